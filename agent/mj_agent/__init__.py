@@ -1,0 +1,1 @@
+"""Playing: the network, checkpoints, players and the arena."""

@@ -1,0 +1,1 @@
+"""The game: tiles, shanten, scoring, table state, legal moves, features, simulator."""

@@ -1,0 +1,1 @@
+"""Reading and writing log formats, importing archives, replaying games into shards."""

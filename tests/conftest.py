@@ -1,0 +1,19 @@
+"""Fixtures that the whole suite shares."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+# Compiled code checks no index unless told to, before numba is first imported.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real Tenhou logs, which may not be redistributed with the project."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("MJ_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"no real logs in {folder}; set MJ_TEST_DATA")
+    return folder

@@ -1,0 +1,1 @@
+"""Learning: training runs, their metrics and their distribution."""
