@@ -1,0 +1,155 @@
+"""How declared features are packed into bytes, and how those bytes become a network's input.
+
+A packed row is some *strips* of 34 bytes, one byte for each tile kind, then one byte for each
+scalar. Planes share a strip, each in as few bits as its maximum needs. Everything follows from the
+list of names, so a dataset or checkpoint that stores its names can always be read.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine.tiles import KINDS
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A number from 0 to `maximum` for each tile kind."""
+
+    name: str
+    meaning: str
+    maximum: int = 1
+    seats: int = 1
+    """4 for one of each seat, the viewer's first; 3 for each opponent, the next to play first."""
+    steps: tuple[int, ...] = (1,)
+    """The network gets a channel `value >= step` for each."""
+    scale: int = 0
+    """If set, it also gets the channel `min(value / scale, 1)`."""
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A number from 0 to `maximum`. The network gets it scaled, and binned to one-hot."""
+
+    name: str
+    meaning: str
+    maximum: int = 1
+    seats: int = 1
+    bins: tuple[int, ...] = ()
+    """The lowest value of each bin; values below the first set no bin."""
+    mirror: str | None = None
+    """The scalar that it changes places with when ranks are mirrored."""
+
+
+Feature = Plane | Scalar
+
+
+class Slot(NamedTuple):
+    """Where one seat's plane lies: `row[strip * 34 + kind] >> shift & mask`."""
+
+    strip: int
+    shift: int
+    mask: int
+
+
+class PlaneChannels(NamedTuple):
+    """Channel c of kind k is `clip((row[strip[c] * 34 + k] & bits[c]) * gain[c] + bias[c], 0, 1)`."""
+
+    strip: NDArray[np.int64]
+    bits: NDArray[np.uint8]
+    gain: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+
+class ScalarChannels(NamedTuple):
+    """With `v = row[byte[c]]`, channel c is `(low[c] <= v <= high[c]) * (v * gain[c] + bias[c])`."""
+
+    byte: NDArray[np.int64]
+    low: NDArray[np.uint8]
+    high: NDArray[np.uint8]
+    gain: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+
+class Layout:
+    def __init__(self, features: Iterable[Feature]) -> None:
+        self.features = {feature.name: feature for feature in features}
+        self.names = tuple(self.features)
+        self.planes = [f for f in self.features.values() if isinstance(f, Plane)]
+        self.scalars = [f for f in self.features.values() if isinstance(f, Scalar)]
+
+        bits_used: list[int] = []
+        self.slots = {
+            plane.name: [_first_fit(bits_used, plane.maximum) for _ in range(plane.seats)]
+            for plane in self.planes
+        }
+        self.strips = len(bits_used)
+        self.width = self.strips * KINDS
+        self.scalar_bytes: dict[str, range] = {}
+        for scalar in self.scalars:
+            self.scalar_bytes[scalar.name] = range(self.width, self.width + scalar.seats)
+            self.width += scalar.seats
+
+    def of(self, names: Sequence[str]) -> "Layout":
+        """The layout of rows that were stored with just these features."""
+        return Layout(self._select(names))
+
+    def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[np.uint8]:
+        """One feature of packed rows: `(..., 34)` or `(...)`, with a seat axis if it has seats."""
+        (feature,) = self._select([name])
+        if isinstance(feature, Scalar):
+            values = [rows[..., byte] for byte in self.scalar_bytes[name]]
+        else:
+            values = [
+                rows[..., strip * KINDS : (strip + 1) * KINDS] >> shift & mask
+                for strip, shift, mask in self.slots[name]
+            ]
+        return values[0] if feature.seats == 1 else np.stack(values, axis=rows.ndim - 1)
+
+    def plane_channels(self, names: Sequence[str]) -> PlaneChannels:
+        """The input channels of the planes among `names`, in that order."""
+        channels = []
+        for plane in self._select(names):
+            if isinstance(plane, Plane):
+                ramps = [(1.0, 1.0 - step) for step in plane.steps]
+                ramps += [(1 / plane.scale, 0.0)] if plane.scale else []
+                channels += [
+                    (strip, mask << shift, gain / (1 << shift), bias)
+                    for strip, shift, mask in self.slots[plane.name]
+                    for gain, bias in ramps
+                ]
+        return PlaneChannels(*_columns(channels, "i8,u1,f4,f4"))
+
+    def scalar_channels(self, names: Sequence[str]) -> ScalarChannels:
+        """The input channels of the scalars among `names`, in that order."""
+        channels = []
+        for scalar in self._select(names):
+            if isinstance(scalar, Scalar):
+                edges = pairwise((*scalar.bins, scalar.maximum + 1))
+                parts = [(0, scalar.maximum, 1 / scalar.maximum, 0.0)]
+                parts += [(low, end - 1, 0.0, 1.0) for low, end in edges]
+                channels += [(b, *part) for b in self.scalar_bytes[scalar.name] for part in parts]
+        return ScalarChannels(*_columns(channels, "i8,u1,u1,f4,f4"))
+
+    def _select(self, names: Sequence[str]) -> list[Feature]:
+        if missing := [name for name in names if name not in self.features]:
+            raise ValueError(f"there is no feature named {', '.join(missing)}")
+        return [self.features[name] for name in names]
+
+
+def _first_fit(bits_used: list[int], maximum: int) -> Slot:
+    bits = maximum.bit_length()
+    strip = next((i for i, used in enumerate(bits_used) if used + bits <= 8), len(bits_used))
+    if strip == len(bits_used):
+        bits_used.append(0)
+    bits_used[strip] += bits
+    return Slot(strip, bits_used[strip] - bits, (1 << bits) - 1)
+
+
+def _columns(rows: Sequence[tuple[float, ...]], types: str) -> list[np.ndarray]:
+    table = np.array(rows, types)
+    return [table[name].copy() for name in table.dtype.names or ()]
