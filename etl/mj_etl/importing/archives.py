@@ -1,0 +1,110 @@
+"""The members of zip and tar archives, as streams. Nothing is written to disk."""
+
+import io
+import stat
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+from mj_etl.importing.rejection import Reason, Refused
+from mj_etl.importing.streams import MIB, Stream
+
+MAX_BYTES_IN_MEMORY = 512 * MIB
+"""A zip or a database cannot be read as a stream, so one inside another file is held whole."""
+
+Member = tuple[str, Stream | Refused]
+
+_ZIP_ENCRYPTED = 0x1
+_END_OF_TAR = bytes(tarfile.BLOCKSIZE)
+_LINK = "a link or a device, which holds nothing itself"
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def is_tar(head: bytes) -> bool:
+    try:
+        tarfile.TarInfo.frombuf(head, "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return False
+    return True
+
+
+def in_memory(stream: Stream) -> io.BytesIO:
+    content = io.BytesIO()
+    while chunk := stream.read(MIB):
+        content.write(chunk)
+        if content.tell() > MAX_BYTES_IN_MEMORY:
+            raise Refused(
+                Reason.TOO_LARGE,
+                f"a zip or a database inside another file may have {MAX_BYTES_IN_MEMORY // MIB} "
+                "MiB at most; unpack the outer file and import what it holds",
+            )
+    return content
+
+
+def zip_members(stream: Stream, file: IO[bytes]) -> Iterator[Member]:
+    try:
+        archive = zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        detail = "the zip's directory is missing or broken; was its download cut short?"
+        raise Refused(Reason.DAMAGED, detail) from error
+    with archive:
+        for member in archive.infolist():
+            if not member.filename.endswith("/"):
+                yield member.filename, _open_zip_member(archive, member, stream)
+
+
+def _open_zip_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, outer: Stream
+) -> Stream | Refused:
+    if member.flag_bits & _ZIP_ENCRYPTED:
+        return Refused(Reason.UNSUPPORTED, "it is encrypted; unpack it first")
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return Refused(Reason.NOT_A_LOG, _LINK)
+    try:
+        return Stream(archive.open(member), outer)
+    except NotImplementedError as error:
+        return Refused(Reason.UNSUPPORTED, f"{error}; unpack it first")
+    except (zipfile.BadZipFile, OSError, OverflowError, ValueError) as error:
+        return Refused(Reason.DAMAGED, str(error))
+
+
+def tar_members(stream: Stream) -> Iterator[Member]:
+    """Reads to the very end, which finds tars joined by `cat` and lets a checksum be checked."""
+    while stream.peek(1):
+        try:
+            yield from _members_of_one_tar(stream)
+        except (ValueError, RecursionError) as error:
+            raise Refused(Reason.DAMAGED, "a tar header is broken") from error
+        while (block := stream.peek(tarfile.BLOCKSIZE)) and not block.strip(b"\0"):
+            stream.read(len(block))
+
+
+def _members_of_one_tar(stream: Stream) -> Iterator[Member]:
+    with tarfile.open(fileobj=cast(Any, stream), mode="r:") as archive:
+        while member := archive.next():
+            cast(Any, archive).members.clear()  # or memory would grow with the archive
+            if member.isfile():
+                content = cast(IO[bytes], archive.extractfile(member))
+                yield member.name, Stream(_TarMember(content, stream), stream)
+            elif not member.isdir():
+                yield member.name, Refused(Reason.NOT_A_LOG, _LINK)
+    # tarfile takes a missing or broken header for the end of the archive.
+    if stream.last_read != _END_OF_TAR:
+        raise Refused(Reason.DAMAGED, f"the tar breaks off at byte {stream.tell():,}")
+
+
+class _TarMember:
+    """Blames a member that ends early on its archive."""
+
+    def __init__(self, content: IO[bytes], archive: Stream) -> None:
+        self._content, self._archive = content, archive
+
+    def read(self, size: int) -> bytes:
+        try:
+            return self._content.read(size)
+        except tarfile.ReadError as error:
+            raise Refused(Reason.DAMAGED, "cut short", self._archive) from error

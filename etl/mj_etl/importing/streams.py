@@ -1,0 +1,138 @@
+"""Forward-only byte streams that cannot unpack without end, and the compressions around them."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import zstandard
+
+from mj_datasets.store import MAX_LOG_BYTES
+from mj_etl.importing.rejection import Reason, Refused
+
+MIB = 2**20
+MAX_EXPANSION = 1000
+"""A file may unpack to this many times its size, plus the allowance. Logs reach about 40."""
+EXPANSION_ALLOWANCE = 256 * MIB
+
+DAMAGE = (
+    EOFError,
+    OSError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstandard.ZstdError,
+)
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def refusal(error: Exception, stream: object = None) -> Refused:
+    if isinstance(error, OSError) and error.strerror:
+        return Refused(Reason.UNREADABLE, error.strerror, stream)
+    return Refused(Reason.DAMAGED, "cut short" if type(error) is EOFError else str(error), stream)
+
+
+class Stream:
+    """Reads `source`, which lies inside `outer`, or else is a file or a row of `size` bytes."""
+
+    def __init__(self, source: Readable, outer: "Stream | None" = None, size: int = 0) -> None:
+        self.source = source
+        self.root: Stream = outer.root if outer else self
+        self.depth: int = outer.depth + 1 if outer else 0
+        self.last_read = b""
+        self._bytes_left = EXPANSION_ALLOWANCE + MAX_EXPANSION * size
+        self._peeked = b""
+        self._position = 0
+
+    def peek(self, size: int) -> bytes:
+        if len(self._peeked) < size:
+            self._peeked += self._pull(size - len(self._peeked))
+        return self._peeked[:size]
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= MAX_LOG_BYTES + 1:  # only a tar's extended header can ask for this
+            raise Refused(Reason.DAMAGED, f"a header claims to be {size:,} bytes long", self)
+        self.last_read = self.peek(size)
+        self._peeked = self._peeked[size:]
+        self._position += len(self.last_read)
+        return self.last_read
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> int:
+        if position < self._position:
+            raise Refused(Reason.DAMAGED, "a header points backwards", self)
+        while self._position < position and self.read(min(position - self._position, MIB)):
+            pass
+        return self._position
+
+    def seekable(self) -> bool:
+        return False
+
+    def spend(self, size: int) -> None:
+        """Count bytes against what the outermost file may unpack to."""
+        self.root._bytes_left -= size
+        if self.root._bytes_left < 0:
+            detail = f"unpacks to more than {MAX_EXPANSION:,} times its size"
+            raise Refused(Reason.TOO_LARGE, detail, self.root)
+
+    def _pull(self, size: int) -> bytes:
+        try:
+            data = self.source.read(size)
+        except DAMAGE as error:
+            raise refusal(error, self) from error
+        self.spend(len(data))
+        return data
+
+
+class _ZstdReader:
+    """zstandard's own reader takes a file that was cut short for a whole one."""
+
+    _STEP = 1024  # input that cannot unpack to more than 32 MiB
+
+    def __init__(self, source: Readable) -> None:
+        self._source = source
+        self._frame = zstandard.ZstdDecompressor().decompressobj()
+        self._output = bytearray()
+
+    def read(self, size: int) -> bytes:
+        while len(self._output) < size:
+            unused = self._frame.unused_data if self._frame.eof else b""
+            packed = unused or self._source.read(self._STEP)
+            if not packed:
+                if self._frame.eof:
+                    break
+                raise EOFError
+            if self._frame.eof:
+                self._frame = zstandard.ZstdDecompressor().decompressobj()
+            self._output += self._frame.decompress(packed)
+        data = bytes(self._output[:size])
+        del self._output[:size]
+        return data
+
+
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Readable]] = {
+    b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream, mode="rb"),
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ\x00": lzma.LZMAFile,
+    b"\x28\xb5\x2f\xfd": _ZstdReader,
+    b"\x50\x2a\x4d\x18": _ZstdReader,  # pzstd begins with a skippable frame
+}
+
+
+def decompressed(stream: Stream) -> Stream | None:
+    """What is inside `stream`, if it is compressed."""
+    head = stream.peek(8)
+    for magic, decompressor in _DECOMPRESSORS.items():
+        if head.startswith(magic):
+            return Stream(decompressor(stream), stream)
+    return None
