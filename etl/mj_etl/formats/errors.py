@@ -1,0 +1,64 @@
+"""The two ways in which a log yields no game."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+
+
+class SkipReason(StrEnum):
+    """Why a sound log is of no use. Manifests count games under these names."""
+
+    THREE_PLAYERS = "three players"
+    PARLOUR = "parlour rules"
+    ONE_HAND = "one-hand rules"
+    CUSTOM = "custom rules"
+    MAHJONG_SOUL = "Mahjong Soul rules"
+    OTHER_RULES = "other rules"
+    HIDDEN_HANDS = "hidden hands"
+    UNFINISHED = "unfinished"
+
+
+class Skipped(Exception):
+    """The log is sound, but not a whole four-player game under Tenhou's rules."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason = str(reason)
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+class Unreadable(ValueError):
+    """The log breaks its format. The message names the place."""
+
+    def __init__(self, message: str, round: int | None = None) -> None:
+        super().__init__(message)
+        self.round = round
+
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What taking a log's values on trust raises when one is missing or of the wrong sort."""
+
+
+def unreadable(error: Exception, place: str, round: int | None = None) -> Unreadable:
+    """`error`, one of MALFORMED, as a sentence about a place in the log."""
+    if isinstance(error, Unreadable):
+        return error
+    if isinstance(error, KeyError):
+        fault = f"{error} is missing"
+    elif isinstance(error, ValueError):
+        fault = str(error)
+    else:
+        fault = f"a value is of the wrong sort or size ({error})"
+    where = place if round is None else f"round {round}, {place}"
+    return Unreadable(f"{where}: {fault:.200}", round)
+
+
+@contextmanager
+def reading(place: str, round: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        raise unreadable(error, place, round) from error

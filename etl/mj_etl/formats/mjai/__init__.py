@@ -1,0 +1,1 @@
+"""mjai: the JSON events that bots speak."""

@@ -1,0 +1,1 @@
+"""Tenhou's own XML."""

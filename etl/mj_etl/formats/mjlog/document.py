@@ -1,0 +1,48 @@
+"""Parsing an mjlog's XML safely, with the one flaw that Tenhou itself wrote."""
+
+import re
+
+from lxml import etree
+
+from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
+from mj_etl.formats.sniff import text_of
+
+MAX_ELEMENTS = 100_000
+"""A long game has about 3,000."""
+
+_REPEATED_OWARI = re.compile(rb'(owari="[^"<]*")\s+owari="[^"<]*"')
+
+
+def parse(data: bytes) -> etree._Element:
+    if len(data) > MAX_ELEMENTS and data.count(b"<") > MAX_ELEMENTS:
+        raise Unreadable(f"it has more than {MAX_ELEMENTS:,} elements, which no game needs")
+    try:
+        root = _parse(data)
+    except etree.XMLSyntaxError:
+        root = _parse_flawed(data)
+    if root.tag != "mjloggm":
+        raise Unreadable(f"the root element is <{root.tag:.40}>, not <mjloggm>")
+    if root.getroottree().docinfo.internalDTD is not None:
+        raise Unreadable("it has a DOCTYPE, which no mjlog has; entities are never resolved")
+    return root
+
+
+def _parse_flawed(data: bytes) -> etree._Element:
+    try:
+        return _parse(_REPEATED_OWARI.sub(rb"\1", data).lstrip())  # as some logs of 2010 have it
+    except etree.XMLSyntaxError as error:
+        if "</mjloggm>" not in text_of(data):
+            raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
+        raise Unreadable(f"the XML is broken: {error.msg:.200}") from error
+
+
+def _parse(data: bytes) -> etree._Element:
+    parser = etree.XMLParser(
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    return etree.fromstring(data, parser)
