@@ -11,6 +11,7 @@ import errno
 import json
 import math
 import re
+import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -45,6 +46,11 @@ class DataOptions(Options):
     @property
     def folder(self) -> DataFolder:
         return DataFolder(self.data.expanduser())
+
+    @property
+    def data_flag(self) -> str:
+        """What a suggested next command needs at its end to use the same data folder."""
+        return "" if self.data == default_root() else f" --data {shlex.quote(str(self.data))}"
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

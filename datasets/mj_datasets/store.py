@@ -41,6 +41,7 @@ _SCHEMA = (
         players INTEGER NOT NULL,
         hanchan INTEGER NOT NULL,
         listed_as TEXT,
+        recent INTEGER NOT NULL DEFAULT 0,
         failures INTEGER NOT NULL DEFAULT 0,
         last_answer TEXT) WITHOUT ROWID""",
     "CREATE TABLE index_files (name TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID",

@@ -1,6 +1,5 @@
 """mj-import: put logs that you already have into the log store."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.folder import default_root
 
 
 @dataclass
@@ -40,8 +38,7 @@ def import_logs(options: ImportOptions) -> cli.Result:
             "folders, zip or tar archives, or other crawlers' databases.",
             result,
         )
-    data = "" if options.data == default_root() else f" --data {shlex.quote(str(options.data))}"
-    cli.say(f"Next: mj-build-shards{cli.safe(data)}")
+    cli.say(f"Next: mj-build-shards{options.data_flag}")
     return result
 
 
