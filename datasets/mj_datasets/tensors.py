@@ -32,14 +32,15 @@ class Expander:
         self.layout, self.device, self.dtype = layout, device, dtype
         planes, scalars = layout.plane_channels(names), layout.scalar_channels(names)
         self.plane_count, self.scalar_count = len(planes.strip), len(scalars.byte)
-        self._strip, self._byte = _tensor(planes.strip, device), _tensor(scalars.byte, device)
+        self._strip = _tensor(planes.strip, device)
+        self._scalar = _tensor(scalars.byte - layout.strips * KINDS, device)
         self._plane_terms = [_tensor(term, device)[:, None] for term in planes[1:]]
 
         # A scalar's channel is a function of one byte, so a table of 256 values holds it.
         value = np.arange(256, dtype=np.float32)[:, None]
         inside = (scalars.low <= value) & (value <= scalars.high)
         table = inside * (value * scalars.gain + scalars.bias)
-        self._scalar_table = _tensor(table, device).to(dtype)
+        self._scalar_table = _tensor(table.T, device).to(dtype)
 
     def __call__(self, rows: Tensor | NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
         """Planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
@@ -47,7 +48,11 @@ class Expander:
         if packed.ndim != 2 or packed.shape[1] != self.layout.width:
             shape = tuple(packed.shape)
             raise ValueError(f"expected rows of {self.layout.width} bytes, not the shape {shape}")
-        return self._planes(packed), self._scalar_table.gather(0, packed[:, self._byte].long())
+        return self._planes(packed), self._scalars(packed)
+
+    def _scalars(self, packed: Tensor) -> Tensor:
+        lines = packed[:, self.layout.strips * KINDS :].T.contiguous().index_select(0, self._scalar)
+        return self._scalar_table.gather(1, lines.long()).T
 
     def _planes(self, packed: Tensor) -> Tensor:
         # Channels come first here, so that each step runs along long contiguous lines, which on a
