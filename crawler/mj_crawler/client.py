@@ -1,0 +1,201 @@
+"""One connection to the site: paced, patient with its faults, and quick to stop when refused."""
+
+import contextlib
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Self, TypeVar
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from mj_crawler.etiquette import Clock, Visit
+from mj_datasets import cli
+from mj_datasets.errors import MjError
+
+ATTEMPTS = 4
+MAX_WAIT = 15 * 60
+"""When the site asks for a longer pause, the run ends instead."""
+MAX_FAILURES_IN_A_ROW = 8
+MAX_REFUSALS_IN_A_ROW = 3
+
+_MIN_BACKOFF = 0.05
+_CHUNK_BYTES = 2**16
+_GZIP = b"\x1f\x8b"
+_GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+_BLOCKED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNAVAILABLE_FOR_LEGAL_REASONS)
+_EXPECTED = (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
+
+T = TypeVar("T")
+
+
+class Gone(Exception):
+    """The site says that it has no such thing."""
+
+
+class TryAgain(Exception):
+    """This request failed, and a later one may not."""
+
+
+class Refusal(TryAgain):
+    """No connection, or a 429: this may be the site keeping us out."""
+
+
+class Advanced(TryAgain):
+    """A long download broke off, but further on than ever. That uses up no attempt."""
+
+
+class Stopped(MjError):
+    """More requests now would be useless or unwelcome."""
+
+
+class Client:
+    def __init__(self, visit: Visit, delay: float, timeout: float, clock: Clock) -> None:
+        self.visit, self.delay, self.clock = visit, delay, clock
+        self._timeout = timeout
+        self._quiet_until = visit.quiet_until()
+        self._failures = self._refusals = 0
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = f"mjforge/{version('mjforge')} (mj-crawl)"
+        self._session.headers["Accept-Encoding"] = "gzip"
+        one_connection = HTTPAdapter(pool_connections=1, pool_maxsize=1)
+        self._session.mount("http://", one_connection)
+        self._session.mount("https://", one_connection)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._session.close()
+        with contextlib.suppress(OSError):  # must not hide why the run ended
+            self.visit.keep_quiet_until(self._quiet_until)
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt` until it stops raising `TryAgain`, with ever longer pauses."""
+        used = 0
+        while True:
+            try:
+                result = attempt()
+            except Gone:
+                self._failures = self._refusals = 0
+                raise
+            except TryAgain as error:
+                used = 0 if isinstance(error, Advanced) else used + 1
+                self._keep_quiet(max(self.delay, _MIN_BACKOFF) * 2**used)
+                if used == ATTEMPTS:
+                    self._count_failure(error)
+                    raise
+            else:
+                self._failures = self._refusals = 0
+                return result
+
+    def get(self, path: str, max_bytes: int) -> bytes:
+        """One attempt at a short body, as it was sent: perhaps gzipped."""
+        body = bytearray()
+        with self.request(path) as response:
+            deadline = self.clock.now() + 4 * self._timeout
+            for chunk in chunks(response):
+                body += chunk
+                if len(body) > max_bytes:
+                    raise TryAgain(f"an answer of more than {max_bytes // 2**20} MiB")
+                if self.clock.now() > deadline:
+                    raise TryAgain("an answer that took too long")
+        return bytes(body)
+
+    @contextlib.contextmanager
+    def request(
+        self, path: str, headers: Mapping[str, str] | None = None
+    ) -> Iterator[requests.Response]:
+        self._wait_for_turn()
+        url = self.visit.base_url + path
+        try:
+            with self._session.get(url, headers=headers, timeout=self._timeout, stream=True) as got:
+                self._check_status(got)
+                yield got
+        except (requests.Timeout, urllib3.exceptions.TimeoutError) as error:
+            raise Refusal(f"no answer within {self._timeout:g} s") from error
+        except requests.exceptions.SSLError as error:
+            raise Refusal("no secure connection") from error
+        except requests.ConnectionError as error:
+            raise Refusal("no connection") from error
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            raise TryAgain("an answer that was cut short or broken") from error
+        finally:
+            self._keep_quiet(self.delay)
+
+    def _check_status(self, response: requests.Response) -> None:
+        status = response.status_code
+        if status in _EXPECTED:
+            return
+        if pause := _retry_after(response):
+            self._keep_quiet(pause)
+            self.visit.keep_quiet_until(self._quiet_until)
+        with contextlib.suppress(urllib3.exceptions.HTTPError):
+            response.raw.read(_CHUNK_BYTES)  # an error page read to its end keeps the connection
+        if status in _GONE:
+            raise Gone(f"HTTP {status}")
+        if status in _BLOCKED:
+            raise Stopped(
+                f"{self.visit.base_url} refuses access (HTTP {status}); you may be blocked. "
+                "Wait some hours, then run the same command with a longer --delay."
+            )
+        raise (Refusal if status == HTTPStatus.TOO_MANY_REQUESTS else TryAgain)(f"HTTP {status}")
+
+    def _count_failure(self, error: TryAgain) -> None:
+        self._failures += 1
+        self._refusals += isinstance(error, Refusal)
+        if self._failures >= MAX_FAILURES_IN_A_ROW or self._refusals >= MAX_REFUSALS_IN_A_ROW:
+            requests_made, self._failures, self._refusals = self._failures * ATTEMPTS, 0, 0
+            raise Stopped(
+                f"{requests_made} requests in a row to {self.visit.base_url} failed, the last with "
+                f"{error}. It is down, out of reach, or blocking you. Nothing is lost: run the "
+                "same command again in some hours."
+            ) from error
+
+    def _keep_quiet(self, seconds: float) -> None:
+        self._quiet_until = max(self._quiet_until, self.clock.now() + seconds)
+
+    def _wait_for_turn(self) -> None:
+        wait = self._quiet_until - self.clock.now()
+        if wait > max(MAX_WAIT, self.delay * 2**ATTEMPTS):
+            raise Stopped(
+                f"{self.visit.base_url} asked for a pause, of which {cli.duration(wait)} is left. "
+                "Run the same command again after that."
+            )
+        if wait > self.delay + 30:
+            cli.warn(f"Backing off for {cli.duration(wait)}.")
+        if wait > 0:
+            self.clock.sleep(wait)
+
+
+def chunks(response: requests.Response) -> Iterator[bytes]:
+    """The body as it arrives, with any Content-Encoding left on."""
+    return iter(lambda: response.raw.read1(_CHUNK_BYTES, decode_content=False), b"")
+
+
+def is_gzip(data: bytes) -> bool:
+    return data.startswith(_GZIP)
+
+
+def gunzip(data: bytes, max_bytes: int) -> bytes:
+    """Judges by content: logs come gzipped unasked, and a .gz file may be gzipped once more."""
+    for _ in range(2):
+        if is_gzip(data):
+            try:
+                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
+            except (EOFError, OSError, zlib.error) as error:
+                raise TryAgain("gzip data that is cut short or damaged") from error
+        if len(data) > max_bytes:
+            raise TryAgain(f"more than {max_bytes // 2**20} MiB of content")
+    return data
+
+
+def _retry_after(response: requests.Response) -> float:
+    try:
+        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, OverflowError, ValueError):
+        return 0

@@ -1,0 +1,16 @@
+"""mj-crawl: download logs from Tenhou."""
+
+from collections.abc import Sequence
+
+from mj_crawler.options import CrawlOptions
+from mj_datasets import cli
+
+
+def _crawl(options: CrawlOptions) -> cli.Result:
+    from mj_crawler.crawl import crawl
+
+    return crawl(options)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-crawl", CrawlOptions, _crawl, argv)
