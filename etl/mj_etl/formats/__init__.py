@@ -12,6 +12,7 @@ from mj_etl.formats.sniff import Format, recognise
 if TYPE_CHECKING:
     from mj_etl.formats.hashes import deal_hash, moves_hash
     from mj_etl.formats.reading import read_game, replay_log
+    from mj_etl.formats.writing import write_game
 
 __all__ = [
     "Format",
@@ -23,6 +24,7 @@ __all__ = [
     "read_game",
     "recognise",
     "replay_log",
+    "write_game",
 ]
 
 _HOMES = {
@@ -30,6 +32,7 @@ _HOMES = {
     "moves_hash": "hashes",
     "read_game": "reading",
     "replay_log": "reading",
+    "write_game": "writing",
 }
 
 

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from mj_datasets.tenhou_id import find_id
 from mj_engine.game import Game
 from mj_etl.formats.errors import Skipped, SkipReason
+from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog
+from mj_etl.formats.tenhou6.reader import read_tenhou6
 
 if TYPE_CHECKING:
     from mj_engine.replay import Replay
 
-_READERS = {"mjlog": read_mjlog}
+_READERS = {"mjlog": read_mjlog, "mjai": read_mjai, "tenhou6": read_tenhou6}
 
 
 def read_game(
@@ -23,7 +25,8 @@ def read_game(
     """
     if format not in _READERS:
         raise ValueError(f"{format!r} is not one of the formats {', '.join(_READERS)}")
-    game = _READERS[format](data, partial)
+    game = _READERS[format](data, partial).game
+    game_id = game_id or game.game_id
     tenhou_id = find_id(game_id) if game_id else None
     return replace(game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
 

@@ -2,14 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import SEATS, Ending, EventType, event, indicator_event
+from mj_engine.events import SEATS
+from mj_engine.game import Game
 from mj_engine.results import UNSTATED, YAKU_COUNT, unstated_results
 
+T = TypeVar("T")
+
+RIICHI_STICK = 1_000
+MAX_ROUNDS = 200
+"""A long game has about 25."""
+
 _UNSTATED_YAKU = np.full(YAKU_COUNT, UNSTATED, np.int8).tobytes()
+
+
+class Reading(NamedTuple):
+    game: Game
+    mahjong_soul: bool = False
+    """Whether the log says that it was played there."""
 
 
 @dataclass(slots=True)
@@ -38,22 +52,23 @@ class Record:
 
     def start_round(self, opening: Sequence[int]) -> None:
         self.round = 0 if self.round is None else self.round + 1
+        if self.round >= MAX_ROUNDS:
+            raise ValueError(f"a game may have {MAX_ROUNDS} rounds at most")
         self._first_win, self._has_ura = None, False
         self.events += opening
 
-    def win(self, seat: int, source: int, ura: Sequence[int], claim: Claim) -> None:
+    def win(self, win: int, ura: Sequence[int], claim: Claim) -> None:
         """Logs give the ura indicators with each winner in riichi; events, before the first."""
         if self._first_win is None:
             self._first_win = len(self.events)
         if ura and not self._has_ura:
             self._has_ura = True
-            at = self._first_win
-            self.events[at:at] = [indicator_event(tile, EventType.URA) for tile in ura]
-        self.events.append(event(EventType.WIN, seat, value=source))
+            self.events[self._first_win : self._first_win] = ura
+        self.events.append(win)
         self.claims.append(claim)
 
-    def ryuukyoku(self, ending: Ending, claim: Claim) -> None:
-        self.events.append(event(EventType.RYUUKYOKU, value=ending))
+    def ryuukyoku(self, ryuukyoku: int, claim: Claim) -> None:
+        self.events.append(ryuukyoku)
         self.claims.append(claim)
 
     def claimed_results(self) -> NDArray[np.void]:
@@ -66,7 +81,12 @@ class Record:
         return results
 
 
-def four(values: Sequence[int], what: str) -> Sequence[int]:
+def four(values: Sequence[T], what: str) -> Sequence[T]:
     if len(values) != SEATS:
         raise ValueError(f"{what} has {len(values)} values, not one for each of {SEATS} seats")
     return values
+
+
+def player_name(value: object) -> str:
+    """A name from JSON, which can spell halves of characters that no file can hold."""
+    return "" if value is None else str(value).encode(errors="replace").decode()

@@ -46,3 +46,11 @@ def _parse(data: bytes) -> etree._Element:
         collect_ids=False,
     )
     return etree.fromstring(data, parser)
+
+
+def tidied(data: bytes) -> bytes:
+    """The same log as plain, well-formed UTF-8 on one line."""
+    root = parse(data)
+    for element in root.iter():
+        element.text = element.tail = None
+    return etree.tostring(root, encoding="utf-8")

@@ -26,7 +26,7 @@ from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, GameType
-from mj_etl.formats.record import Claim, Record, four
+from mj_etl.formats.record import Claim, Reading, Record, four
 
 Attributes = Mapping[str, str]
 
@@ -41,7 +41,7 @@ _OTHER_GAMES = {
 _meld_event = lru_cache(maxsize=2**15)(codes.meld_event)
 
 
-def read_mjlog(data: bytes, partial: bool) -> Game:
+def read_mjlog(data: bytes, partial: bool) -> Reading:
     root = document.parse(data)
     reader = _Reader(root)
     reader.read_play(root)
@@ -51,7 +51,7 @@ def read_mjlog(data: bytes, partial: bool) -> Game:
         raise Skipped(SkipReason.UNFINISHED, f"the log stops in round {reader.record.round}")
     with reading("a result"):
         claims = reader.record.claimed_results()
-    return Game(
+    game = Game(
         event_array(reader.record.events),
         reader.rules,
         claims,
@@ -60,6 +60,7 @@ def read_mjlog(data: bytes, partial: bool) -> Game:
         room=reader.room,
         lobby=reader.lobby,
     )
+    return Reading(game)
 
 
 @cache
@@ -204,7 +205,8 @@ class _Reader:
         liable = _seat(attributes["paoWho"]) if "paoWho" in attributes else NOBODY
         claim = Claim(self._changes(attributes), points, fu, sum(yaku), yaku, liable)
         ura = self._tiles(attributes["doraHaiUra"]) if attributes.get("doraHaiUra") else ()
-        self.record.win(_seat(attributes["who"]), _seat(attributes["fromWho"]), ura, claim)
+        win = event(EventType.WIN, _seat(attributes["who"]), value=_seat(attributes["fromWho"]))
+        self.record.win(win, [indicator_event(tile, EventType.URA) for tile in ura], claim)
 
     def ryuukyoku(self, attributes: Attributes) -> None:
         if "sc" not in attributes and "owari" in attributes:
@@ -214,7 +216,7 @@ class _Reader:
         claim = Claim(self._changes(attributes))
         if ending in (Ending.EXHAUSTED, Ending.NAGASHI):
             claim.tenpai = [f"hai{seat}" in attributes for seat in range(SEATS)]
-        self.record.ryuukyoku(ending, claim)
+        self.record.ryuukyoku(event(EventType.RYUUKYOKU, value=ending), claim)
 
     def _changes(self, attributes: Attributes) -> tuple[int, ...]:
         """What a result pays. The last one also has the final scores."""

@@ -1,0 +1,32 @@
+"""The JSON values in a file, however they are laid out over its lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
+
+_VALUE = re.compile(r"\S")
+_CLOSER = re.compile(r"[\]}]")
+
+
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each value, after the offset at which it begins."""
+    decode, end = json.JSONDecoder().raw_decode, 0
+    while found := _VALUE.search(text, end):
+        start = found.start()
+        try:
+            value, end = decode(text, start)
+        except json.JSONDecodeError as error:
+            if error.msg.startswith("Unterminated") or not _CLOSER.search(text, error.pos):
+                raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
+            raise Unreadable(f"the JSON is broken: {error}") from error
+        except (RecursionError, ValueError) as error:
+            fault = "the JSON is nested too deeply, or has a number that is too long"
+            raise Unreadable(f"line {line_of(text, start)}: {fault}") from error
+        yield start, value
+
+
+def line_of(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1

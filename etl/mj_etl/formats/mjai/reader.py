@@ -1,0 +1,129 @@
+"""Reading a file of mjai, in the original dialect, Mortal's or akochan's."""
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from mj_engine.events import SEATS, event_array
+from mj_engine.game import Game, PlayerInfo, Rules
+from mj_engine.results import YAKUMAN_HAN
+from mj_engine.tiles import UNKNOWN
+from mj_etl.formats import implied
+from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
+from mj_etl.formats.json_text import json_values, line_of
+from mj_etl.formats.mjai.names import EAST_ONLY
+from mj_etl.formats.mjai.translator import Message, Translator
+from mj_etl.formats.record import Claim, Reading, Record, four, player_name
+from mj_etl.formats.sniff import text_of
+
+_MANGAN_HAN = 5
+_SEVEN_PAIRS_FU = 25
+
+
+def read_mjai(data: bytes, partial: bool) -> Reading:
+    text, reader = text_of(data), _Reader()
+    for number, (offset, message) in enumerate(_messages(text), 1):
+        try:
+            reader.read(message)
+        except MALFORMED as error:
+            place = f"event {number} (line {line_of(text, offset)})"
+            raise unreadable(error, place, reader.record.round) from error
+    if reader.record.round is None:
+        raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
+    if reader.footer is None and not partial:
+        detail = f"the log stops in round {reader.record.round}, without end_game"
+        raise Skipped(SkipReason.UNFINISHED, detail)
+    with reading("the game's header or results"):
+        return Reading(reader.game())
+
+
+def _messages(text: str) -> Iterator[tuple[int, Any]]:
+    for offset, value in json_values(text):
+        for message in value if isinstance(value, list) else (value,):
+            yield offset, message
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.record = Record()
+        self.translator = Translator()
+        self.header: Message = {}
+        self.footer: Message | None = None
+        # Dialects put `dora` at different places, so a round is held back until it ends.
+        self.moves: list[int] = []
+        self.indicators: list[int] = []
+        self.in_riichi: set[int] = set()
+
+    def read(self, message: Message) -> None:
+        type = message["type"]
+        if type in ("hora", "ryukyoku"):
+            self._read_result(message)
+            return
+        events = self.translator.translate(message)
+        if type == "start_kyoku":
+            self._end_play()
+            self.record.start_round(events)
+            self.in_riichi.clear()
+        elif type == "dora":
+            self.indicators += events
+        elif type == "reach":
+            self.in_riichi.add(message["actor"])
+        elif type == "start_game":
+            if self.record.round is not None:
+                raise Unreadable("a second game starts in it; save each game in a file of its own")
+            self.header = message
+        elif type == "end_game":
+            self.footer = message
+        else:
+            self.moves += events
+
+    def _read_result(self, message: Message) -> None:
+        self._end_play()
+        claim = _claim(message, self.translator.changes(message))
+        *ura, result = self.translator.translate(message)
+        if message["type"] == "ryukyoku":
+            self.record.ryuukyoku(result, claim)
+        else:  # some hosts show the ura indicators after every win
+            self.record.win(result, ura if message["actor"] in self.in_riichi else [], claim)
+
+    def _end_play(self) -> None:
+        self.record.events += implied.with_indicators(self.moves, self.indicators)
+        self.moves, self.indicators = [], []
+
+    def game(self) -> Game:
+        self._end_play()
+        events = event_array(self.record.events)
+        if (events["tile"] == UNKNOWN).any():
+            raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
+        first = self.header.get("kyoku_first")
+        if first is not None:
+            hanchan = first != EAST_ONLY
+        else:
+            hanchan = self.footer is None or implied.is_hanchan(events, self.translator.scores)
+        rules = Rules(
+            red_fives=implied.has_red_fives(events, _flag(self.header, "aka_flag")),
+            open_tanyao=_flag(self.header, "open_tanyao") is not False,
+            hanchan=hanchan,
+        )
+        names = four(self.header.get("names") or [""] * SEATS, "names")
+        players = tuple(PlayerInfo(player_name(name)) for name in names)
+        return Game(events, rules, self.record.claimed_results(), players=players)
+
+
+def _flag(message: Message, key: str) -> bool | None:
+    return None if message.get(key) is None else bool(message[key])
+
+
+def _claim(result: Message, changes: list[int] | None) -> Claim:
+    claim = Claim(changes) if changes else Claim()
+    if result.get("tenpais") is not None:
+        claim.tenpai = four([bool(tenpai) for tenpai in result["tenpais"]], "tenpais")
+    if result.get("hora_points"):
+        claim.points = operator.index(result["hora_points"])
+    # Hosts count a yakuman's han and a limit hand's fu each in their own way.
+    if 0 < (result.get("fan") or 0) < YAKUMAN_HAN:
+        claim.han = operator.index(result["fan"])
+        if claim.han < _MANGAN_HAN and (fu := result.get("fu")):
+            claim.fu = fu if fu == _SEVEN_PAIRS_FU else math.ceil(fu / 10) * 10
+    return claim

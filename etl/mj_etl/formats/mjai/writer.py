@@ -1,0 +1,112 @@
+"""Writing mjai in Mortal's dialect: an event a line, every hand shown."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
+from mj_engine.game import Game
+from mj_etl.formats.melds import KIND, tiles_from_hand
+from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
+from mj_etl.formats.rounds import Event, Round, rounds_of
+
+_CALLS = {
+    EventType.CHI_LOW: "chi",
+    EventType.CHI_MIDDLE: "chi",
+    EventType.CHI_HIGH: "chi",
+    EventType.PON: "pon",
+    EventType.OPEN_KAN: "daiminkan",
+}
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def write_mjai(game: Game, results: NDArray[np.void], finished: bool) -> bytes:
+    header = {
+        "names": [player.name for player in game.players],
+        "kyoku_first": 0 if game.rules.hanchan else EAST_ONLY,
+        "aka_flag": game.rules.red_fives,
+    }
+    if not game.rules.open_tanyao:
+        header["open_tanyao"] = False
+    lines = [_line("start_game", **header)]
+    for round in rounds_of(game, results):
+        lines.append(_opening(round))
+        lines += _play(round)
+        lines += _results(round)
+    if finished:
+        lines.append(_line("end_game"))
+    return "".join(lines).encode(errors="replace")
+
+
+def _line(type: str, **fields: Any) -> str:
+    return _encode({"type": type, **fields}) + "\n"
+
+
+def _names(tiles: list[int]) -> list[str]:
+    return [TILE_NAMES[tile] for tile in tiles]
+
+
+def _opening(round: Round) -> str:
+    return _line(
+        "start_kyoku",
+        bakaze=WINDS[round.number // SEATS],
+        dora_marker=TILE_NAMES[round.indicator],
+        kyoku=round.number % SEATS + 1,
+        honba=round.honba,
+        kyotaku=round.sticks,
+        oya=round.dealer,
+        scores=round.scores,
+        tehais=[_names(sorted(hand, key=KIND.__getitem__)) for hand in round.hands],
+    )
+
+
+def _play(round: Round) -> Iterator[str]:
+    pons: dict[int, list[int]] = {}
+    for move in round.play:
+        type, seat, tile, flags, _ = move
+        if type == EventType.ADDED_KAN:
+            yield _line(
+                "kakan", actor=seat, pai=TILE_NAMES[tile], consumed=_names(pons[KIND[tile]])
+            )
+            continue
+        yield _move(move)
+        if type == EventType.PON:
+            pons[KIND[tile]] = [tile, *tiles_from_hand(type, tile, flags)]
+        elif flags & DECLARES_RIICHI and round.is_accepted(move):
+            yield _line("reach_accepted", actor=seat)
+
+
+@cache
+def _move(move: Event) -> str:
+    type, seat, tile, flags, value = move
+    name = TILE_NAMES[tile]
+    if type == EventType.DRAW:
+        return _line("tsumo", actor=seat, pai=name)
+    if type == EventType.DISCARD:
+        riichi = _line("reach", actor=seat) if flags & DECLARES_RIICHI else ""
+        return riichi + _line("dahai", actor=seat, pai=name, tsumogiri=bool(flags & TSUMOGIRI))
+    if type == EventType.DORA:
+        return _line("dora", dora_marker=name)
+    if type in (EventType.LEAVE, EventType.RETURN):
+        return ""
+    consumed = _names(tiles_from_hand(type, tile, flags))
+    if type == EventType.CLOSED_KAN:
+        return _line("ankan", actor=seat, consumed=consumed)
+    return _line(_CALLS[EventType(type)], actor=seat, target=value, pai=name, consumed=consumed)
+
+
+def _results(round: Round) -> Iterator[str]:
+    for result in round.results:
+        deltas, winner = result["changes"].tolist(), int(result["winner"])
+        if result["ending"] in (Ending.TSUMO, Ending.RON):
+            ura = _names(round.ura) if result["riichi"][winner] else []
+            source = int(result["source"])
+            yield _line("hora", actor=winner, target=source, deltas=deltas, ura_markers=ura)
+        else:
+            yield _line("ryukyoku", reason=REASONS[Ending(result["ending"])], deltas=deltas)
+    if len(round.results):
+        yield _line("end_kyoku")

@@ -1,0 +1,228 @@
+"""Writing mjlog as Tenhou does, which means telling the four copies of each tile apart again."""
+
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
+from mj_engine.game import Game, placement_points
+from mj_engine.results import Yaku
+from mj_engine.tiles import TILES
+from mj_etl.formats.melds import KIND, tiles_from_hand
+from mj_etl.formats.mjlog import codes
+from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS, GameType
+from mj_etl.formats.record import RIICHI_STICK
+from mj_etl.formats.rounds import Event, Round, rounds_of
+
+_DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get
+_DRAWS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DRAW_TAGS]
+_DISCARDS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DISCARD_TAGS]
+_ROOM_BITS = {room: bits for bits, room in codes.ROOMS.items()}
+_ENDING_TYPES = {ending: type for type, ending in codes.ENDINGS.items()}
+_LIMITS = (8_000, 12_000, 16_000, 24_000, 32_000)  # mangan to yakuman, for a seat that is not east
+
+
+def write_mjlog(
+    game: Game, results: NDArray[np.void], scores: Sequence[int] | None, ranks: Sequence[int]
+) -> bytes:
+    """`scores` are the final ones, or None if the game stops early."""
+    rounds = list(rounds_of(game, results))
+    names = [quote(player.name, safe="", errors="replace") for player in game.players]
+    copies: list[list[int]] = [[] for _ in range(TILES)]
+    for tile_id, tile in enumerate(codes.tiles_by_id(game.rules.red_fives)):
+        copies[tile].append(tile_id)
+    elements = ['<mjloggm ver="2.3">', _rules(game), _players(game, names)]
+    elements.append(_element("TAIKYOKU", oya=rounds[0].dealer if rounds else 0))
+    for round in rounds:
+        elements += _RoundWriter(round, copies, names).write()
+    if scores is not None:
+        points = (f"{value:.1f}" for value in placement_points(scores, ranks))
+        owari = _joined(_interleaved(_hundreds(scores), points))
+        elements[-1] = f'{elements[-1].removesuffix("/>")} owari="{owari}"/>'
+    return "".join([*elements, "</mjloggm>"]).encode()
+
+
+def _element(tag: str, **attributes: object) -> str:
+    """No value needs escaping: names are percent-encoded, and the rest is numbers."""
+    stated = (f' {name}="{value}"' for name, value in attributes.items() if value is not None)
+    return f"<{tag}{''.join(stated)}/>"
+
+
+def _joined(values: Iterable[object]) -> str:
+    return ",".join(map(str, values))
+
+
+def _interleaved(first: Iterable[object], second: Iterable[object]) -> list[object]:
+    return [value for pair in zip(first, second, strict=True) for value in pair]
+
+
+def _hundreds(points: Iterable[int]) -> list[int]:
+    return [int(value) // SCORE_UNIT for value in points]
+
+
+def _rules(game: Game) -> str:
+    bits = GameType.HUMANS | _ROOM_BITS[game.room or "general"]
+    bits |= 0 if game.rules.red_fives else GameType.NO_RED_FIVES
+    bits |= 0 if game.rules.open_tanyao else GameType.NO_OPEN_TANYAO
+    bits |= GameType.HANCHAN if game.rules.hanchan else 0
+    return _element("GO", type=int(bits), lobby=game.lobby or 0)
+
+
+def _players(game: Game, names: Sequence[str]) -> str:
+    return _element(
+        "UN",
+        **{f"n{seat}": name for seat, name in enumerate(names)},
+        dan=_joined(player.dan or 0 for player in game.players),
+        rate=_joined(f"{player.rating or 0:.2f}" for player in game.players),
+        sx=_joined("C" * SEATS),
+    )
+
+
+class _RoundWriter:
+    def __init__(self, round: Round, copies: list[list[int]], names: Sequence[str]) -> None:
+        self.round, self.names = round, names
+        self.unused = [iter(ids) for ids in copies]
+        self.hands: list[dict[int, list[int]]] = [{} for _ in range(SEATS)]
+        """For each seat and tile, the ids held, oldest first."""
+        self.melds: list[list[int]] = [[] for _ in range(SEATS)]
+        self.pons: dict[int, int] = {}
+        self.indicators: list[int] = []
+        self.scores = list(round.scores)
+        self.last_tile = 0
+        """The id that a call or a win would take."""
+        self.last_seat = 0
+
+    def write(self) -> list[str]:
+        elements = [*map(self._other, self.round.before), self._opening()]
+        append, hands, unused = elements.append, self.hands, self.unused
+        for move in self.round.play:
+            type, seat, tile, flags, _ = move
+            if type == _DRAW:
+                self.last_tile = tile_id = next(unused[tile])
+                hands[seat].setdefault(tile, []).append(tile_id)
+                append(_DRAWS[seat][tile_id])
+            elif type == _DISCARD:
+                self.last_tile = tile_id = hands[seat][tile].pop(-1 if flags & TSUMOGIRI else 0)
+                discard = _DISCARDS[seat][tile_id]
+                append(self._riichi(move, discard) if flags & DECLARES_RIICHI else discard)
+            else:
+                append(self._other(move))
+                continue
+            self.last_seat = seat
+        ura = [next(unused[tile]) for tile in self.round.ura]
+        for result in self.round.results:
+            won = result["ending"] in (Ending.TSUMO, Ending.RON)
+            append(self._win(result, ura) if won else self._ryuukyoku(result))
+        return elements
+
+    def _opening(self) -> str:
+        round = self.round
+        for hand, tiles in zip(self.hands, round.hands, strict=True):
+            for tile in tiles:
+                hand.setdefault(tile, []).append(next(self.unused[tile]))
+        self.indicators.append(next(self.unused[round.indicator]))
+        return _element(
+            "INIT",
+            seed=_joined([round.number, round.honba, round.sticks, 0, 0, *self.indicators]),
+            ten=_joined(_hundreds(round.scores)),
+            oya=round.dealer,
+            **{f"hai{seat}": self._hand(seat) for seat in range(SEATS)},
+        )
+
+    def _hand(self, seat: int, *extra: int) -> str:
+        return _joined(sorted([id for ids in self.hands[seat].values() for id in ids] + [*extra]))
+
+    def _riichi(self, move: Event, discard: str) -> str:
+        seat = move[1]
+        declaration = _element("REACH", who=seat, step=1) + discard
+        if not self.round.is_accepted(move):
+            return declaration
+        self.scores[seat] -= RIICHI_STICK
+        return declaration + _element(
+            "REACH", who=seat, ten=_joined(_hundreds(self.scores)), step=2
+        )
+
+    def _other(self, move: Event) -> str:
+        type, seat, tile, _, _ = move
+        if type == EventType.DORA:
+            self.indicators.append(next(self.unused[tile]))
+            return _element("DORA", hai=self.indicators[-1])
+        if type == EventType.LEAVE:
+            return _element("BYE", who=seat)
+        if type == EventType.RETURN:
+            return _element("UN", **{f"n{seat}": self.names[seat]})
+        return _element("N", who=seat, m=self._meld(move))
+
+    def _meld(self, move: Event) -> int:
+        type, seat, tile, flags, source = move
+        hand, melds = self.hands[seat], self.melds[seat]
+        if type == EventType.ADDED_KAN:
+            self.last_tile, self.last_seat = hand[tile].pop(), seat
+            pon = self.pons[KIND[tile]]
+            melds[melds.index(pon)] = code = codes.added_kan_code(pon)
+            return code
+        ids = [hand[other].pop(0) for other in tiles_from_hand(type, tile, flags)]
+        supplier = (source - seat) % SEATS
+        if type == EventType.CLOSED_KAN:
+            code = codes.kan_code(min(ids))
+        elif type == EventType.OPEN_KAN:
+            code = codes.kan_code(self.last_tile, supplier)
+        elif type == EventType.PON:
+            code = self.pons[KIND[tile]] = codes.pon_code(self.last_tile, ids, supplier)
+        else:
+            code = codes.chi_code(self.last_tile, ids, supplier)
+        melds.append(code)
+        return code
+
+    def _win(self, result: np.void, ura: list[int]) -> str:
+        seat, source, points = int(result["winner"]), int(result["source"]), int(result["points"])
+        in_riichi, liable = bool(result["riichi"][seat]), int(result["liable"])
+        as_non_dealer = points * 2 // 3 if seat == self.round.dealer else points
+        return _element(
+            "AGARI",
+            ba=_joined([self.round.honba, result["sticks"]]),
+            hai=self._hand(seat) if seat == source else self._hand(seat, self.last_tile),
+            m=_joined(reversed(self.melds[seat])) or None,
+            machi=self.last_tile,
+            ten=_joined([result["fu"], points, sum(as_non_dealer >= limit for limit in _LIMITS)]),
+            **_yaku(result["yaku"].tolist(), in_riichi),
+            doraHai=_joined(self.indicators),
+            doraHaiUra=_joined(ura) if in_riichi else None,
+            who=seat,
+            fromWho=source,
+            paoWho=liable if liable >= 0 else None,
+            sc=_payments(result),
+        )
+
+    def _ryuukyoku(self, result: np.void) -> str:
+        ending = Ending(result["ending"])
+        shown = {
+            Ending.EXHAUSTED: result["tenpai"].tolist(),
+            Ending.NAGASHI: result["tenpai"].tolist(),
+            Ending.NINE_TERMINALS: [seat == self.last_seat for seat in range(SEATS)],
+            Ending.FOUR_RIICHI: [True] * SEATS,
+            Ending.TRIPLE_RON: [seat != self.last_seat for seat in range(SEATS)],
+        }.get(ending, [False] * SEATS)
+        return _element(
+            "RYUUKYOKU",
+            type=_ENDING_TYPES[ending],
+            ba=_joined([self.round.honba, result["sticks"]]),
+            sc=_payments(result),
+            **{f"hai{seat}": self._hand(seat) for seat in range(SEATS) if shown[seat]},
+        )
+
+
+def _yaku(han_of: list[int], in_riichi: bool) -> dict[str, str]:
+    listed = {yaku: han for yaku, han in enumerate(han_of) if han}
+    if yakuman := [yaku for yaku in listed if Yaku.RENHOU <= yaku < Yaku.DORA]:
+        return {"yakuman": _joined(yakuman)}
+    if in_riichi:
+        listed.setdefault(Yaku.URA.value, 0)
+    return {"yaku": _joined(_interleaved(listed, listed.values()))}
+
+
+def _payments(result: np.void) -> str:
+    before, changes = result["scores"].tolist(), result["changes"].tolist()
+    return _joined(_interleaved(_hundreds(before), _hundreds(changes)))

@@ -1,0 +1,148 @@
+"""Putting a round's turns back in order.
+
+tenhou.net/6 lists each seat's turns apart. A call names its tile and who supplied it, but that seat
+may have discarded the same tile twice, and which one was called shows only when the rest of the
+round fits or does not. So the order is found by a search.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType, event
+from mj_engine.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS, SUITS
+from mj_etl.formats import melds
+
+MAX_TURNS = 128
+"""In a round. The wall allows 70 draws, and the hands 16 calls."""
+MAX_DEAD_ENDS = 2_000
+"""Of the search in one round."""
+
+_TILES = {
+    **{10 * (kind // RANKS + 1) + kind % RANKS + 1: kind for kind in range(EAST)},
+    **{41 + kind - EAST: kind for kind in range(EAST, KINDS)},
+    **{51 + suit: FIRST_RED_FIVE + suit for suit in range(SUITS)},
+}
+_THE_DRAWN_TILE = 60
+_NO_DISCARD = 0  # follows an open kan
+_MELD = re.compile(r"((?:\d\d){0,3})([cpmka])(\d\d)((?:\d\d){0,3})", re.ASCII)
+_LEFT, _OPPOSITE, _RIGHT = 3, 2, 1
+
+
+@dataclass(frozen=True)
+class Turn:
+    events: tuple[int, ...]
+    called: tuple[int, int] | None
+    """The seat and tile of the discard that it begins by calling; None for a draw."""
+    discarded: int | None
+    """None if it ends in a kan, or the round ends during it."""
+    is_chi: bool
+    declares_riichi: bool = False
+
+
+def tile_of(code: Any) -> int:
+    if code not in _TILES:
+        raise ValueError(f"{code!r} is not a tile")
+    return _TILES[code]
+
+
+def turns_of(seat: int, takes: Sequence[Any], discards: Sequence[Any]) -> list[Turn]:
+    if not 0 <= len(takes) - len(discards) <= 1:
+        raise ValueError(f"seat {seat} takes {len(takes)} tiles and gives up {len(discards)}")
+    return [_turn(seat, take, discard) for take, discard in zip_longest(takes, discards)]
+
+
+def _turn(seat: int, take: Any, discard: Any) -> Turn:
+    if isinstance(take, str):
+        first, called = _call(seat, take)
+        drawn = None
+    else:
+        drawn, called = tile_of(take), None
+        first = event(EventType.DRAW, seat, drawn)
+    is_chi = isinstance(take, str) and "c" in take
+    if discard in (None, _NO_DISCARD):
+        return Turn((first,), called, None, is_chi)
+    flags = 0
+    if isinstance(discard, str):
+        if not discard.startswith("r"):
+            return Turn((first, _own_kan(seat, discard)), called, None, is_chi)
+        discard, flags = int(discard[1:]), DECLARES_RIICHI
+    if discard == _THE_DRAWN_TILE and drawn is not None:
+        tile, flags = drawn, flags | TSUMOGIRI
+    else:
+        tile = tile_of(discard)
+    second = event(EventType.DISCARD, seat, tile, flags)
+    return Turn((first, second), called, tile, is_chi, bool(flags & DECLARES_RIICHI))
+
+
+def _meld(text: str, letters: str) -> tuple[str, int, list[int], int]:
+    """A meld's letter, the tile after it, its other tiles, and how many of those come before."""
+    if not (match := _MELD.fullmatch(text)) or match[2] not in letters:
+        raise ValueError(f"{text!r} is not a meld that can stand here")
+    before, letter, marked, after = match.groups()
+    others = [tile_of(int(code)) for code in re.findall("..", before + after)]
+    return letter, tile_of(int(marked)), others, len(before) // 2
+
+
+def _call(seat: int, text: str) -> tuple[int, tuple[int, int]]:
+    letter, tile, from_hand, place = _meld(text, "cpm")
+    side = (
+        _LEFT if place == 0 or letter == "c" else _RIGHT if place == len(from_hand) else _OPPOSITE
+    )
+    source = (seat + side) % SEATS
+    if letter == "c":
+        return melds.chi_event(seat, tile, from_hand, source), (source, tile)
+    type = EventType.PON if letter == "p" else EventType.OPEN_KAN
+    return melds.set_event(type, seat, tile, from_hand, source), (source, tile)
+
+
+def _own_kan(seat: int, text: str) -> int:
+    letter, tile, others, _ = _meld(text, "ka")
+    if letter == "k":
+        return melds.added_kan_event(seat, tile, others)
+    return melds.closed_kan_event(seat, [tile, *others])
+
+
+def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> list[int]:
+    """The moves of a round in which `last`, if known, had the last turn.
+
+    Where several orders fit, each call takes the earliest discard that it can.
+    """
+    total = sum(map(len, turns))
+    if total > MAX_TURNS:
+        raise ValueError(f"no round has {total} turns")
+    taken, path = [0] * SEATS, []
+    dead_ends: set[tuple[int, ...]] = set()
+
+    def upcoming(seat: int) -> Turn | None:
+        return turns[seat][taken[seat]] if taken[seat] < len(turns[seat]) else None
+
+    def followers(seat: int, discarded: int | None) -> list[int]:
+        waiting = {other: turn for other in range(SEATS) if (turn := upcoming(other))}
+        callers = [other for other, turn in waiting.items() if turn.called == (seat, discarded)]
+        callers.sort(key=lambda other: waiting[other].is_chi)
+        drawer = seat if discarded is None else (seat + 1) % SEATS
+        return callers + ([drawer] if drawer in waiting and not waiting[drawer].called else [])
+
+    def search(seat: int, discarded: int | None) -> bool:
+        if len(path) == total:
+            return last in (None, seat)
+        if (seat, *taken) in dead_ends:
+            return False
+        for follower in followers(seat, discarded):
+            path.append(turn := turns[follower][taken[follower]])
+            taken[follower] += 1
+            if search(follower, turn.discarded):
+                return True
+            taken[follower] -= 1
+            path.pop()
+        dead_ends.add((seat, *taken))
+        if len(dead_ends) > MAX_DEAD_ENDS:
+            raise ValueError(f"no order of the turns was found in {MAX_DEAD_ENDS:,} tries")
+        return False
+
+    if not search(dealer, None):
+        raise ValueError("the seats' draws, calls and discards fit together in no order")
+    return [move for turn in path for move in turn.events]

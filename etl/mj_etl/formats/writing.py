@@ -1,0 +1,25 @@
+"""From a game to a log's bytes."""
+
+from typing import Literal
+
+from mj_engine.replay import Replay, replay
+
+from mj_engine.game import Game
+from mj_etl.formats.mjai.writer import write_mjai
+from mj_etl.formats.mjlog.writer import write_mjlog
+
+
+def write_game(game: Game, format: Literal["mjlog", "mjai"], played: Replay | None = None) -> bytes:
+    """A log of `game`, with its results as the rules compute them.
+
+    The game is replayed, which may raise ReplayError, unless its replay is given as `played`.
+    """
+    if format not in ("mjlog", "mjai"):
+        raise ValueError(f"games are written as mjlog or mjai, not as {format!r}")
+    if played is None:
+        played = replay(game, decisions=False)
+    if format == "mjai":
+        return write_mjai(game, played.results, played.finished)
+    return write_mjlog(
+        game, played.results, played.scores if played.finished else None, played.ranks
+    )
