@@ -1,0 +1,130 @@
+"""The tar of a shard: a WebDataset in which one sample is one game."""
+
+import io
+import json
+import tarfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from mj_engine.decisions import ACTION, OUTCOME, Decisions
+from mj_engine.events import EVENT
+from mj_engine.game import Game, PlayerInfo, Rules
+
+ARRAYS: dict[str, np.dtype[Any]] = {
+    "events": EVENT,
+    "features": np.dtype(np.uint8),
+    "actions": ACTION,
+    "hidden": np.dtype(np.uint8),
+    "outcomes": OUTCOME,
+}
+MAX_ARRAY_BYTES = 2**28
+"""A long game's features have one megabyte."""
+
+_SUFFIX = ".npy.zst"
+_LEVEL = 1
+_NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One game of a shard. Its arrays are unpacked anew at each use."""
+
+    members: Mapping[str, Any]
+    """As webdataset yields them."""
+
+    @property
+    def game_id(self) -> str:
+        return self.members["__key__"]
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return json.loads(self.members["json"])
+
+    def array(self, name: str, rows: int | None = None) -> NDArray[Any]:
+        """One of ARRAYS, read-only. Packed rows come flat unless their number is given."""
+        packed = self.members[name + _SUFFIX]
+        if not 0 <= zstandard.frame_content_size(packed) <= MAX_ARRAY_BYTES:
+            raise ValueError(f"the {name} of {self.game_id} are too large")
+        raw = zstandard.decompress(packed)
+        # np.load takes longer to parse the header than zstd to unpack a small array.
+        start = _NPY_PREAMBLE + int.from_bytes(raw[_NPY_PREAMBLE - 2 : _NPY_PREAMBLE], "little")
+        values = np.frombuffer(raw, ARRAYS[name], offset=start)
+        if rows is None or values.dtype.names:
+            return values
+        order: Any = "F" if b"'fortran_order': True" in raw[:start] else "C"
+        return values.reshape((rows, len(values) // max(rows, 1)), order=order)
+
+    def decisions(self) -> Decisions:
+        actions = self.array("actions")
+        features, hidden = (self.array(name, len(actions)) for name in ("features", "hidden"))
+        return Decisions(features, actions, hidden, self.array("outcomes"))
+
+    def game(self) -> Game:
+        """The game, ready for replay. It claims no results but the final scores."""
+        header = self.header
+        return Game(
+            events=self.array("events").copy(),
+            rules=Rules(**header["rules"]),
+            final_scores=tuple(header["scores"]),
+            players=tuple(PlayerInfo(**player) for player in header["players"]),
+            game_id=self.game_id,
+            date=header["date"] and datetime.fromisoformat(header["date"]),
+            room=header["room"],
+            lobby=header["lobby"],
+        )
+
+
+def read_samples(tar: bytes, arrays: Collection[str] | None = None) -> Iterator[Sample]:
+    """The games in a tar, with only the named arrays, or else with every member."""
+    from webdataset import tariterators  # loads torch, which a build does without
+
+    wanted = tuple(f".{name}{_SUFFIX}" for name in arrays or ())
+    files = tariterators.tar_file_expander(
+        [{"url": "", "stream": io.BytesIO(tar)}],
+        select_files=lambda name: arrays is None or name.endswith(wanted),
+    )
+    return map(Sample, tariterators.group_by_keys(files))
+
+
+class TarWriter:
+    """Collects games into a tar whose bytes depend on nothing but them."""
+
+    def __init__(self) -> None:
+        self._blocks: list[bytes] = []
+        self._compressor = zstandard.ZstdCompressor(level=_LEVEL)
+
+    def add(self, game: Game, decisions: Decisions, **facts: Any) -> None:
+        """`facts` join the game's own in the JSON member."""
+        header = {
+            "game_id": game.game_id,
+            "date": game.date and game.date.isoformat(),
+            "room": game.room,
+            "lobby": game.lobby,
+            "rules": vars(game.rules),
+            "players": [vars(player) for player in game.players],
+            "decisions": len(decisions),
+            **facts,
+        }
+        self._add_member(f"{game.game_id}.json", json.dumps(header).encode())
+        for name, values in {"events": game.events, **vars(decisions)}.items():
+            self._add_member(f"{game.game_id}.{name}{_SUFFIX}", self._pack(values))
+
+    def finish(self) -> bytes:
+        return b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])
+
+    def _pack(self, values: NDArray[Any]) -> bytes:
+        npy = io.BytesIO()
+        np.save(npy, values)
+        return self._compressor.compress(npy.getbuffer())
+
+    def _add_member(self, name: str, data: bytes) -> None:
+        member = tarfile.TarInfo(name)
+        member.size = len(data)
+        padding = bytes(-len(data) % tarfile.BLOCKSIZE)
+        self._blocks.append(member.tobuf(tarfile.USTAR_FORMAT) + data + padding)

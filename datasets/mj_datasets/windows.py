@@ -1,0 +1,83 @@
+"""Windows: the unpacked rows of many games, from which batches are drawn."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_datasets.batch import NO_GAME, Batch
+from mj_datasets.dataset import Dataset
+from mj_datasets.sources import GameRows
+from mj_engine.decisions import ACTION, OUTCOME, Choice
+
+
+class Window:
+    """Room for a row for each entry of `order`, in which they are handed out."""
+
+    def __init__(self, dataset: Dataset, order: NDArray[np.intp], hidden: bool) -> None:
+        size = len(order)
+        self._order = order
+        self._filled = 0
+        # Records are kept as bytes, because numpy would copy them one field at a time.
+        widths = {"features": dataset.layout.width, "actions": ACTION.itemsize}
+        if hidden:
+            widths |= {"hidden": dataset.hidden_layout.width, "outcomes": OUTCOME.itemsize}
+        self._arrays = {name: np.zeros((size, width), np.uint8) for name, width in widths.items()}
+        self._games = np.full(size, NO_GAME)
+        self._rows = np.zeros(size, np.int32)
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @property
+    def room(self) -> int:
+        return len(self) - self._filled
+
+    def add(self, game: GameRows) -> None:
+        place = slice(self._filled, self._filled + len(game.rows))
+        total = len(game.actions)
+        for name, array in self._arrays.items():
+            values = game.actions if name == "actions" else game.sample.array(name, total)
+            values = values.view(np.uint8).reshape(total, -1)
+            array[place] = values if len(game.rows) == total else values[game.rows]
+        self._games[place], self._rows[place] = game.number, game.rows
+        self._filled = place.stop
+
+    def pad(self) -> None:
+        """Make the unfilled rows harmless to a loss, and put them last."""
+        blank = _records(self._arrays["actions"], ACTION)[self._filled :]
+        blank["legal_choices"], blank["legal_discards"] = 1 << Choice.DISCARD, 1
+        self._order = self._order[np.argsort(self._order >= self._filled, kind="stable")]
+
+    def batch(self, start: int, stop: int) -> Batch:
+        picks = self._order[start:stop]
+        arrays = {name: array.take(picks, axis=0) for name, array in self._arrays.items()}
+        return Batch(
+            features=arrays["features"],
+            actions=_records(arrays["actions"], ACTION),
+            weights=(picks < self._filled).astype(np.float32),
+            games=self._games[picks],
+            rows=self._rows[picks],
+            hidden=arrays.get("hidden"),
+            outcomes=_records(arrays["outcomes"], OUTCOME) if "outcomes" in arrays else None,
+        )
+
+
+def fill_windows(
+    dataset: Dataset, games: Iterator[GameRows], orders: Iterable[NDArray[np.intp]], hidden: bool
+) -> Iterator[Window]:
+    """A window for each order, filled from `games` in turn and padded once they run out."""
+    rest: GameRows | None = None
+    for order in orders:
+        window = Window(dataset, order, hidden)
+        while (room := window.room) and (game := rest or next(games, None)):
+            window.add(game._replace(rows=game.rows[:room]))
+            rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
+        if window.room:
+            window.pad()
+        yield window
+
+
+def _records(rows: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[np.void]:
+    return rows.reshape(-1).view(dtype)

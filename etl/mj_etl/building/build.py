@@ -1,0 +1,172 @@
+"""Bringing a dataset up to date with the log store.
+
+A dataset is a function of the store and the settings, and a build makes only the part of it that
+is not there yet. That one rule makes it incremental, resumable and self-repairing, and gives the
+same bytes however the work was divided among runs and workers.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from mj_datasets.errors import MjError, UsageError
+from mj_datasets.files import PARTIAL_SUFFIX, remove_partial_files
+from mj_datasets.manifest import MANIFEST, REPORT, VERSION, Manifest, digest_of
+from mj_datasets.storage import Folder, Remote, Storage
+from mj_datasets.store import LogStore
+from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_etl.building import staging
+from mj_etl.building.filters import Filters, as_flags
+from mj_etl.building.ledger import Ledger
+from mj_etl.building.planner import Planner
+from mj_etl.building.survey import Reject
+from mj_etl.building.workers import Workers
+
+MAX_LISTED_FAILURES = 100
+
+
+@dataclass(frozen=True)
+class Outcome:
+    manifest: Manifest
+    added: int
+    """Games more than before."""
+    written: int
+    """Shards made by this run."""
+    failures: list[dict[str, Any]]
+    """The first lines of the report."""
+    pruned: int
+    """Bytes."""
+
+
+def build(
+    store: LogStore,
+    storage: Storage,
+    filters: Filters,
+    workers: AbstractContextManager[Workers],
+    *,
+    games_per_shard: int | None = None,
+    rebuild: bool = False,
+    prune: bool = False,
+) -> Outcome:
+    """`games_per_shard` is by default what the dataset has. `rebuild` trusts no earlier build."""
+    if isinstance(storage, Remote) and storage.is_http:
+        raise UsageError(
+            "A build writes to a folder or to s3://, which a web server may then serve."
+        )
+    ledger_path = store.path.parent / "builds" / f"{digest_of(storage.location)}.sqlite"
+    with _locked(storage, ledger_path):
+        old = None if rebuild else _existing(storage)
+        through = store.last_sequence()
+        new = Manifest(
+            features=FEATURES.names,
+            hidden=HIDDEN.names,
+            filters=filters.as_json(),
+            games_per_shard=games_per_shard or (old or Manifest).games_per_shard,
+            logs=through,
+            last_log=_log_hash(store, through),
+        )
+        if old and old.shards:
+            _refuse_to_mix(old, new, store, storage.location)
+        settings = digest_of([VERSION, new.features, new.hidden, new.filters])
+        key = f"{version('mjforge')} {store.identity} {settings}"
+        with closing(Ledger(ledger_path, key)) as ledger:
+            made = staging.usable_shards(storage, old)
+            if rebuild or not (old or made) or not _still_holds(ledger, store):
+                ledger.clear()
+            with workers as pool:
+                planner = Planner(
+                    store, ledger, storage, pool, filters, new.games_per_shard, settings, made
+                )
+                planner.survey_logs(through)
+                shards = tuple(planner.finish())
+            new = replace(
+                new, shards=shards, skipped=ledger.reasons(False), failed=ledger.reasons(True)
+            )
+            failures = _write_report(ledger, store, storage)
+        staging.publish(storage, new)
+        pruned = staging.prune(storage) if prune else 0
+    return Outcome(
+        new, new.games() - (old.games() if old else 0), planner.written, failures, pruned
+    )
+
+
+@contextmanager
+def _locked(storage: Storage, ledger_path: Path) -> Iterator[None]:
+    """An object store has no locks, so there only builds from one data folder are kept apart."""
+    ledger_path.parent.mkdir(exist_ok=True)
+    path = (
+        storage.root / ".lock" if isinstance(storage, Folder) else ledger_path.with_suffix(".lock")
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise MjError(
+            f"Another mj-build-shards is writing {storage.location}. Wait for it to finish."
+        ) from None
+    with held:
+        if isinstance(storage, Folder):
+            remove_partial_files(storage.root / staging.STAGING)
+            for partial in storage.root.glob(f".*{PARTIAL_SUFFIX}"):
+                partial.unlink()
+        yield
+
+
+def _existing(storage: Storage) -> Manifest | None:
+    try:
+        return Manifest.from_bytes(storage.read(MANIFEST), f"{storage.location}/{MANIFEST}")
+    except FileNotFoundError:
+        return None
+
+
+def _refuse_to_mix(old: Manifest, new: Manifest, store: LogStore, location: str) -> None:
+    if old.filters != new.filters:
+        cause = f"with {as_flags(old.filters)}, and this command has {as_flags(new.filters)}"
+        cause += ". To add to it, give the same filters"
+    elif (old.features, old.hidden) != (new.features, new.hidden):
+        cause = "with other features than this mjforge computes"
+    elif old.last_log != _log_hash(store, old.logs):
+        cause = f"from another log store than {store.path}"
+    else:
+        return
+    raise MjError(
+        f"{location} was built {cause}. Name a new dataset with --shards, or replace this one "
+        "with --rebuild."
+    )
+
+
+def _log_hash(store: LogStore, sequence: int) -> str:
+    rows = store.query("SELECT digest FROM logs WHERE sequence = ?", [sequence])
+    return rows[0][0].hex() if rows else ""
+
+
+def _still_holds(ledger: Ledger, store: LogStore) -> bool:
+    """False if the store was put back to an earlier state, or a log has got or lost its id."""
+    sql = "SELECT coalesce(sum(sequence), 0) FROM logs WHERE game_id IS NULL AND sequence <= ?"
+    nameless = store.query(sql, [ledger.through])[0][0]
+    return ledger.through <= store.last_sequence() and nameless == ledger.nameless
+
+
+def _write_report(ledger: Ledger, store: LogStore, storage: Storage) -> list[dict[str, Any]]:
+    """Write a line for each log that gave no game, and return the first failures."""
+
+    def entry(reject: Reject) -> dict[str, Any]:
+        sql = "SELECT game_id, source FROM logs WHERE sequence = ?"
+        game_id, source = store.query(sql, [reject.sequence])[0]
+        return {
+            "status": "failed" if reject.failed else "skipped",
+            "game_id": game_id,
+            "source": source,
+            **{name: getattr(reject, name) for name in ("reason", "round", "event", "detail")},
+        }
+
+    storage.write_lines(REPORT, (json.dumps(entry(each)) for each in ledger.rejects()))
+    failures = takewhile(lambda each: each.failed, ledger.rejects())
+    return [entry(each) for each in islice(failures, MAX_LISTED_FAILURES)]

@@ -1,0 +1,136 @@
+"""Which games and seats a dataset takes, and the split that each game goes to."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import tyro
+
+from mj_datasets.errors import UsageError
+
+if TYPE_CHECKING:
+    from mj_engine.game import Game, PlayerInfo
+
+FIRST_KYU = 9
+"""In Tenhou's numbering, in which first dan comes next."""
+TENHOUI = 11
+HELD_OUT_PERCENT = 2
+
+Date = Annotated[str | None, tyro.conf.arg(metavar="DATE")]
+Room = Literal["general", "upper", "special", "phoenix"]
+
+
+def dan_of(player: "PlayerInfo") -> int | None:
+    """1 to 10 for the dans and 11 for Tenhoui; first kyu is 0, and so on down."""
+    return None if player.dan is None else player.dan - FIRST_KYU
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass(kw_only=True)
+class Filters:
+    """A game or seat passes only if its log states what a filter asks about."""
+
+    since: Date = None
+    """Only games of this day or later, as 2024-03-01, in Japan's time."""
+    until: Date = None
+    """Only games of this day or earlier."""
+    room: tyro.conf.UseAppendAction[tuple[Room, ...]] = ()
+    """Only games in this room."""
+    length: Literal["hanchan", "east"] | None = None
+    """Only games of this length."""
+    player: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="NAME")
+    ] = ()
+    """Only the decisions of this player."""
+    min_dan: int | None = None
+    """Only the decisions of players of this dan or higher; 11 is Tenhoui."""
+    max_dan: int | None = None
+    """Only the decisions of players of this dan or lower."""
+    min_rating: float | None = None
+    """Only the decisions of players with this rating or more."""
+    max_rating: float | None = None
+    """Only the decisions of players with this rating or less."""
+    test_from: Date = None
+    """Make the games of this day and later the test split, in place of a random 2%."""
+
+    def __post_init__(self) -> None:
+        for name in ("since", "until", "test_from"):
+            if (text := getattr(self, name)) is not None:
+                setattr(self, name, _iso_date(text, _flag(name)))
+        self.room, self.player = tuple(sorted(set(self.room))), tuple(sorted(set(self.player)))
+        for low, high in (("since", "until"), ("min_dan", "max_dan"), ("min_rating", "max_rating")):
+            bounds = getattr(self, low), getattr(self, high)
+            if None not in bounds and bounds[0] > bounds[1]:
+                raise UsageError(f"No game can pass: {_flag(low)} is beyond {_flag(high)}.")
+        if max(self.min_dan or 0, self.max_dan or 0) > TENHOUI:
+            raise UsageError(f"A dan is 1 to 10, or {TENHOUI} for Tenhoui.")
+        if not all(0 <= (rating or 0) < 10_000 for rating in (self.min_rating, self.max_rating)):
+            raise UsageError("A rating is a number such as 2100.")
+
+    def as_json(self) -> dict[str, Any]:
+        """The filters that are set."""
+        values = {each.name: getattr(self, each.name) for each in fields(Filters)}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in values.items()
+            if value not in (None, ())
+        }
+
+    def seats(self, game: "Game") -> list[int]:
+        """The seats whose decisions are taken; none if the game is left out."""
+        takes_game = (
+            _within(_day(game), self.since, self.until)
+            and (not self.room or game.room in self.room)
+            and self.length in (None, "hanchan" if game.rules.hanchan else "east")
+        )
+        return [
+            seat
+            for seat, player in enumerate(game.players)
+            if takes_game
+            and (not self.player or player.name in self.player)
+            and _within(dan_of(player), self.min_dan, self.max_dan)
+            and _within(player.rating, self.min_rating, self.max_rating)
+        ]
+
+    def split(self, game: "Game", deal_hash: str) -> str:
+        if self.test_from and _within(_day(game), self.test_from, None):
+            return "test"
+        percentile = int(deal_hash, 16) % 100
+        if percentile < HELD_OUT_PERCENT:
+            return "val"
+        return "test" if percentile < 2 * HELD_OUT_PERCENT and not self.test_from else "train"
+
+
+def as_flags(filters: Mapping[str, Any]) -> str:
+    """Filters as they would be typed."""
+    words = [
+        f"{_flag(name)} {shlex.quote(str(each))}"
+        for name, value in filters.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    return " ".join(words) or "no filters"
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _day(game: "Game") -> str | None:
+    return game.date.date().isoformat() if game.date else None
+
+
+def _within(value: Any, low: Any, high: Any) -> bool:
+    if value is None:
+        return low is None and high is None
+    return (low is None or low <= value) and (high is None or value <= high)
+
+
+def _iso_date(text: str, flag: str) -> str:
+    parts = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", text.strip())
+    try:
+        return date(*map(int, filter(None, parts.groups() if parts else ()))).isoformat()
+    except (TypeError, ValueError):
+        raise UsageError(f"{flag} takes a date such as 2024-03-01, not {text!r}.") from None

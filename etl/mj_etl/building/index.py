@@ -1,0 +1,236 @@
+"""A shard's three tables for the index, made a column at a time for all of its games."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from mj_datasets.batch import CHOICE_GROUPS, row_mask, was_legal
+from mj_engine.decisions import ACTION, Choice
+from mj_engine.events import SEATS, Ending, EventType
+from mj_engine.features.declarations import FEATURES
+from mj_engine.game import Game, placement_points
+from mj_engine.results import RESULT, YAKUMAN_HAN, Yaku
+from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_etl.building.filters import dan_of
+from mj_etl.building.hands import hand_texts
+
+if TYPE_CHECKING:
+    from mj_engine.replay import Replay
+
+WINDS = ("east", "south", "west", "north")
+
+_GAMES = pa.schema(
+    {
+        "game_id": pa.string(),
+        "split": pa.string(),
+        "date": pa.timestamp("us"),
+        "room": pa.string(),
+        "lobby": pa.int32(),
+        "hanchan": pa.bool_(),
+        "red_fives": pa.bool_(),
+        "open_tanyao": pa.bool_(),
+        "rounds": pa.int16(),
+        "decisions": pa.int32(),
+        "shard": pa.string(),
+        "seat": pa.list_(pa.int8()),
+        "player": pa.list_(pa.string()),
+        "dan": pa.list_(pa.int8()),
+        "rating": pa.list_(pa.float64()),
+        "final_score": pa.list_(pa.int32()),
+        "final_rank": pa.list_(pa.int8()),
+        "final_points": pa.list_(pa.float64()),
+        "selected": pa.list_(pa.bool_()),
+    }
+)
+_SCALAR_COLUMNS = {  # by column: the feature, and which of its seats
+    "shanten": ("shanten", 0),
+    "calls": ("calls", 0),
+    "wall": ("wall", 0),
+    "opponents_in_riichi": ("riichi_count", 0),
+    "in_riichi": ("riichi", 0),
+}
+
+
+class IndexWriter:
+    def __init__(self, split: str) -> None:
+        self._split = split
+        self._games: list[dict[str, Any]] = []
+        self._parts: dict[str, list[NDArray[Any]]] = {}
+
+    def add(self, game: Game, played: "Replay", seats: Sequence[int]) -> None:
+        """`played` holds the decisions of `seats` alone."""
+        self._games.append(_game_row(game, played, seats) | {"split": self._split})
+        features = played.decisions.features
+        types = game.events["type"]
+        parts = {
+            "actions": played.decisions.actions.view(np.uint8),
+            "event": played.event_index,
+            "scalars": features[
+                :, [FEATURES.scalar_bytes[n][s] for n, s in _SCALAR_COLUMNS.values()]
+            ],
+            **{name: FEATURES.unpack(features, name) for name in ("hand", "red_five", "offered")},
+            "results": played.results.view(np.uint8),
+            "score": game.events["value"][types == EventType.SCORE],
+            "sticks": game.events["value"][types == EventType.STICKS],
+            "honba": game.events["value"][types == EventType.HONBA],
+        }
+        for name, part in parts.items():
+            self._parts.setdefault(name, []).append(part)
+
+    @property
+    def actions(self) -> NDArray[np.void]:
+        return self._joined("actions").view(ACTION)
+
+    def finish(self, shard: str) -> dict[str, bytes]:
+        """The Parquet files by table."""
+        games = pa.Table.from_pylist([row | {"shard": shard} for row in self._games], _GAMES)
+        return {
+            "games": _parquet(games),
+            "rounds": _parquet(self._rounds()),
+            "decisions": _parquet(self._decisions(shard)),
+        }
+
+    def _joined(self, name: str) -> NDArray[Any]:
+        return np.concatenate(self._parts[name])
+
+    def _spread(self, count: str) -> tuple[pa.Array, NDArray[np.int32]]:
+        """Each game's id as often as its `count` says, and each entry's number in its game."""
+        counts = np.array([game[count] for game in self._games])
+        games = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        numbers = np.arange(len(games)) - (counts.cumsum() - counts)[games]
+        return _named(games, [game["game_id"] for game in self._games]), numbers.astype(np.int32)
+
+    def _decisions(self, shard: str) -> pa.Table:
+        actions, offered = self.actions, self._joined("offered")
+        game_ids, rows = self._spread("decisions")
+        scalars = dict(zip(_SCALAR_COLUMNS, self._joined("scalars").T.astype(np.int8), strict=True))
+        offered_kinds = np.full(len(actions), NO_TILE, np.int8)
+        offering_rows, kinds = np.divmod(np.flatnonzero(offered.view(bool)), KINDS)
+        offered_kinds[offering_rows] = kinds
+        everywhere = np.zeros(len(actions), np.int8)
+        columns = {
+            "game_id": game_ids,
+            "split": _named(everywhere, [self._split]),
+            **{name: actions[name] for name in ("round", "seat", "turn")},
+            "choice": _named(actions["choice"], [choice.name.lower() for choice in Choice]),
+            "tile": _named(actions["tile"], TILE_NAMES[:KINDS]),
+            "hand": hand_texts(self._joined("hand"), self._joined("red_five")),
+            "offered": _named(offered_kinds, TILE_NAMES[:KINDS]),
+            **scalars,
+            "in_riichi": scalars["in_riichi"] > 0,
+            "free_discard": row_mask(actions, "discard"),
+            **{f"can_{group}": was_legal(actions, group) for group in CHOICE_GROUPS},
+            "shard": _named(everywhere, [shard]),
+            "row": rows,
+            "event": self._joined("event"),
+        }
+        return pa.table(columns)
+
+    def _rounds(self) -> pa.Table:
+        results = self._joined("results").view(RESULT)
+        game_ids, numbers = self._spread("rounds")
+        # A double ron has two results, and the first speaks for the round.
+        counts = [len(part) // RESULT.itemsize for part in self._parts["results"]]
+        keys = np.repeat(np.arange(len(counts)), counts) << 16 | results["round"]
+        _, firsts, round_of = np.unique(keys, return_index=True, return_inverse=True)
+        first, last = results[firsts], results[np.append(firsts[1:], len(results)) - 1]
+        is_win = np.isin(results["ending"], (Ending.TSUMO, Ending.RON))
+        won = np.zeros((len(first), SEATS), bool)
+        won[round_of[is_win], results["winner"][is_win]] = True
+        draw, not_ron = ~is_win[firsts], first["ending"] != Ending.RON
+        ran_out = np.isin(first["ending"], (Ending.EXHAUSTED, Ending.NAGASHI))
+        scores, seats = self._joined("score").reshape(-1, SEATS), np.arange(SEATS, dtype=np.int8)
+        columns = {
+            "game_id": game_ids,
+            "split": _named(np.zeros(len(first), np.int8), [self._split]),
+            "round": numbers.astype(np.int16),
+            "wind": _named(first["number"] // SEATS, WINDS),
+            "number": first["number"] % SEATS + 1,
+            "honba": self._joined("honba"),
+            "sticks": self._joined("sticks"),
+            "dealer": first["dealer"],
+            "ending": _named(first["ending"], [ending.name.lower() for ending in Ending]),
+            "draw": draw,
+            "winner": pa.array(first["winner"], mask=draw),
+            "loser": pa.array(first["source"], mask=not_ron),
+            "winning_tile": _named(np.where(draw, NO_TILE, first["tile"]), TILE_NAMES),
+            "points": pa.array(first["points"], mask=draw),
+            "han": pa.array(first["han"], mask=draw),
+            "fu": pa.array(first["fu"], mask=draw | _is_yakuman(first)),
+            "yaku": _yaku_names((first["yaku"] > 0) & ~draw[:, None]),
+            "seat": _by_seat(np.tile(seats, (len(first), 1))),
+            "score": _by_seat(scores),
+            "change": _by_seat(last["scores"] + last["changes"] - scores),
+            "won": _by_seat(won),
+            "dealt_in": _by_seat((first["source"][:, None] == seats) & ~not_ron[:, None]),
+            "riichi": _by_seat(first["riichi"] > 0),
+            "calls": _by_seat(first["calls"]),
+            "discards": _by_seat(first["discards"]),
+            "tenpai": _by_seat(first["tenpai"] > 0, unknown=~ran_out),
+        }
+        return pa.table(columns)
+
+
+def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, Any]:
+    scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
+    return {
+        "game_id": game.game_id,
+        "date": game.date and game.date.replace(tzinfo=None),
+        "room": game.room,
+        "lobby": game.lobby,
+        **vars(game.rules),
+        "rounds": int(played.results["round"][-1]) + 1,
+        "decisions": len(played.decisions),
+        "seat": list(range(SEATS)),
+        "player": [player.name.encode(errors="replace").decode() for player in game.players],
+        "dan": [dan_of(player) for player in game.players],
+        "rating": [player.rating for player in game.players],
+        "final_score": scores,
+        "final_rank": ranks,
+        "final_points": placement_points(scores, ranks),
+        "selected": [seat in seats for seat in range(SEATS)],
+    }
+
+
+def _is_yakuman(results: NDArray[np.void]) -> NDArray[np.bool_]:
+    return (results["yaku"][:, : Yaku.DORA] >= YAKUMAN_HAN).any(axis=1)
+
+
+def _named(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:
+    """The name of each code; null for a negative one."""
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(names))
+
+
+def _by_seat(values: NDArray[Any], unknown: NDArray[np.bool_] | None = None) -> pa.Array:
+    flat = pa.array(values.ravel(), mask=None if unknown is None else unknown.repeat(SEATS))
+    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, SEATS, np.int32), flat)
+
+
+def _yaku_names(held: NDArray[np.bool_]) -> pa.Array:
+    ends = np.append(0, held.sum(axis=1).cumsum()).astype(np.int32)
+    names = pa.array([yaku.name.lower() for yaku in Yaku])
+    return pa.ListArray.from_arrays(ends, names.take(held.nonzero()[1]))
+
+
+def _parquet(table: pa.Table) -> bytes:
+    # Without Arrow's own schema, names are read back as plain strings by every tool.
+    named = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    rising = {
+        name: "DELTA_BINARY_PACKED" for name in ("row", "event") if name in table.schema.names
+    }
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=named,
+        column_encoding=rising,
+        write_statistics=[name for name in ("game_id", "split", "shard") if name in named],
+        store_schema=False,
+    )
+    return sink.getvalue().to_pybytes()

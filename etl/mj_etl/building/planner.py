@@ -1,0 +1,113 @@
+"""Hands out a build's tasks: surveys of new logs, and every shard that is not there yet."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from itertools import islice
+
+from mj_datasets import cli
+from mj_datasets.manifest import SPLITS, Shard, digest_of
+from mj_datasets.storage import Storage
+from mj_datasets.store import LogStore, StoredLog
+from mj_engine.game import Game
+from mj_etl.building.filters import Filters
+from mj_etl.building.ledger import Ledger
+from mj_etl.building.shard import Order, make_shard
+from mj_etl.building.survey import Candidate, Reject, survey
+from mj_etl.building.workers import Workers
+
+LOGS_PER_SURVEY = 64
+
+Verdicts = list[Candidate | Reject]
+
+
+@dataclass
+class Planner:
+    """Shard n of a split holds the games in the ledger's n-th run of `games_per_shard` places."""
+
+    store: LogStore
+    ledger: Ledger
+    storage: Storage
+    workers: Workers
+    filters: Filters
+    games_per_shard: int
+    settings: str
+    """A hash of all but the logs that decides what a shard holds."""
+    made: dict[str, Shard]
+    """By recipe."""
+    written: int = 0
+    _writing: deque[Future[Shard]] = field(default_factory=deque)
+    _waiting: dict[tuple[str, int], dict[int, Game]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+
+    def survey_logs(self, through: int) -> None:
+        """Enter the new logs in the ledger, and start on each shard as soon as it is full."""
+        size = self.games_per_shard
+        with cli.Progress("Building", through, "logs", done=self.ledger.through) as progress:
+            for verdicts, nameless in self._surveys(through):
+                unfilled = {split: self.ledger.length(split) // size for split in SPLITS}
+                places = self.ledger.record(verdicts, nameless)
+                for each in verdicts:
+                    if isinstance(each, Candidate) and each.sequence in places:
+                        number = places[each.sequence] // size
+                        if number >= unfilled[each.split]:
+                            self._waiting[each.split, number][each.sequence] = each.game
+                for split in SPLITS:
+                    for number in range(unfilled[split], self.ledger.length(split) // size):
+                        self._order(split, number)
+                progress.advance(len(verdicts))
+        self._collect(leave=0)
+
+    def finish(self) -> list[Shard]:
+        """All shards. Makes the last of each split, the damaged, and those with a richer copy."""
+        every = [
+            (split, number)
+            for split in SPLITS
+            for number in range(-(-self.ledger.length(split) // self.games_per_shard))
+        ]
+        recipes = []
+        with cli.Progress("Finishing", len(every), "shards") as progress:
+            for split, number in every:
+                recipes.append(self._order(split, number))
+                progress.advance()
+            self._collect(leave=0)
+        return [self.made[recipe] for recipe in recipes if recipe]
+
+    def _surveys(self, through: int) -> Iterator[tuple[Verdicts, int]]:
+        logs = self.store.read(self.ledger.through, through)
+        running: deque[tuple[Future[Verdicts], int]] = deque()
+        while True:
+            if block := list(islice(logs, LOGS_PER_SURVEY)):
+                nameless = sum(log.sequence for log in block if log.game_id is None)
+                running.append((self.workers.submit(survey, block, self.filters), nameless))
+            if not running:
+                return
+            if not block or len(running) > self.workers.backlog:
+                future, nameless = running.popleft()
+                yield future.result(), nameless
+
+    def _order(self, split: str, number: int) -> str | None:
+        """Have a shard made unless it exists. Returns its recipe; None if all its games moved."""
+        first = number * self.games_per_shard
+        members = self.ledger.members(split, range(first, first + self.games_per_shard))
+        at_hand: Mapping[int, Game] = self._waiting.pop((split, number), {})
+        if not members:
+            return None
+        recipe = digest_of([self.settings, split, number, [member.stamp for member in members]])
+        if recipe not in self.made:
+            games = [at_hand.get(sequence) or self._log(sequence) for sequence, _ in members]
+            order = Order(split, number, recipe, games)
+            self._writing.append(self.workers.submit(make_shard, order, self.filters, self.storage))
+            self._collect(leave=self.workers.backlog)
+        return recipe
+
+    def _log(self, sequence: int) -> StoredLog:
+        return next(self.store.read(sequence - 1, sequence))
+
+    def _collect(self, leave: int) -> None:
+        while len(self._writing) > leave:
+            shard = self._writing.popleft().result()
+            self.made[shard.recipe] = shard
+            self.written += 1

@@ -1,0 +1,83 @@
+"""The second of a build's two tasks: replay some games into one shard."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mj_datasets.batch import ROW_KINDS, row_mask
+from mj_datasets.errors import MjError
+from mj_datasets.manifest import File, Shard, part_path
+from mj_datasets.samples import TarWriter
+from mj_datasets.storage import Storage
+from mj_datasets.store import StoredLog
+from mj_engine.decisions import Decisions
+from mj_engine.events import SEATS
+from mj_engine.game import Game
+from mj_etl.building.filters import Filters
+from mj_etl.building.staging import stage
+from mj_etl.building.survey import Reject, survey
+
+if TYPE_CHECKING:
+    from mj_engine.replay import Replay
+
+
+@dataclass(frozen=True)
+class Order:
+    split: str
+    number: int
+    recipe: str
+    games: Sequence[Game | StoredLog]
+    """Those that were just surveyed need not be read again."""
+
+
+def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
+    from mj_engine.replay import replay
+    from mj_etl.building.index import IndexWriter
+
+    tar, index = TarWriter(), IndexWriter(order.split)
+    for source in order.games:
+        game = source if isinstance(source, Game) else _read_again(source, filters)
+        seats = filters.seats(game)
+        played = _of_seats(replay(game), seats)
+        scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
+        tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)
+        index.add(game, played, seats)
+
+    contents = {"tar": tar.finish()}
+    checksums = {"tar": hashlib.sha256(contents["tar"]).hexdigest()}
+    name = f"{order.split}-{order.number:06d}-{checksums['tar'][:16]}"
+    for table, data in index.finish(name).items():
+        contents[table], checksums[table] = data, hashlib.sha256(data).hexdigest()
+    actions = index.actions
+    shard = Shard(
+        name=name,
+        split=order.split,
+        games=len(order.games),
+        decisions=len(actions),
+        rows={kind: int(row_mask(actions, kind).sum()) for kind in ROW_KINDS if kind != "all"},
+        recipe=order.recipe,
+        files={p: File(part_path(name, p), len(contents[p]), checksums[p]) for p in contents},
+    )
+    stage(storage, shard, contents)
+    return shard
+
+
+def _read_again(log: StoredLog, filters: Filters) -> Game:
+    (verdict,) = survey([log], filters)
+    if isinstance(verdict, Reject):
+        raise MjError(
+            f"{log.source} was taken by an earlier build and now is not ({verdict.reason}: "
+            f"{verdict.detail}). Make the dataset again with mj-build-shards --rebuild."
+        )
+    return verdict.game
+
+
+def _of_seats(played: "Replay", seats: Sequence[int]) -> "Replay":
+    if len(seats) == SEATS:
+        return played
+    kept = np.isin(played.decisions.actions["seat"], seats)
+    decisions = Decisions(**{name: rows[kept] for name, rows in vars(played.decisions).items()})
+    return replace(played, decisions=decisions, event_index=played.event_index[kept])

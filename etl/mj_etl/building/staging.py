@@ -1,0 +1,127 @@
+"""How new shards enter a dataset without disturbing its readers, wherever a build is cut short.
+
+Workers write to `staging/`: a shard's files first, then a note that says they are whole. Only when
+all shards are there do the files move into place. A superseded file moves to `retired/`, where a
+reader of the old manifest looks next.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from mj_datasets.errors import MjError
+from mj_datasets.manifest import (
+    DAMAGED,
+    MANIFEST,
+    PARTS,
+    RETIRED,
+    SHARD_NAME,
+    SPLITS,
+    TABLES,
+    Manifest,
+    Shard,
+    part_path,
+    retired_path,
+)
+from mj_datasets.storage import Listed, Storage
+
+STAGING = "staging"
+_FOLDERS = (*SPLITS, *(f"index/{table}" for table in TABLES))
+
+
+def stage(storage: Storage, shard: Shard, contents: Mapping[str, bytes]) -> None:
+    for part, data in contents.items():
+        storage.write(_staged_path(shard.name, part), data)
+    storage.write(_staged_path(shard.name, "note"), json.dumps(asdict(shard)).encode())
+
+
+def usable_shards(storage: Storage, manifest: Manifest | None) -> dict[str, Shard]:
+    """By recipe: the manifest's shards that are sound, and those that a stopped build left."""
+    placed, staged = _placed(storage), storage.list(STAGING)
+    shards = []
+    if manifest:
+        marked, since = storage.list(DAMAGED), storage.list("")[MANIFEST].modified
+        shards += [
+            shard
+            for shard in manifest.shards
+            if f"{DAMAGED}/{shard.name}" not in marked and _is_sound(storage, shard, placed, since)
+        ]
+    for note in [path for path in staged if path.endswith(".note.staged")]:
+        try:
+            shard = Shard.from_json(json.loads(storage.read(note)))
+        except (ValueError, LookupError, TypeError):
+            continue
+        if _is_whole(shard, staged, placed):
+            shards.append(shard)
+    return {shard.recipe: shard for shard in shards}
+
+
+def publish(storage: Storage, manifest: Manifest) -> None:
+    """Make the dataset what `manifest` says. Each step may be cut short and taken again."""
+    placed, staged = _placed(storage), storage.list(STAGING)
+    for shard in manifest.shards:
+        if not _is_whole(shard, staged, placed):
+            raise MjError(
+                f"The shard {shard.name} was written, but is not in {storage.location}. Every "
+                "worker must see the same storage under that name."
+            )
+    names = {shard.name for shard in manifest.shards}
+    for path in placed:
+        name = path.rpartition("/")[2].partition(".")[0]
+        if SHARD_NAME.fullmatch(name) and name not in names:
+            for part in [part for part in PARTS if path == part_path(name, part)]:
+                storage.move(path, retired_path(name, part))
+    arrivals = {
+        _staged_path(shard.name, part): file.path
+        for shard in manifest.shards
+        for part, file in shard.files.items()
+        if _staged_path(shard.name, part) in staged
+    }
+    for source, target in arrivals.items():
+        storage.move(source, target)
+    data = manifest.to_bytes()
+    if arrivals or MANIFEST not in storage.list("") or storage.read(MANIFEST) != data:
+        storage.write(MANIFEST, data)
+    for folder in (DAMAGED, STAGING):
+        _empty(storage, folder)
+
+
+def prune(storage: Storage) -> int:
+    """Delete the retired files, and return how many bytes that freed."""
+    return _empty(storage, RETIRED)
+
+
+def _staged_path(name: str, part: str) -> str:
+    return f"{STAGING}/{name}.{part}.staged"
+
+
+def _placed(storage: Storage) -> dict[str, Listed]:
+    return {path: file for folder in _FOLDERS for path, file in storage.list(folder).items()}
+
+
+def _is_whole(shard: Shard, staged: Mapping[str, Listed], placed: Mapping[str, Listed]) -> bool:
+    for part, file in shard.files.items():
+        found = staged.get(_staged_path(shard.name, part)) or placed.get(file.path)
+        if not found or found.size != file.size:
+            return False
+    return True
+
+
+def _is_sound(storage: Storage, shard: Shard, placed: Mapping[str, Listed], since: float) -> bool:
+    """Only files changed after the manifest are read: mj-inspect verify reads all."""
+    return _is_whole(shard, {}, placed) and all(
+        placed[file.path].modified <= since or file.matches(storage.read(file.path))
+        for file in shard.files.values()
+    )
+
+
+def _empty(storage: Storage, folder: str) -> int:
+    ours = {
+        path: file.size
+        for path, file in storage.list(folder).items()
+        if SHARD_NAME.match(path.removeprefix(f"{folder}/"))
+    }
+    for path in ours:
+        storage.remove(path)
+    storage.remove_if_empty(folder)
+    return sum(ours.values())

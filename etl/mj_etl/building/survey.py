@@ -1,0 +1,77 @@
+"""The first of a build's two tasks: read logs, prove them against the rules, and classify them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mj_datasets.errors import MjError
+from mj_datasets.store import FORMATS, StoredLog
+from mj_engine.game import Game
+from mj_etl.building.filters import Filters
+from mj_etl.formats import Skipped, Unreadable, deal_hash, moves_hash, replay_log
+
+FILTERED = "filtered out"
+DUPLICATE = "duplicate"
+UNREADABLE = "unreadable"
+AGAINST_RULES = "against the rules"
+UNEXPECTED = "unexpected error"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A sound game. It enters the dataset unless a richer copy does."""
+
+    sequence: int
+    stamp: str
+    moves: bytes
+    poverty: int
+    """Of copies with the same moves, the lowest is kept."""
+    split: str
+    game: Game
+
+
+@dataclass(frozen=True)
+class Reject:
+    sequence: int
+    reason: str
+    detail: str = ""
+    failed: bool = False
+    round: int | None = None
+    event: int | None = None
+
+
+def survey(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reject]:
+    return [_classify(log, filters) for log in logs]
+
+
+def stamp_of(log: StoredLog) -> str:
+    """A hash of all in a log that can reach a shard."""
+    return hashlib.sha256(f"{log.game_id} ".encode() + log.packed).hexdigest()[:16]
+
+
+def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
+    from mj_engine.replay import ReplayError
+
+    try:
+        game, _ = replay_log(log.data, log.format, log.game_id, decisions=False)
+    except Skipped as skip:
+        return Reject(log.sequence, skip.reason, skip.detail)
+    except (Unreadable, MjError) as error:
+        return Reject(log.sequence, UNREADABLE, str(error), True, getattr(error, "round", None))
+    except ReplayError as error:
+        return Reject(log.sequence, AGAINST_RULES, str(error), True, error.round, error.event)
+    except (MemoryError, OSError):
+        raise  # the machine's fault, which must not be held against the log for good
+    except Exception as error:
+        return Reject(log.sequence, UNEXPECTED, f"{error!r:.200}", True)
+    if not filters.seats(game):
+        return Reject(log.sequence, FILTERED)
+    moves = moves_hash(game)
+    return Candidate(
+        sequence=log.sequence,
+        stamp=stamp_of(log),
+        moves=bytes.fromhex(moves),
+        poverty=2 * FORMATS.index(log.format) + (log.game_id is None),
+        split=filters.split(game, deal_hash(game)),
+        game=replace(game, game_id=game.game_id or f"moves-{moves[:20]}", claims=game.claims[:0]),
+    )

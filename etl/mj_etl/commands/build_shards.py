@@ -1,0 +1,142 @@
+"""mj-build-shards: replay the log store into shards for training, with an index for polars."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+
+from mj_datasets import cli
+from mj_datasets.errors import MjError, UsageError
+from mj_datasets.folder import default_root
+from mj_datasets.manifest import REPORT, SPLITS
+from mj_datasets.storage import open_storage
+from mj_etl.building.filters import Filters
+
+if TYPE_CHECKING:
+    from mj_etl.building.build import Outcome
+
+MAX_GAMES_PER_SHARD = 1024
+FAILURES_SHOWN = 10
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass
+class BuildOptions(cli.DataOptions):
+    """Replay the log store into shards for training, with an index for polars.
+
+    Run it again to add new games, to carry on after an interruption, or to repair the dataset.
+    """
+
+    paths: Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
+    """Logs to import first, as mj-import does."""
+    shards: Annotated[str | None, tyro.conf.arg(metavar="PATH|URL")] = None
+    """The dataset to build, a folder or s3:// URL; by default shards/ in the data folder."""
+    workers: int | None = None
+    """How many processes; by default one for each core."""
+    ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
+    """Run on this Ray cluster, whose nodes must all see the dataset under the same name."""
+    games_per_shard: int | None = None
+    """By default what the dataset has, or 256."""
+    rebuild: bool = False
+    """Replace the dataset, whatever filters, features or logs it was built from."""
+    prune: bool = False
+    """Then delete the retired shards, which only runs begun before this build still read."""
+    filters: Annotated[Filters, tyro.conf.OmitArgPrefixes] = field(default_factory=Filters)
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise UsageError("--workers must be at least 1.")
+        if self.games_per_shard is not None and not 0 < self.games_per_shard <= MAX_GAMES_PER_SHARD:
+            raise UsageError(f"--games-per-shard must be from 1 to {MAX_GAMES_PER_SHARD}.")
+
+
+def build_shards(options: BuildOptions) -> cli.Result:
+    from mj_datasets.store import LogStore
+    from mj_etl.building.build import build
+    from mj_etl.building.workers import local_workers, ray_workers
+
+    storage = open_storage(options.shards or options.folder.shards)
+    imported = _import(options) if options.paths else {}
+    with LogStore(options.folder.logs) as store:
+        if not store.count():
+            raise MjError(f"{store.path} holds no logs. Get some with mj-import or mj-crawl.")
+        outcome = build(
+            store,
+            storage,
+            options.filters,
+            ray_workers(options.ray) if options.ray else local_workers(options.workers or _cores()),
+            games_per_shard=options.games_per_shard,
+            rebuild=options.rebuild,
+            prune=options.prune,
+        )
+    _tell(outcome, storage.location, options)
+    manifest = outcome.manifest
+    return {
+        "games": manifest.games(),
+        "decisions": manifest.decisions(),
+        "skipped": manifest.skipped,
+        "failed": sum(manifest.failed.values()),
+        "failures": outcome.failures,
+        "splits": {split: manifest.games(split) for split in SPLITS},
+        "added": outcome.added,
+        "shards": len(manifest.shards),
+        "shards_written": outcome.written,
+        "bytes": manifest.size(),
+        "pruned_bytes": outcome.pruned,
+        "dataset": storage.location,
+        "report": f"{storage.location}/{REPORT}",
+        **imported,
+    }
+
+
+def _import(options: BuildOptions) -> cli.Result:
+    from mj_datasets.store import LogStore
+    from mj_etl.importing import import_paths
+
+    with LogStore(options.folder.logs, write=True) as store:
+        report = import_paths(options.paths, store)
+    cli.say(f"Import: {report}.")
+    if not report.added and not report.duplicates:
+        raise MjError(
+            "Found no log in the given paths. They may be mjlog XML, mjai or tenhou.net/6 JSON: "
+            "files, folders, zip or tar archives, or other crawlers' databases.",
+            {"imported": report.as_json()},
+        )
+    return {"imported": report.as_json()}
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
+    manifest, location = outcome.manifest, cli.safe(location)
+    for failure in outcome.failures[:FAILURES_SHOWN]:
+        cli.warn(cli.safe(f"{failure['game_id'] or failure['source']} failed: {failure['detail']}"))
+    for label, reasons in (("Skipped", manifest.skipped), ("Failed", manifest.failed)):
+        if reasons:
+            counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+            cli.say(f"{label}: {counts}.")
+    if manifest.skipped or manifest.failed:
+        cli.say(f"The report is {location}/{REPORT}")
+    if options.prune:
+        cli.say(f"Pruned {outcome.pruned / 1e6:,.1f} MB of retired shards.")
+    if not manifest.shards:
+        cli.warn(f"{location} is empty: every log was skipped or failed.")
+        return
+    splits = ", ".join(f"{manifest.games(split):,} {split}" for split in SPLITS)
+    cli.say(
+        f"{location} holds {manifest.games():,} games ({outcome.added:+,}; {splits}) and "
+        f"{manifest.decisions():,} decisions in {manifest.size() / 1e6:,.1f} MB."
+    )
+    flags = ["--data", str(options.data)] if options.data != default_root() else []
+    flags += ["--shards", options.shards] if options.shards else []
+    cli.say(cli.safe(f"Next: {shlex.join(['mj-train', 'discard', *flags])}"))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-build-shards", BuildOptions, build_shards, argv)
