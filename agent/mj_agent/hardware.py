@@ -1,0 +1,41 @@
+"""Choosing a device and a precision, and making the CPU fast."""
+
+import ctypes
+import platform
+
+import torch
+
+from mj_datasets.errors import UsageError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def find_device(name: str = "auto") -> torch.device:
+    """`auto` is a CUDA GPU if there is one, else the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0]
+        raise UsageError(f"The device {name} cannot be used: {cause}. Try --device cpu.") from error
+    return device
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16. Emulated, it is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the kernel, and faulting it in again.
+
+    This holds for the whole process, so it is for commands to call, not for libraries.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -1,0 +1,146 @@
+"""A network with all that is needed to use it: the features it reads and the heads it has."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mj_agent.network.network import VALUE_UNIT, Inputs, Network, Outputs
+from mj_agent.network.rank import STANDING
+from mj_agent.network.settings import Head, NetworkSettings
+from mj_agent.policy import MASKED, TILE_HEADS, Prediction, known_choices
+from mj_datasets.errors import MjError
+from mj_datasets.tensors import Expander, bit_masks
+from mj_engine.decisions import CHOICES
+from mj_engine.features.declarations import FEATURES
+from mj_engine.features.layout import Layout
+from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images, kind_images
+from mj_engine.tiles import KINDS
+
+_CPU_ROWS, _GPU_ROWS = 256, 8192  # at once: on a CPU, more would spill from the cache
+
+
+class Reader:
+    """Turns rows that are packed in `layout` into a network's inputs, on its device."""
+
+    def __init__(self, layout: Layout, features: Sequence[str], device: torch.device) -> None:
+        if missing := [name for name in (*features, *STANDING) if name not in layout.names]:
+            raise MjError(
+                f"The model reads features that the data lacks: {', '.join(missing)}. "
+                "Build the shards again with this version of mjforge."
+            )
+        self._features = Expander(layout, features, device)
+        self._standing = Expander(layout, STANDING, device)
+
+    def __call__(self, rows: NDArray[np.uint8] | Tensor) -> Inputs:
+        return Inputs(*self._features(rows), self._standing(rows)[1])
+
+
+class Model:
+    """Starts with random weights; `load_model` gives a trained one."""
+
+    def __init__(
+        self,
+        settings: NetworkSettings,
+        heads: Iterable[Head],
+        features: Sequence[str] = FEATURES.names,
+        history: Sequence[dict[str, Any]] = (),
+    ) -> None:
+        self.settings = settings
+        self.features = tuple(features)
+        self.history = list(history)
+        """A record of each run that trained it, oldest first: data, steps and results."""
+        self.network = Network(
+            settings,
+            planes=len(FEATURES.plane_channels(features).strip),
+            scalars=len(FEATURES.scalar_channels(features).byte),
+            standing=len(FEATURES.scalar_channels(STANDING).byte),
+        )
+        self.network.use_heads(heads)
+        self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
+
+    @property
+    def heads(self) -> frozenset[Head]:
+        """The heads that were trained."""
+        return self.network.heads
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.token_of_kind.device
+
+    def reader(self, layout: Layout = FEATURES) -> Reader:
+        key = layout.names, self.device
+        if key not in self._readers:
+            self._readers[key] = Reader(layout, self.features, self.device)
+        return self._readers[key]
+
+    def predict(
+        self,
+        features: NDArray[np.uint8],
+        actions: NDArray[np.void],
+        *,
+        symmetries: int = 1,
+        layout: Layout = FEATURES,
+    ) -> Prediction:
+        """Judge packed rows. Of their ACTION records, only what is legal is read.
+
+        Logits are averaged over the first `symmetries`: 6 takes every order of the suits, and 12
+        their mirror images too.
+        """
+        if not 1 <= symmetries <= SYMMETRIES:
+            raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}, not {symmetries}")
+        if features.shape != (len(actions), layout.width):
+            raise ValueError(f"expected {len(actions)} rows of {layout.width} bytes")
+        at_once = max((_CPU_ROWS if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
+        # With no rows, a blank one still gives the answer its shapes.
+        rows = features if len(features) else np.zeros((1, layout.width), np.uint8)
+        with torch.no_grad():
+            parts = [
+                self._average(rows[start : start + at_once], symmetries, layout)
+                for start in range(0, len(rows), at_once)
+            ]
+            columns = zip(*parts, strict=True)
+            joined: list[Any] = [
+                None if column[0] is None else torch.cat(column)[: len(actions)].cpu()
+                for column in columns
+            ]
+            return self._interpret(Outputs(*joined), actions)
+
+    def _average(self, rows: NDArray[np.uint8], symmetries: int, layout: Layout) -> Outputs:
+        if symmetries == 1:
+            return self.network(self.reader(layout)(rows))
+        images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
+        outputs = self.network(self.reader(layout)(images))
+        places = {"choices": choice_images(), "tiles": kind_images(), "waits": kind_images()}
+        averages = {}
+        for name, output in outputs._asdict().items():
+            if output is not None:
+                each = output.chunk(symmetries)
+                if name in places:
+                    each = [part[..., places[name][s]] for s, part in enumerate(each)]
+                averages[name] = torch.stack(each).mean(0)
+        return Outputs(**averages)
+
+    def _interpret(self, outputs: Outputs, actions: NDArray[np.void]) -> Prediction:
+        choices = bit_masks(actions["legal_choices"], CHOICES, "cpu").numpy()
+        kind_sets = [actions[name] for name in ("legal_discards", "legal_riichis", "legal_kans")]
+        tiles = np.stack([bit_masks(kinds, KINDS, "cpu").numpy() for kinds in kind_sets], axis=1)
+        trained = np.array([head in self.heads for head in TILE_HEADS])[:, None]
+        answers = {
+            "choice_logits": np.where(
+                choices & known_choices(self.heads), outputs.choices.numpy(), MASKED
+            ),
+            "tile_logits": np.where(tiles, outputs.tiles.numpy() * trained, MASKED),
+        }
+        if outputs.tenpai is not None and outputs.waits is not None:
+            answers["tenpai"] = outputs.tenpai.sigmoid().numpy()
+            answers["waits"] = outputs.waits.sigmoid().numpy()
+        if outputs.value is not None:
+            answers["value"] = outputs.value[:, 0].numpy() * VALUE_UNIT
+            answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
+        if outputs.orders is not None:
+            answers["placements"] = self.network.rank_head.placements(outputs.orders).numpy()
+        return Prediction(**answers)

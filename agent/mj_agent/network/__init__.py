@@ -1,0 +1,1 @@
+"""The network: its settings, trunk and heads."""

@@ -1,0 +1,119 @@
+"""The layers of the trunk.
+
+Tokens are `(34, batch, width)`, in `TOKEN_KINDS` order: the three ones, the three twos and so on,
+then the honours. A tile's neighbour in its suit is then always three tokens away, so that a
+convolution is three matrix products on contiguous slices, with no padding and no copy.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mj_engine.tiles import EAST, KINDS, RANKS, SUITS
+
+TOKEN_KINDS = [suit * RANKS + rank for rank in range(RANKS) for suit in range(SUITS)]
+TOKEN_KINDS += range(EAST, KINDS)
+_ONE_TO_EIGHT = slice(0, EAST - SUITS)
+_TWO_TO_NINE = slice(SUITS, EAST)
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+def _add_convolution(sums: Tensor, x: Tensor, below: Tensor, same: Tensor, above: Tensor) -> Tensor:
+    """Add each token's products with itself and its neighbours to `sums`, in place."""
+    sums.flatten(0, 1).addmm_(x.flatten(0, 1), same)
+    sums[_TWO_TO_NINE].flatten(0, 1).addmm_(x[_ONE_TO_EIGHT].flatten(0, 1), below)
+    sums[_ONE_TO_EIGHT].flatten(0, 1).addmm_(x[_TWO_TO_NINE].flatten(0, 1), above)
+    return sums
+
+
+class _SuitConvolution(torch.autograd.Function):
+    """Autograd would copy the whole tensor for each slice that is read or written."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        below, same, above = weight.T.chunk(3)
+        return _add_convolution(torch.zeros_like(x), x, below, same, above)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = context.saved_tensors
+        dy = gradients[0].contiguous()
+        below, same, above = weight.chunk(3, dim=1)
+        dx = _add_convolution(torch.zeros_like(x), dy, above, same, below)
+        pairs = (
+            (dy[_TWO_TO_NINE], x[_ONE_TO_EIGHT]),
+            (dy, x),
+            (dy[_ONE_TO_EIGHT], x[_TWO_TO_NINE]),
+        )
+        return dx, torch.cat([a.flatten(0, 1).T @ b.flatten(0, 1) for a, b in pairs], dim=1)
+
+
+class SuitConvolution(nn.Module):
+    """A convolution of width 3 along each suit. An honour has no neighbours."""
+
+    def __init__(self, width: int, gain: float = 1) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(width, 3 * width) * gain / (3 * width) ** 0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        device = x.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+        return _SuitConvolution.apply(x.to(dtype).contiguous(), self.weight.to(dtype))
+
+
+class ResidualBlock(nn.Module):
+    """Two convolutions. Between them each token learns of its whole suit and of the situation."""
+
+    members: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.first = SuitConvolution(width)
+        self.own_suit = nn.Linear(width, width, bias=False)
+        self.situation = nn.Linear(2 * width, width)
+        self.pooled = nn.Linear(width, width)
+        self.second = SuitConvolution(width, gain=0)  # the block starts as the identity
+        members = nn.functional.one_hot(torch.tensor(TOKEN_KINDS) // RANKS).float()
+        self.register_buffer("members", members, persistent=False)
+
+    def forward(self, tokens: Tensor, situation: Tensor) -> Tensor:
+        x = self.norm(tokens)
+        suits = (self.members.T / RANKS @ x.flatten(1)).unflatten(1, x.shape[1:])
+        whole = self.situation(torch.cat([suits.mean(0), situation], dim=-1))
+        pooled = self.pooled((self.own_suit(suits) + whole).relu())
+        x = torch.addmm(self.first(x).flatten(1), self.members, pooled.flatten(1))
+        return tokens + self.second(x.relu_().view_as(tokens))
+
+
+class TransformerBlock(nn.Module):
+    def __init__(self, width: int, heads: int, expansion: int) -> None:
+        super().__init__()
+        self.head_width = width // heads
+        self.attention_norm = nn.LayerNorm(width)
+        self.query, self.key, self.value, self.mix = (
+            nn.Linear(width, width, bias=False) for _ in range(4)
+        )
+        self.mlp_norm = nn.LayerNorm(width)
+        self.widen = nn.Linear(width, expansion * width)
+        self.narrow = nn.Linear(expansion * width, width, bias=False)
+        nn.init.zeros_(self.mix.weight)
+        nn.init.zeros_(self.narrow.weight)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens + self._attend(self.attention_norm(tokens))
+        return tokens + self.narrow(self.widen(self.mlp_norm(tokens)).relu())
+
+    def _attend(self, x: Tensor) -> Tensor:
+        """By plain products: at 34 tokens the fused kernel saves nothing."""
+        query, key, value = (
+            layer(x).view(KINDS, -1, self.head_width).transpose(0, 1)
+            for layer in (self.query, self.key, self.value)
+        )
+        weights = (query @ key.mT * self.head_width**-0.5).softmax(-1)
+        return self.mix((weights @ value).transpose(0, 1).reshape(x.shape))

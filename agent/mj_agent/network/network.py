@@ -1,0 +1,143 @@
+"""One trunk and every head. Only the heads in `Network.heads` are computed and trained."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mj_agent.network.blocks import TOKEN_KINDS, mlp
+from mj_agent.network.rank import RankPredictor
+from mj_agent.network.settings import Head, NetworkSettings
+from mj_agent.network.trunk import Trunk
+from mj_engine.decisions import CHOICES, Choice
+from mj_engine.events import SEATS
+
+TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
+"""The choices that go on to name a tile, in the order of the tile logits."""
+VALUE_UNIT = 10_000
+"""The points that a value of 1 stands for."""
+
+_OPPONENTS = SEATS - 1
+_GLANCES = 4
+_SURE = 4.0  # the logit of a win before any training
+_TENPAI_PRIOR, _WAIT_PRIOR = -1.5, -3.0  # logits; the second given tenpai
+
+
+class Inputs(NamedTuple):
+    planes: Tensor
+    scalars: Tensor
+    standing: Tensor
+
+
+class Outputs(NamedTuple):
+    """Unmasked float32 logits, a row for each decision. None where no trained head needs it."""
+
+    choices: Tensor
+    """`(rows, 10)`. Those of DISCARD and PASS are always 0."""
+    tiles: Tensor
+    """`(rows, 3, 34)`, for each of `TILE_CHOICES`."""
+    tenpai: Tensor | None = None
+    """`(rows, 3)`: that opponent is in tenpai."""
+    waits: Tensor | None = None
+    """`(rows, 3, 34)`: that kind would complete that opponent's hand."""
+    value: Tensor | None = None
+    """`(rows, 3)`: the round's point change in `VALUE_UNIT`s; logits of a win and a deal-in."""
+    orders: Tensor | None = None
+    """`(rows, 24)`: the game's finishing order."""
+
+
+class Summary(nn.Module):
+    """One vector for the whole decision: the situation, and a few learned glances at the tokens."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.glance = nn.Linear(width, _GLANCES, bias=False)
+        self.mix = nn.Linear((_GLANCES + 1) * width, 2 * width)
+
+    def forward(self, tokens: Tensor, situation: Tensor) -> Tensor:
+        weights = self.glance(tokens).permute(1, 2, 0).softmax(-1)
+        seen = (weights @ tokens.transpose(0, 1)).flatten(1)
+        return self.mix(torch.cat([seen, situation], dim=-1)).relu()
+
+
+class HiddenState(nn.Module):
+    """Predicts the opponents' tenpai and waits, and tells the action heads."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.tenpai = nn.Linear(2 * width, _OPPONENTS)
+        self.waits = nn.Linear(width, _OPPONENTS)
+        self.caution = nn.Linear(width, len(TILE_CHOICES) * _OPPONENTS)
+        self.threat = nn.Linear(_OPPONENTS, 2 * width, bias=False)
+        nn.init.constant_(self.tenpai.bias, _TENPAI_PRIOR)
+        nn.init.constant_(self.waits.bias, _WAIT_PRIOR)
+        for parameter in (*self.caution.parameters(), self.threat.weight):
+            nn.init.zeros_(parameter)  # so that adding this head to a model changes no move
+
+    def forward(self, tokens: Tensor, summary: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Logits of tenpai and waits, and what they add to the summary and the tile logits."""
+        tenpai = self.tenpai(summary)
+        waits = self.waits(tokens) + nn.functional.logsigmoid(tenpai)
+        # Detached, the predictions stay calibrated whatever the action heads would like them to be.
+        risk = (waits.detach() + 2).sigmoid()  # the shift brings real risks to the steep part
+        caution = self.caution(tokens).unflatten(-1, (len(TILE_CHOICES), _OPPONENTS))
+        threat = self.threat(tenpai.detach().sigmoid())
+        return tenpai, waits, threat, (caution * risk[:, :, None]).sum(-1)
+
+
+class Network(nn.Module):
+    token_of_kind: Tensor
+    free_choices: Tensor
+
+    def __init__(self, settings: NetworkSettings, planes: int, scalars: int, standing: int) -> None:
+        super().__init__()
+        width = settings.width
+        self.trunk = Trunk(settings, planes, scalars)
+        self.tile_head = nn.Linear(width, len(TILE_CHOICES), bias=False)
+        self.summary = Summary(width)
+        self.choice_head = mlp(2 * width, width, CHOICES)
+        self.hidden_head = HiddenState(width)
+        self.value_head = mlp(2 * width, width, 3)
+        self.rank_head = RankPredictor(standing)
+        with torch.no_grad():
+            self.choice_head.get_parameter("2.bias")[Choice.WIN] = _SURE
+        free = [choice not in (Choice.DISCARD, Choice.PASS) for choice in Choice]
+        self.register_buffer("free_choices", torch.tensor(free), persistent=False)
+        self.register_buffer("token_of_kind", torch.tensor(TOKEN_KINDS).argsort(), persistent=False)
+        self.use_heads(Head)
+
+    def use_heads(self, heads: Iterable[Head]) -> None:
+        """Compute these heads from now on, and freeze the parameters that they do not reach."""
+        self.heads = frozenset(heads)
+        self._chooses = bool(self.heads - {Head.DISCARD, Head.HIDDEN, Head.VALUE, Head.RANK})
+        self._summarises = self._chooses or bool(self.heads & {Head.HIDDEN, Head.VALUE})
+        self.summary.requires_grad_(self._summarises)
+        self.choice_head.requires_grad_(self._chooses)
+        self.hidden_head.requires_grad_(Head.HIDDEN in self.heads)
+        if not (self._chooses or Head.VALUE in self.heads):
+            self.hidden_head.threat.requires_grad_(False)
+        self.value_head.requires_grad_(Head.VALUE in self.heads)
+        self.rank_head.requires_grad_(Head.RANK in self.heads)
+
+    def forward(self, inputs: Inputs) -> Outputs:
+        tokens, situation = self.trunk(inputs.planes, inputs.scalars)
+        tiles = self.tile_head(tokens)
+        choices = tiles.new_zeros(len(situation), CHOICES)
+        extras = {}
+        if self._summarises:
+            summary = self.summary(tokens, situation)
+        if Head.HIDDEN in self.heads:
+            tenpai, waits, threat, caution = self.hidden_head(tokens, summary)
+            summary, tiles = summary + threat, tiles + caution
+            extras.update(tenpai=tenpai.float(), waits=self._by_kind(waits))
+        if self._chooses:
+            choices = self.choice_head(summary) * self.free_choices
+        if Head.VALUE in self.heads:
+            extras.update(value=self.value_head(summary).float())
+        if Head.RANK in self.heads:
+            extras.update(orders=self.rank_head(inputs.standing).float())
+        return Outputs(choices.float(), self._by_kind(tiles), **extras)
+
+    def _by_kind(self, tokens: Tensor) -> Tensor:
+        return tokens.index_select(0, self.token_of_kind).permute(1, 2, 0).float()

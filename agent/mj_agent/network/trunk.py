@@ -1,0 +1,43 @@
+"""From features to tokens: residual blocks within each suit, then a ViT over the 34 kinds."""
+
+import torch
+from torch import Tensor, nn
+
+from mj_agent.network.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
+from mj_agent.network.settings import NetworkSettings
+from mj_engine.tiles import KINDS
+
+
+class Trunk(nn.Module):
+    kinds: Tensor
+
+    def __init__(self, settings: NetworkSettings, planes: int, scalars: int) -> None:
+        super().__init__()
+        width = settings.width
+        self.embed_planes = (
+            mlp(planes, settings.compression, width)
+            if settings.compression
+            else nn.Linear(planes, width, bias=False)
+        )
+        self.embed_scalars = mlp(scalars, 2 * width, width)
+        self.positions = nn.Parameter(0.1 * torch.randn(KINDS, 1, width))
+        self.residual_blocks = nn.ModuleList(
+            ResidualBlock(width) for _ in range(settings.residual_blocks)
+        )
+        self.transformer_blocks = nn.ModuleList(
+            TransformerBlock(width, settings.attention_heads, settings.expansion)
+            for _ in range(settings.transformer_blocks)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.register_buffer("kinds", torch.tensor(TOKEN_KINDS), persistent=False)
+
+    def forward(self, planes: Tensor, scalars: Tensor) -> tuple[Tensor, Tensor]:
+        """`(batch, 34, planes)` and `(batch, scalars)` give tokens, and the scalars' embedding."""
+        situation = self.embed_scalars(scalars)
+        tokens = self.embed_planes(planes).transpose(0, 1).index_select(0, self.kinds)
+        tokens = tokens + self.positions + situation
+        for block in self.residual_blocks:
+            tokens = block(tokens, situation)
+        for block in self.transformer_blocks:
+            tokens = block(tokens)
+        return self.norm(tokens), situation
