@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mj_datasets.tenhou_id import find_id
-from mj_engine.game import Game
-from mj_etl.formats.errors import Skipped, SkipReason
+from mj_engine.events import SEATS, EventType
+from mj_engine.game import STARTING_SCORE, Game
+from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog
+from mj_etl.formats.record import Reading
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
 if TYPE_CHECKING:
@@ -21,24 +23,55 @@ def read_game(
 ) -> Game:
     """The game in a log. Raises Skipped or Unreadable; whether the moves are legal is not checked.
 
-    With `partial`, a log that stops before the end of its game is read as far as it goes.
+    With `partial`, a log may begin at any round and stop at any move.
     """
-    if format not in _READERS:
-        raise ValueError(f"{format!r} is not one of the formats {', '.join(_READERS)}")
-    game = _READERS[format](data, partial).game
-    game_id = game_id or game.game_id
-    tenhou_id = find_id(game_id) if game_id else None
-    return replace(game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
+    return _read(data, format, game_id, partial).game
 
 
 def replay_log(
     data: bytes, format: str, game_id: str | None = None, *, decisions: bool = True
 ) -> "tuple[Game, Replay]":
-    """Read and replay a whole game. Raises Skipped, Unreadable or ReplayError."""
-    from mj_engine.replay import replay
+    """Read and replay a whole game. Raises Skipped, Unreadable or ReplayError.
 
-    game = read_game(data, format, game_id)
-    played = replay(game, decisions=decisions)
+    A game that follows another site's rule, where that differs from Tenhou's, is Skipped.
+    """
+    from mj_engine.replay import ReplayError, replay  # reading alone needs no numba
+    from mj_etl.formats.other_rules import differing_rule
+
+    reading = _read(data, format, game_id, partial=False)
+    try:
+        played = replay(reading.game, decisions=decisions)
+    except ReplayError as error:
+        if format != "mjlog" and (rule := differing_rule(reading.game, error)):
+            raise _other_rules(reading, f"in round {error.round}, {rule}") from error
+        raise
     if not played.finished:
-        raise Skipped(SkipReason.UNFINISHED, "the log stops before the game is over")
-    return game, played
+        raise Skipped(SkipReason.UNFINISHED, "the log ends where Tenhou's rules play on")
+    return reading.game, played
+
+
+def _read(data: bytes, format: str, game_id: str | None, partial: bool) -> Reading:
+    if format not in _READERS:
+        raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
+    reading = _READERS[format](data, partial)
+    if not partial:
+        _check_start(reading)
+    game_id = game_id or reading.game.game_id
+    tenhou_id = find_id(game_id) if game_id else None
+    game = replace(reading.game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
+    return reading._replace(game=game)
+
+
+def _check_start(reading: Reading) -> None:
+    events = reading.game.events
+    start = int((events["type"] == EventType.ROUND.value).argmax())
+    number, honba, sticks, *scores = events["value"][start : start + 3 + SEATS].tolist()
+    if number or honba or sticks or len(set(scores)) > 1:
+        raise Skipped(SkipReason.UNFINISHED, "the log begins after the start of its game")
+    if scores[0] != STARTING_SCORE:
+        raise _other_rules(reading, f"each seat starts with {scores[0]:,} points")
+
+
+def _other_rules(reading: Reading, detail: str) -> Skipped:
+    reason = SkipReason.MAHJONG_SOUL if reading.mahjong_soul else SkipReason.OTHER_RULES
+    return Skipped(reason, detail)

@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from mj_engine.replay import Replay, replay
-
 from mj_engine.game import Game
+from mj_engine.replay import Replay, replay
 from mj_etl.formats.mjai.writer import write_mjai
 from mj_etl.formats.mjlog.writer import write_mjlog
 

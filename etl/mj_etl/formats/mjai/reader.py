@@ -96,6 +96,7 @@ class _Reader:
         events = event_array(self.record.events)
         if (events["tile"] == UNKNOWN).any():
             raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
+        implied.mark_forced_tsumogiri(events)
         first = self.header.get("kyoku_first")
         if first is not None:
             hanchan = first != EAST_ONLY

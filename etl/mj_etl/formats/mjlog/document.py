@@ -10,16 +10,22 @@ from mj_etl.formats.sniff import text_of
 MAX_ELEMENTS = 100_000
 """A long game has about 3,000."""
 
+_MOVES = re.compile(rb"<[D-GT-W][0-9]++/>(?:<[D-GT-W][0-9]++/>)*+")
+_END_TO_SPACE = bytes.maketrans(b">", b" ")
 _REPEATED_OWARI = re.compile(rb'(owari="[^"<]*")\s+owari="[^"<]*"')
 
 
 def parse(data: bytes) -> etree._Element:
+    """The root, in which runs of draws and discards may have become text such as `T5 D5 U17`.
+
+    They are nineteen in twenty elements, and lxml takes far longer over an element than a word.
+    """
     if len(data) > MAX_ELEMENTS and data.count(b"<") > MAX_ELEMENTS:
         raise Unreadable(f"it has more than {MAX_ELEMENTS:,} elements, which no game needs")
     try:
-        root = _parse(data)
+        root = _parse(_MOVES.sub(lambda run: run[0].translate(_END_TO_SPACE, b"</"), data))
     except etree.XMLSyntaxError:
-        root = _parse_flawed(data)
+        root = _parse_as_written(data)
     if root.tag != "mjloggm":
         raise Unreadable(f"the root element is <{root.tag:.40}>, not <mjloggm>")
     if root.getroottree().docinfo.internalDTD is not None:
@@ -27,7 +33,7 @@ def parse(data: bytes) -> etree._Element:
     return root
 
 
-def _parse_flawed(data: bytes) -> etree._Element:
+def _parse_as_written(data: bytes) -> etree._Element:
     try:
         return _parse(_REPEATED_OWARI.sub(rb"\1", data).lstrip())  # as some logs of 2010 have it
     except etree.XMLSyntaxError as error:
@@ -49,8 +55,10 @@ def _parse(data: bytes) -> etree._Element:
 
 
 def tidied(data: bytes) -> bytes:
-    """The same log as plain, well-formed UTF-8 on one line."""
-    root = parse(data)
+    """A log that `parse` accepts, as plain, well-formed UTF-8 on one line."""
+    root = _parse_as_written(data)
     for element in root.iter():
-        element.text = element.tail = None
+        element.text, element.tail = (
+            (text or "").strip() or None for text in (element.text, element.tail)
+        )
     return etree.tostring(root, encoding="utf-8")

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 from lxml import etree
+from numpy.typing import NDArray
 
 from mj_engine.events import (
     DECLARES_RIICHI,
@@ -30,7 +31,8 @@ from mj_etl.formats.record import Claim, Reading, Record, four
 
 Attributes = Mapping[str, str]
 
-_TSUMOGIRI = event(0, flags=TSUMOGIRI)
+_HANDS = [f"hai{seat}" for seat in range(SEATS)]
+_HEADER_TAGS = ("GO", "SHUFFLE", "TAIKYOKU")
 _RIICHI = event(0, flags=DECLARES_RIICHI)
 _OTHER_GAMES = {
     GameType.THREE_PLAYERS: SkipReason.THREE_PLAYERS,
@@ -51,8 +53,10 @@ def read_mjlog(data: bytes, partial: bool) -> Reading:
         raise Skipped(SkipReason.UNFINISHED, f"the log stops in round {reader.record.round}")
     with reading("a result"):
         claims = reader.record.claimed_results()
+    events = event_array(reader.record.events)
+    _mark_tsumogiri(events)
     game = Game(
-        event_array(reader.record.events),
+        events,
         reader.rules,
         claims,
         reader.final_scores,
@@ -64,20 +68,47 @@ def read_mjlog(data: bytes, partial: bool) -> Reading:
 
 
 @cache
-def _moves_by_tag(red_fives: bool) -> dict[str, tuple[int, str | None]]:
-    """Each draw's and discard's event; for a draw also the tag that would be its tsumogiri."""
-    moves: dict[str, tuple[int, str | None]] = {}
-    for tile_id, tile in enumerate(codes.tiles_by_id(red_fives)):
-        for seat in range(SEATS):
-            draw, discard = codes.DRAW_TAGS[seat], codes.DISCARD_TAGS[seat]
-            moves[f"{draw}{tile_id}"] = event(EventType.DRAW, seat, tile), f"{discard}{tile_id}"
-            moves[f"{discard}{tile_id}"] = event(EventType.DISCARD, seat, tile), None
-    return moves
+def _moves_by_tag(red_fives: bool) -> dict[str, int]:
+    """Each draw's and discard's event, with the tile id as its value until `_mark_tsumogiri`."""
+    return {
+        f"{tags[seat]}{tile_id}": event(type, seat, tile, value=tile_id)
+        for type, tags in [
+            (EventType.DRAW, codes.DRAW_TAGS),
+            (EventType.DISCARD, codes.DISCARD_TAGS),
+        ]
+        for seat in range(SEATS)
+        for tile_id, tile in enumerate(codes.tiles_by_id(red_fives))
+    }
+
+
+def _mark_tsumogiri(events: NDArray[np.void]) -> None:
+    """Flag each discard of the id that was just drawn, and forget the ids."""
+    types, values = events["type"], events["value"]
+    is_draw = types == EventType.DRAW.value
+    moves = np.flatnonzero(is_draw | (types == EventType.DISCARD.value))
+    ids, is_draw = values[moves], is_draw[moves]
+    events["flags"][moves[1:][(ids[1:] == ids[:-1]) & is_draw[:-1] & ~is_draw[1:]]] |= TSUMOGIRI
+    values[moves] = 0
+
+
+@cache
+def _deals_by_text(red_fives: bool) -> list[dict[str, int]]:
+    tiles = _tiles_by_text(red_fives).items()
+    return [
+        {text: event(EventType.DEAL, seat, tile) for text, tile in tiles} for seat in range(SEATS)
+    ]
 
 
 @cache
 def _tiles_by_text(red_fives: bool) -> dict[str, int]:
     return {str(tile_id): tile for tile_id, tile in enumerate(codes.tiles_by_id(red_fives))}
+
+
+def _look_up(tile_ids: str, table: Mapping[str, int]) -> list[int]:
+    try:
+        return list(map(table.__getitem__, tile_ids.replace(" ", "").split(",")))
+    except KeyError as error:
+        raise ValueError(f"{error} is not a tile") from None
 
 
 def _numbers(text: str) -> list[int]:
@@ -117,42 +148,40 @@ class _Reader:
         )
 
     def read_play(self, root: etree._Element) -> None:
-        look_up, append = _moves_by_tag(self.rules.red_fives).get, self.record.events.append
-        tsumogiri_tag = None
-        for element in root.iterdescendants():
-            tag = element.tag
-            if (found := look_up(tag)) is None:
-                self._read_other(element)
-                continue
-            move = found[0] | _TSUMOGIRI if tag == tsumogiri_tag else found[0]
-            tsumogiri_tag = found[1]
-            append(move if self.declaring is None else self._declare(move, tag))
-
-    def _declare(self, move: int, tag: str) -> int:
-        seat, self.declaring = self.declaring, None
-        if codes.DISCARD_TAGS.find(tag[0]) != seat:
-            fault = ValueError(f"seat {seat} declared riichi and has not discarded")
-            raise unreadable(fault, f"<{tag}>", self.record.round)
-        return move | _RIICHI
-
-    def _read_other(self, element: Any) -> None:
+        place, moves = root, _moves_by_tag(self.rules.red_fives)
         try:
-            if handler := _HANDLERS.get(element.tag):
-                handler(self, element.attrib)
-            elif re.fullmatch("[T-W]", element.tag):
-                raise Skipped(SkipReason.HIDDEN_HANDS, "a draw does not name its tile")
-            elif element.tag not in ("GO", "SHUFFLE", "TAIKYOKU"):
-                raise ValueError("mjlog has no such element")
+            self._read_moves(root.text or "", moves)
+            for place in root:
+                if len(place) or (place.text or "").strip():
+                    raise ValueError("it has text or other elements inside it")
+                if handler := _HANDLERS.get(place.tag):
+                    handler(self, dict(place.items()))
+                elif place.tag not in _HEADER_TAGS:
+                    self._read_moves(place.tag, moves)
+                if following := place.tail:
+                    self._read_moves(following, moves)
         except MALFORMED as error:
-            place = f"element {sum(1 for _ in element.itersiblings(preceding=True)) + 1}"
-            raise unreadable(error, f"{place} <{element.tag:.20}>", self.record.round) from error
+            shown = "".join(f' {name}="{value}"' for name, value in place.items())
+            where = f"at or after <{place.tag:.20}{shown:.60}> in line {place.sourceline}"
+            raise unreadable(error, where, self.record.round) from error
+
+    def _read_moves(self, text: str, moves: Mapping[str, int]) -> None:
+        tags, events = text.split(), self.record.events
+        first = len(events)
+        try:
+            events += map(moves.__getitem__, tags)
+        except KeyError as error:
+            if re.fullmatch("[T-W]", error.args[0]):
+                raise Skipped(SkipReason.HIDDEN_HANDS, "a draw does not name its tile") from None
+            raise ValueError(f"mjlog has no element {error}") from None
+        if tags and self.declaring is not None:
+            if tags[0][0] != codes.DISCARD_TAGS[self.declaring]:
+                raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
+            events[first] |= _RIICHI
+            self.declaring = None
 
     def _tiles(self, text: str) -> list[int]:
-        tiles = _tiles_by_text(self.rules.red_fives)
-        try:
-            return [tiles[tile_id] for tile_id in text.replace(" ", "").split(",")]
-        except KeyError as error:
-            raise ValueError(f"{error} is not a tile") from None
+        return _look_up(text, _tiles_by_text(self.rules.red_fives))
 
     def names(self, attributes: Attributes) -> None:
         seats = [seat for seat in range(SEATS) if f"n{seat}" in attributes]
@@ -174,17 +203,17 @@ class _Reader:
 
     def deal(self, attributes: Attributes) -> None:
         self.record.start_round(())
-        if not all(attributes.get(f"hai{seat}") for seat in range(SEATS)):
-            raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
-        hands = [sorted(self._tiles(attributes[f"hai{seat}"])) for seat in range(SEATS)]
-        if any(len(hand) != HAND_SIZE for hand in hands):
-            raise ValueError(f"a hand does not have {HAND_SIZE} tiles")
         number, honba, sticks, _, _, indicator = attributes["seed"].split(",")
         scores = _points(attributes["ten"].split(","), "ten")
         dealer, (tile,) = _seat(attributes["oya"]), self._tiles(indicator)
-        self.record.events += round_start(
-            int(number), int(honba), int(sticks), dealer, scores, hands, tile
-        )
+        *opening, dora = round_start(int(number), int(honba), int(sticks), dealer, scores, (), tile)
+        for name, deals in zip(_HANDS, _deals_by_text(self.rules.red_fives), strict=True):
+            if not attributes.get(name):
+                raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
+            if len(hand := _look_up(attributes[name], deals)) != HAND_SIZE:
+                raise ValueError(f"{name} does not have {HAND_SIZE} tiles")
+            opening += sorted(hand)
+        self.record.events += [*opening, dora]
         self.final_scores = None
 
     def meld(self, attributes: Attributes) -> None:
@@ -215,7 +244,7 @@ class _Reader:
             raise ValueError(f"{attributes['type']!r} is not a way for a round to end")
         claim = Claim(self._changes(attributes))
         if ending in (Ending.EXHAUSTED, Ending.NAGASHI):
-            claim.tenpai = [f"hai{seat}" in attributes for seat in range(SEATS)]
+            claim.tenpai = [name in attributes for name in _HANDS]
         self.record.ryuukyoku(event(EventType.RYUUKYOKU, value=ending), claim)
 
     def _changes(self, attributes: Attributes) -> tuple[int, ...]:

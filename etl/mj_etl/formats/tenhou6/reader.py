@@ -50,6 +50,7 @@ def read_tenhou6(data: bytes, partial: bool) -> Reading:
 
 def _game(record: Record, header: Header) -> Game:
     events = event_array(record.events)
+    implied.mark_forced_tsumogiri(events)
     hanchan = header.hanchan
     if hanchan is None:
         hanchan = not header.final_scores or implied.is_hanchan(events, header.final_scores)

@@ -1,0 +1,79 @@
+"""Naming the rule by which a game from another site parts from Tenhou's.
+
+mjai and tenhou.net/6 also carry games of Mahjong Soul and of bots' simulators. Most of those never
+meet a rule that differs, and replay as they are. When replay does object, the place and the
+payments tell a known difference from a broken log.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mj_engine.events import SEATS, EventType
+from mj_engine.game import Game
+from mj_engine.replay import ReplayError, replay
+from mj_engine.results import UNSTATED, YAKUMAN_HAN, Yaku, unstated_results
+
+_DOUBLED_ELSEWHERE = [
+    Yaku.SUUANKOU_TANKI,
+    Yaku.PURE_CHUUREN,
+    Yaku.KOKUSHI_THIRTEEN,
+    Yaku.DAISUUSHII,
+]
+_YAKUMAN = (32_000, 48_000)  # for another seat, and for the dealer
+_NEARLY_MANGAN = ((4, 30), (3, 60))  # han and fu
+_MOST_ROUNDED_UP = 400  # from 11,600 to 12,000
+
+
+def differing_rule(game: Game, error: ReplayError) -> str | None:
+    """The other site's rule that explains `error`, if one is known."""
+    if error.event >= len(game.events):
+        return None
+    types = game.events["type"][: error.event + 1].tolist()
+    if types[-1] == EventType.ROUND:
+        return _why_play_goes_on(game, error.event)
+    if types[-1] not in (EventType.WIN, EventType.URA):
+        return None
+    moves = [type for type in types if type not in (EventType.DORA, EventType.URA)]
+    if moves[-3:] == [EventType.WIN] * 3:
+        return "three seats win on one tile, which Tenhou makes a draw"
+    if EventType.CLOSED_KAN in moves[-2:] and moves[-1] != EventType.DRAW:
+        return "a closed kan is robbed, which Tenhou never allows"
+    return _why_payments_differ(game, error.event) if types[-1] == EventType.WIN else None
+
+
+def _without_claims(game: Game, end: int) -> Game:
+    return replace(game, events=game.events[:end], claims=unstated_results(0), final_scores=None)
+
+
+def _why_play_goes_on(game: Game, at: int) -> str | None:
+    before = replay(_without_claims(game, at), decisions=False)
+    if not before.finished:
+        return None
+    if min(before.scores) < 0:
+        return "play goes on with a seat below zero"
+    last, number = before.results[-1], game.events["value"][at]
+    return "a leading last dealer plays on" if number == last["number"] else None
+
+
+def _why_payments_differ(game: Game, at: int) -> str | None:
+    try:
+        results = replay(_without_claims(game, at + 1), decisions=False).results
+    except ReplayError:
+        return None
+    if len(game.claims) < len(results):
+        return None
+    result, claimed = results[-1], game.claims[len(results) - 1]["changes"]
+    if (claimed == UNSTATED).any():
+        return None
+    winner = result["winner"]
+    extra = int(claimed[winner]) - int(result["changes"][winner])
+    doubled = np.count_nonzero(result["yaku"][_DOUBLED_ELSEWHERE] == YAKUMAN_HAN)
+    if doubled and extra == doubled * _YAKUMAN[int(winner == result["dealer"])]:
+        return "a double yakuman is paid, which Tenhou counts as single"
+    if (result["han"], result["fu"]) in _NEARLY_MANGAN and 0 < extra <= _MOST_ROUNDED_UP:
+        return "a hand is rounded up to mangan (kiriage)"
+    is_shared_otherwise = extra == 0 and (claimed != result["changes"]).any()
+    if is_shared_otherwise and 0 <= result["liable"] < SEATS:
+        return "a liable seat (pao) pays another share than on Tenhou"
+    return None
