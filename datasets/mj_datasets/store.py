@@ -107,7 +107,7 @@ class LogStore:
                 f"There is no log store at {path}. Get logs with mj-import or mj-crawl, "
                 "or name another data folder with --data."
             )
-        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
         uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
         with self._explained():
             self._database = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=120)
@@ -225,6 +225,8 @@ class LogStore:
                 f"up to version {VERSION}. Upgrade mjforge."
             )
         self.query("PRAGMA synchronous = NORMAL" if write else "PRAGMA query_only = ON")
+        if write:  # room for a whole transaction of the importer, so no page is written twice
+            self.query("PRAGMA cache_size = -20000")
 
     def _is_blank(self) -> bool:
         return self._value("SELECT count(*) FROM sqlite_master") == 0

@@ -1,10 +1,15 @@
 """The SQLite databases of houou-logs, phoenix-logs, tenhou-to-mjai, and mjforge's own."""
 
+import bz2
 import io
+import os
 import sqlite3
+import zlib
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from mj_datasets.store import MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
@@ -20,9 +25,13 @@ _USABLE_WHEN = {"is_processed": 1, "was_error": 0, "is_downloaded": 1}
 _JOURNAL_MODE = slice(18, 20)  # in the file's header
 _ROLLBACK, _WAL = b"\1\1", b"\2\2"
 
+_GZIP = 16 + zlib.MAX_WBITS
+_USUAL_BYTES = 2**17
+_ROWS_PER_BATCH = 32
+_MAX_THREADS = 4
 
-@dataclass(frozen=True)
-class Row:
+
+class Row(NamedTuple):
     key: str
     content: bytes
     """Empty for a game that is only listed."""
@@ -79,6 +88,49 @@ def rows(database: sqlite3.Connection) -> Iterator[Row]:
     )
     for number, (name, data, usable) in enumerate(found, start=1):
         yield Row(name or f"row {number}", data or b"", bool(usable), number / max(total, number))
+
+
+def unpacked(rows: Iterator[Row]) -> Iterator[Row]:
+    """The same rows, the usual ones decompressed ahead on other cores: bz2 is slow."""
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    ahead: deque[Future[list[Row]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        batch: list[Row] = []
+        try:
+            for row in rows:
+                batch.append(row)
+                if len(batch) == _ROWS_PER_BATCH or len(row.content) > _USUAL_BYTES:
+                    ahead.append(pool.submit(_unpack_batch, batch))
+                    batch = []
+                if len(ahead) > threads:
+                    yield from ahead.popleft().result()
+            damage = None
+        except sqlite3.DatabaseError as error:  # the rows before it are still good
+            damage = error
+        for future in ahead:
+            yield from future.result()
+        yield from batch
+    if damage:
+        raise damage
+
+
+def _unpack_batch(batch: list[Row]) -> list[Row]:
+    return [row._replace(content=_unpack(row.content) or row.content) for row in batch]
+
+
+def _unpack(packed: bytes) -> bytes | None:
+    """None unless it is sound gzip or bz2 of a usual size. The walk deals with all else."""
+    data = b""
+    while packed:
+        codec = bz2.BZ2Decompressor() if packed.startswith(b"BZh") else zlib.decompressobj(_GZIP)
+        try:
+            data += codec.decompress(packed, _USUAL_BYTES)
+        except (OSError, zlib.error):
+            return None
+        if not codec.eof or len(data) > _USUAL_BYTES or len(packed) > _USUAL_BYTES:
+            return None
+        packed = codec.unused_data
+    return data
 
 
 def _columns(database: sqlite3.Connection) -> set[str]:

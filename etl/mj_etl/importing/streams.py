@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import sqlite3
 import tarfile
 import zipfile
 import zlib
@@ -18,11 +19,14 @@ MIB = 2**20
 MAX_EXPANSION = 1000
 """A file may unpack to this many times its size, plus the allowance. Logs reach about 40."""
 EXPANSION_ALLOWANCE = 256 * MIB
+_STEP = 2**16
 
 DAMAGE = (
     EOFError,
     OSError,
+    UnicodeDecodeError,  # from SQLite's own message about a damaged database
     lzma.LZMAError,
+    sqlite3.DatabaseError,
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
@@ -58,12 +62,19 @@ class Stream:
         return self._peeked[:size]
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= MAX_LOG_BYTES + 1:  # only a tar's extended header can ask for this
+        if not 0 <= size <= MAX_LOG_BYTES:  # only a tar's extended header can ask for this
             raise Refused(Reason.DAMAGED, f"a header claims to be {size:,} bytes long", self)
         self.last_read = self.peek(size)
         self._peeked = self._peeked[size:]
         self._position += len(self.last_read)
         return self.last_read
+
+    def read_all(self, limit: int) -> bytes:
+        """To the end, or just past `limit`. In steps, because readers allocate what is asked."""
+        parts = [self.read(_STEP)]
+        while len(parts[-1]) == _STEP and len(parts) * _STEP <= limit:
+            parts.append(self.read(_STEP))
+        return b"".join(parts)
 
     def tell(self) -> int:
         return self._position
@@ -97,7 +108,7 @@ class Stream:
 class _ZstdReader:
     """zstandard's own reader takes a file that was cut short for a whole one."""
 
-    _STEP = 1024  # input that cannot unpack to more than 32 MiB
+    _INPUT_STEP = 1024  # input that cannot unpack to more than 32 MiB
 
     def __init__(self, source: Readable) -> None:
         self._source = source
@@ -107,7 +118,7 @@ class _ZstdReader:
     def read(self, size: int) -> bytes:
         while len(self._output) < size:
             unused = self._frame.unused_data if self._frame.eof else b""
-            packed = unused or self._source.read(self._STEP)
+            packed = unused or self._source.read(self._INPUT_STEP)
             if not packed:
                 if self._frame.eof:
                     break

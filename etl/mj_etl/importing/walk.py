@@ -2,7 +2,6 @@
 
 import io
 import os
-import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -84,7 +83,7 @@ class Walk:
         try:
             try:
                 yield from self._unpack(stream, source, path)
-            except (*DAMAGE, sqlite3.DatabaseError) as error:
+            except DAMAGE as error:
                 raise refusal(error) from error
         except Refused as refused:
             if refused.stream not in (None, stream):
@@ -123,7 +122,7 @@ class Walk:
         else:
             database = databases.open_bytes(archives.in_memory(stream))
         with closing(database):
-            for row in databases.rows(database):
+            for row in databases.unpacked(databases.rows(database)):
                 fraction, name = row.fraction, f"{source}/{row.key}"
                 if not row.content:
                     only_listed += 1
@@ -140,7 +139,7 @@ def _read_log(stream: Stream, source: str) -> Log:
     for magic, name in _OTHER_PACKING.items():
         if stream.peek(len(magic)) == magic:
             raise Refused(Reason.UNSUPPORTED, f"a {name} file; unpack it first")
-    data = stream.read(MAX_LOG_BYTES + 1)
+    data = stream.read_all(MAX_LOG_BYTES)
     if not data.strip():
         raise Refused(Reason.EMPTY, "there is nothing in it")
     if len(data) > MAX_LOG_BYTES:

@@ -1,0 +1,77 @@
+import errno
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from mj_datasets import cli, files
+from mj_datasets.errors import MjError, UsageError
+
+
+@dataclass
+class Options(cli.DataOptions):
+    number: int = 0
+
+
+def test_json_is_alone_on_stdout(capsys, monkeypatch):
+    def command(options):
+        cli.say("for people")
+        return {"logs": options.folder.logs, "loss": float("nan")}
+
+    monkeypatch.setenv("MJ_DATA", "elsewhere")
+    assert cli.run("mj-test", Options, command, ["--json"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out) == {"logs": str(Path("elsewhere/logs.sqlite")), "loss": None}
+    assert err == "for people\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [
+        (MjError("Cause. Remedy."), 1, "Cause. Remedy."),
+        (UsageError("Not so."), 2, "Not so."),
+        (OSError(errno.ENOSPC, "No space left", "shard.tar"), 1, "shard.tar: No space left. Free"),
+        (KeyboardInterrupt(), 130, "Interrupted."),
+    ],
+)
+def test_expected_failures(capsys, error, code, message):
+    def command(options):
+        raise error
+
+    assert cli.run("mj-test", Options, command, ["--json"]) == code
+    out, err = capsys.readouterr()
+    assert json.loads(out)["error"].startswith(message)
+    assert err.startswith(f"mj-test: {message}")
+
+
+def test_wrong_flags_and_help():
+    assert cli.run("mj-test", Options, pytest.fail, ["--number", "x"]) == 2
+    assert cli.run("mj-test", Options, pytest.fail, ["--help"]) == 0
+
+
+def test_users_text_cannot_steer_a_terminal(capsys):
+    cli.console().print(cli.safe("[red]雀　:smile:\x1b[2J\n\u202e\udcff"))
+    assert capsys.readouterr().out == "[red]雀　:smile:\\x1b[2J\\n\\u202e\\udcff\n"
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_tells_rate_and_time_left(capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("COLUMNS", "120")
+    with cli.Progress("[/b]Reading", 4000, seconds_between_lines=0) as progress:
+        progress.advance(1000)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert all(part in err for part in ("[/b]Reading", "1,000 of 4,000 games", "/s", "left"))
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "new" / "file"
+    files.write_bytes(path, b"old")
+    with pytest.raises(OSError) as raised, files.replacing(path) as partial:
+        partial.write_bytes(b"ne")
+        raise OSError(errno.ENOSPC, "No space left")
+    assert raised.value.filename == str(path)
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [b"old"]
