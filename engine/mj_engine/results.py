@@ -97,6 +97,7 @@ RESULT = np.dtype(
         ("source", "i1"),  # who dealt in; the winner for tsumo; or NOBODY
         ("tile", "i1"),  # the winning tile, or NO_TILE
         ("riichi", "i1", SEATS),  # 1 for a seat that declared it
+        ("sticks_paid", "i1", SEATS),  # the same, unless the declaring discard was won on
         ("calls", "i1", SEATS),  # open melds
         ("discards", "i1", SEATS),
     ],

@@ -57,7 +57,7 @@ class Slot(NamedTuple):
 
 
 class PlaneChannels(NamedTuple):
-    """Channel c of kind k is `clip((row[strip[c] * 34 + k] & bits[c]) * gain[c] + bias[c], 0, 1)`."""
+    """A channel of kind k is `clip((row[strip * 34 + k] & bits) * gain + bias, 0, 1)`."""
 
     strip: NDArray[np.int64]
     bits: NDArray[np.uint8]
@@ -66,7 +66,7 @@ class PlaneChannels(NamedTuple):
 
 
 class ScalarChannels(NamedTuple):
-    """With `v = row[byte[c]]`, channel c is `(low[c] <= v <= high[c]) * (v * gain[c] + bias[c])`."""
+    """With `v = row[byte]`, a channel is `(low <= v <= high) * (v * gain + bias)`."""
 
     byte: NDArray[np.int64]
     low: NDArray[np.uint8]

@@ -1,0 +1,149 @@
+"""What a seat sees. Of the other seats this reads rivers, melds and riichi, never `hand.counts`."""
+
+from typing import Any
+
+from mj_engine.bits import members, size
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
+from mj_engine.features.look_ahead import look_ahead
+from mj_engine.features.safety import see_safety
+from mj_engine.features.unseen import see_unseen
+from mj_engine.features.view import View, Workspace, mark, pack_features, pack_hidden
+from mj_engine.hand import Hand, count_in, kind_of, melded_triplets
+from mj_engine.jit import inner
+from mj_engine.legal import Legal
+from mj_engine.scoring import honour_han
+from mj_engine.shanten import shanten
+from mj_engine.table import (
+    Phase,
+    Seat,
+    Table,
+    is_furiten,
+    is_offering,
+    rank_of,
+    round_wind,
+    seat_after,
+    seat_wind,
+    steps_between,
+)
+from mj_engine.tiles import FIRST_RED_FIVE, HONOURS, KINDS, MAN, NO_TILE, ORPHANS, PIN, SOU
+from mj_engine.winning import open_dora
+
+
+@inner
+def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) -> None:
+    """Pack the features of a seat, whose legal moves are `moves`, into `row`."""
+    view = work.features
+    _see_moment(table, seat, view)
+    _see_game(table, seat, view)
+    _see_own_hand(table, seat, view)
+    for place in range(SEATS):
+        _see_river(table.round.seats[seat_after(seat, place)], place, view)
+        _see_seat(table, seat_after(seat, place), place, view)
+    unseen = see_unseen(table, seat, view)
+    see_safety(table, seat, unseen, view)
+    look_ahead(table, seat, moves, unseen, work)
+    pack_features(view, row)
+
+
+@inner
+def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
+    """Pack what a seat may not know of the other hands into `row`."""
+    view = work.hidden
+    for place in range(SEATS - 1):
+        player = table.round.seats[seat_after(seat, 1 + place)]
+        for kind in range(KINDS):
+            view.opponent_hand[place, kind] = player.hand.counts[kind]
+        mark(view.opponent_red_five[place], player.hand.reds, 1)
+        mark(view.opponent_waits[place], player.waits, 1)
+        view.opponent_tenpai[place] = player.waits != 0
+        view.opponent_shanten[place] = shanten(player.hand)
+        view.opponent_furiten[place] = is_furiten(player)
+    pack_hidden(view, row)
+
+
+@inner
+def _see_moment(table: Table, seat: int, view: View) -> None:
+    round = table.round
+    if is_offering(table):
+        view.moment = 2 if round.phase == Phase.DISCARD_OFFERED else 3
+        view.offered[kind_of(round.tile)] = 1
+        view.offered_by = steps_between(seat, round.actor)
+        view.offered_red = round.tile >= FIRST_RED_FIVE
+    elif round.tile == NO_TILE:
+        view.moment = 1
+    else:
+        view.drawn[kind_of(round.tile)] = 1
+    view.wall = round.wall
+    view.turn = round.seats[seat].discards + 1
+    for index in range(round.indicators_shown):
+        view.dora[round.dora_kinds[index]] += 1
+
+
+@inner
+def _see_game(table: Table, seat: int, view: View) -> None:
+    view.red_fives, view.open_tanyao = table.red_fives, table.open_tanyao
+    view.round_number, view.rounds_left = table.number, table.last_number - table.number
+    view.honba, view.sticks = table.honba, table.sticks
+    view.dealer = steps_between(seat, table.dealer)
+    view.seat_wind[seat_wind(table, seat)] = 1
+    view.round_wind[round_wind(table)] = 1
+    for place in range(1, SEATS):
+        other = seat_after(seat, place)
+        view.lead[place - 1] = 100 + (table.scores[seat] - table.scores[other]) // 200
+        view.riichi_count += table.round.seats[other].riichi
+
+
+@inner
+def _see_own_hand(table: Table, seat: int, view: View) -> None:
+    player = table.round.seats[seat]
+    hand = player.hand
+    for kind in range(KINDS):
+        view.hand[kind] = hand.counts[kind]
+    mark(view.red_five, hand.reds, 1)
+    view.held_dora = open_dora(table, hand)
+    view.held_orphans = count_in(hand, ORPHANS)
+    man, pin, sou = count_in(hand, MAN), count_in(hand, PIN), count_in(hand, SOU)
+    view.off_suit = man + pin + sou - max(man, pin, sou)
+    view.pairs = size(hand.paired)
+    view.furiten = is_furiten(player)
+
+
+@inner
+def _see_river(player: Seat, place: int, view: View) -> None:
+    from_hand = 0
+    for age in range(player.discards):  # the latest first
+        index = player.discards - 1 - age
+        kind, flags = player.river[index], player.river_flags[index]
+        if not view.river[place, kind]:
+            view.river_recency[place, kind] = (age < 1) + (age < 3) + (age < 6)
+        view.river[place, kind] += 1
+        view.river_order[place, kind] = index + 1
+        if not flags & TSUMOGIRI:
+            view.from_hand[place, kind] = max(view.from_hand[place, kind], 3 - from_hand, 1)
+            from_hand += 1
+        if place:
+            view.tsumogiri_streak[place - 1] += from_hand == 0
+            if flags & DECLARES_RIICHI:
+                view.riichi_tile[place - 1, kind] = 1
+
+
+@inner
+def _see_seat(table: Table, seat: int, place: int, view: View) -> None:
+    player = table.round.seats[seat]
+    view.score[place] = table.scores[seat] // 500
+    view.rank[place] = rank_of(table, seat)
+    view.riichi[place], view.ippatsu[place] = player.riichi, player.ippatsu
+    if player.hand.melds:
+        _see_melds(table, seat, player.hand, place, view)
+
+
+@inner
+def _see_melds(table: Table, seat: int, hand: Hand, place: int, view: View) -> None:
+    view.calls[place] = hand.calls
+    dora = size(hand.melded_reds)
+    for kind in range(KINDS):
+        view.melds[place, kind] = hand.melded[kind]
+        dora += hand.melded[kind] * view.dora[kind]
+    view.melded_dora[place] = dora
+    for kind in members(melded_triplets(hand) & HONOURS):
+        view.melded_honours[place] += honour_han(kind, seat_wind(table, seat), round_wind(table))
