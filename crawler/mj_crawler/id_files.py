@@ -51,7 +51,8 @@ def _read_file(path: Path) -> list[Listing]:
         content = gunzip(file.read(MAX_INDEX_BYTES + 1), MAX_INDEX_BYTES)
     if re.match(rb"\W*\d\d:\d\d \| \d+ \|", content):
         return index.parse_scc(content)
-    listings, without_id = [], []
+    listings: list[Listing] = []
+    without_id = []
     # Ids are ASCII, so without the zero bytes they read the same in any encoding.
     for number, line in enumerate(content.replace(b"\0", b"").splitlines(), start=1):
         text = line.decode("ascii", errors="ignore").strip()
