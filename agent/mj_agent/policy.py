@@ -57,6 +57,6 @@ class Prediction:
         return softmax(self.choice_logits)
 
     def discard_probabilities(self) -> Floats:
-        """`(rows, 34)`: the chance of each kind, given that one is discarded, with riichi or not."""
+        """`(rows, 34)`: each kind's chance, given that one is discarded, with riichi or not."""
         manner = softmax(self.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
         return (manner[:, :, None] * softmax(self.tile_logits[:, :2])).sum(1)

@@ -124,7 +124,7 @@ class Network(nn.Module):
         tokens, situation = self.trunk(inputs.planes, inputs.scalars)
         tiles = self.tile_head(tokens)
         choices = tiles.new_zeros(len(situation), CHOICES)
-        extras = {}
+        extras: dict[str, Tensor] = {}
         if self._summarises:
             summary = self.summary(tokens, situation)
         if Head.HIDDEN in self.heads:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from mj_engine.events import SEATS
 
 STANDING = ("round_number", "rounds_left", "dealer", "honba", "sticks", "score", "lead", "rank")
-"""The features that it reads. They hold all that earlier rounds leave behind, so it needs no memory."""
+"""The features that it reads. They hold all that past rounds leave, so it needs no memory."""
 
 _WIDTH = 64
 

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import torch
+
+from mj_agent import Head, Model, NetworkSettings
+from mj_engine.decisions import ACTION
+from mj_engine.features.declarations import FEATURES
+
+
+@pytest.fixture
+def random_model():
+    """Makes a small model in which no weight is zero, so that every path matters."""
+
+    def make(heads=Head, features=FEATURES.names, seed=0):
+        torch.manual_seed(seed)
+        model = Model(NetworkSettings(16, 1, 1, 2, compression=24), heads, features)
+        with torch.no_grad():
+            for parameter in model.network.parameters():
+                parameter += 0.1 * torch.randn_like(parameter)
+        return model
+
+    return make
+
+
+@pytest.fixture
+def random_rows():
+    """Packed rows and ACTION records of random bits; a discard is always legal."""
+    random = np.random.default_rng(0)
+    features = random.integers(256, size=(300, FEATURES.width), dtype=np.uint8)
+    features[:, FEATURES.strips * 34 :] %= 4
+    actions = np.zeros(len(features), ACTION)
+    for name in ("legal_discards", "legal_riichis", "legal_kans"):
+        actions[name] = random.integers(1, 1 << 34, len(actions))
+    actions["legal_choices"] = random.integers(1 << 9, size=len(actions)) | 1
+    return features, actions

@@ -1,0 +1,67 @@
+"""mj-eval data/runs/discard --split val"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import tyro
+
+from mj_datasets import cli
+from mj_datasets.errors import MjError, UsageError
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass
+class EvalOptions(cli.DataOptions):
+    """Measure how often a model makes the moves in a dataset, and how well it knows its odds."""
+
+    model: tyro.conf.Positional[str]
+    """A checkpoint, a run folder or `starter`."""
+    split: Literal["train", "val", "test", "all"] = "val"
+    """Choose between models on val, and keep test for the last word."""
+    player: str | None = None
+    """Only this player's seats."""
+    where: str | None = None
+    """Only decisions that meet this SQL condition, such as "turn <= 6"."""
+    symmetries: int = 1
+    """Average over this many symmetries: 6 orders of the suits, or 12 with the ranks mirrored."""
+    shards: str | None = None
+    """The dataset's folder or URL, if not shards/ in the data folder."""
+    device: str = "auto"
+    """cpu, cuda or cuda:N; auto takes a GPU if there is one."""
+
+    def __post_init__(self) -> None:
+        if self.symmetries not in (1, 6, 12):
+            raise UsageError(f"--symmetries must be 1, 6 or 12, not {self.symmetries}.")
+
+
+def command(options: EvalOptions) -> cli.Result:
+    from mj_agent.checkpoint import load_model
+    from mj_agent.hardware import find_device, keep_freed_memory
+    from mj_datasets.dataset import Dataset
+    from mj_datasets.stream import NoRows
+    from mj_trainer.evaluation.evaluate import evaluate
+    from mj_trainer.evaluation.tables import print_scores
+
+    keep_freed_memory()
+    model = load_model(options.model, find_device(options.device))
+    dataset = Dataset(options.shards or options.folder.shards)
+    try:
+        report = evaluate(
+            model,
+            dataset,
+            options.split,
+            where=options.where,
+            player=options.player,
+            symmetries=options.symmetries,
+        )
+    except NoRows as error:
+        remedy = "Check the selection." if options.split == "all" else "Try --split all."
+        raise MjError(f"{error} {remedy}") from error
+    cli.say(f"{options.model} on the {options.split} split of {dataset.location}:\n")
+    print_scores(report, details=True)
+    return {"model": options.model, "split": options.split, **report}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-eval", EvalOptions, command, argv)

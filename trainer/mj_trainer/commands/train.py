@@ -1,0 +1,51 @@
+"""mj-train discard
+torchrun --nproc-per-node 8 -m mj_trainer all --preset large --epochs 3
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tyro
+
+from mj_datasets import cli
+from mj_trainer.config import flags_given, read_config
+from mj_trainer.supervised.settings import LENGTHS, Target, TrainSettings
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass
+class TrainOptions(TrainSettings, cli.DataOptions):
+    """Train a model to make the moves in a dataset. The same command resumes a stopped run."""
+
+    target: tyro.conf.Positional[Target]
+    """What to learn: one sort of decision, or all of them in one network that can play."""
+    config: Path | None = None
+    """A TOML file with lines such as `batch_size = 1024`. Flags take precedence over it."""
+
+
+def with_config(options: TrainOptions, arguments: Sequence[str]) -> TrainOptions:
+    if options.config is None:
+        return options
+    lines = read_config(options.config, TrainSettings, options.values())
+    given = flags_given(arguments)
+    if given.intersection(LENGTHS):
+        given.update(LENGTHS)
+    return replace(options, **{name: value for name, value in lines.items() if name not in given})
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    if os.environ.get("RANK", "0") != "0":  # one JSON object in all, on a failure too
+        arguments = [argument for argument in arguments if argument != "--json"]
+
+    def command(options: TrainOptions) -> cli.Result | None:
+        options = with_config(options, arguments)
+        options.check()
+        from mj_trainer.supervised.training import train
+
+        return train(options.target, options, options.folder)
+
+    return cli.run("mj-train", TrainOptions, command, arguments)

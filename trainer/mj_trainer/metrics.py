@@ -1,0 +1,76 @@
+"""A run's numbers over time: metrics.jsonl, TensorBoard events and curves.png."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
+
+from mj_datasets.files import replacing, write_bytes
+
+VERSION = 1
+_COLUMNS = 3
+
+Curves = dict[str, dict[str, list[tuple[int, float]]]]
+
+
+class Metrics:
+    """A metric is named `panel/curve`. What was logged after `step` is dropped."""
+
+    def __init__(self, folder: Path, step: int) -> None:
+        self._path, self._picture = folder / "metrics.jsonl", folder / "curves.png"
+        self._lines = self._read(step)
+        write_bytes(self._path, "".join(json.dumps(line) + "\n" for line in self._lines).encode())
+        self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1, flush_secs=10)
+
+    def _read(self, step: int) -> list[dict[str, float]]:
+        text = self._path.read_text() if self._path.exists() else ""
+        whole_lines = text.split("\n")[:-1]  # a kill may have cut the last one short
+        return [line for line in map(json.loads, whole_lines) if line["step"] <= step]
+
+    def log(self, step: int, values: Mapping[str, float]) -> None:
+        line = {"version": VERSION, "step": step, **values}
+        self._lines.append(line)
+        with self._path.open("a") as file:
+            file.write(json.dumps(line) + "\n")
+        for name, value in values.items():
+            self._board.add_scalar(name, value, step)
+
+    def draw(self) -> None:
+        panels: Curves = defaultdict(lambda: defaultdict(list))
+        for line in self._lines:
+            for name, value in line.items():
+                if "/" in name:
+                    panel, curve = name.split("/")
+                    panels[panel][curve].append((int(line["step"]), value))
+        if panels:
+            draw_curves(panels, self._picture)
+
+    def close(self) -> None:
+        self._board.close()
+
+
+def draw_curves(panels: Curves, path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
+    rows = -(-len(panels) // _COLUMNS)
+    figure = Figure(figsize=(4.4 * _COLUMNS, 3.2 * rows), layout="constrained")
+    for place, panel in enumerate(sorted(panels, key=lambda name: not name.startswith("val")), 1):
+        axes = figure.add_subplot(rows, _COLUMNS, place, xlabel="step")
+        axes.set_title(panel.replace("_", " "))
+        for curve, points in panels[panel].items():
+            marker = "o" if len(points) <= 25 else ""
+            steps, values = zip(*points, strict=True)
+            axes.plot(steps, values, marker=marker, markersize=3, linewidth=1.2, label=curve)
+        if panel.endswith(("accuracy", "share")):
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if not panel.endswith(("accuracy", "loss")):
+            axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
+        axes.set_xlim(left=0)
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(fontsize="small", ncols=1 + len(panels[panel]) // 5)
+    with replacing(path, durable=False) as partial:
+        figure.savefig(partial, format="png", dpi=100)

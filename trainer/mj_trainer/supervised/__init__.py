@@ -1,0 +1,1 @@
+"""Learning to imitate the moves in a dataset."""

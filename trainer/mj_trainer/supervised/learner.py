@@ -1,0 +1,116 @@
+"""One step of supervised learning, from packed batches to new weights."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from mj_agent.hardware import has_bf16
+from mj_agent.model import Model
+from mj_datasets.batch import Batch
+from mj_datasets.tensors import Augmenter, Tensors
+from mj_engine.features.layout import Layout
+from mj_trainer.optimizer import Optimizer, update_average, within
+from mj_trainer.supervised.losses import Losses
+from mj_trainer.supervised.settings import TrainSettings
+from mj_trainer.world import World
+
+_DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
+
+
+class Learner:
+    def __init__(
+        self,
+        model: Model,
+        settings: TrainSettings,
+        world: World,
+        layouts: tuple[Layout, Layout],
+        *,
+        compiled: bool = False,
+    ) -> None:
+        """`layouts` are those of the batches' features and hidden labels."""
+        device = world.device
+        self.model, self._settings, self._device = model, settings, device
+        model.network.to(device)
+        self.average = copy.deepcopy(model)
+        """The moving average of the weights: the model that is validated and saved."""
+        self.bf16 = settings.precision == "bf16" or (
+            settings.precision == "auto" and has_bf16(device)
+        )
+        self._read = model.reader(layouts[0])
+        self._augment = Augmenter(*layouts, device)
+        self._losses = Losses(model, layouts[1])
+        self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
+        self._optimizer = Optimizer(
+            model.network,
+            muon=settings.optimizer == "muon",
+            weight_decay=settings.weight_decay,
+            clip=settings.clip,
+            bf16=self.bf16,
+        )
+        self._forward: nn.Module = model.network
+        if world.size > 1:
+            self._forward = DistributedDataParallel(model.network)
+        if compiled:
+            self._forward.compile()
+
+    def step(self, batches: Sequence[Batch], number: int, rate: float) -> dict[str, Tensor]:
+        """Take step `number`, counted from 0. Returns sums over this rank's rows, on the device."""
+        rows = sum(map(len, batches))
+        sums: dict[str, Tensor] = {}
+        for batch in batches:
+            waits = isinstance(self._forward, DistributedDataParallel) and batch is not batches[-1]
+            with self._forward.no_sync() if waits else nullcontext():  # type: ignore[operator]
+                losses = self._batch_losses(batch, number)
+                weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
+                losses["total"] = torch.stack(weighted).sum()
+                (losses["total"] / rows).backward()
+            sums = {name: loss.detach() + sums.get(name, 0) for name, loss in losses.items()}
+        self._optimizer.step(rate)
+        update_average(self.average.network, self.model.network, self._settings.average, number)
+        return sums
+
+    def _batch_losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        tensors = Tensors.of(batch)
+        present = {name: tensor for name, tensor in vars(tensors).items() if tensor is not None}
+        tensors = replace(tensors, **{name: self._send(t) for name, t in present.items()})
+        if self._settings.symmetries > 1:
+            tensors = self._augment(tensors, self._send(self._symmetries(batch, step)))
+        inputs = self._read(tensors.features)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self.bf16):
+            outputs = self._forward(inputs)
+        return self._losses(outputs, tensors)
+
+    def _symmetries(self, batch: Batch, step: int) -> Tensor:
+        """They follow from the seed, the step and the row, whichever rank has it."""
+        random = np.random.default_rng([self._settings.seed, step])
+        draws = random.integers(self._settings.symmetries, size=_DRAWS)
+        return torch.from_numpy(draws[(batch.games * 1009 + batch.rows) % _DRAWS])
+
+    def _send(self, tensor: Tensor) -> Tensor:
+        """From pinned memory the copy is only queued, so the next batch is readied meanwhile."""
+        if self._device.type == "cuda":
+            return tensor.pin_memory().to(self._device, non_blocking=True)
+        return tensor.to(self._device)
+
+    def is_finite(self) -> bool:
+        return bool(torch.stack([p.isfinite().all() for p in self._optimizer.parameters]).all())
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a resumed run needs of the learner."""
+        parts = {
+            "weights": self.model.network.state_dict(),
+            "average": self.average.network.state_dict(),
+            "optimizer": self._optimizer.tensors(),
+        }
+        return {f"{part}/{name}": t for part, each in parts.items() for name, t in each.items()}
+
+    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
+        self.model.network.load_state_dict(within(tensors, "weights"))
+        self.average.network.load_state_dict(within(tensors, "average"))
+        self._optimizer.load_tensors(within(tensors, "optimizer"))

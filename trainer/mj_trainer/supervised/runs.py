@@ -1,0 +1,147 @@
+"""Run folders: which one a command means, and whether it can be resumed."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from mj_agent.checkpoint import MODEL_FILE, read_tensors, write_tensors
+from mj_datasets import cli
+from mj_datasets.dataset import Dataset
+from mj_datasets.errors import MjError
+from mj_datasets.files import remove_partial_files, write_json
+from mj_datasets.manifest import MANIFEST, Manifest
+from mj_trainer.supervised.settings import LENGTHS, flag
+
+VERSION = 1
+CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
+_KEY = "mjforge.training state"
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    samples: int = 0
+    seconds: float = 0
+    finished: bool = False
+
+
+@dataclass
+class State:
+    """All that a resumed run needs. It is one file, so that its parts cannot disagree."""
+
+    progress: Progress
+    stream: dict[str, Any]
+    model: dict[str, Any]
+    """As a checkpoint describes it."""
+    tensors: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / MODEL_FILE
+
+    @property
+    def state_file(self) -> Path:
+        return self.folder / STATE_FILE
+
+    def write_config(self, config: Mapping[str, Any], dataset: Dataset) -> None:
+        remove_partial_files(self.folder)
+        dataset.manifest.save(self.folder / MANIFEST)
+        config = {"version": VERSION, **config, "dataset": dataset.location}
+        write_json(self.folder / CONFIG_FILE, config)
+
+    def manifest(self) -> Manifest:
+        """The dataset as it was when the run began."""
+        return Manifest.load(self.folder / MANIFEST)
+
+    def save(self, state: State) -> None:
+        description = {"stream": state.stream, "model": state.model, **asdict(state.progress)}
+        write_tensors(self.state_file, state.tensors, _KEY, {"version": VERSION, **description})
+
+    def load(self) -> State | None:
+        if not self.state_file.exists():
+            return None
+        try:
+            tensors, saved = read_tensors(self.state_file, _KEY, VERSION)
+        except MjError as error:
+            raise MjError(f"{error} {self.ways_on}") from error
+        progress = Progress(**{name: saved[name] for name in asdict(Progress())})
+        return State(progress, saved["stream"], saved["model"], tensors)
+
+    def obstacle(self, essentials: Mapping[str, Any], dataset: Dataset) -> str | None:
+        """Why a command with these settings, on this dataset, is not this run; None if it is."""
+        if not self.state_file.exists():
+            return f"it holds a model but no {STATE_FILE}" if self.checkpoint.exists() else None
+        try:
+            config = json.loads((self.folder / CONFIG_FILE).read_bytes())
+            changed = [
+                f"{_label(name)} was {_shown(config[name])} and is now {_shown(value)}"
+                for name, value in essentials.items()
+                if config[name] != value
+            ]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return f"its {CONFIG_FILE} is missing or is not that of a supervised run"
+        if changed:
+            return "; ".join(changed)
+        if self.manifest().digest != dataset.manifest.digest:
+            if config.get("dataset") != dataset.location:
+                return f"its dataset was {config.get('dataset')} and is now {dataset.location}"
+            state = self.load()
+            if state and state.progress.finished:
+                return "it has finished, and the dataset has changed since"
+        return None
+
+    @property
+    def ways_on(self) -> str:
+        return (
+            f"Choose another --name (with --init {self.folder} to go on from its weights), "
+            "or delete the folder."
+        )
+
+
+def _label(name: str) -> str:
+    return {"target": "the target", "ranks": "the number of processes"}.get(name, flag(name))
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else str(value)
+
+
+def claim_run(
+    runs: Path, name: str | None, essentials: dict[str, Any], dataset: Dataset, held: ExitStack
+) -> Run:
+    """The run that these settings begin or resume, locked until `held` closes.
+
+    A named run may change its length. With no name, another run's folder is passed over.
+    """
+    if name is not None:
+        run = Run(runs / name)
+        fixed = {key: value for key, value in essentials.items() if key not in LENGTHS}
+        if obstacle := run.obstacle(fixed, dataset):
+            raise MjError(f"The run {run.folder} cannot be resumed: {obstacle}. {run.ways_on}")
+    else:
+        target = essentials["target"]
+        for number in itertools.count(1):
+            run = Run(runs / (target if number == 1 else f"{target}-{number}"))
+            if not (obstacle := run.obstacle(essentials, dataset)):
+                break
+            cli.warn(f"Leaving {run.folder} as it is: {obstacle}.")
+    run.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held.enter_context(FileLock(run.folder / ".lock", timeout=0))
+    except Timeout:
+        raise MjError(
+            f"Another process is training {run.folder}. Stop it, or choose another --name."
+        ) from None
+    return run

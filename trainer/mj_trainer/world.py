@@ -1,0 +1,78 @@
+"""The processes that train together: one, or as many as torchrun started."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from mj_agent.hardware import find_device
+from mj_datasets.errors import MjError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """Every rank must call the same methods in the same order.
+
+    They talk through a group of their own on the CPU, so that asking never waits for a GPU.
+    """
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+    group: Any = None
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def total(self, *values: float) -> list[float]:
+        """Each value, summed over the ranks."""
+        tensor = torch.tensor(values, dtype=torch.float64)
+        if self.size > 1:
+            dist.all_reduce(tensor, dist.ReduceOp.SUM, self.group)
+        return tensor.tolist()
+
+    def gather(self, value: T) -> list[T]:
+        """Each rank's value, on every rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value, self.group)
+        return values
+
+    def on_first(self, work: Callable[[], T]) -> T:
+        """Do `work` on the first rank alone. Every rank gets its result or expected failure."""
+        if self.size == 1:
+            return work()
+        outcome: list[Any] = [None, None]
+        if self.is_first:
+            try:
+                outcome[0] = work()
+            except (MjError, OSError) as error:
+                outcome[1] = error
+        dist.broadcast_object_list(outcome, 0, self.group)
+        if outcome[1]:
+            raise outcome[1]
+        return outcome[0]
+
+
+@contextmanager
+def join_world(device_name: str) -> Iterator[World]:
+    """Join the processes that torchrun names in the environment: NCCL on GPUs, else gloo."""
+    device = find_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield World(device)
+        return
+    if device.type == "cuda":
+        device = find_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield World(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
+    finally:
+        dist.destroy_process_group()
