@@ -20,6 +20,7 @@ from mj_engine.jit import inner
 from mj_engine.legal import legal
 from mj_engine.table import (
     ALWAYS,
+    NORTH_FOUR,
     Move,
     Phase,
     Table,
@@ -112,7 +113,7 @@ def fault_of(table: Table, move: Move) -> Fault:
 
 @inner
 def _round_fault(table: Table, move: Move) -> Fault:
-    if not 0 <= move.value <= table.last_number + SEATS or table.rounds >= MAX_ROUNDS:
+    if not 0 <= move.value <= NORTH_FOUR or table.rounds >= MAX_ROUNDS:
         return Fault.MALFORMED
     if not table.rounds:
         return Fault.NONE
@@ -198,7 +199,8 @@ def _move_fault(table: Table, move: Move) -> Fault:
     moves = legal(table, move.seat)
     choice = choice_of(table, move)
     if not has(moves.choices, choice):
-        is_its_moment = is_offering(table) or moves.choices != 0
+        is_claim = is_offering(table) and move.seat != round.actor and choice > Choice.RIICHI
+        is_its_moment = is_claim or (round.phase == Phase.TURN and move.seat == round.actor)
         return Fault.ILLEGAL if is_its_moment else Fault.OUT_OF_TURN
     if move.type == EventType.WIN:
         return _win_fault(table, move)

@@ -8,6 +8,7 @@ from mj_engine.table import (
     ALWAYS,
     MAX_KANS,
     NEVER,
+    NORTH_FOUR,
     RIICHI_STICK,
     Phase,
     Seat,
@@ -70,8 +71,9 @@ def game_ends(table: Table) -> int:
     if table.number < table.last_number or is_abort(table.round.ending):
         return NEVER
     if not table.dealer_stays:
-        extension_is_over = table.number == table.last_number + SEATS
-        return ALWAYS if highest >= TARGET_SCORE or extension_is_over else NEVER
+        if highest >= TARGET_SCORE or table.number == NORTH_FOUR:
+            return ALWAYS
+        return table.short_extension if table.number == table.last_number + SEATS else NEVER
     if rank_of(table, table.dealer) > 0 or highest < TARGET_SCORE:
         return NEVER
     return ALWAYS if table.round.winners else table.tenpai_stop

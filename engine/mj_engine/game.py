@@ -29,6 +29,9 @@ class Rules:
     tenpai_stop: bool | None = None
     """Whether a leading last dealer's tenpai ends the game, as a win does. Early games played on.
     None accepts either from a log, and plays today's rule."""
+    short_extension: bool | None = None
+    """Whether a game in which nobody has 30,000 stops after one more wind. Early games played on.
+    None is as above."""
 
 
 @dataclass(frozen=True)

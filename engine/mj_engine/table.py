@@ -17,7 +17,9 @@ LIVE_DRAWS = 70
 MAX_KANS = 4
 RIICHI_STICK = 1000
 _MAX_DISCARDS = 48  # 18 turns, and one more for each of the 16 calls there can be, fit well
+NORTH_FOUR = 4 * SEATS - 1  # the number of the last round that has a wind
 NEVER, ALWAYS, EITHER = 0, 1, 2
+_CERTAINTY = {False: NEVER, True: ALWAYS, None: EITHER}
 
 
 class Phase(IntEnum):
@@ -98,6 +100,7 @@ TABLE = np.dtype(
         ("open_tanyao", "?"),
         ("last_number", "i8"),  # of the game's last round, without an extension
         ("tenpai_stop", "i8"),  # NEVER, ALWAYS or EITHER
+        ("short_extension", "i8"),  # the same
         ("absent", "i8"),  # a set of seats
         ("scores", "i8", SEATS),
         ("rounds", "i8"),  # begun so far
@@ -122,7 +125,8 @@ def new_tables(count: int, rules: Rules) -> NDArray[np.void]:
     tables["red_fives"] = rules.red_fives
     tables["open_tanyao"] = rules.open_tanyao
     tables["last_number"] = (2 if rules.hanchan else 1) * SEATS - 1
-    tables["tenpai_stop"] = {False: NEVER, True: ALWAYS, None: EITHER}[rules.tenpai_stop]
+    tables["tenpai_stop"] = _CERTAINTY[rules.tenpai_stop]
+    tables["short_extension"] = _CERTAINTY[rules.short_extension]
     tables["scores"] = STARTING_SCORE
     return tables
 
