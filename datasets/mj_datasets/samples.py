@@ -3,13 +3,16 @@
 import io
 import json
 import tarfile
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import zstandard
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from mj_engine.decisions import ACTION, OUTCOME, Decisions
@@ -27,8 +30,11 @@ MAX_ARRAY_BYTES = 2**28
 """A long game's features have one megabyte."""
 
 _SUFFIX = ".npy.zst"
-_LEVEL = 1
+# A row mostly repeats the one before, so a small table of long matches finds all there is to find.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
+_TAR_SIZE_FIELD = slice(124, 135)
+_of_thread = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +57,13 @@ class Sample:
         packed = self.members[name + _SUFFIX]
         if not 0 <= zstandard.frame_content_size(packed) <= MAX_ARRAY_BYTES:
             raise ValueError(f"the {name} of {self.game_id} are too large")
-        raw = zstandard.decompress(packed)
+        raw = _decompressor().decompress(packed)
         # np.load takes longer to parse the header than zstd to unpack a small array.
         start = _NPY_PREAMBLE + int.from_bytes(raw[_NPY_PREAMBLE - 2 : _NPY_PREAMBLE], "little")
         values = np.frombuffer(raw, ARRAYS[name], offset=start)
         if rows is None or values.dtype.names:
             return values
-        order: Any = "F" if b"'fortran_order': True" in raw[:start] else "C"
-        return values.reshape((rows, len(values) // max(rows, 1)), order=order)
+        return values.reshape(rows, len(values) // max(rows, 1))
 
     def decisions(self) -> Decisions:
         actions = self.array("actions")
@@ -84,12 +89,24 @@ def read_samples(tar: bytes, arrays: Collection[str] | None = None) -> Iterator[
     """The games in a tar, with only the named arrays, or else with every member."""
     from webdataset import tariterators  # loads torch, which a build does without
 
-    wanted = tuple(f".{name}{_SUFFIX}" for name in arrays or ())
-    files = tariterators.tar_file_expander(
-        [{"url": "", "stream": io.BytesIO(tar)}],
-        select_files=lambda name: arrays is None or name.endswith(wanted),
+    endings = "" if arrays is None else tuple(f".{name}{_SUFFIX}" for name in arrays)
+    files = (
+        {"fname": name, "data": tar[place], "__url__": ""}
+        for name, place in _members(tar)
+        if name.endswith(endings)
     )
     return map(Sample, tariterators.group_by_keys(files))
+
+
+def _members(tar: bytes) -> Iterator[tuple[str, slice]]:
+    # The checksum has shown the tar to be TarWriter's. Reading its headers with tarfile would take
+    # a quarter of the loader's time, all of it with the GIL held.
+    at = 0
+    while name := tar[at : at + tarfile.LENGTH_NAME].rstrip(b"\0"):
+        start = at + tarfile.BLOCKSIZE
+        size = int(tar[at:start][_TAR_SIZE_FIELD], 8)
+        yield name.decode(), slice(start, start + size)
+        at = start + size + -size % tarfile.BLOCKSIZE
 
 
 class TarWriter:
@@ -97,7 +114,7 @@ class TarWriter:
 
     def __init__(self) -> None:
         self._blocks: list[bytes] = []
-        self._compressor = zstandard.ZstdCompressor(level=_LEVEL)
+        self._compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
 
     def add(self, game: Game, decisions: Decisions, **facts: Any) -> None:
         """`facts` join the game's own in the JSON member."""
@@ -119,12 +136,26 @@ class TarWriter:
         return b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])
 
     def _pack(self, values: NDArray[Any]) -> bytes:
-        npy = io.BytesIO()
-        np.save(npy, values)
-        return self._compressor.compress(npy.getbuffer())
+        header = _npy_header(values.dtype, values.shape)
+        return self._compressor.compress(header + values.reshape(-1).view(np.uint8).data)
 
     def _add_member(self, name: str, data: bytes) -> None:
         member = tarfile.TarInfo(name)
         member.size = len(data)
         padding = bytes(-len(data) % tarfile.BLOCKSIZE)
         self._blocks.append(member.tobuf(tarfile.USTAR_FORMAT) + data + padding)
+
+
+def _decompressor() -> zstandard.ZstdDecompressor:
+    """Making one takes as long as unpacking a small array, and threads may not share it."""
+    if not hasattr(_of_thread, "decompressor"):
+        _of_thread.decompressor = zstandard.ZstdDecompressor()
+    return _of_thread.decompressor
+
+
+@lru_cache(maxsize=8192)
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    header = io.BytesIO()
+    fields = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    npy.write_array_header_1_0(header, fields)
+    return header.getvalue()

@@ -11,29 +11,33 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.errors import UsageError
 from mj_datasets.manifest import Shard
 
+_KEYS = {"games": ["game_id", "seat"], "rounds": ["game_id", "round", "seat"]}
+_ROW_COLUMNS = {"discard": "free_discard"}
+
 
 def select(
     dataset: Dataset, shard: Shard, rows: RowKind, where: pl.Expr | str
 ) -> NDArray[np.bool_]:
     """Which of a shard's decisions are of the kind `rows` and satisfy `where`, SQL if it is text.
 
-    `where` may name the columns of `decisions`, and those of `games` as the deciding seat has them.
+    `where` may name the columns of `decisions`, and those of `games` and `rounds` as the deciding
+    seat has them. A name that several tables have means the first of these.
     """
-    decisions, games = (
-        pl.scan_parquet(io.BytesIO(dataset.read(shard, table))) for table in ("decisions", "games")
-    )
-    of_game, of_decision = games.collect_schema(), decisions.collect_schema()
-    seats = games.explode([name for name, type in of_game.items() if type == pl.List])
-    seats = seats.drop(name for name in of_game if name in of_decision and name not in _KEY)
+    decisions = _scan(dataset, shard, "decisions")
     try:
         condition = pl.sql_expr(where) if isinstance(where, str) else where
-        if not set(condition.meta.root_names()) <= set(of_decision):
-            decisions = decisions.join(seats, on=_KEY, how="left", maintain_order="left")
+        for table, key in _KEYS.items():
+            if missing := set(condition.meta.root_names()) - set(decisions.collect_schema()):
+                seats = _by_seat(_scan(dataset, shard, table))
+                if found := sorted(missing & set(seats.collect_schema())):
+                    seats = seats.select(*key, *found)
+                    decisions = decisions.join(seats, on=key, how="left", maintain_order="left")
         kind = pl.lit(True) if rows == "all" else pl.col(_ROW_COLUMNS.get(rows, f"can_{rows}"))
         numbered = decisions.with_row_index("_place").filter(condition).filter(kind)
         places = numbered.select("_place").collect().to_series().to_numpy()
     except pl.exceptions.PolarsError as error:
-        columns = ", ".join(dict.fromkeys([*of_decision, *of_game]))
+        schemas = (_scan(dataset, shard, table).collect_schema() for table in ("decisions", *_KEYS))
+        columns = ", ".join(dict.fromkeys(name for schema in schemas for name in schema))
         fault = str(error).strip().partition("\n")[0].partition("; valid columns")[0]
         raise UsageError(
             f"Cannot select by {where}: {fault}. The columns are {columns}."
@@ -43,5 +47,11 @@ def select(
     return chosen
 
 
-_KEY = ["game_id", "seat"]
-_ROW_COLUMNS = {"discard": "free_discard"}
+def _scan(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
+    return pl.scan_parquet(io.BytesIO(dataset.read(shard, table)))
+
+
+def _by_seat(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Four rows for each. Every list but the yaku has an entry for each seat."""
+    lists = [name for name, type in table.collect_schema().items() if type == pl.List]
+    return table.explode([name for name in lists if name != "yaku"])

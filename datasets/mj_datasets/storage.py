@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar
 
 from mj_datasets.errors import MjError, UsageError
@@ -53,10 +54,9 @@ class Folder:
 
     def list(self, folder: str) -> dict[str, Listed]:
         """The files directly in a folder, which need not exist."""
-        stats = {file: file.stat() for file in (self.root / folder).glob("*") if file.is_file()}
         return {
-            file.relative_to(self.root).as_posix(): Listed(stat.st_size, stat.st_mtime)
-            for file, stat in stats.items()
+            f"{folder}/{file.name}".lstrip("/"): Listed(stat.st_size, stat.st_mtime)
+            for file, stat in _stats((self.root / folder).glob("*")).items()
         }
 
 
@@ -146,6 +146,15 @@ def open_storage(location: str | Path) -> Storage:
     return Remote(f"{scheme}://{url[2]}")
 
 
+def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
+    """Of those that are files, and that no other process has taken away meanwhile."""
+    stats = {}
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            stats[path] = path.stat()
+    return {path: stat for path, stat in stats.items() if S_ISREG(stat.st_mode)}
+
+
 def _is_refusal(error: Exception) -> bool:
     refused = isinstance(error, PermissionError) or getattr(error, "status", 0) in (400, 401, 403)
     return refused or type(error).__name__ == "NoCredentialsError"
@@ -180,10 +189,7 @@ class Cache:
         return self.folder / f"{key}{self.SUFFIX}"
 
     def _shrink(self, limit: int) -> None:
-        stats = {}
-        for file in self.folder.glob(f"*{self.SUFFIX}"):
-            with contextlib.suppress(FileNotFoundError):
-                stats[file] = file.stat()
+        stats = _stats(self.folder.glob(f"*{self.SUFFIX}"))
         kept = 0
         for file in sorted(stats, key=lambda file: -stats[file].st_mtime_ns):
             kept += stats[file].st_size

@@ -51,7 +51,8 @@ class Stream:
     """Every selected decision once an epoch, over all ranks, in batches of exactly `batch_size`.
 
     Every rank gets `batches_per_epoch` batches; rows of weight 0 make up the difference.
-    Iteration goes on from `position` until `epochs` are over, or for ever if that is None.
+    Iteration goes on from `position` until `epochs` are over, or for ever if that is None. So a
+    loop that is left can be taken up again, and one more after the end needs `set_epoch`.
     """
 
     def __init__(
@@ -101,6 +102,16 @@ class Stream:
         stream = copy.copy(self)
         stream.rank, stream.world_size = self.rank * workers + worker, self.world_size * workers
         return stream
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next iteration that whole epoch and no more, as with torch's samplers."""
+        self.position, self.epochs = Position(epoch), epoch + 1
+
+    def position_after(self, batches: int) -> Position:
+        """Where the stream will be after that many more batches."""
+        epoch, window, offset = self.position
+        rows = window * self._window_size + offset + batches * self.batch_size
+        return self._settle(epoch + rows // self._epoch_size, 0, rows % self._epoch_size)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out, and what it depends on. Fits any rank."""

@@ -1,19 +1,23 @@
 """Packed rows as tensors: moved to the device while small, then augmented and expanded there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import IterableDataset, get_worker_info
 
 from mj_datasets.batch import Batch
 from mj_engine.decisions import CHOICES
 from mj_engine.features import symmetry
 from mj_engine.features.layout import Layout
 from mj_engine.tiles import KINDS, NO_TILE
+
+if TYPE_CHECKING:
+    from mj_datasets.stream import Stream
 
 Device = torch.device | str
 
@@ -146,6 +150,26 @@ class Augmenter:
             choice=self._choice_images[symmetries, batch.choice],
             tile=torch.where(batch.tile == NO_TILE, NO_TILE, tile),
         )
+
+
+class WorkerStream(IterableDataset[Batch]):
+    """A stream for `DataLoader(..., batch_size=None, num_workers=n)`: workers share its rows.
+
+    Workers read copies, so the stream's own position stays. To go on where a loader stopped, give
+    the number of batches that it had handed out as `done`, and use as many workers.
+    """
+
+    def __init__(self, stream: "Stream", done: int = 0) -> None:
+        self.stream, self.done = stream, done
+
+    def __iter__(self) -> Iterator[Batch]:
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        # A DataLoader asks its workers in turn, so this one's first batch has that number.
+        rounds, share = divmod(self.done + worker, workers)
+        stream = self.stream.for_worker(share, workers)
+        stream.position = stream.position_after(rounds)
+        return iter(stream)
 
 
 def bit_masks(sets: Tensor | NDArray[Any], width: int, device: Device = "cpu") -> Tensor:

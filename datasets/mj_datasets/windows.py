@@ -40,7 +40,7 @@ class Window:
         for name, array in self._arrays.items():
             values = game.actions if name == "actions" else game.sample.array(name, total)
             values = values.view(np.uint8).reshape(total, -1)
-            array[place] = values if len(game.rows) == total else values[game.rows]
+            values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
         self._games[place], self._rows[place] = game.number, game.rows
         self._filled = place.stop
 

@@ -22,9 +22,8 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
-def _add_convolution(sums: Tensor, x: Tensor, below: Tensor, same: Tensor, above: Tensor) -> Tensor:
-    """Add each token's products with itself and its neighbours to `sums`, in place."""
-    sums.flatten(0, 1).addmm_(x.flatten(0, 1), same)
+def _add_neighbours(sums: Tensor, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
+    """Add the products of each token's two neighbours to `sums`, in place."""
     sums[_TWO_TO_NINE].flatten(0, 1).addmm_(x[_ONE_TO_EIGHT].flatten(0, 1), below)
     sums[_ONE_TO_EIGHT].flatten(0, 1).addmm_(x[_TWO_TO_NINE].flatten(0, 1), above)
     return sums
@@ -34,23 +33,25 @@ class _SuitConvolution(torch.autograd.Function):
     """Autograd would copy the whole tensor for each slice that is read or written."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+    def forward(context: Any, x: Tensor, weight: Tensor, onto: Tensor) -> Tensor:
         context.save_for_backward(x, weight)
         below, same, above = weight.T.chunk(3)
-        return _add_convolution(torch.zeros_like(x), x, below, same, above)
+        sums = onto.clone(memory_format=torch.contiguous_format)
+        sums.flatten(0, 1).addmm_(x.flatten(0, 1), same)
+        return _add_neighbours(sums, x, below, above)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x, weight = context.saved_tensors
         dy = gradients[0].contiguous()
         below, same, above = weight.chunk(3, dim=1)
-        dx = _add_convolution(torch.zeros_like(x), dy, above, same, below)
+        dx = _add_neighbours(dy @ same, dy, above, below)
         pairs = (
             (dy[_TWO_TO_NINE], x[_ONE_TO_EIGHT]),
             (dy, x),
             (dy[_ONE_TO_EIGHT], x[_TWO_TO_NINE]),
         )
-        return dx, torch.cat([a.flatten(0, 1).T @ b.flatten(0, 1) for a, b in pairs], dim=1)
+        return dx, torch.cat([a.flatten(0, 1).T @ b.flatten(0, 1) for a, b in pairs], dim=1), dy
 
 
 class SuitConvolution(nn.Module):
@@ -60,10 +61,9 @@ class SuitConvolution(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.randn(width, 3 * width) * gain / (3 * width) ** 0.5)
 
-    def forward(self, x: Tensor) -> Tensor:
-        device = x.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
-        return _SuitConvolution.apply(x.to(dtype).contiguous(), self.weight.to(dtype))
+    def forward(self, x: Tensor, onto: Tensor) -> Tensor:
+        """The convolution of `x` plus `onto`, in the latter's precision. The sum comes free."""
+        return _SuitConvolution.apply(x.to(onto.dtype).contiguous(), self.weight.to(onto.dtype), onto)
 
 
 class ResidualBlock(nn.Module):
@@ -87,8 +87,8 @@ class ResidualBlock(nn.Module):
         suits = (self.members.T / RANKS @ x.flatten(1)).unflatten(1, x.shape[1:])
         whole = self.situation(torch.cat([suits.mean(0), situation], dim=-1))
         pooled = self.pooled((self.own_suit(suits) + whole).relu())
-        x = torch.addmm(self.first(x).flatten(1), self.members, pooled.flatten(1))
-        return tokens + self.second(x.relu_().view_as(tokens))
+        x = self.first(x, onto=(self.members @ pooled.flatten(1)).view_as(x))
+        return self.second(x.relu_(), onto=tokens)
 
 
 class TransformerBlock(nn.Module):
@@ -112,7 +112,7 @@ class TransformerBlock(nn.Module):
     def _attend(self, x: Tensor) -> Tensor:
         """By plain products: at 34 tokens the fused kernel saves nothing."""
         query, key, value = (
-            layer(x).view(KINDS, -1, self.head_width).transpose(0, 1)
+            layer(x).view(len(x), -1, self.head_width).transpose(0, 1).contiguous()
             for layer in (self.query, self.key, self.value)
         )
         weights = (query @ key.mT * self.head_width**-0.5).softmax(-1)

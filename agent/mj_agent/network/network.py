@@ -57,7 +57,7 @@ class Summary(nn.Module):
 
     def forward(self, tokens: Tensor, situation: Tensor) -> Tensor:
         weights = self.glance(tokens).permute(1, 2, 0).softmax(-1)
-        seen = (weights @ tokens.transpose(0, 1)).flatten(1)
+        seen = (weights @ tokens.transpose(0, 1).contiguous()).flatten(1)
         return self.mix(torch.cat([seen, situation], dim=-1)).relu()
 
 

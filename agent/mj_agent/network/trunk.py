@@ -35,7 +35,7 @@ class Trunk(nn.Module):
         """`(batch, 34, planes)` and `(batch, scalars)` give tokens, and the scalars' embedding."""
         situation = self.embed_scalars(scalars)
         tokens = self.embed_planes(planes).transpose(0, 1).index_select(0, self.kinds)
-        tokens = tokens + self.positions + situation
+        tokens = tokens + self.positions.to(tokens.dtype) + situation
         for block in self.residual_blocks:
             tokens = block(tokens, situation)
         for block in self.transformer_blocks:

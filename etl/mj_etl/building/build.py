@@ -17,7 +17,6 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import PARTIAL_SUFFIX, remove_partial_files
 from mj_datasets.manifest import MANIFEST, REPORT, VERSION, Manifest, digest_of
 from mj_datasets.storage import Folder, Remote, Storage
 from mj_datasets.store import LogStore
@@ -112,10 +111,8 @@ def _locked(storage: Storage, ledger_path: Path) -> Iterator[None]:
             f"Another mj-build-shards is writing {storage.location}. Wait for it to finish."
         ) from None
     with held:
-        if isinstance(storage, Folder):
-            remove_partial_files(storage.root / staging.STAGING)
-            for partial in storage.root.glob(f".*{PARTIAL_SUFFIX}"):
-                partial.unlink()
+        for folder in ("", staging.STAGING):
+            staging.remove_partial_files(storage, folder)
         yield
 
 

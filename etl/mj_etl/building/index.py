@@ -1,6 +1,7 @@
 """A shard's three tables for the index, made a column at a time for all of its games."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from mj_engine.game import Game, placement_points
 from mj_engine.results import RESULT, YAKUMAN_HAN, Yaku
 from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
 from mj_etl.building.filters import dan_of
-from mj_etl.building.hands import hand_texts
+from mj_etl.building.hands import read_hands
 
 if TYPE_CHECKING:
     from mj_engine.replay import Replay
@@ -46,13 +47,14 @@ _GAMES = pa.schema(
         "selected": pa.list_(pa.bool_()),
     }
 )
-_SCALAR_COLUMNS = {  # by column: the feature, and which of its seats
-    "shanten": ("shanten", 0),
-    "calls": ("calls", 0),
-    "wall": ("wall", 0),
-    "opponents_in_riichi": ("riichi_count", 0),
-    "in_riichi": ("riichi", 0),
+_SCALAR_BYTES = {  # by column: where a packed row has that value for the deciding seat
+    "shanten": FEATURES.scalar_bytes["shanten"][0],
+    "calls": FEATURES.scalar_bytes["calls"][0],
+    "wall": FEATURES.scalar_bytes["wall"][0],
+    "opponents_in_riichi": FEATURES.scalar_bytes["riichi_count"][0],
+    "in_riichi": FEATURES.scalar_bytes["riichi"][0],
 }
+_SLOWLY_CHANGING = ("turn", "shanten", "wall", "row", "event")
 
 
 class IndexWriter:
@@ -65,24 +67,23 @@ class IndexWriter:
         """`played` holds the decisions of `seats` alone."""
         self._games.append(_game_row(game, played, seats) | {"split": self._split})
         features = played.decisions.features
-        types = game.events["type"]
+        types, values = game.events["type"].copy(), game.events["value"]
         parts = {
             "actions": played.decisions.actions.view(np.uint8),
             "event": played.event_index,
-            "scalars": features[
-                :, [FEATURES.scalar_bytes[n][s] for n, s in _SCALAR_COLUMNS.values()]
-            ],
-            **{name: FEATURES.unpack(features, name) for name in ("hand", "red_five", "offered")},
+            **{column: features[:, byte].copy() for column, byte in _SCALAR_BYTES.items()},
+            **read_hands(features)._asdict(),
             "results": played.results.view(np.uint8),
-            "score": game.events["value"][types == EventType.SCORE],
-            "sticks": game.events["value"][types == EventType.STICKS],
-            "honba": game.events["value"][types == EventType.HONBA],
+            "score": values[types == EventType.SCORE.value],
+            "sticks": values[types == EventType.STICKS.value],
+            "honba": values[types == EventType.HONBA.value],
         }
         for name, part in parts.items():
             self._parts.setdefault(name, []).append(part)
 
-    @property
+    @cached_property
     def actions(self) -> NDArray[np.void]:
+        """Of all games, once the last has been added."""
         return self._joined("actions").view(ACTION)
 
     def finish(self, shard: str) -> dict[str, bytes]:
@@ -105,21 +106,18 @@ class IndexWriter:
         return _named(games, [game["game_id"] for game in self._games]), numbers.astype(np.int32)
 
     def _decisions(self, shard: str) -> pa.Table:
-        actions, offered = self.actions, self._joined("offered")
+        actions = self.actions
         game_ids, rows = self._spread("decisions")
-        scalars = dict(zip(_SCALAR_COLUMNS, self._joined("scalars").T.astype(np.int8), strict=True))
-        offered_kinds = np.full(len(actions), NO_TILE, np.int8)
-        offering_rows, kinds = np.divmod(np.flatnonzero(offered.view(bool)), KINDS)
-        offered_kinds[offering_rows] = kinds
+        scalars = {column: self._joined(column).view(np.int8) for column in _SCALAR_BYTES}
         everywhere = np.zeros(len(actions), np.int8)
         columns = {
             "game_id": game_ids,
             "split": _named(everywhere, [self._split]),
-            **{name: actions[name] for name in ("round", "seat", "turn")},
+            **{name: actions[name].copy() for name in ("round", "seat", "turn")},
             "choice": _named(actions["choice"], [choice.name.lower() for choice in Choice]),
             "tile": _named(actions["tile"], TILE_NAMES[:KINDS]),
-            "hand": hand_texts(self._joined("hand"), self._joined("red_five")),
-            "offered": _named(offered_kinds, TILE_NAMES[:KINDS]),
+            "hand": _texts(self._joined("text"), self._joined("lengths")),
+            "offered": _named(self._joined("offered"), TILE_NAMES[:KINDS]),
             **scalars,
             "in_riichi": scalars["in_riichi"] > 0,
             "free_discard": row_mask(actions, "discard"),
@@ -128,7 +126,10 @@ class IndexWriter:
             "row": rows,
             "event": self._joined("event"),
         }
-        return pa.table(columns)
+        table = pa.table(columns)
+        # A column that may hold no null is quicker to write.
+        fields = [field.with_nullable(field.name in ("tile", "offered")) for field in table.schema]
+        return pa.table(table.columns, schema=pa.schema(fields))
 
     def _rounds(self) -> pa.Table:
         results = self._joined("results").view(RESULT)
@@ -181,7 +182,7 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
         "game_id": game.game_id,
         "date": game.date and game.date.replace(tzinfo=None),
         "room": game.room,
-        "lobby": game.lobby,
+        "lobby": game.lobby if game.lobby is not None and 0 <= game.lobby < 2**31 else None,
         **vars(game.rules),
         "rounds": int(played.results["round"][-1]) + 1,
         "decisions": len(played.decisions),
@@ -202,7 +203,17 @@ def _is_yakuman(results: NDArray[np.void]) -> NDArray[np.bool_]:
 
 def _named(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:
     """The name of each code; null for a negative one."""
-    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(names))
+    codes = np.ascontiguousarray(codes)
+    known = pa.py_buffer(np.packbits(codes >= 0, bitorder="little"))  # `mask=` is much slower
+    type = pa.dictionary(pa.from_numpy_dtype(codes.dtype), pa.string())
+    return pa.DictionaryArray.from_buffers(
+        type, len(codes), [known, pa.py_buffer(codes)], pa.array(names)
+    )
+
+
+def _texts(characters: NDArray[np.uint8], lengths: NDArray[np.int32]) -> pa.Array:
+    ends = np.append(0, lengths.cumsum()).astype(np.int32)
+    return pa.StringArray.from_buffers(len(lengths), pa.py_buffer(ends), pa.py_buffer(characters))
 
 
 def _by_seat(values: NDArray[Any], unknown: NDArray[np.bool_] | None = None) -> pa.Array:
@@ -219,9 +230,7 @@ def _yaku_names(held: NDArray[np.bool_]) -> pa.Array:
 def _parquet(table: pa.Table) -> bytes:
     # Without Arrow's own schema, names are read back as plain strings by every tool.
     named = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    rising = {
-        name: "DELTA_BINARY_PACKED" for name in ("row", "event") if name in table.schema.names
-    }
+    slow = [name for name in _SLOWLY_CHANGING if name in table.schema.names]
     sink = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -229,7 +238,8 @@ def _parquet(table: pa.Table) -> bytes:
         compression="zstd",
         compression_level=1,
         use_dictionary=named,
-        column_encoding=rising,
+        column_encoding=dict.fromkeys(slow, "DELTA_BINARY_PACKED"),
+        write_batch_size=2**14,
         write_statistics=[name for name in ("game_id", "split", "shard") if name in named],
         store_schema=False,
     )

@@ -6,7 +6,6 @@ It only saves work: if it is lost, the next build surveys the store again.
 """
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,8 +21,8 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS progress (
         key TEXT NOT NULL, through INTEGER NOT NULL, nameless INTEGER NOT NULL);
     CREATE TABLE IF NOT EXISTS places (
-        split TEXT, place INTEGER, moves BLOB UNIQUE, poverty INTEGER, sequence INTEGER, stamp TEXT,
-        PRIMARY KEY (split, place)) WITHOUT ROWID;
+        split TEXT, place INTEGER, moves BLOB UNIQUE, game_id TEXT UNIQUE, poverty INTEGER,
+        sequence INTEGER, stamp TEXT, PRIMARY KEY (split, place)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS rejects (
         sequence INTEGER PRIMARY KEY, reason TEXT, detail TEXT, failed INTEGER, round INTEGER,
         event INTEGER);
@@ -34,6 +33,8 @@ _BROKEN = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class Member(NamedTuple):
     sequence: int
     stamp: str
+    game_id: str
+    """Tenhou's, unless the log has none or an earlier game has it too; then made from the moves."""
 
 
 class Ledger:
@@ -86,7 +87,7 @@ class Ledger:
 
     def members(self, split: str, places: range) -> list[Member]:
         rows = self._query(
-            "SELECT sequence, stamp FROM places "
+            "SELECT sequence, stamp, game_id FROM places "
             "WHERE split = ? AND place >= ? AND place < ? AND moves NOT NULL ORDER BY place",
             split,
             places.start,
@@ -95,10 +96,9 @@ class Ledger:
         return [Member(*row) for row in rows]
 
     def reasons(self, failed: bool) -> dict[str, int]:
-        sql = (
-            "SELECT reason, count(*) FROM rejects WHERE failed = ? GROUP BY reason ORDER BY reason"
-        )
-        return dict(Counter(dict(self._query(sql, failed))).most_common())
+        """How many logs were failed, or else skipped, for each reason; the commonest first."""
+        sql = "SELECT reason, count(*) FROM rejects WHERE failed = ? GROUP BY 1 ORDER BY 2 DESC, 1"
+        return dict(self._query(sql, failed))
 
     def rejects(self) -> Iterator[Reject]:
         """The failed logs, then the skipped, but for those that filters left out."""
@@ -115,12 +115,15 @@ class Ledger:
                 self._reject(Reject(new.sequence, DUPLICATE))
                 return None
             self._reject(Reject(sequence, DUPLICATE))
-            self._query("UPDATE places SET moves = NULL WHERE moves = ?", new.moves)
+            self._query("UPDATE places SET moves = NULL, game_id = NULL WHERE moves = ?", new.moves)
             if split == new.split:  # it differs if only the richer copy has a date
                 place = old_place
         place = self.length(new.split) if place is None else place
-        row = (new.split, place, new.moves, new.poverty, new.sequence, new.stamp)
-        self._query("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?, ?, ?)", *row)
+        game_id = new.game.game_id
+        if not game_id or self._query("SELECT 1 FROM places WHERE game_id = ?", game_id):
+            game_id = f"moves-{new.moves.hex()[:20]}"
+        row = (new.split, place, new.moves, game_id, new.poverty, new.sequence, new.stamp)
+        self._query("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
         return place
 
     def _reject(self, reject: Reject) -> None:

@@ -1,7 +1,7 @@
 """The second of a build's two tasks: replay some games into one shard."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -29,8 +29,8 @@ class Order:
     split: str
     number: int
     recipe: str
-    games: Sequence[Game | StoredLog]
-    """Those that were just surveyed need not be read again."""
+    games: Mapping[str, Game | StoredLog]
+    """By id. Those that were just surveyed need not be read again."""
 
 
 def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
@@ -38,9 +38,9 @@ def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
     from mj_etl.building.index import IndexWriter
 
     tar, index = TarWriter(), IndexWriter(order.split)
-    for source in order.games:
+    for game_id, source in order.games.items():
         game = source if isinstance(source, Game) else _read_again(source, filters)
-        seats = filters.seats(game)
+        game, seats = replace(game, game_id=game_id), filters.seats(game)
         played = _of_seats(replay(game), seats)
         scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
         tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)

@@ -8,8 +8,10 @@ reader of the old manifest looks next.
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import PurePosixPath
 
 from mj_datasets.errors import MjError
+from mj_datasets.files import PARTIAL_SUFFIX
 from mj_datasets.manifest import (
     DAMAGED,
     MANIFEST,
@@ -82,6 +84,7 @@ def publish(storage: Storage, manifest: Manifest) -> None:
     data = manifest.to_bytes()
     if arrivals or MANIFEST not in storage.list("") or storage.read(MANIFEST) != data:
         storage.write(MANIFEST, data)
+    remove_partial_files(storage, STAGING)  # of a worker that died while the build went on
     for folder in (DAMAGED, STAGING):
         _empty(storage, folder)
 
@@ -89,6 +92,12 @@ def publish(storage: Storage, manifest: Manifest) -> None:
 def prune(storage: Storage) -> int:
     """Delete the retired files, and return how many bytes that freed."""
     return _empty(storage, RETIRED)
+
+
+def remove_partial_files(storage: Storage, folder: str) -> None:
+    for path in storage.list(folder):
+        if PurePosixPath(path).match(f".*{PARTIAL_SUFFIX}"):
+            storage.remove(path)
 
 
 def _staged_path(name: str, part: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mj_datasets.errors import MjError
 from mj_datasets.store import FORMATS, StoredLog
 from mj_engine.game import Game
+from mj_engine.results import unstated_results
 from mj_etl.building.filters import Filters
 from mj_etl.formats import Skipped, Unreadable, deal_hash, moves_hash, replay_log
 
@@ -15,6 +16,8 @@ DUPLICATE = "duplicate"
 UNREADABLE = "unreadable"
 AGAINST_RULES = "against the rules"
 UNEXPECTED = "unexpected error"
+
+_NO_CLAIMS = unstated_results(0)  # once checked, they need not travel between processes
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def survey(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reje
     return [_classify(log, filters) for log in logs]
 
 
-def stamp_of(log: StoredLog) -> str:
+def _stamp(log: StoredLog) -> str:
     """A hash of all in a log that can reach a shard."""
     return hashlib.sha256(f"{log.game_id} ".encode() + log.packed).hexdigest()[:16]
 
@@ -66,12 +69,11 @@ def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
         return Reject(log.sequence, UNEXPECTED, f"{error!r:.200}", True)
     if not filters.seats(game):
         return Reject(log.sequence, FILTERED)
-    moves = moves_hash(game)
     return Candidate(
         sequence=log.sequence,
-        stamp=stamp_of(log),
-        moves=bytes.fromhex(moves),
+        stamp=_stamp(log),
+        moves=bytes.fromhex(moves_hash(game)),
         poverty=2 * FORMATS.index(log.format) + (log.game_id is None),
         split=filters.split(game, deal_hash(game)),
-        game=replace(game, game_id=game.game_id or f"moves-{moves[:20]}", claims=game.claims[:0]),
+        game=replace(game, claims=_NO_CLAIMS),
     )

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from mj_datasets import cli
 from mj_datasets.errors import MjError
 
 
@@ -24,11 +25,11 @@ class Workers:
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     if count == 1:
-        yield Workers(_run_now, backlog=0)
+        yield _ready(Workers(_run_now, backlog=0))
         return
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent)
     try:
-        yield Workers(pool.submit, backlog=2 * count)
+        yield _ready(Workers(pool.submit, backlog=2 * count))
     except BrokenProcessPool as error:
         raise MjError(
             "A worker was killed, perhaps for lack of memory. Run the command again to carry on, "
@@ -66,6 +67,24 @@ def ray_workers(address: str) -> Iterator[Workers]:
         ) from error
     finally:
         ray.shutdown()
+
+
+def _ready(workers: Workers) -> Workers:
+    """Have one worker compile the engine, rather than all of them at once."""
+    from mj_engine.jit import is_compiled
+
+    if not is_compiled():
+        cli.warn("Compiling the engine. That takes up to a minute, and only this once.")
+        workers.submit(_compile_engine).result()
+    return workers
+
+
+def _compile_engine() -> None:
+    from mj_engine.events import event_array
+    from mj_engine.game import Game
+    from mj_engine.replay import replay
+
+    replay(Game(event_array([])))
 
 
 def _call(task: Callable[..., Any], *arguments: Any) -> Any:

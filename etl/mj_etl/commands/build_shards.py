@@ -11,10 +11,9 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.folder import default_root
 from mj_datasets.manifest import REPORT, SPLITS
 from mj_datasets.storage import open_storage
-from mj_etl.building.filters import Filters
+from mj_etl.building.filters import Filters, as_flags
 
 if TYPE_CHECKING:
     from mj_etl.building.build import Outcome
@@ -36,7 +35,7 @@ class BuildOptions(cli.DataOptions):
     shards: Annotated[str | None, tyro.conf.arg(metavar="PATH|URL")] = None
     """The dataset to build, a folder or s3:// URL; by default shards/ in the data folder."""
     workers: int | None = None
-    """How many processes; by default one for each core."""
+    """How many processes; by default one for each core. A Ray cluster uses all of its own."""
     ray: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
     """Run on this Ray cluster, whose nodes must all see the dataset under the same name."""
     games_per_shard: int | None = None
@@ -126,16 +125,16 @@ def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
     if options.prune:
         cli.say(f"Pruned {outcome.pruned / 1e6:,.1f} MB of retired shards.")
     if not manifest.shards:
-        cli.warn(f"{location} is empty: every log was skipped or failed.")
+        cause = f"no game passes {as_flags(manifest.filters)}" if manifest.filters else "no log is usable"
+        cli.warn(f"{location} is empty: {cli.safe(cause)}.")
         return
     splits = ", ".join(f"{manifest.games(split):,} {split}" for split in SPLITS)
     cli.say(
         f"{location} holds {manifest.games():,} games ({outcome.added:+,}; {splits}) and "
         f"{manifest.decisions():,} decisions in {manifest.size() / 1e6:,.1f} MB."
     )
-    flags = ["--data", str(options.data)] if options.data != default_root() else []
-    flags += ["--shards", options.shards] if options.shards else []
-    cli.say(cli.safe(f"Next: {shlex.join(['mj-train', 'discard', *flags])}"))
+    shards_flag = f" --shards {shlex.quote(options.shards)}" if options.shards else ""
+    cli.say(cli.safe(f"Next: mj-train discard{options.data_flag}{shards_flag}"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

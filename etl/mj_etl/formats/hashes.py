@@ -10,6 +10,10 @@ from mj_engine.game import Game
 from mj_engine.tiles import KIND_OF, KINDS
 
 _DIGEST_BYTES = 16
+# numpy is slow to compare an array with an enum's member.
+_ROUND, _DEAL, _DRAW, _CLOSED_KAN = map(
+    int, (EventType.ROUND, EventType.DEAL, EventType.DRAW, EventType.CLOSED_KAN)
+)
 
 
 def moves_hash(game: Game) -> str:
@@ -18,19 +22,21 @@ def moves_hash(game: Game) -> str:
     Each seat's moves are taken apart from the others', since tenhou.net/6 does not keep how they
     interleave.
     """
-    types = game.events["type"]
-    is_move = (types >= EventType.DRAW) & (types <= EventType.CLOSED_KAN)
-    rows = np.flatnonzero(is_move | (types == EventType.DEAL))
-    rounds = np.flatnonzero(types == EventType.ROUND).searchsorted(rows)
-    types, seats, kinds = types[rows], game.events["seat"][rows], _kinds(game.events["tile"][rows])
-    within_seat = np.where(types == EventType.DEAL, kinds, KINDS)  # a deal has no order
-    order = np.argsort((rounds * SEATS + seats) * (KINDS + 1) + within_seat, kind="stable")
-    return _digest(np.stack([types, seats, kinds]).take(order, axis=1))
+    types = game.events["type"].copy()
+    rows = ((types == _DEAL) | (types >= _DRAW) & (types <= _CLOSED_KAN)).nonzero()[0]
+    # numpy sorts 16-bit keys by radix. They hold twice the rounds that a log may have.
+    rounds = (types == _ROUND).cumsum(dtype=np.uint16).take(rows)
+    moves = game.events.take(rows)
+    table = np.array([moves["type"], moves["seat"], _kinds(moves["tile"])]).view(np.uint8)
+    types, seats, kinds = table
+    within_seat = np.where(types == _DEAL, kinds, KINDS)  # a deal has no order
+    order = ((rounds * SEATS + seats) * (KINDS + 1) + within_seat).argsort(kind="stable")
+    return _digest(table.take(order, axis=1))
 
 
 def deal_hash(game: Game) -> str:
     """A hash of the first four hands, in tile kinds: equal for games that share a wall."""
-    dealt = game.events[np.flatnonzero(game.events["type"] == EventType.DEAL)[: SEATS * HAND_SIZE]]
+    dealt = game.events.take((game.events["type"] == _DEAL).nonzero()[0][: SEATS * HAND_SIZE])
     cells = dealt["seat"].astype(np.int16) * KINDS + _kinds(dealt["tile"])
     return _digest(np.sort(cells).astype(np.uint8))
 

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
 from mj_engine.game import TARGET_SCORE
+from mj_engine.results import UNSTATED
 from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF
 from mj_etl.formats.melds import tiles_from_hand
+from mj_etl.formats.record import RIICHI_STICK
 
 _TYPE = 0xFF  # the part of an event's integer that holds its type
 _LAST_ROUND_OF_HANCHAN = 7
@@ -48,19 +50,16 @@ def mark_forced_tsumogiri(events: NDArray[np.void]) -> None:
     Exports from Mahjong Soul, which deals the dealer 14 tiles, say so of the first discard, and
     some bots say so of every one.
     """
-    is_unflagged = (events["type"] == EventType.DISCARD) & (events["flags"] & TSUMOGIRI == 0)
-    follows_its_like = np.zeros(len(events), bool)
-    moves = np.flatnonzero(np.isin(events["type"], (EventType.DRAW, EventType.DISCARD)))
-    before, after = events[moves[:-1]], events[moves[1:]]
-    follows_its_like[moves[1:]] = (before["type"] == EventType.DRAW) & (
-        before["tile"] == after["tile"]
-    )
-    starts = np.flatnonzero(events["type"] == EventType.ROUND)
-    for at in np.flatnonzero(is_unflagged & follows_its_like).tolist():
+    types, tiles, flags = events["type"].copy(), events["tile"], events["flags"]
+    moves = ((types == EventType.DRAW.value) | (types == EventType.DISCARD.value)).nonzero()[0]
+    is_draw, tiles = types[moves] == EventType.DRAW.value, tiles[moves]
+    like_the_draw = moves[1:][is_draw[:-1] & ~is_draw[1:] & (tiles[:-1] == tiles[1:])]
+    starts = (types == EventType.ROUND.value).nonzero()[0]
+    for at in like_the_draw[flags[like_the_draw] & TSUMOGIRI == 0].tolist():
         _, seat, tile, _, _ = events[at].item()
         start = max([at - _LONGEST_ROUND, 0, *starts[starts < at][-1:]])
         if _must_be_drawn(events[start:at], seat, tile):
-            events["flags"][at] |= TSUMOGIRI
+            flags[at] |= TSUMOGIRI
 
 
 def _must_be_drawn(round_so_far: NDArray[np.void], seat: int, discard: int) -> bool:
@@ -79,12 +78,12 @@ def _must_be_drawn(round_so_far: NDArray[np.void], seat: int, discard: int) -> b
 
 def has_red_fives(events: NDArray[np.void], stated: bool | None) -> bool:
     """Unless the log says, there are red fives until a round shows four plain ones of a suit."""
-    shown = np.isin(events["type"], _SHOW_A_NEW_TILE)
-    tiles = events["tile"][shown]
-    if (tiles >= FIRST_RED_FIVE).any():
+    if (events["tile"] >= FIRST_RED_FIVE).any():
         return True
     if stated is not None:
         return stated
+    shown = np.isin(events["type"], _SHOW_A_NEW_TILE)
+    tiles = events["tile"][shown]
     rounds = np.cumsum(events["type"] == EventType.ROUND)[shown]
     return all(
         np.bincount(rounds[tiles == five], minlength=1).max() < COPIES
@@ -92,10 +91,23 @@ def has_red_fives(events: NDArray[np.void], stated: bool | None) -> bool:
     )
 
 
+def last_scores(events: NDArray[np.void], claims: NDArray[np.void]) -> list[int]:
+    """The scores after the last round, by what the log says was paid in it."""
+    round = events[np.flatnonzero(events["type"] == EventType.ROUND)[-1] :]
+    types = round["type"]
+    scores = round["value"][types == EventType.SCORE].astype(np.int64)
+    scores[round["seat"][round["flags"] & DECLARES_RIICHI != 0]] -= RIICHI_STICK
+    results = np.count_nonzero((types == EventType.WIN) | (types == EventType.RYUUKYOKU))
+    changes = claims["changes"][len(claims) - results :]
+    return (scores + np.where(changes == UNSTATED, 0, changes).sum(axis=0)).tolist()
+
+
 def is_hanchan(events: NDArray[np.void], last_scores: Sequence[int]) -> bool:
-    """For a log that does not say: whether anything but the end of an east-only game ended it."""
+    """For a whole game that does not say. Where it could be either, it is a hanchan."""
     numbers = events["value"][events["type"] == EventType.ROUND]
-    if numbers[-1] >= _LAST_ROUND_OF_HANCHAN or min(last_scores) < 0:
+    if numbers[-1] > _LAST_ROUND_OF_HANCHAN or min(last_scores) < 0:
+        return True
+    if numbers[-1] == _LAST_ROUND_OF_HANCHAN and max(last_scores) >= TARGET_SCORE:
         return True
     best = events["value"][events["type"] == EventType.SCORE].reshape(-1, SEATS).max(axis=1)
     deal_passed_in_south = (np.diff(numbers, prepend=0) > 0) & (numbers >= SEATS)

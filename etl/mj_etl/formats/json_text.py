@@ -11,11 +11,15 @@ _VALUE = re.compile(r"\S")
 _CLOSER = re.compile(r"[\]}]")
 
 
-def json_values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each value, after the offset at which it begins."""
+def json_values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
+    """Each value, after the offset at which it begins. Where `unparsed` matches, the match."""
     decode, end = json.JSONDecoder().raw_decode, 0
     while found := _VALUE.search(text, end):
         start = found.start()
+        if unparsed and (match := unparsed.match(text, start)):
+            end = match.end()
+            yield start, match
+            continue
         try:
             value, end = decode(text, start)
         except json.JSONDecodeError as error:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from mj_engine.events import SEATS, EventType
-from mj_engine.game import Game
+from mj_engine.game import TARGET_SCORE, Game
 from mj_engine.replay import ReplayError, replay
 from mj_engine.results import UNSTATED, YAKUMAN_HAN, Yaku, unstated_results
 
@@ -40,6 +40,21 @@ def differing_rule(game: Game, error: ReplayError) -> str | None:
     if EventType.CLOSED_KAN in moves[-2:] and moves[-1] != EventType.DRAW:
         return "a closed kan is robbed, which Tenhou never allows"
     return _why_payments_differ(game, error.event) if types[-1] == EventType.WIN else None
+
+
+def why_it_ends_early(game: Game) -> str | None:
+    """The other site's rule that ends a game in its last round, where Tenhou would play on."""
+    try:
+        played = replay(replace(game, final_scores=None), decisions=False)
+    except ReplayError:
+        return None
+    rounds = game.events["value"][game.events["type"] == EventType.ROUND]
+    has_result = len(played.results) and played.results[-1]["round"] == len(rounds) - 1
+    if played.finished or not has_result or rounds[-1] < SEATS * (1 + game.rules.hanchan) - 1:
+        return None
+    if max(played.scores) < TARGET_SCORE:
+        return f"the game ends although nobody has {TARGET_SCORE:,} points"
+    return "the game ends although the last dealer is to deal again"
 
 
 def _without_claims(game: Game, end: int) -> Game:

@@ -13,7 +13,7 @@ from mj_etl.formats.record import Reading
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
 if TYPE_CHECKING:
-    from mj_engine.replay import Replay
+    from mj_engine.replay import Replay, ReplayError
 
 _READERS = {"mjlog": read_mjlog, "mjai": read_mjai, "tenhou6": read_tenhou6}
 
@@ -36,18 +36,27 @@ def replay_log(
     A game that follows another site's rule, where that differs from Tenhou's, is Skipped.
     """
     from mj_engine.replay import ReplayError, replay  # reading alone needs no numba
-    from mj_etl.formats.other_rules import differing_rule
 
     reading = _read(data, format, game_id, partial=False)
     try:
         played = replay(reading.game, decisions=decisions)
     except ReplayError as error:
-        if format != "mjlog" and (rule := differing_rule(reading.game, error)):
-            raise _other_rules(reading, f"in round {error.round}, {rule}") from error
+        if format != "mjlog":
+            _skip_if_rules_differ(reading, error)
         raise
     if not played.finished:
+        _skip_if_rules_differ(reading, None)
         raise Skipped(SkipReason.UNFINISHED, "the log ends where Tenhou's rules play on")
     return reading.game, played
+
+
+def _skip_if_rules_differ(reading: Reading, error: "ReplayError | None") -> None:
+    from mj_etl.formats.other_rules import differing_rule, why_it_ends_early
+
+    if error and (rule := differing_rule(reading.game, error)):
+        raise _other_rules(reading, f"in round {error.round}, {rule}") from error
+    if reading.says_it_is_over and (rule := why_it_ends_early(reading.game)):
+        raise _other_rules(reading, rule) from error
 
 
 def _read(data: bytes, format: str, game_id: str | None, partial: bool) -> Reading:
@@ -55,21 +64,24 @@ def _read(data: bytes, format: str, game_id: str | None, partial: bool) -> Readi
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
     reading = _READERS[format](data, partial)
     if not partial:
-        _check_start(reading)
+        _check_start(reading, format)
     game_id = game_id or reading.game.game_id
     tenhou_id = find_id(game_id) if game_id else None
     game = replace(reading.game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
     return reading._replace(game=game)
 
 
-def _check_start(reading: Reading) -> None:
+def _check_start(reading: Reading, format: str) -> None:
     events = reading.game.events
     start = int((events["type"] == EventType.ROUND.value).argmax())
     number, honba, sticks, *scores = events["value"][start : start + 3 + SEATS].tolist()
     if number or honba or sticks or len(set(scores)) > 1:
         raise Skipped(SkipReason.UNFINISHED, "the log begins after the start of its game")
     if scores[0] != STARTING_SCORE:
-        raise _other_rules(reading, f"each seat starts with {scores[0]:,} points")
+        detail = f"each seat starts with {scores[0]:,} points"
+        if format == "mjlog":
+            raise Skipped(SkipReason.CUSTOM, detail)
+        raise _other_rules(reading, detail)
 
 
 def _other_rules(reading: Reading, detail: str) -> Skipped:

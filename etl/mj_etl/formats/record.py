@@ -24,6 +24,8 @@ class Reading(NamedTuple):
     game: Game
     mahjong_soul: bool = False
     """Whether the log says that it was played there."""
+    says_it_is_over: bool = True
+    """tenhou.net/6 without final scores does not, and may be an excerpt."""
 
 
 @dataclass(slots=True)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from mj_engine.tiles import UNKNOWN
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.json_text import json_values, line_of
+from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.names import EAST_ONLY
 from mj_etl.formats.mjai.translator import Message, Translator
 from mj_etl.formats.record import Claim, Reading, Record, four, player_name
@@ -23,11 +25,14 @@ _SEVEN_PAIRS_FU = 25
 
 def read_mjai(data: bytes, partial: bool) -> Reading:
     text, reader = text_of(data), _Reader()
-    for number, (offset, message) in enumerate(_messages(text), 1):
+    for offset, message in _messages(text):
         try:
-            reader.read(message)
+            if isinstance(message, re.Match):
+                reader.read_plain_turns(message[0])
+            else:
+                reader.read(message)
         except MALFORMED as error:
-            place = f"event {number} (line {line_of(text, offset)})"
+            place = f"line {line_of(text, offset)}, {_shown(message)}"
             raise unreadable(error, place, reader.record.round) from error
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
@@ -39,9 +44,18 @@ def read_mjai(data: bytes, partial: bool) -> Reading:
 
 
 def _messages(text: str) -> Iterator[tuple[int, Any]]:
-    for offset, value in json_values(text):
+    for offset, value in json_values(text, turns.PLAIN_TURNS):
         for message in value if isinstance(value, list) else (value,):
             yield offset, message
+
+
+def _shown(message: object) -> str:
+    """Enough to find an event by, where a line holds many."""
+    if isinstance(message, re.Match):
+        return "tsumo"
+    fields = message if isinstance(message, dict) else {}
+    stated = (fields.get(key) for key in ("type", "actor", "pai"))
+    return " ".join(f"{v!s:.20}" for v in stated if isinstance(v, str | int)) or "a value"
 
 
 class _Reader:
@@ -77,6 +91,10 @@ class _Reader:
             self.footer = message
         else:
             self.moves += events
+
+    def read_plain_turns(self, text: str) -> None:
+        self.translator.expect_no_riichi()
+        self.moves += turns.events_of(text)
 
     def _read_result(self, message: Message) -> None:
         self._end_play()

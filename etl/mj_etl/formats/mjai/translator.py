@@ -47,6 +47,11 @@ class Translator:
             raise ValueError(f"mjai has no event {type!r}")
         return _HANDLERS[type](self, message)
 
+    def expect_no_riichi(self) -> None:
+        """Only its own discard may follow a seat's `reach`."""
+        if self.declaring is not None:
+            raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
+
     def _start_round(self, message: Message) -> list[int]:
         hands = [sorted(_tiles(hand, hidden=True)) for hand in message["tehais"]]
         if [bool(hand) for hand in hands] in ([True] * 3, [True] * 3 + [False]):
@@ -65,13 +70,14 @@ class Translator:
         )
 
     def _draw(self, message: Message) -> list[int]:
+        self.expect_no_riichi()
         self._drawn = _seat(message["actor"]), _tile(message["pai"], hidden=True)
         return [event(EventType.DRAW, *self._drawn)]
 
     def _discard(self, message: Message) -> list[int]:
         seat, tile = _seat(message["actor"]), _tile(message["pai"])
-        if self.declaring not in (None, seat):
-            raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
+        if self.declaring != seat:
+            self.expect_no_riichi()
         tsumogiri = message.get("tsumogiri", self._drawn == (seat, tile))
         if tsumogiri not in (True, False):
             raise ValueError(f"tsumogiri is {tsumogiri!r}, not true or false")

@@ -1,9 +1,8 @@
-"""Reading mjlog. Every game of a shard build passes through here, so moves are table look-ups."""
+"""Reading mjlog."""
 
 import math
 import re
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
 from urllib.parse import unquote
 
 import numpy as np
@@ -19,14 +18,13 @@ from mj_engine.events import (
     EventType,
     event,
     event_array,
-    indicator_event,
-    round_start,
 )
 from mj_engine.game import Game, PlayerInfo, Room, Rules
 from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
-from mj_etl.formats.mjlog import codes, document
-from mj_etl.formats.mjlog.codes import SCORE_UNIT, GameType
+from mj_etl.formats.mjlog import codes, document, tables
+from mj_etl.formats.mjlog.codes import GameType
+from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
 from mj_etl.formats.record import Claim, Reading, Record, four
 
 Attributes = Mapping[str, str]
@@ -40,7 +38,6 @@ _OTHER_GAMES = {
     GameType.ONE_HAND: SkipReason.ONE_HAND,
     GameType.CUSTOM: SkipReason.CUSTOM,
 }
-_meld_event = lru_cache(maxsize=2**15)(codes.meld_event)
 
 
 def read_mjlog(data: bytes, partial: bool) -> Reading:
@@ -50,7 +47,8 @@ def read_mjlog(data: bytes, partial: bool) -> Reading:
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
     if reader.final_scores is None and not partial:
-        raise Skipped(SkipReason.UNFINISHED, f"the log stops in round {reader.record.round}")
+        stop = "the game was called off" if reader.called_off else "the log stops"
+        raise Skipped(SkipReason.UNFINISHED, f"{stop} in round {reader.record.round}")
     with reading("a result"):
         claims = reader.record.claimed_results()
     events = event_array(reader.record.events)
@@ -67,48 +65,14 @@ def read_mjlog(data: bytes, partial: bool) -> Reading:
     return Reading(game)
 
 
-@cache
-def _moves_by_tag(red_fives: bool) -> dict[str, int]:
-    """Each draw's and discard's event, with the tile id as its value until `_mark_tsumogiri`."""
-    return {
-        f"{tags[seat]}{tile_id}": event(type, seat, tile, value=tile_id)
-        for type, tags in [
-            (EventType.DRAW, codes.DRAW_TAGS),
-            (EventType.DISCARD, codes.DISCARD_TAGS),
-        ]
-        for seat in range(SEATS)
-        for tile_id, tile in enumerate(codes.tiles_by_id(red_fives))
-    }
-
-
 def _mark_tsumogiri(events: NDArray[np.void]) -> None:
     """Flag each discard of the id that was just drawn, and forget the ids."""
-    types, values = events["type"], events["value"]
+    types, values = events["type"].copy(), events["value"]
     is_draw = types == EventType.DRAW.value
-    moves = np.flatnonzero(is_draw | (types == EventType.DISCARD.value))
+    moves = (is_draw | (types == EventType.DISCARD.value)).nonzero()[0]
     ids, is_draw = values[moves], is_draw[moves]
     events["flags"][moves[1:][(ids[1:] == ids[:-1]) & is_draw[:-1] & ~is_draw[1:]]] |= TSUMOGIRI
     values[moves] = 0
-
-
-@cache
-def _deals_by_text(red_fives: bool) -> list[dict[str, int]]:
-    tiles = _tiles_by_text(red_fives).items()
-    return [
-        {text: event(EventType.DEAL, seat, tile) for text, tile in tiles} for seat in range(SEATS)
-    ]
-
-
-@cache
-def _tiles_by_text(red_fives: bool) -> dict[str, int]:
-    return {str(tile_id): tile for tile_id, tile in enumerate(codes.tiles_by_id(red_fives))}
-
-
-def _look_up(tile_ids: str, table: Mapping[str, int]) -> list[int]:
-    try:
-        return list(map(table.__getitem__, tile_ids.replace(" ", "").split(",")))
-    except KeyError as error:
-        raise ValueError(f"{error} is not a tile") from None
 
 
 def _numbers(text: str) -> list[int]:
@@ -116,13 +80,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _points(hundreds: list[str], what: str) -> tuple[int, ...]:
-    return tuple(four([int(text) * SCORE_UNIT for text in hundreds], what))
-
-
-def _seat(text: str) -> int:
-    if not 0 <= (seat := int(text)) < SEATS:
-        raise ValueError(f"there is no seat {seat}")
-    return seat
+    return tuple(map(points_of, four(hundreds, what)))
 
 
 class _Reader:
@@ -130,6 +88,7 @@ class _Reader:
         self.record = Record()
         self.players: tuple[PlayerInfo, ...] = ()
         self.final_scores: tuple[int, ...] | None = None
+        self.called_off = False
         self.declaring: int | None = None  # the seat whose next discard declares riichi
         header = next(root.iterchildren("GO"), None)
         if header is None:
@@ -146,30 +105,31 @@ class _Reader:
             open_tanyao=not game_type & GameType.NO_OPEN_TANYAO.value,
             hanchan=bool(game_type & GameType.HANCHAN.value),
         )
+        self.tables = tables.tables(self.rules.red_fives)
 
     def read_play(self, root: etree._Element) -> None:
-        place, moves = root, _moves_by_tag(self.rules.red_fives)
+        place = root
         try:
-            self._read_moves(root.text or "", moves)
+            self._read_moves(root.text or "")
             for place in root:
                 if len(place) or (place.text or "").strip():
                     raise ValueError("it has text or other elements inside it")
                 if handler := _HANDLERS.get(place.tag):
-                    handler(self, dict(place.items()))
+                    handler(self, place.attrib)
                 elif place.tag not in _HEADER_TAGS:
-                    self._read_moves(place.tag, moves)
+                    self._read_moves(place.tag)
                 if following := place.tail:
-                    self._read_moves(following, moves)
+                    self._read_moves(following)
         except MALFORMED as error:
             shown = "".join(f' {name}="{value}"' for name, value in place.items())
             where = f"at or after <{place.tag:.20}{shown:.60}> in line {place.sourceline}"
             raise unreadable(error, where, self.record.round) from error
 
-    def _read_moves(self, text: str, moves: Mapping[str, int]) -> None:
+    def _read_moves(self, text: str) -> None:
         tags, events = text.split(), self.record.events
         first = len(events)
         try:
-            events += map(moves.__getitem__, tags)
+            events += map(self.tables.moves.__getitem__, tags)
         except KeyError as error:
             if re.fullmatch("[T-W]", error.args[0]):
                 raise Skipped(SkipReason.HIDDEN_HANDS, "a draw does not name its tile") from None
@@ -179,9 +139,6 @@ class _Reader:
                 raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
             events[first] |= _RIICHI
             self.declaring = None
-
-    def _tiles(self, text: str) -> list[int]:
-        return _look_up(text, _tiles_by_text(self.rules.red_fives))
 
     def names(self, attributes: Attributes) -> None:
         seats = [seat for seat in range(SEATS) if f"n{seat}" in attributes]
@@ -199,47 +156,46 @@ class _Reader:
             )
 
     def leave(self, attributes: Attributes) -> None:
-        self.record.events.append(event(EventType.LEAVE, _seat(attributes["who"])))
+        self.record.events.append(event(EventType.LEAVE, seat_of(attributes["who"])))
 
     def deal(self, attributes: Attributes) -> None:
         self.record.start_round(())
+        self.final_scores, events = None, self.record.events
         number, honba, sticks, _, _, indicator = attributes["seed"].split(",")
-        scores = _points(attributes["ten"].split(","), "ten")
-        dealer, (tile,) = _seat(attributes["oya"]), self._tiles(indicator)
-        *opening, dora = round_start(int(number), int(honba), int(sticks), dealer, scores, (), tile)
-        for name, deals in zip(_HANDS, _deals_by_text(self.rules.red_fives), strict=True):
-            if not attributes.get(name):
+        events += tables.counter_events(number, honba, sticks, attributes["oya"])
+        events += map(tables.score_event, range(SEATS), four(attributes["ten"].split(","), "ten"))
+        for name, deals in zip(_HANDS, self.tables.deals, strict=True):
+            if not (tile_ids := attributes.get(name)):
                 raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
-            if len(hand := _look_up(attributes[name], deals)) != HAND_SIZE:
+            if len(hand := look_up(tile_ids, deals)) != HAND_SIZE:
                 raise ValueError(f"{name} does not have {HAND_SIZE} tiles")
-            opening += sorted(hand)
-        self.record.events += [*opening, dora]
-        self.final_scores = None
+            events += sorted(hand)
+        events += look_up(indicator, self.tables.dora)
 
     def meld(self, attributes: Attributes) -> None:
-        seat, code = _seat(attributes["who"]), int(attributes["m"])
-        self.record.events.append(_meld_event(seat, code, self.rules.red_fives))
+        meld = tables.meld_event(attributes["who"], attributes["m"], self.rules.red_fives)
+        self.record.events.append(meld)
 
     def dora(self, attributes: Attributes) -> None:
-        (indicator,) = self._tiles(attributes["hai"])
-        self.record.events.append(indicator_event(indicator))
+        (indicator,) = look_up(attributes["hai"], self.tables.dora)
+        self.record.events.append(indicator)
 
     def riichi(self, attributes: Attributes) -> None:
         if int(attributes["step"]) == 1:
-            self.declaring = _seat(attributes["who"])
+            self.declaring = seat_of(attributes["who"])
 
     def win(self, attributes: Attributes) -> None:
         fu, points, _ = _numbers(attributes["ten"])
         yaku = _yaku(attributes)
-        liable = _seat(attributes["paoWho"]) if "paoWho" in attributes else NOBODY
+        liable = seat_of(attributes["paoWho"]) if "paoWho" in attributes else NOBODY
         claim = Claim(self._changes(attributes), points, fu, sum(yaku), yaku, liable)
-        ura = self._tiles(attributes["doraHaiUra"]) if attributes.get("doraHaiUra") else ()
-        win = event(EventType.WIN, _seat(attributes["who"]), value=_seat(attributes["fromWho"]))
-        self.record.win(win, [indicator_event(tile, EventType.URA) for tile in ura], claim)
+        ura = look_up(ids, self.tables.ura) if (ids := attributes.get("doraHaiUra")) else ()
+        self.record.win(tables.win_event(attributes["who"], attributes["fromWho"]), ura, claim)
 
     def ryuukyoku(self, attributes: Attributes) -> None:
         if "sc" not in attributes and "owari" in attributes:
-            raise Skipped(SkipReason.UNFINISHED, "the game was called off")
+            self.called_off = True
+            return
         if (ending := codes.ENDINGS.get(attributes.get("type"))) is None:
             raise ValueError(f"{attributes['type']!r} is not a way for a round to end")
         claim = Claim(self._changes(attributes))
@@ -255,8 +211,8 @@ class _Reader:
 
 
 def _yaku(attributes: Attributes) -> bytearray:
-    if attributes.get("yakuman"):
-        listed = [(yaku, YAKUMAN_HAN) for yaku in _numbers(attributes["yakuman"])]
+    if yakuman := attributes.get("yakuman"):
+        listed = [(yaku, YAKUMAN_HAN) for yaku in _numbers(yakuman)]
     else:
         numbers = _numbers(attributes["yaku"])
         listed = list(zip(numbers[::2], numbers[1::2], strict=True))

@@ -45,19 +45,21 @@ def read_tenhou6(data: bytes, partial: bool) -> Reading:
     if record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
     with reading("a result"):
-        return Reading(_game(record, header), header.mahjong_soul)
+        return Reading(_game(record, header, partial), header.mahjong_soul, bool(header.final_scores))
 
 
-def _game(record: Record, header: Header) -> Game:
+def _game(record: Record, header: Header, partial: bool) -> Game:
     events = event_array(record.events)
     implied.mark_forced_tsumogiri(events)
-    hanchan = header.hanchan
-    if hanchan is None:
-        hanchan = not header.final_scores or implied.is_hanchan(events, header.final_scores)
+    claims, hanchan = record.claimed_results(), header.hanchan
+    if hanchan is None and (header.final_scores or not partial):
+        scores = header.final_scores or implied.last_scores(events, claims)
+        hanchan = implied.is_hanchan(events, scores)
+    red_fives = implied.has_red_fives(events, header.red_fives)
     return Game(
         events,
-        Rules(implied.has_red_fives(events, header.red_fives), header.open_tanyao, hanchan),
-        record.claimed_results(),
+        Rules(red_fives, header.open_tanyao, hanchan is not False),
+        claims,
         header.final_scores,
         header.players,
         header.game_id,

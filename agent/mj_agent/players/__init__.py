@@ -1,0 +1,1 @@
+"""Players: `random`, `rule`, models and mixtures, behind one batched interface."""

@@ -1,0 +1,103 @@
+"""What a player is asked, what it answers, and how several share a batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mj_agent.players import chance
+from mj_engine.decisions import Choice
+from mj_engine.simulator.moves import USUAL
+from mj_engine.simulator.reports import Pending
+
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """A row for each decision, with all that the seat may know and nothing else."""
+
+    features: NDArray[np.uint8]
+    """Packed as `FEATURES` lays them out."""
+    actions: NDArray[np.void]
+    """ACTION records: the seat, round and turn, and what is legal."""
+    table: Integers
+    """With the seat, a small index under which a player can keep state while a game lasts."""
+    stream: chance.Keys
+    """Stands for this seat in this game, and seeds its random numbers."""
+    serial: Integers
+    """How many decisions the seat has made in this game."""
+
+    @classmethod
+    def of(cls, pending: Pending, seed: int = 0) -> Self:
+        """A simulator's rows, with a random stream for each seat of each game."""
+        stream = chance.keys(seed, pending.game, pending.actions["seat"])
+        return cls(pending.features, pending.actions, pending.table, stream, pending.serial)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def take(self, rows: Integers) -> Self:
+        """Only these rows, which must be in ascending order."""
+        if len(rows) == len(self):
+            return self
+        return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
+
+    def keys(self) -> chance.Keys:
+        """A random key for each decision."""
+        return chance.keys(self.stream, self.serial)
+
+
+class Moves(NamedTuple):
+    """The arguments of `Simulator.step`."""
+
+    choices: Integers
+    tiles: Integers
+    """A kind where the choice is a discard, a riichi or a kan; elsewhere it is not read."""
+    flags: Integers
+
+    @classmethod
+    def of(cls, choices: ArrayLike, tiles: ArrayLike) -> Self:
+        """Moves that leave red fives and tsumogiri to the simulator's usual way."""
+        chosen = np.asarray(choices, np.int64)
+        return cls(chosen, np.asarray(tiles, np.int64), np.full(len(chosen), USUAL))
+
+
+class Player(ABC):
+    """Answers many decisions at once, for any seats of any tables."""
+
+    @abstractmethod
+    def decide(self, questions: Questions) -> Moves:
+        """A legal move for each row, which must not depend on the other rows."""
+
+    def variants(self, streams: chance.Keys, rounds: Integers) -> NDArray[np.str_] | None:
+        """The name of the variant that plays each of these seats' rounds, if there are several."""
+        return None
+
+
+def decide_together(players: Sequence[Player], who: Integers, questions: Questions) -> Moves:
+    """Let `players[who[row]]` answer each row. One that is listed twice gets a single batch."""
+    places = np.array([players.index(player) for player in players])[who]
+    answers = np.full((len(Moves._fields), len(questions)), USUAL)
+    for place, player in enumerate(players):
+        if len(rows := np.flatnonzero(places == place)):
+            for column, values in zip(answers, player.decide(questions.take(rows)), strict=True):
+                column[rows] = values
+    return Moves(*answers)
+
+
+def members(sets: NDArray[np.integer], count: int) -> Flags:
+    """`(rows, count)`: the lowest bits of each set of choices or kinds."""
+    octets = sets.astype("<i8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, axis=1, count=count, bitorder="little").view(np.bool_)
+
+
+def legal_kinds(actions: NDArray[np.void], choices: Integers) -> Integers:
+    """The set of kinds that each row may name with its choice."""
+    kinds = np.where(choices == Choice.RIICHI.value, actions["legal_riichis"], 0)
+    kinds = np.where(choices == Choice.KAN.value, actions["legal_kans"], kinds)
+    return np.where(choices == Choice.DISCARD.value, actions["legal_discards"], kinds)

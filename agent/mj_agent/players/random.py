@@ -1,0 +1,24 @@
+"""The player that knows only what is legal."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_agent.players import chance
+from mj_agent.players.player import Integers, Moves, Player, Questions, legal_kinds
+
+
+class RandomPlayer(Player):
+    """Takes each legal choice as often, even a pass on a win, and then each legal tile."""
+
+    def decide(self, questions: Questions) -> Moves:
+        for_choice, for_tile = chance.uniform(questions.keys(), 2).T
+        choices = _any_member(questions.actions["legal_choices"].astype(np.int64), for_choice)
+        return Moves.of(choices, _any_member(legal_kinds(questions.actions, choices), for_tile))
+
+
+def _any_member(sets: Integers, draws: NDArray[np.float32]) -> Integers:
+    """The member that lies this share of the way through each set."""
+    skipped = (draws.astype(np.float64) * np.bitwise_count(sets)).astype(np.int64)
+    for count in range(skipped.max(initial=0)):
+        sets = sets & sets - (count < skipped)  # drops the lowest
+    return np.bitwise_count((sets & -sets) - 1).astype(np.int64)

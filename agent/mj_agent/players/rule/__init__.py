@@ -1,0 +1,1 @@
+"""`rule`, the baseline that plays by a few rules of thumb on the look-ahead features."""

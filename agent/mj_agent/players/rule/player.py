@@ -1,0 +1,58 @@
+"""The order in which `rule` weighs its choices."""
+
+import numpy as np
+
+from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, members
+from mj_agent.players.rule.calls import CALLS, KEEPS, best_calls
+from mj_agent.players.rule.discards import best_discards
+from mj_agent.players.rule.sight import Sight
+from mj_agent.players.rule.style import Style
+from mj_engine.decisions import CHOICES, Choice
+from mj_engine.tiles import KINDS
+
+_HOPEFUL_SHANTEN = 2  # nine terminals that are this near to a win are played out
+
+
+class RulePlayer(Player):
+    """Fewest shanten, then most acceptance. Calls towards a yaku, declares riichi, and folds."""
+
+    def __init__(self, style: Style = Style()) -> None:  # noqa: B008 (it is frozen)
+        self.style = style
+
+    def decide(self, questions: Questions) -> Moves:
+        actions = questions.actions
+        legal = members(actions["legal_choices"], CHOICES).T
+        sight = Sight(questions.features, np.arange(len(questions)), self.style)
+        on_turn = legal[Choice.DISCARD]
+        choices = np.where(on_turn, Choice.DISCARD.value, Choice.PASS.value)
+        tiles = np.zeros(len(questions), np.int64)
+
+        if len(rows := np.flatnonzero(on_turn)):
+            allowed = members(actions["legal_discards"][rows], KINDS)
+            tiles[rows] = best_discards(sight.only(rows), allowed)
+        if len(rows := np.flatnonzero(legal[CALLS].any(0))):
+            choices[rows] = best_calls(sight.only(rows), legal[CALLS][:, rows])
+        # Each of the rest overrules what stands above it.
+        keeps_tenpai = actions["legal_riichis"] >> tiles & 1 == 1
+        if len(rows := np.flatnonzero(legal[Choice.RIICHI] & keeps_tenpai)):
+            choices[rows[_wants_riichi(sight.only(rows), tiles[rows])]] = Choice.RIICHI
+        if len(rows := np.flatnonzero(legal[Choice.KAN] & on_turn)):
+            rows = rows[_wants_kan(sight.only(rows), actions["legal_kans"][rows])]
+            choices[rows] = Choice.KAN
+            tiles[rows] = members(actions["legal_kans"][rows], KINDS).argmax(1)
+        choices[legal[Choice.ABORT] & (sight.scalar("shanten") > _HOPEFUL_SHANTEN)] = Choice.ABORT
+        choices[legal[Choice.WIN]] = Choice.WIN
+        return Moves.of(choices, tiles)
+
+
+def _wants_riichi(sight: Sight, tiles: Integers) -> Flags:
+    discarded = np.arange(len(tiles)), tiles
+    can_win = sight.plane("acceptance")[discarded] > 0
+    return can_win & (sight.plane("least_han")[discarded] <= sight.style.quiet_han)
+
+
+def _wants_kan(sight: Sight, kinds: Integers) -> Flags:
+    """A kan that costs no shanten, unless its dora could pay a riichi that it does not match."""
+    is_harmless = (sight.scalar("riichi_count") == 0) | (sight.scalar("riichi") > 0)
+    # The look-ahead speaks of the best of several kans, and does not say which that is.
+    return is_harmless & (sight.scalar("kan_gain") >= KEEPS) & (np.bitwise_count(kinds) == 1)

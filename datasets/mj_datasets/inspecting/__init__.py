@@ -1,0 +1,1 @@
+"""Looking into a dataset: its index, single decisions, its figures and its soundness."""

@@ -1,0 +1,216 @@
+"""One decision as its seat saw it.
+
+Whatever is private comes from the row's features, which are all that a network is given. The
+game's events add only what lies face up on the table: scores, rivers in order, and melds.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mj_datasets.dataset import Dataset
+from mj_datasets.errors import MjError
+from mj_datasets.inspecting.index import read_table
+from mj_datasets.manifest import Shard
+from mj_datasets.tenhou_id import find_id
+from mj_engine.decisions import Choice
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, USES_RED, EventType
+from mj_engine.tiles import (
+    FIRST_RED_FIVE,
+    FIVES,
+    KIND_OF,
+    RANKS,
+    TILE_NAMES,
+    kinds_in,
+)
+
+WINDS = ("East", "South", "West", "North")
+_RIICHI_STICK = 1000
+_OWN_TILES = {  # what each meld takes from the hand, in steps from the called kind
+    EventType.CHI_LOW: ("chi", (1, 2)),
+    EventType.CHI_MIDDLE: ("chi", (-1, 1)),
+    EventType.CHI_HIGH: ("chi", (-2, -1)),
+    EventType.PON: ("pon", (0, 0)),
+    EventType.OPEN_KAN: ("kan", (0, 0, 0)),
+    EventType.CLOSED_KAN: ("closed kan", (0, 0, 0, 0)),
+}
+
+
+@dataclass
+class Discard:
+    tile: str
+    tsumogiri: bool
+    riichi: bool
+    called: bool = False
+
+
+@dataclass
+class Meld:
+    type: str
+    tiles: list[str]
+    source: int | None
+    """The seat that it was called from."""
+
+
+@dataclass
+class Player:
+    name: str
+    wind: str = ""
+    score: int = 0
+    river: list[Discard] = field(default_factory=list)
+    melds: list[Meld] = field(default_factory=list)
+
+
+@dataclass
+class Table:
+    players: list[Player]
+    """By absolute seat."""
+    round: str = ""
+    honba: int = 0
+    sticks: int = 0
+
+
+@dataclass(frozen=True)
+class SeatView:
+    game_id: str
+    round: int
+    seat: int
+    turn: int
+    nth: int
+    of: int
+    """How many decisions the seat made in this turn."""
+    table: Table
+    hand: str
+    """With the drawn tile."""
+    legal: dict[str, list[str]]
+    """The choices, each with the tiles that it may name."""
+    choice: str
+    tile: str | None
+    features: dict[str, NDArray[np.uint8]]
+
+
+def view_of(
+    dataset: Dataset, game: str, round: int, seat: int, turn: int, nth: int | None = None
+) -> SeatView:
+    """The `nth` decision of a turn, counted from 1; by default the last, such as its discard."""
+    shard, game_id = _find_game(dataset, game)
+    rows = _rows_of_turn(dataset, shard, game_id, round, seat, turn)
+    nth = len(rows) if nth is None else nth
+    if not 1 <= nth <= len(rows):
+        raise MjError(f"There is no decision {nth} in that turn: it has {len(rows)}.")
+    row = rows.row(nth - 1, named=True)
+    sample = next(sample for sample in dataset.samples(shard) if sample.game_id == game_id)
+    decisions = sample.decisions()
+    packed = decisions.features[row["row"]]
+    names = [player["name"] for player in sample.header["players"]]
+    return SeatView(
+        game_id=game_id,
+        round=round,
+        seat=seat,
+        turn=turn,
+        nth=nth,
+        of=len(rows),
+        table=_public_table(sample.array("events")[: row["event"]], names),
+        hand=row["hand"],
+        legal=_legal_moves(decisions.actions[row["row"]]),
+        choice=row["choice"],
+        tile=row["tile"],
+        features={name: dataset.layout.unpack(packed, name) for name in dataset.layout.names},
+    )
+
+
+def _find_game(dataset: Dataset, game: str) -> tuple[Shard, str]:
+    """`game` is an id, or holds one of Tenhou's, as a viewer's URL or a file name does."""
+    tenhou_id = find_id(game)
+    game_id = tenhou_id.text if tenhou_id else game.strip().lower()
+    for shard in dataset.manifest.shards:
+        if game_id in read_table(dataset, shard, "games", ["game_id"])["game_id"]:
+            return shard, game_id
+    raise MjError(
+        f"{dataset.location} has no game {game}. The game_id column of its index lists those "
+        "that it has, and its report.jsonl those that were skipped or failed."
+    )
+
+
+def _rows_of_turn(
+    dataset: Dataset, shard: Shard, game_id: str, round: int, seat: int, turn: int
+) -> pl.DataFrame:
+    rows = read_table(dataset, shard, "decisions").filter(game_id=game_id)
+    place = game_id
+    for name, value in {"round": round, "seat": seat, "turn": turn}.items():
+        present = rows[name].unique().sort().to_list()
+        if value not in present:
+            raise MjError(
+                f"The dataset has no decision for {name} {value} in {place}. "
+                f"The {name}s with one are: {', '.join(map(str, present)) or 'none'}."
+            )
+        rows, place = rows.filter(pl.col(name) == value), f"{place}, {name} {value}"
+    return rows
+
+
+def _legal_moves(action: np.void) -> dict[str, list[str]]:
+    masks = {
+        Choice.DISCARD: action["legal_discards"],
+        Choice.RIICHI: action["legal_riichis"],
+        Choice.KAN: action["legal_kans"],
+    }
+    return {
+        choice.name.lower(): [TILE_NAMES[kind] for kind in kinds_in(int(masks.get(choice, 0)))]
+        for choice in Choice
+        if action["legal_choices"] >> choice & 1
+    }
+
+
+def _public_table(events: NDArray[np.void], names: list[str]) -> Table:
+    """The table after the events. The tiles of deals and draws are never looked at."""
+    start = np.flatnonzero(events["type"] == EventType.ROUND)[-1]
+    table = Table([Player(name) for name in names])
+    owing: Player | None = None
+    for type, seat, tile, flags, value in events[start:].tolist():
+        player = table.players[seat]
+        if owing and (type == EventType.DRAW or type in _OWN_TILES):  # nobody won on the riichi
+            owing.score -= _RIICHI_STICK
+            table.sticks += 1
+            owing = None
+        match type:
+            case EventType.ROUND:
+                table.round = f"{WINDS[value // SEATS % SEATS]} {value % SEATS + 1}"
+                for place, wind in enumerate(WINDS):
+                    table.players[(seat + place) % SEATS].wind = wind
+            case EventType.HONBA:
+                table.honba = value
+            case EventType.STICKS:
+                table.sticks = value
+            case EventType.SCORE:
+                player.score = value
+            case EventType.DISCARD:
+                riichi = bool(flags & DECLARES_RIICHI)
+                player.river.append(Discard(TILE_NAMES[tile], bool(flags & TSUMOGIRI), riichi))
+                owing = player if riichi else None
+            case EventType.ADDED_KAN:
+                _add_to_pon(player, tile)
+            case EventType.CLOSED_KAN:
+                player.melds.append(_meld(type, tile, flags, None))
+            case _ if type in _OWN_TILES:
+                player.melds.append(_meld(type, tile, flags, value))
+                table.players[value].river[-1].called = True
+    return table
+
+
+def _meld(type: Any, tile: int, flags: int, source: int | None) -> Meld:
+    name, steps = _OWN_TILES[type]
+    tiles = [int(KIND_OF[tile]) + step for step in steps]
+    if flags & USES_RED:
+        five = next(place for place, kind in enumerate(tiles) if FIVES >> kind & 1)
+        tiles[five] = FIRST_RED_FIVE + tiles[five] // RANKS
+    return Meld(name, [TILE_NAMES[t] for t in tiles + ([] if source is None else [tile])], source)
+
+
+def _add_to_pon(player: Player, tile: int) -> None:
+    plain = TILE_NAMES[KIND_OF[tile]]
+    pon = next(meld for meld in player.melds if meld.type == "pon" and plain in meld.tiles)
+    pon.type = "added kan"
+    pon.tiles.append(TILE_NAMES[tile])

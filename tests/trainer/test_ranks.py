@@ -1,0 +1,80 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mj_agent import load_model
+from tests.trainer.test_resuming import assert_same_weights
+from tests.trainer.test_training import decisions
+
+
+def torchrun(*flags, port):
+    rendezvous = ("--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1", "--master-port", port)
+    return ("-m", "torch.distributed.run", *rendezvous, *flags)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def finish(*processes):
+    """What each printed on stdout."""
+    try:
+        outputs = [process.communicate(timeout=180) for process in processes]
+    finally:
+        for process in processes:
+            process.terminate()
+    assert [process.returncode for process in processes] == [0] * len(processes), outputs
+    return [output for output, _ in outputs]
+
+
+def flat(model):
+    return torch.nn.utils.parameters_to_vector(load_model(model).network.parameters()).detach()
+
+
+def test_two_ranks_take_the_steps_of_one_rank_given_the_same_rows(mj, shards, port):
+    rows = len(decisions(shards, "train").filter(round=0, turn=2))
+    batch = -(-rows // 4)  # so that each step takes every selected row, however they are dealt
+    flags = ["all", "--where", "round = 0 AND turn = 2", "--steps", 3, "--average", 0]
+    launcher = torchrun("--nproc-per-node", 2, "-m", "mj_trainer", port=port)
+    process = mj.start(*flags, "--batch-size", batch, "--accumulate", 2, launcher=launcher)
+    two = json.loads(finish(process)[0])
+    one = mj.train(*flags, "--batch-size", 4 * batch, "--name", "one")
+    start = mj.train(*flags, "--learning-rate", 1e-12, "--name", "start")
+
+    assert one["samples"] == two["samples"] == 3 * rows
+    step = flat(one["run"]) - flat(start["run"])
+    assert (flat(two["run"]) - flat(one["run"])).norm() < 0.01 * step.norm()
+    refused = mj.train(*flags, "--batch-size", batch, "--accumulate", 2, "--name", "all", code=1)
+    assert "the number of processes was 2 and is now 1" in refused["error"]
+
+
+def test_two_nodes_keep_equal_weights_and_validate_each_row_once(
+    mj, shards, port, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("WEIGHTS", str(tmp_path / "rank"))
+    probe = Path(__file__).with_name("rank_probe.py")
+    nodes = [
+        mj.start(
+            *("discard", "--epochs", 1, "--data", tmp_path / f"node{node}"),
+            launcher=torchrun("--nnodes", 2, "--node-rank", node, probe, port=port),
+        )
+        for node in range(2)
+    ]
+    first, second = finish(*nodes)
+    result = json.loads(first)
+    assert second == "" and not (tmp_path / "node1").exists()
+    assert load_file(tmp_path / "rank0").keys() > {"weights/tile_head.weight"}
+    assert_same_weights(tmp_path / "rank0", tmp_path / "rank1")
+
+    # Five training shards, one of them short, and one validation shard, between two ranks.
+    assert result["samples"] == decisions(shards, "train")["free_discard"].sum()
+    shared, alone = result["validation"]["discard"], mj.evaluate(result["run"])["discard"]
+    assert shared["n"] == alone["n"] == decisions(shards, "val")["free_discard"].sum()
+    for figure in ("top1", "log_loss", "ci95"):
+        assert shared[figure] == pytest.approx(alone[figure], abs=1e-3)

@@ -1,0 +1,96 @@
+import os
+import shutil
+import signal
+import time
+
+import pytest
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file
+
+from mj_agent import load_model
+from mj_trainer.supervised.learner import Learner
+from tests.trainer.conftest import build
+from tests.trainer.test_training import metrics
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(load_file(first), load_file(second), rtol=0, atol=0)
+
+
+def before_step(monkeypatch, number, act):
+    """Have `act(learner)` happen once, in the middle of a run."""
+    step, pending = Learner.step, [act]
+
+    def watched(learner, batches, at, rate):
+        if at == number and pending:
+            pending.pop()(learner)
+        return step(learner, batches, at, rate)
+
+    monkeypatch.setattr(Learner, "step", watched)
+
+
+def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(mj):
+    # Few rows, so that the run crosses the ends of epochs.
+    flags = ["all", "--steps", 60, "--where", "turn = 3", "--accumulate", 2, "--log-steps", 5]
+    state = mj.runs / "killed" / "state.safetensors"
+    with mj.start(*flags, "--name", "killed", "--checkpoint-seconds", 0.05) as process:
+        while not state.exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    with (state.parent / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 59}\n{"step": 6')
+
+    resumed = mj.train(*flags, "--name", "killed")
+    assert 0 < int(mj.said.split("Resuming at step ")[1].split(".")[0]) < 60
+    unbroken = mj.train(*flags, "--name", "unbroken")
+    assert_same_weights(resumed["checkpoint"], unbroken["checkpoint"])
+    assert resumed["samples"] == unbroken["samples"]
+    steps = [line["step"] for line in metrics(resumed["run"])]
+    assert steps == sorted(steps)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_loses_no_step_even_if_the_dataset_grows(mj, games, tmp_path, monkeypatch, number):
+    flags = ["discard", "--steps", 12, "--shards", build(tmp_path, games["train"][:2])]
+    unbroken = mj.train(*flags, "--name", "unbroken")
+    before_step(monkeypatch, 4, lambda _: os.kill(os.getpid(), number))
+    stopped = mj.train(*flags, code=130)
+    assert stopped["steps"] == load_model(stopped["checkpoint"]).history[-1]["steps"] == 5
+    build(tmp_path, games["train"][2:4])
+    assert_same_weights(mj.train(*flags)["checkpoint"], unbroken["checkpoint"])
+    assert "the dataset has changed" in mj.train(*flags, "--name", "discard", code=1)["error"]
+
+
+def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(mj, monkeypatch):
+    before_step(monkeypatch, 2, lambda learner: learner.model.network.tile_head.weight.data.div_(0))
+    result = mj.train("discard", "--steps", 9, "--checkpoint-seconds", 0, code=1)
+    assert "not finite at step 3" in result["error"]
+    assert load_model(result["checkpoint"]).history[-1]["steps"] == result["steps"] == 2
+    assert mj.train("discard", "--steps", 9)["steps"] == 9
+
+
+def test_a_run_that_diverges_at_once_saves_nothing(mj):
+    result = mj.train("discard", "--steps", 50, "--learning-rate", 1e30, code=1)
+    assert "No checkpoint had been saved" in result["error"]
+    assert not list(mj.runs.rglob("*.safetensors"))
+
+
+def test_a_run_is_never_overwritten(mj):
+    first = mj.train("discard", "--steps", 2)
+    saved = shutil.copy(first["checkpoint"], mj.runs)
+    assert mj.train("discard", "--steps", 2) == first
+    assert "already finished" in mj.said
+    assert mj.train("discard", "--steps", 3)["run"] == str(mj.runs / "discard-2")
+    refused = mj.train("discard", "--name", "discard", "--batch-size", 32, code=1)
+    assert "--batch-size was 64 and is now 32" in refused["error"]
+    with FileLock(mj.runs / "discard" / ".lock"):
+        assert "Another process" in mj.train("discard", "--steps", 2, code=1)["error"]
+    assert_same_weights(first["checkpoint"], saved)
+
+    assert mj.train("discard", "--name", "discard", "--steps", 4)["samples"] == 4 * 64
+    (mj.runs / "discard" / "state.safetensors").write_bytes(b"damaged")
+    assert "state.safetensors" in mj.train("discard", "--name", "discard", code=1)["error"]
+    (mj.runs / "discard" / "state.safetensors").unlink()
+    assert "no state" in mj.train("discard", "--name", "discard", code=1)["error"]
