@@ -1,29 +1,46 @@
-"""Playing: the network, checkpoints, players and the arena."""
+"""Playing: the network, checkpoints, players, the arena, and answers to questions."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mj_engine.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from mj_agent.arena.match import Match, play_match
+    from mj_agent.asking.answer import ask
     from mj_agent.checkpoint import load_model, save_model
     from mj_agent.model import Model
     from mj_agent.network.settings import PRESETS, Head, NetworkSettings
+    from mj_agent.players.naming import load_player
+    from mj_agent.players.player import Moves, Player, Questions
     from mj_agent.policy import Prediction
 
-__all__ = ["PRESETS", "Head", "Model", "NetworkSettings", "Prediction", "load_model", "save_model"]
+__all__ = [
+    "PRESETS",
+    "Head",
+    "Match",
+    "Model",
+    "Moves",
+    "NetworkSettings",
+    "Player",
+    "Prediction",
+    "Questions",
+    "ask",
+    "load_model",
+    "load_player",
+    "play_match",
+    "save_model",
+]
 
-_MODULES = {
-    "PRESETS": "network.settings",
-    "Head": "network.settings",
-    "Model": "model",
-    "NetworkSettings": "network.settings",
-    "Prediction": "policy",
-    "load_model": "checkpoint",
-    "save_model": "checkpoint",
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `--help` loads no torch."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "arena.match": "Match play_match",
+        "asking.answer": "ask",
+        "checkpoint": "load_model save_model",
+        "model": "Model",
+        "network.settings": "PRESETS Head NetworkSettings",
+        "players.naming": "load_player",
+        "players.player": "Moves Player Questions",
+        "policy": "Prediction",
+    },
+)

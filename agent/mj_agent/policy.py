@@ -9,12 +9,18 @@ from numpy.typing import NDArray
 from mj_agent.network.settings import Head
 from mj_datasets.batch import CHOICE_GROUPS
 from mj_engine.decisions import Choice
+from mj_engine.features.declarations import FEATURES
+from mj_engine.tiles import NO_TILE
 
 MASKED = -1e9
 """The logit of a move that is ruled out. It is finite, so that 0 × log 0 is 0 in an entropy."""
 
+TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
+"""The choices that go on to name a tile, in the order of the tile logits."""
 TILE_HEADS = (Head.DISCARD, Head.RIICHI, Head.KAN)
 """The head that each row of tile logits belongs to."""
+
+_FURITEN = 2  # the value of the feature `safe`
 
 Floats = NDArray[np.float32]
 
@@ -30,6 +36,14 @@ def known_choices(heads: Collection[Head]) -> NDArray[np.bool_]:
 def softmax(logits: Floats) -> Floats:
     weights = np.exp(logits - logits.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
+
+
+def best_choices(logits: Floats) -> NDArray[np.int64]:
+    """The likeliest choice of each row. The runs of a chi pool their chances against the rest."""
+    chances, runs = softmax(logits), list(CHOICE_GROUPS["chi"])
+    best_run = np.take(runs, chances[:, runs].argmax(1))
+    chances[np.arange(len(chances)), best_run] = chances[:, runs].sum(1)
+    return chances.argmax(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +70,28 @@ class Prediction:
     def choice_probabilities(self) -> Floats:
         return softmax(self.choice_logits)
 
+    def move_probabilities(self, row: int) -> dict[tuple[Choice, int], float]:
+        """The chance of each move of a row: a choice, and its kind or NO_TILE. Best first."""
+        choices, tiles = softmax(self.choice_logits[row]), softmax(self.tile_logits[row])
+        moves = {}
+        for choice in map(Choice, np.flatnonzero(self.choice_logits[row] > MASKED / 2)):
+            if choice in TILE_CHOICES:
+                head = TILE_CHOICES.index(choice)
+                for kind in np.flatnonzero(self.tile_logits[row, head] > MASKED / 2).tolist():
+                    moves[choice, kind] = float(choices[choice] * tiles[head, kind])
+            else:
+                moves[choice, NO_TILE] = float(choices[choice])
+        return dict(sorted(moves.items(), key=lambda move: -move[1]))
+
     def discard_probabilities(self) -> Floats:
         """`(rows, 34)`: each kind's chance, given that one is discarded, with riichi or not."""
         manner = softmax(self.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
         return (manner[:, :, None] * softmax(self.tile_logits[:, :2])).sum(1)
+
+
+def deal_in_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats | None:
+    """`(rows, 34)`: the chance that a kind completes the hand of an opponent that may ron on it."""
+    if prediction.waits is None:
+        return None
+    can_ron = FEATURES.unpack(features, "safe") < _FURITEN
+    return 1 - np.prod(1 - prediction.waits * can_ron, axis=1)

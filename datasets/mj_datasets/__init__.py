@@ -1,7 +1,8 @@
 """Data at rest: the data folder, the log store, shards, their index and the loader."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mj_engine.exports import lazy_exports
 
 if TYPE_CHECKING:
     from mj_datasets.batch import Batch
@@ -25,24 +26,15 @@ __all__ = [
     "WorkerStream",
 ]
 
-_EXPORTS = {
-    "batch": ("Batch",),
-    "dataset": ("DamagedShard", "Dataset"),
-    "errors": ("MjError",),
-    "inspecting.index": ("Index",),
-    "inspecting.rows": ("Rows",),
-    "stream": ("Stream",),
-    "tensors": ("Expander", "Tensors", "WorkerStream"),
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use: every command imports this package, and most need no polars or torch."""
-    for module, names in _EXPORTS.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "batch": "Batch",
+        "dataset": "DamagedShard Dataset",
+        "errors": "MjError",
+        "inspecting.index": "Index",
+        "inspecting.rows": "Rows",
+        "stream": "Stream",
+        "tensors": "Expander Tensors WorkerStream",
+    },
+)

@@ -10,6 +10,7 @@ import contextlib
 import errno
 import json
 import math
+import os
 import re
 import shlex
 import sys
@@ -25,6 +26,7 @@ from mj_datasets.folder import DataFolder, default_root
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.table import Table
 
 INTERRUPTED = 130
 _CONTROL_CHARACTERS = re.compile(
@@ -135,11 +137,52 @@ def warn(text: str) -> None:
     print("\n".join(map(safe, text.split("\n"))), file=sys.stderr, flush=True)
 
 
+def announce_compilation(*modules: str) -> bool:
+    """Say so if the first use of these modules of the engine is about to compile them."""
+    from mj_engine.jit import is_compiled
+
+    if is_due := not all(map(is_compiled, modules)):
+        warn("Compiling the engine. That takes about a minute, and only this once.")
+    return is_due
+
+
 def console(*, stderr: bool = False) -> "Console":
     """A rich console for tables, which reads no markup. Pass users' text through `safe`."""
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def table(first: str, *others: str) -> "Table":
+    """A column of names, and columns of figures."""
+    from rich import box
+    from rich.table import Table
+
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    made.add_column(first, overflow="fold")
+    for heading in others:
+        made.add_column(heading, justify="right")
+    return made
+
+
+def show(*tables: "Table") -> None:
+    """Print those that have rows, with an empty line after each."""
+    for each in tables:
+        if each.row_count:
+            console().print(each)
+            say()
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def command_line(*words: object) -> str:
+    return safe(shlex.join(map(str, words)))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def duration(seconds: float) -> str:

@@ -28,6 +28,10 @@ class DataFolder:
         return self.root / "runs"
 
     @property
+    def arena(self) -> Path:
+        return self.root / "arena"
+
+    @property
     def downloads(self) -> Path:
         """Yearly index archives, whole or on their way."""
         return self.root / "downloads"

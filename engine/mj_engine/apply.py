@@ -11,6 +11,7 @@ from mj_engine.events import (
     Ending,
     EventType,
 )
+from mj_engine.game import RIICHI_STICK
 from mj_engine.hand import (
     add_tile,
     change_count,
@@ -29,7 +30,6 @@ from mj_engine.shanten import waits
 from mj_engine.table import (
     BLANK_ROUND,
     LIVE_DRAWS,
-    RIICHI_STICK,
     Move,
     Phase,
     Seat,
@@ -119,7 +119,7 @@ def _show(player: Seat, tile: int) -> None:
 def _deal(table: Table, move: Move) -> None:
     _take(table, move)
     player = table.round.seats[move.seat]
-    if player.hand.size == HAND_SIZE:
+    if player.hand.size + 3 * player.hand.melds == HAND_SIZE:
         player.waits = waits(player.hand)
 
 

@@ -25,6 +25,7 @@ from mj_engine.table import (
     Phase,
     Table,
     is_offering,
+    next_to_draw,
     seat_after,
     steps_between,
 )
@@ -167,8 +168,7 @@ def _indicator_fault(table: Table, move: Move) -> Fault:
 @inner
 def _draw_fault(table: Table, move: Move) -> Fault:
     round = table.round
-    drawer = seat_after(round.actor, 1) if round.phase == Phase.DISCARD_OFFERED else round.actor
-    if round.phase == Phase.TURN or move.seat != drawer:
+    if round.phase == Phase.TURN or move.seat != next_to_draw(table):
         return Fault.OUT_OF_TURN
     if forced_ending(table) != Ending.UNSTATED:
         return Fault.WRONG_ENDING

@@ -2,14 +2,13 @@
 
 from mj_engine.bits import size
 from mj_engine.events import SEATS, Ending
-from mj_engine.game import TARGET_SCORE
+from mj_engine.game import RIICHI_STICK, TARGET_SCORE
 from mj_engine.jit import inner
 from mj_engine.table import (
     ALWAYS,
     MAX_KANS,
     NEVER,
     NORTH_FOUR,
-    RIICHI_STICK,
     Phase,
     Seat,
     Table,

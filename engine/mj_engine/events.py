@@ -43,9 +43,7 @@ class EventType(IntEnum):
     CLOSED_KAN = 14  # seat; tile: the kind; flags
     URA = 15  # as DORA
     WIN = 16  # seat; value: who dealt in, or the same seat for tsumo
-    RYUUKYOKU = (
-        17  # a round without a winner; value: its Ending, or UNSTATED to leave it to the rules
-    )
+    RYUUKYOKU = 17  # no winner; value: the Ending, or UNSTATED to leave that to the rules
     LEAVE = 18  # seat: disconnected
     RETURN = 19  # seat
 

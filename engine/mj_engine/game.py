@@ -13,6 +13,7 @@ from mj_engine.results import unstated_results
 
 STARTING_SCORE = 25_000
 TARGET_SCORE = 30_000
+RIICHI_STICK = 1000
 _UMA = (20, 10, -10, -20)
 
 Room = Literal["general", "upper", "special", "phoenix"]

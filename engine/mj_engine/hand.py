@@ -6,7 +6,7 @@ from mj_engine.bits import members, size
 from mj_engine.events import EventType
 from mj_engine.jit import Record, inner
 from mj_engine.suit_tables import KEY_STEP
-from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
+from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
 
 Hand = Record
 HAND = np.dtype(
@@ -20,6 +20,7 @@ HAND = np.dtype(
         # Kind sets:
         ("held", "i8"),
         ("paired", "i8"),  # held twice or more
+        ("quads", "i8"),  # held four times
         ("reds", "i8"),  # the fives whose red one is concealed
         ("melded_reds", "i8"),
         ("chis", "i8"),  # by their lowest kind
@@ -44,12 +45,14 @@ def red_five(kind: int) -> int:
 
 @inner
 def change_count(hand: Hand, kind: int, change: int) -> None:
-    count = hand.counts[kind] + change
-    hand.counts[kind] = count
+    index = np.uint64(kind)  # spares numba's care for negative numbers
+    count = hand.counts[index] + change
+    hand.counts[index] = count
     hand.size += change
-    hand.keys[kind // RANKS] += change * KEY_STEP[kind]
+    hand.keys[index // np.uint64(RANKS)] += change * KEY_STEP[index]
     hand.held = hand.held & ~(1 << kind) | (count >= 1) << kind
     hand.paired = hand.paired & ~(1 << kind) | (count >= 2) << kind
+    hand.quads = hand.quads & ~(1 << kind) | (count == COPIES) << kind
 
 
 @inner

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
@@ -49,9 +50,14 @@ def frozen(build: F) -> F:
     return cast(F, intrinsic(constant))
 
 
-def is_compiled() -> bool:
-    """Whether this version of the engine has been compiled here before."""
-    return any(_cache_folder().glob("*/*.nbi"))
+def blank(count: int, record: np.dtype) -> np.ndarray:
+    """`np.zeros`, without its slow walk through every nested field."""
+    return np.frombuffer(bytearray(count * record.itemsize), record)
+
+
+def is_compiled(module: str) -> bool:
+    """Whether the kernels of one of the engine's modules have been compiled here before."""
+    return any(_cache_folder().glob(f"*/{module}.*.nbi"))
 
 
 def _compile(function: Callable[..., Any], **options: bool) -> Any:

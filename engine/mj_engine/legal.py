@@ -6,12 +6,12 @@ from mj_engine.bits import has, members, size
 from mj_engine.decisions import Choice
 from mj_engine.endings import forced_ending
 from mj_engine.events import SEATS, Ending, EventType
+from mj_engine.game import RIICHI_STICK
 from mj_engine.hand import Hand, change_count, kind_of, own_kinds, run_start
 from mj_engine.jit import inner
 from mj_engine.shanten import shanten, waits
 from mj_engine.table import (
     MAX_KANS,
-    RIICHI_STICK,
     Phase,
     Table,
     is_first_turn,
@@ -128,12 +128,11 @@ def _own_kans(table: Table, seat: int) -> int:
     player = table.round.seats[seat]
     hand = player.hand
     kans = hand.pons & hand.held
-    for kind in members(hand.paired):
-        if hand.counts[kind] == COPIES:
-            allowed = not player.riichi or (
-                kind == kind_of(table.round.tile) and _waits_after_kan(hand, kind) == player.waits
-            )
-            kans |= allowed << kind
+    for kind in members(hand.quads):
+        allowed = not player.riichi or (
+            kind == kind_of(table.round.tile) and _waits_after_kan(hand, kind) == player.waits
+        )
+        kans |= allowed << kind
     return kans
 
 

@@ -14,13 +14,13 @@ from mj_engine.describe import describe_fault
 from mj_engine.endings import final_score, game_ends
 from mj_engine.events import EVENT, SEATS, Ending, EventType
 from mj_engine.features.view import WORKSPACE, Workspace
-from mj_engine.game import Game
+from mj_engine.game import RIICHI_STICK, Game
 from mj_engine.hand import kind_of
-from mj_engine.jit import Record, inner, kernel
+from mj_engine.jit import Record, blank, inner, kernel
 from mj_engine.legal import CALLS, CHIS, is_decision, legal
 from mj_engine.results import RESULT, UNSTATED, YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rows import Rows, empty_rows, write_row
-from mj_engine.table import NEVER, RIICHI_STICK, Move, Phase, Table, move_of, new_tables, rank_of
+from mj_engine.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
 from mj_engine.tiles import NO_TILE
 
 MAX_EVENTS = 50_000  # a long hanchan has 4,000
@@ -68,22 +68,21 @@ class Replay:
     """1 is first."""
 
 
-def replay(game: Game, decisions: bool = True) -> Replay:
+def replay_game(game: Game, decisions: bool = True) -> Replay:
     """Raises ReplayError at the first event, or stated result, that the rules do not allow."""
     events = np.require(game.events, EVENT, ["C", "W"])
     if len(events) > MAX_EVENTS:
         raise ReplayError(f"the game has more than {MAX_EVENTS:,} events", 0, MAX_EVENTS)
     types = events["type"]
-    results = np.zeros(
-        np.count_nonzero((types == EventType.WIN) | (types == EventType.RYUUKYOKU)), RESULT
-    )
+    counts = np.bincount(types.view(np.uint8), minlength=len(EventType)).tolist()
+    results = blank(counts[EventType.WIN] + counts[EventType.RYUUKYOKU], RESULT)
     # A discard or kan is itself one decision and prompts at most three; a round's end is one.
-    moves = np.count_nonzero((types >= EventType.DISCARD) & (types <= EventType.RYUUKYOKU))
+    moves = sum(counts[EventType.DISCARD : EventType.RYUUKYOKU + 1])
     rows = empty_rows(SEATS * moves if decisions else 0)
     event_index = np.empty(len(rows.actions), np.int32)
-    tables, progress = new_tables(1, game.rules), np.zeros(1, _PROGRESS)
+    tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
     claims = np.require(game.claims, RESULT, ["C", "W"])
-    work = np.zeros(1, WORKSPACE)
+    work = blank(1, WORKSPACE)
 
     fault = _replay(tables, events, claims, work, rows, event_index, results, progress)
     at, row_count, result_count, finished, scores, ranks = progress.item()
@@ -102,7 +101,7 @@ def replay(game: Game, decisions: bool = True) -> Replay:
     actions = rows.actions[:row_count]
     order = np.argsort(actions["round"] * SEATS + actions["seat"], kind="stable")
     features, actions, hidden = (array.take(order, axis=0) for array in rows)
-    outcomes = np.zeros(row_count, OUTCOME)
+    outcomes = blank(row_count, OUTCOME)
     _fill_outcomes(results, progress, actions, outcomes)
     found = Decisions(features, actions, hidden, outcomes)
     return Replay(found, event_index[order], results, finished, scores, tuple(ranks.tolist()))

@@ -58,6 +58,11 @@ def payment(base: int, shares: int) -> int:
 
 
 @inner
+def ron_payment(base: int, to_dealer: bool) -> int:
+    return payment(base, 6 if to_dealer else 4)
+
+
+@inner
 def _better(first: Value, second: Value) -> Value:
     return second if second[:] > first[:] else first
 

@@ -3,11 +3,12 @@
 from mj_engine.bits import has, members
 from mj_engine.endings import has_nagashi, is_abort
 from mj_engine.events import SEATS, Ending
+from mj_engine.game import RIICHI_STICK
 from mj_engine.hand import add_tile, red_count
 from mj_engine.jit import inner
 from mj_engine.results import NOBODY, Yaku
-from mj_engine.scoring import MANGAN, Value, payment
-from mj_engine.table import BLANK_RESULT, RIICHI_STICK, Phase, Table
+from mj_engine.scoring import MANGAN, Value, payment, ron_payment
+from mj_engine.table import BLANK_RESULT, Phase, Table
 from mj_engine.tiles import NO_TILE
 from mj_engine.winning import count_dora, win_value
 from mj_engine.yaku import han_of
@@ -32,7 +33,7 @@ def settle_win(table: Table, winner: int) -> None:
     if tsumo and result.liable == NOBODY:
         result.points = _collect_tsumo(table, winner, value.base, bonus)
     else:
-        result.points = payment(value.base, 6 if winner == table.dealer else 4)
+        result.points = ron_payment(value.base, winner == table.dealer)
         payer = round.actor if result.liable == NOBODY else result.liable
         _transfer(table, payer, winner, result.points + 3 * bonus)
         if not tsumo:  # under pao, whoever dealt in shares the hand's value

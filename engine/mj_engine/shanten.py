@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mj_engine.bits import size
+from mj_engine.bits import members, size
 from mj_engine.hand import Hand
 from mj_engine.jit import frozen, inner
 from mj_engine.suit_tables import KEY_STEP, LOW_BITS, MAX_SETS, suit_tables
-from mj_engine.tiles import ALL_KINDS, COPIES, EAST, KINDS, ORPHANS, RANKS, SUITS
+from mj_engine.tiles import ALL_KINDS, HONOURS, MAN, ORPHANS, PIN, SOU, SUITS
 
 OUT_OF_REACH = 13  # the shanten of a form that a meld rules out
 
@@ -67,13 +67,14 @@ def shanten(hand: Hand) -> int:
 
 
 @inner
-def _suit_accepts(hand: Hand, suit: int, ranks: int, rest: int, now: int) -> int:
-    shanten_by_family = _shanten()[MAX_SETS - hand.melds, rest]
+def _suit_accepts(hand: Hand, suit: int, kinds: int, rest: int, now: int) -> int:
+    shanten_by_family, key = _shanten()[MAX_SETS - hand.melds, rest], hand.keys[suit]
     accepted = 0
-    for rank in range(ranks):
-        step = KEY_STEP[rank] * (hand.counts[suit * RANKS + rank] < COPIES)
-        accepted |= (shanten_by_family[_family(suit, hand.keys[suit] + step)] < now) << rank
-    return accepted << suit * RANKS
+    # A loop over a range is compiled to vector gathers, which take several times as long.
+    for kind in members(kinds & ~hand.quads):
+        family = _family(suit, key + KEY_STEP[np.uint64(kind)])
+        accepted |= (shanten_by_family[family] < now) << kind
+    return accepted
 
 
 @inner
@@ -84,10 +85,10 @@ def _regular_outlook(hand: Hand) -> tuple[int, int]:
     front, back = merged[man, pin], merged[sou, honours]
     now = _shanten()[MAX_SETS - hand.melds, merged[front, sou], honours] + 0
     return now, (
-        _suit_accepts(hand, 0, RANKS, merged[pin, back], now)
-        | _suit_accepts(hand, 1, RANKS, merged[man, back], now)
-        | _suit_accepts(hand, 2, RANKS, merged[front, honours], now)
-        | _suit_accepts(hand, SUITS, KINDS - EAST, merged[front, sou], now)
+        _suit_accepts(hand, 0, MAN, merged[pin, back], now)
+        | _suit_accepts(hand, 1, PIN, merged[man, back], now)
+        | _suit_accepts(hand, 2, SOU, merged[front, honours], now)
+        | _suit_accepts(hand, SUITS, HONOURS, merged[front, sou], now)
     )
 
 

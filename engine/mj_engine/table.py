@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from mj_engine.events import SEATS
 from mj_engine.game import STARTING_SCORE, Rules
 from mj_engine.hand import HAND
-from mj_engine.jit import Record, inner
+from mj_engine.jit import Record, blank, inner
 from mj_engine.results import RESULT
 from mj_engine.tiles import EAST, KINDS, TILES
 
 LIVE_DRAWS = 70
 MAX_KANS = 4
-RIICHI_STICK = 1000
 _MAX_DISCARDS = 48  # 18 turns, and one more for each of the 16 calls there can be, fit well
 NORTH_FOUR = 4 * SEATS - 1  # the number of the last round that has a wind
 NEVER, ALWAYS, EITHER = 0, 1, 2
@@ -121,7 +120,7 @@ BLANK_RESULT = np.zeros(1, RESULT)
 
 
 def new_tables(count: int, rules: Rules) -> NDArray[np.void]:
-    tables = np.zeros(count, TABLE)
+    tables = blank(count, TABLE)
     tables["red_fives"] = rules.red_fives
     tables["open_tanyao"] = rules.open_tanyao
     tables["last_number"] = (2 if rules.hanchan else 1) * SEATS - 1
@@ -144,6 +143,12 @@ def seat_after(seat: int, steps: int) -> int:
 @inner
 def steps_between(start: int, seat: int) -> int:
     return (seat - start) % SEATS
+
+
+@inner
+def next_to_draw(table: Table) -> int:
+    """If nobody claims the offered tile. After a kan, that is its maker."""
+    return seat_after(table.round.actor, (table.round.phase == Phase.DISCARD_OFFERED) + 0)
 
 
 @inner

@@ -18,7 +18,7 @@ from mj_engine.decisions import Choice
 from mj_engine.events import EventType
 from mj_engine.features.declarations import FEATURES
 from mj_engine.game import Rules
-from mj_engine.replay import replay
+from mj_engine.replay import replay_game
 from mj_engine.tiles import FIRST_RED_FIVE, RANKS, TILE_NAMES, format_tiles
 from mj_etl.formats import write_game
 from tests.built import (
@@ -61,14 +61,14 @@ def test_shards_hold_what_replay_gives(data):
             original = games.pop(sample.game_id)
             assert sample.game().players == original.players
             for game in (original, sample.game()):
-                for name, rows in vars(replay(game).decisions).items():
+                for name, rows in vars(replay_game(game).decisions).items():
                     assert np.array_equal(getattr(sample.decisions(), name), rows), name
     assert not games
 
 
 def test_the_decisions_table_describes_each_row(data):
     game = sample_games()[3]
-    played = replay(game)
+    played = replay_game(game)
     rows = table(data / "shards", "decisions").filter(game_id=game.game_id).to_dicts()
     assert len(rows) == len(played.decisions)
     for place, row in enumerate(rows):

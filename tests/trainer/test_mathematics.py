@@ -54,7 +54,7 @@ def test_the_weighted_loss_is_least_at_the_true_chance():
 
 
 def losses_of(heads, choice, legal, weight=1.0):
-    """For a row with four kinds to discard, two of them with riichi, under logits of 0 and log 3."""
+    """For a row with four kinds to discard, two with riichi, under logits of 0 and log 3."""
     kinds = torch.arange(34)[None]
     batch = Tensors(
         features=torch.zeros(1),

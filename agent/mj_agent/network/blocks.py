@@ -63,7 +63,9 @@ class SuitConvolution(nn.Module):
 
     def forward(self, x: Tensor, onto: Tensor) -> Tensor:
         """The convolution of `x` plus `onto`, in the latter's precision. The sum comes free."""
-        return _SuitConvolution.apply(x.to(onto.dtype).contiguous(), self.weight.to(onto.dtype), onto)
+        return _SuitConvolution.apply(
+            x.to(onto.dtype).contiguous(), self.weight.to(onto.dtype), onto
+        )
 
 
 class ResidualBlock(nn.Module):

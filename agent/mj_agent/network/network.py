@@ -10,11 +10,10 @@ from mj_agent.network.blocks import TOKEN_KINDS, mlp
 from mj_agent.network.rank import RankPredictor
 from mj_agent.network.settings import Head, NetworkSettings
 from mj_agent.network.trunk import Trunk
+from mj_agent.policy import TILE_CHOICES
 from mj_engine.decisions import CHOICES, Choice
 from mj_engine.events import SEATS
 
-TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
-"""The choices that go on to name a tile, in the order of the tile logits."""
 VALUE_UNIT = 10_000
 """The points that a value of 1 stands for."""
 

@@ -38,6 +38,14 @@ class Mixture(Player):
     def variants(self, streams: chance.Keys, rounds: Integers) -> NDArray[np.str_]:
         return self._names[self._picks(streams, rounds)]
 
+    def parts(self) -> list[Player]:
+        return self._players
+
+    def playing(self, stream: chance.Keys, round: int) -> tuple[str, Player]:
+        """The variant that plays one seat's round."""
+        pick = int(self._picks(stream, np.array([round]))[0])
+        return str(self._names[pick]), self._players[pick]
+
     def _picks(self, streams: chance.Keys, rounds: Integers) -> Integers:
         keys = chance.keys(streams, rounds if self.per == "round" else 0, _PICK)
         return np.searchsorted(self._edges, chance.uniform(keys, 1)[:, 0], side="right")

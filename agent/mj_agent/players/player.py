@@ -17,6 +17,10 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
+def streams(seed: int, games: ArrayLike, seats: ArrayLike) -> chance.Keys:
+    return chance.keys(seed, games, seats)
+
+
 @dataclass(frozen=True, eq=False)
 class Questions:
     """A row for each decision, with all that the seat may know and nothing else."""
@@ -35,7 +39,7 @@ class Questions:
     @classmethod
     def of(cls, pending: Pending, seed: int = 0) -> Self:
         """A simulator's rows, with a random stream for each seat of each game."""
-        stream = chance.keys(seed, pending.game, pending.actions["seat"])
+        stream = streams(seed, pending.game, pending.actions["seat"])
         return cls(pending.features, pending.actions, pending.table, stream, pending.serial)
 
     def __len__(self) -> int:
@@ -77,6 +81,10 @@ class Player(ABC):
     def variants(self, streams: chance.Keys, rounds: Integers) -> NDArray[np.str_] | None:
         """The name of the variant that plays each of these seats' rounds, if there are several."""
         return None
+
+    def parts(self) -> list["Player"]:
+        """The players that make its moves: itself, or a mixture's variants."""
+        return [self]
 
 
 def decide_together(players: Sequence[Player], who: Integers, questions: Questions) -> Moves:

@@ -18,7 +18,6 @@ from mj_datasets.inspecting.figures import (
     count_by,
     filter_arguments,
     most_common,
-    percent,
     selected_seats,
 )
 from mj_engine.tiles import KINDS, RANKS, TILE_NAMES
@@ -59,7 +58,7 @@ def render_card(name: str, dataset: Dataset, summary: Mapping[str, Any], counts:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"number": "{:,}".format, "percent": percent, "size": decimal}
+    pages.filters |= {"number": "{:,}".format, "percent": cli.percent, "size": decimal}
     pages.filters["visible"] = cli.safe  # a name's bidi marks would turn its neighbours round
     sections = {
         "Who played, and when": [_dates(counts["days"]), _dans(counts["dans"])],

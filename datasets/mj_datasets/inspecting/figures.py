@@ -115,10 +115,6 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def percent(fraction: float | None) -> str:
-    return "–" if fraction is None else f"{fraction:.1%}"
-
-
 def filter_arguments(filters: dict[str, Any]) -> list[str]:
     """A manifest's filters as mj-build-shards takes them. The `=` keeps "-name-" a value."""
     return [

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from rich.filesize import decimal
 
 from mj_datasets import cli
-from mj_datasets.inspecting.figures import filter_arguments, percent
-from mj_datasets.inspecting.seat_view import Discard, Player, SeatView
+from mj_datasets.cli import percent
+from mj_datasets.inspecting.figures import filter_arguments
+from mj_datasets.inspecting.public_table import Discard, Player
+from mj_datasets.inspecting.seat_view import SeatView
 from mj_engine.events import SEATS
 from mj_engine.features.layout import Layout
 from mj_engine.tiles import KINDS, RANKS, TILE_NAMES, format_tiles, parse_tiles

@@ -105,7 +105,7 @@ class Layout:
             values = [rows[..., byte] for byte in self.scalar_bytes[name]]
         else:
             values = [
-                rows[..., strip * KINDS : (strip + 1) * KINDS] >> shift & mask
+                rows[..., strip * KINDS : (strip + 1) * KINDS] >> np.uint8(shift) & np.uint8(mask)
                 for strip, shift, mask in self.slots[name]
             ]
         return values[0] if feature.seats == 1 else np.stack(values, axis=rows.ndim - 1)

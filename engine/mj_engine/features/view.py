@@ -29,7 +29,7 @@ def _view_type(layout: Layout) -> np.dtype:
         [(plane.name, "i1", (*seats(plane), _PADDED)) for plane in layout.planes]
         + [(scalar.name, "i8", seats(scalar)) for scalar in layout.scalars]
     )
-    fields: dict[str, Any] = dict(named.fields or {})
+    fields: Any = dict(named.fields or {})
     fields["plane_bytes"] = ("i1", (planes, _PADDED)), 0
     fields["plane_words"] = ("i8", (planes, _WORDS)), 0
     fields["scalars"] = ("i8", (scalars,)), planes * _PADDED

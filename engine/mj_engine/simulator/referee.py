@@ -24,7 +24,7 @@ from mj_engine.simulator.walls import (
     FIRST_URA,
     WALL_SIZE,
 )
-from mj_engine.table import LIVE_DRAWS, NEVER, TABLE, Move, Phase, rank_of, seat_after
+from mj_engine.table import LIVE_DRAWS, NEVER, TABLE, Move, Phase, next_to_draw, rank_of, seat_after
 from mj_engine.tiles import TILES, dora_of
 
 MAX_WINNERS = 2
@@ -138,7 +138,7 @@ def _go_on(match: Match) -> None:
     if ending != Ending.UNSTATED:
         _make(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
         return
-    drawer = seat_after(round.actor, 1) if round.phase == Phase.DISCARD_OFFERED else round.actor
+    drawer = next_to_draw(match.table)
     place = FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
     if round.phase == Phase.KAN_OFFERED or round.phase == Phase.KAN_MADE:
         _name_indicators(match, 1 + round.kans - round.open_kan)

@@ -198,7 +198,7 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
 
 
 def _is_yakuman(results: NDArray[np.void]) -> NDArray[np.bool_]:
-    return (results["yaku"][:, : Yaku.DORA] >= YAKUMAN_HAN).any(axis=1)
+    return results["yaku"][:, : Yaku.DORA].max(axis=1) >= YAKUMAN_HAN
 
 
 def _named(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:
@@ -218,7 +218,7 @@ def _texts(characters: NDArray[np.uint8], lengths: NDArray[np.int32]) -> pa.Arra
 
 def _by_seat(values: NDArray[Any], unknown: NDArray[np.bool_] | None = None) -> pa.Array:
     flat = pa.array(values.ravel(), mask=None if unknown is None else unknown.repeat(SEATS))
-    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, SEATS, np.int32), flat)
+    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, SEATS, dtype=np.int32), flat)
 
 
 def _yaku_names(held: NDArray[np.bool_]) -> pa.Array:

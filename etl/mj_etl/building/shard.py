@@ -34,14 +34,14 @@ class Order:
 
 
 def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
-    from mj_engine.replay import replay
+    from mj_engine.replay import replay_game
     from mj_etl.building.index import IndexWriter
 
     tar, index = TarWriter(), IndexWriter(order.split)
     for game_id, source in order.games.items():
         game = source if isinstance(source, Game) else _read_again(source, filters)
         game, seats = replace(game, game_id=game_id), filters.seats(game)
-        played = _of_seats(replay(game), seats)
+        played = _of_seats(replay_game(game), seats)
         scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
         tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)
         index.add(game, played, seats)

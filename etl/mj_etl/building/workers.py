@@ -1,5 +1,6 @@
 """Where a build's tasks run: in this process, in a pool of processes, or on a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -48,7 +49,7 @@ def ray_workers(address: str) -> Iterator[Workers]:
     except ImportError as error:
         raise MjError("--ray needs the ray extra: pip install 'mjforge[ray]'.") from error
     try:
-        ray.init(address=address, log_to_driver=False, logging_level="warning")
+        ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise MjError(
             f"Cannot join a Ray cluster at {address}: {error}\nStart one with: ray start --head"
@@ -71,10 +72,7 @@ def ray_workers(address: str) -> Iterator[Workers]:
 
 def _ready(workers: Workers) -> Workers:
     """Have one worker compile the engine, rather than all of them at once."""
-    from mj_engine.jit import is_compiled
-
-    if not is_compiled():
-        cli.warn("Compiling the engine. That takes up to a minute, and only this once.")
+    if cli.announce_compilation("replay"):
         workers.submit(_compile_engine).result()
     return workers
 
@@ -82,9 +80,10 @@ def _ready(workers: Workers) -> Workers:
 def _compile_engine() -> None:
     from mj_engine.events import event_array
     from mj_engine.game import Game
-    from mj_engine.replay import replay
+    from mj_engine.replay import replay_game
+    from mj_etl.building.hands import read_hands
 
-    replay(Game(event_array([])))
+    read_hands(replay_game(Game(event_array([]))).decisions.features)
 
 
 def _call(task: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,6 +1,5 @@
 """mj-build-shards: replay the log store into shards for training, with an index for polars."""
 
-import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -67,7 +66,9 @@ def build_shards(options: BuildOptions) -> cli.Result:
             store,
             storage,
             options.filters,
-            ray_workers(options.ray) if options.ray else local_workers(options.workers or _cores()),
+            ray_workers(options.ray)
+            if options.ray
+            else local_workers(options.workers or cli.cores()),
             games_per_shard=options.games_per_shard,
             rebuild=options.rebuild,
             prune=options.prune,
@@ -108,10 +109,6 @@ def _import(options: BuildOptions) -> cli.Result:
     return {"imported": report.as_json()}
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
     manifest, location = outcome.manifest, cli.safe(location)
     for failure in outcome.failures[:FAILURES_SHOWN]:
@@ -125,7 +122,11 @@ def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
     if options.prune:
         cli.say(f"Pruned {outcome.pruned / 1e6:,.1f} MB of retired shards.")
     if not manifest.shards:
-        cause = f"no game passes {as_flags(manifest.filters)}" if manifest.filters else "no log is usable"
+        cause = (
+            f"no game passes {as_flags(manifest.filters)}"
+            if manifest.filters
+            else "no log is usable"
+        )
         cli.warn(f"{location} is empty: {cli.safe(cause)}.")
         return
     splits = ", ".join(f"{manifest.games(split):,} {split}" for split in SPLITS)

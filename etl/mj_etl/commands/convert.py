@@ -32,6 +32,7 @@ def convert(options: ConvertOptions) -> cli.Result:
     from mj_etl.converting import Converter
     from mj_etl.importing import find_logs
 
+    cli.announce_compilation("replay")
     out = options.out.expanduser()
     converter = Converter(out, options.to, options.gzip)
     if options.paths:

@@ -1,11 +1,8 @@
-"""Log formats: mjlog, mjai and tenhou.net/6, read into a `Game` and written from one.
+"""Log formats: mjlog, mjai and tenhou.net/6, read into a `Game` and written from one."""
 
-Importing this loads neither numpy nor lxml, which recognising a format does not need.
-"""
+from typing import TYPE_CHECKING
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+from mj_engine.exports import lazy_exports
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.sniff import Format, recognise
 
@@ -27,17 +24,7 @@ __all__ = [
     "write_game",
 ]
 
-_HOMES = {
-    "deal_hash": "hashes",
-    "moves_hash": "hashes",
-    "read_game": "reading",
-    "replay_log": "reading",
-    "write_game": "writing",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
+__getattr__ = lazy_exports(
+    __name__,
+    {"hashes": "deal_hash moves_hash", "reading": "read_game replay_log", "writing": "write_game"},
+)

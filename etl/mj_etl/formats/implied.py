@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
-from mj_engine.game import TARGET_SCORE
+from mj_engine.game import RIICHI_STICK, TARGET_SCORE
 from mj_engine.results import UNSTATED
 from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF
 from mj_etl.formats.melds import tiles_from_hand
-from mj_etl.formats.record import RIICHI_STICK
 
 _TYPE = 0xFF  # the part of an event's integer that holds its type
 _LAST_ROUND_OF_HANCHAN = 7

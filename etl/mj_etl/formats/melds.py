@@ -48,6 +48,12 @@ def tiles_from_hand(type: int, tile: int, flags: int) -> list[int]:
     return tiles
 
 
+def other_copies(tile: int, red_fives: bool) -> list[int]:
+    """The pon that a tile is added to."""
+    kind = KIND[tile]
+    return [_RED_OF.get(tile, kind) if red_fives else kind, kind, kind]
+
+
 def _check_alike(tiles: Sequence[int], count: int) -> None:
     reds = sum(tile >= FIRST_RED_FIVE for tile in tiles)
     if len(tiles) != count or len({KIND[tile] for tile in tiles}) != 1 or reds > 1:

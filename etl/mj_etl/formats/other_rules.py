@@ -11,7 +11,7 @@ import numpy as np
 
 from mj_engine.events import SEATS, EventType
 from mj_engine.game import TARGET_SCORE, Game
-from mj_engine.replay import ReplayError, replay
+from mj_engine.replay import ReplayError, replay_game
 from mj_engine.results import UNSTATED, YAKUMAN_HAN, Yaku, unstated_results
 
 _DOUBLED_ELSEWHERE = [
@@ -45,7 +45,7 @@ def differing_rule(game: Game, error: ReplayError) -> str | None:
 def why_it_ends_early(game: Game) -> str | None:
     """The other site's rule that ends a game in its last round, where Tenhou would play on."""
     try:
-        played = replay(replace(game, final_scores=None), decisions=False)
+        played = replay_game(replace(game, final_scores=None), decisions=False)
     except ReplayError:
         return None
     rounds = game.events["value"][game.events["type"] == EventType.ROUND]
@@ -62,7 +62,7 @@ def _without_claims(game: Game, end: int) -> Game:
 
 
 def _why_play_goes_on(game: Game, at: int) -> str | None:
-    before = replay(_without_claims(game, at), decisions=False)
+    before = replay_game(_without_claims(game, at), decisions=False)
     if not before.finished:
         return None
     if min(before.scores) < 0:
@@ -73,7 +73,7 @@ def _why_play_goes_on(game: Game, at: int) -> str | None:
 
 def _why_payments_differ(game: Game, at: int) -> str | None:
     try:
-        results = replay(_without_claims(game, at + 1), decisions=False).results
+        results = replay_game(_without_claims(game, at + 1), decisions=False).results
     except ReplayError:
         return None
     if len(game.claims) < len(results):

@@ -35,11 +35,11 @@ def replay_log(
 
     A game that follows another site's rule, where that differs from Tenhou's, is Skipped.
     """
-    from mj_engine.replay import ReplayError, replay  # reading alone needs no numba
+    from mj_engine.replay import ReplayError, replay_game  # reading alone needs no numba
 
     reading = _read(data, format, game_id, partial=False)
     try:
-        played = replay(reading.game, decisions=decisions)
+        played = replay_game(reading.game, decisions=decisions)
     except ReplayError as error:
         if format != "mjlog":
             _skip_if_rules_differ(reading, error)

@@ -13,7 +13,6 @@ from mj_engine.results import UNSTATED, YAKU_COUNT, unstated_results
 
 T = TypeVar("T")
 
-RIICHI_STICK = 1_000
 MAX_ROUNDS = 200
 """A long game has about 25."""
 

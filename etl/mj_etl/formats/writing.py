@@ -3,7 +3,7 @@
 from typing import Literal
 
 from mj_engine.game import Game
-from mj_engine.replay import Replay, replay
+from mj_engine.replay import Replay, replay_game
 from mj_etl.formats.mjai.writer import write_mjai
 from mj_etl.formats.mjlog.writer import write_mjlog
 
@@ -16,7 +16,7 @@ def write_game(game: Game, format: Literal["mjlog", "mjai"], played: Replay | No
     if format not in ("mjlog", "mjai"):
         raise ValueError(f"games are written as mjlog or mjai, not as {format!r}")
     if played is None:
-        played = replay(game, decisions=False)
+        played = replay_game(game, decisions=False)
     if format == "mjai":
         return write_mjai(game, played.results, played.finished)
     return write_mjlog(

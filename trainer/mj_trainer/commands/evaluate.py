@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 import tyro
 
@@ -23,6 +24,8 @@ class EvalOptions(cli.DataOptions):
     """Only this player's seats."""
     where: str | None = None
     """Only decisions that meet this SQL condition, such as "turn <= 6"."""
+    problems: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """Score this CSV of "what would you discard" problems, in place of a dataset."""
     symmetries: int = 1
     """Average over this many symmetries: 6 orders of the suits, or 12 with the ranks mirrored."""
     shards: str | None = None
@@ -33,9 +36,35 @@ class EvalOptions(cli.DataOptions):
     def __post_init__(self) -> None:
         if self.symmetries not in (1, 6, 12):
             raise UsageError(f"--symmetries must be 1, 6 or 12, not {self.symmetries}.")
+        if self.problems and (self.player or self.where or self.shards or self.symmetries > 1):
+            raise UsageError(
+                "--player, --where, --shards and --symmetries do not go with --problems."
+            )
 
 
 def command(options: EvalOptions) -> cli.Result:
+    return _on_problems(options, options.problems) if options.problems else _on_dataset(options)
+
+
+def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
+    from mj_agent.asking.problems import read_problems, score_problems
+    from mj_agent.checkpoint import load_model
+    from mj_agent.hardware import find_device
+    from mj_trainer.evaluation.tables import print_problems
+
+    model = load_model(options.model, find_device(options.device))
+    problems, faults = read_problems(path)
+    for fault in faults:
+        cli.warn(cli.safe(fault))
+    if not problems:
+        raise MjError(f"{path} holds no problem that can be asked.", {"rejected": faults})
+    cli.announce_compilation("spectator", "prospects")
+    scores = score_problems(problems, model)
+    print_problems(scores, len(faults))
+    return {"model": options.model, "problems": scores | {"rejected": faults}}
+
+
+def _on_dataset(options: EvalOptions) -> cli.Result:
     from mj_agent.checkpoint import load_model
     from mj_agent.hardware import find_device, keep_freed_memory
     from mj_datasets.dataset import Dataset

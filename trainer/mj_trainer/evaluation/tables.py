@@ -3,27 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rich import box
 from rich.table import Table
 
 from mj_datasets import cli
+from mj_datasets.cli import percent
 
 Report = Mapping[str, Mapping[str, Any]]
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
 def print_scores(report: Report, *, details: bool) -> None:
     scored = {name: scores for name, scores in report.items() if scores.get("top1") is not None}
-    tables = [_accuracy(scored)]
-    if details:
-        tables += [_yes_no(scored), _slices(scored)]
-    for table in tables:
-        if table.row_count:
-            cli.console().print(table)
-            cli.say()
+    cli.show(_accuracy(scored), *([_yes_no(scored), _slices(scored)] if details else []))
     if details and (value := report.get("value")):
         cli.say(
             f"The value head misses a round's outcome by {value['rmse']:,.0f} points (RMS); "
@@ -31,17 +21,30 @@ def print_scores(report: Report, *, details: bool) -> None:
         )
 
 
-def _table(first: str, *others: str) -> Table:
-    table = Table(
-        first, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+def print_problems(scores: Mapping[str, Any], rejected: int) -> None:
+    misses = cli.table("line", "hand", "dora", "answer", "its chance", "model", "its chance")
+    for miss in scores["misses"]:
+        misses.add_row(
+            str(miss["line"]),
+            miss["hand"],
+            " ".join(miss["dora"]),
+            " ".join(miss["answer"]),
+            percent(miss["answer_probability"]),
+            miss["model"],
+            percent(miss["model_probability"]),
+        )
+    cli.show(misses)
+    low, high = map(percent, scores["ci95"])
+    cli.say(
+        f"The model agrees with {percent(scores['top1'])} of {scores['n']:,} problems "
+        f"(95% interval {low} - {high}); {percent(scores['top3'])} are in its top three."
     )
-    for heading in others:
-        table.add_column(heading, justify="right")
-    return table
+    if rejected:
+        cli.say(f"Rows that could not be read, and are not counted: {rejected:,}.")
 
 
 def _accuracy(report: Report) -> Table:
-    table = _table("head", "n", "top-1", "95% interval", "top-3", "log loss", "calibr. error")
+    table = cli.table("head", "n", "top-1", "95% interval", "top-3", "log loss", "calibr. error")
     for name, scores in report.items():
         table.add_row(
             name,
@@ -56,7 +59,7 @@ def _accuracy(report: Report) -> Table:
 
 
 def _yes_no(report: Report) -> Table:
-    table = _table("yes or no", "said yes", "majority baseline", "precision", "recall")
+    table = cli.table("yes or no", "said yes", "majority baseline", "precision", "recall")
     for name, scores in report.items():
         if "baseline" in scores:
             keys = ("rate", "baseline", "precision", "recall")
@@ -66,7 +69,7 @@ def _yes_no(report: Report) -> Table:
 
 def _slices(report: Report) -> Table:
     sliced = {name: scores["slices"] for name, scores in report.items() if scores["slices"]}
-    table = _table("top-1 by", *sliced)
+    table = cli.table("top-1 by", *sliced)
     for slice_name, parts in next(iter(sliced.values()), {}).items():
         for label in parts:
             cells = [percent(slices[slice_name][label]["top1"]) for slices in sliced.values()]

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, huber_loss
 
 from mj_agent.model import Model
-from mj_agent.network.network import TILE_CHOICES, VALUE_UNIT, Outputs
+from mj_agent.network.network import VALUE_UNIT, Outputs
 from mj_agent.network.settings import Head
-from mj_agent.policy import MASKED, TILE_HEADS, known_choices
+from mj_agent.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
 from mj_datasets.tensors import Expander, Tensors
 from mj_engine.decisions import Choice
 from mj_engine.features.layout import Layout

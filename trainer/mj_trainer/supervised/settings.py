@@ -1,6 +1,7 @@
 """Every setting of a supervised run. Each is a flag, or a line in a TOML file. Needs no torch."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -41,6 +42,9 @@ class TrainSettings:
     symmetries: int = 12
     """Augmentation: 1 is none, 6 reorders the suits, 12 also mirrors the ranks."""
 
+    without: str | None = None
+    """Features that a new network does not read, with commas between, to see what they give."""
+
     preset: Literal["tiny", "small", "base", "large", "vit"] | None = None
     """The network's size; by default tiny, which suits a laptop. The next six flags alter it."""
     width: int | None = None
@@ -74,9 +78,9 @@ class TrainSettings:
     """The largest norm of a gradient."""
     average: float = 0.998
     """The decay of the moving average of weights, which is what is saved; 0 turns it off."""
-    hidden_weight: float = 0.5
+    hidden_weight: float = 0.1
     """The weight of the loss on the opponents' tenpai and waits."""
-    value_weight: float = 0.1
+    value_weight: float = 0.02
     """The weight of the loss on the round's outcome."""
     seed: int = 0
     """Sets the first weights, the order of the data and the augmentation."""
@@ -110,6 +114,8 @@ class TrainSettings:
             raise UsageError(f"--name must be the name of a folder, not {self.name!r}.")
         if self.init is None:
             self.network()
+        elif self.without:
+            raise UsageError("--init sets the features that are read: leave out --without.")
 
     def network(self, start: NetworkSettings = PRESETS["tiny"]) -> NetworkSettings:
         """The preset, or else `start`, with the changes that were asked for."""
@@ -118,6 +124,13 @@ class TrainSettings:
             return replace(PRESETS[self.preset] if self.preset else start, **changes)
         except ValueError as error:
             raise UsageError(f"The network's {error}.") from error
+
+    def features(self, stored: Sequence[str]) -> list[str]:
+        """Those of a dataset's features that a new network reads."""
+        dropped = (self.without or "").lower().replace(",", " ").split()
+        if unknown := [name for name in dropped if name not in stored]:
+            raise UsageError(f"--without: the dataset has no feature named {', '.join(unknown)}.")
+        return [name for name in stored if name not in dropped]
 
     def peak_rate(self, network: NetworkSettings) -> float:
         usual = 0.005 * (64 / network.width) ** 0.5

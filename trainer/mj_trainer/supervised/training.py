@@ -76,7 +76,7 @@ def _new_model(target: Target, settings: TrainSettings, manifest: Manifest) -> M
     heads = set(Head) if target == "all" else {Head(target)}
     if settings.init is None:
         torch.manual_seed(settings.seed)
-        model = Model(settings.network(), heads, manifest.features)
+        model = Model(settings.network(), heads, settings.features(manifest.features))
     else:
         model = load_model(settings.init)
         if settings.network(model.settings) != model.settings:

@@ -34,7 +34,7 @@ class Validation:
             self._stream = Stream(
                 dataset,
                 "val",
-                min(share, _BATCH_SIZE),
+                _BATCH_SIZE,
                 rows=rows_for(model.heads),
                 where=condition(settings.where, settings.player),
                 rank=world.rank,

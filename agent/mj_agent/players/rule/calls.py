@@ -4,6 +4,7 @@ import numpy as np
 
 from mj_agent.players.player import Flags, Integers
 from mj_agent.players.rule.sight import IS_ORPHAN, Sight
+from mj_agent.players.rule.style import CALL_SHANTEN, FLUSH_STRAYS, SIMPLES_STRAYS
 from mj_engine.decisions import Choice
 from mj_engine.tiles import KINDS
 
@@ -27,19 +28,18 @@ def best_calls(sight: Sight, legal: Flags) -> Integers:
     kind = sight.plane("offered").argmax(1)
     offered = np.arange(len(kind)), kind
     is_open = sight.scalar("calls") > 0
-    style = sight.style
 
     makes_value = _IS_PON & (sight.honour_han[offered] > 0) & (sight.plane("hand")[offered] == 2)
     for_simples = (
         sight.melds_are_simple
         & ~(IS_ORPHAN[(kind + _LOWEST) % KINDS] | IS_ORPHAN[(kind + _HIGHEST) % KINDS])
-        & (is_open | (sight.scalar("held_orphans") <= style.simples_strays))
-        & (is_open | (shanten <= style.call_shanten))
+        & (is_open | (sight.scalar("held_orphans") <= SIMPLES_STRAYS))
+        & (is_open | (shanten <= CALL_SHANTEN))
     )
     for_flush = (
         sight.melds_are_flush
         & sight.flush_kinds[offered]
-        & (sight.scalar("off_suit") <= style.flush_strays)
+        & (sight.scalar("off_suit") <= FLUSH_STRAYS)
     )
     has_yaku = sight.has_value_triplet | for_simples | for_flush | is_open & (han > 1)
     helps = (gain == LOWERS) & has_yaku | (gain >= KEEPS) & makes_value

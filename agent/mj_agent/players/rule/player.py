@@ -2,34 +2,31 @@
 
 import numpy as np
 
+from mj_agent.players import chance
 from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, members
 from mj_agent.players.rule.calls import CALLS, KEEPS, best_calls
-from mj_agent.players.rule.discards import best_discards
+from mj_agent.players.rule.discards import discard_merits
 from mj_agent.players.rule.sight import Sight
-from mj_agent.players.rule.style import Style
+from mj_agent.players.rule.style import HOPEFUL_SHANTEN, QUIET_HAN
 from mj_engine.decisions import CHOICES, Choice
 from mj_engine.tiles import KINDS
-
-_HOPEFUL_SHANTEN = 2  # nine terminals that are this near to a win are played out
 
 
 class RulePlayer(Player):
     """Fewest shanten, then most acceptance. Calls towards a yaku, declares riichi, and folds."""
 
-    def __init__(self, style: Style = Style()) -> None:  # noqa: B008 (it is frozen)
-        self.style = style
+    def __init__(self, noise: float = 0) -> None:
+        """`noise` is the spread of what is added to each discard's merit, in accepted tiles."""
+        self._noise = noise
 
     def decide(self, questions: Questions) -> Moves:
         actions = questions.actions
         legal = members(actions["legal_choices"], CHOICES).T
-        sight = Sight(questions.features, np.arange(len(questions)), self.style)
+        sight = Sight(questions.features, np.arange(len(questions)))
         on_turn = legal[Choice.DISCARD]
         choices = np.where(on_turn, Choice.DISCARD.value, Choice.PASS.value)
-        tiles = np.zeros(len(questions), np.int64)
+        tiles = self.discards(questions)
 
-        if len(rows := np.flatnonzero(on_turn)):
-            allowed = members(actions["legal_discards"][rows], KINDS)
-            tiles[rows] = best_discards(sight.only(rows), allowed)
         if len(rows := np.flatnonzero(legal[CALLS].any(0))):
             choices[rows] = best_calls(sight.only(rows), legal[CALLS][:, rows])
         # Each of the rest overrules what stands above it.
@@ -40,15 +37,25 @@ class RulePlayer(Player):
             rows = rows[_wants_kan(sight.only(rows), actions["legal_kans"][rows])]
             choices[rows] = Choice.KAN
             tiles[rows] = members(actions["legal_kans"][rows], KINDS).argmax(1)
-        choices[legal[Choice.ABORT] & (sight.scalar("shanten") > _HOPEFUL_SHANTEN)] = Choice.ABORT
+        choices[legal[Choice.ABORT] & (sight.scalar("shanten") > HOPEFUL_SHANTEN)] = Choice.ABORT
         choices[legal[Choice.WIN]] = Choice.WIN
         return Moves.of(choices, tiles)
+
+    def discards(self, questions: Questions) -> Integers:
+        """The kind that it would let go, in the rows where it is the seat's turn."""
+        kind_sets, tiles = questions.actions["legal_discards"], np.zeros(len(questions), np.int64)
+        if len(rows := np.flatnonzero(kind_sets)):
+            merits = discard_merits(Sight(questions.features, rows))
+            if self._noise:
+                merits += self._noise * chance.normal(questions.keys()[rows], KINDS)
+            tiles[rows] = np.where(members(kind_sets[rows], KINDS), merits, -np.inf).argmax(1)
+        return tiles
 
 
 def _wants_riichi(sight: Sight, tiles: Integers) -> Flags:
     discarded = np.arange(len(tiles)), tiles
     can_win = sight.plane("acceptance")[discarded] > 0
-    return can_win & (sight.plane("least_han")[discarded] <= sight.style.quiet_han)
+    return can_win & (sight.plane("least_han")[discarded] <= QUIET_HAN)
 
 
 def _wants_kan(sight: Sight, kinds: Integers) -> Flags:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players.player import Flags, Integers
-from mj_agent.players.rule.style import Style
+from mj_agent.players.rule.style import FOLD_SHANTEN, PUSH_DORA
 from mj_engine.features.declarations import FEATURES
 from mj_engine.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS
 
@@ -15,7 +15,7 @@ Bytes = NDArray[np.uint8]
 KIND = np.arange(KINDS)
 IS_HONOUR = KIND >= EAST
 IS_ORPHAN = ORPHANS >> KIND & 1 == 1
-FLUSH_KINDS = (KIND // RANKS == np.arange(SUITS)[:, None]) | IS_HONOUR
+FLUSH_KINDS = (np.arange(SUITS)[:, None] == KIND // RANKS) | IS_HONOUR
 """`(3, 34)`: what a half flush in each suit may hold."""
 
 _IS_DRAGON = (DRAGONS >> KIND & 1).astype(np.uint8)
@@ -24,19 +24,19 @@ _IS_DRAGON = (DRAGONS >> KIND & 1).astype(np.uint8)
 class Sight:
     """Some of a batch's rows. Only the bytes that are asked for are copied, which is the cost."""
 
-    def __init__(self, features: Bytes, rows: Integers, style: Style) -> None:
-        self._features, self._rows, self.style = features, rows, style
+    def __init__(self, features: Bytes, rows: Integers) -> None:
+        self._features, self._rows = features, rows
         self._strips: dict[int, Bytes] = {}
 
     def only(self, rows: Integers) -> "Sight":
-        return Sight(self._features, self._rows[rows], self.style)
+        return Sight(self._features, self._rows[rows])
 
     def plane(self, name: str) -> Bytes:
         """`(rows, 34)`; the viewer's own, if each seat has one."""
         strip, shift, mask = FEATURES.slots[name][0]
         if strip not in self._strips:
             self._strips[strip] = self._features[self._rows, strip * KINDS : (strip + 1) * KINDS]
-        return self._strips[strip] >> shift & mask
+        return self._strips[strip] >> np.uint8(shift) & np.uint8(mask)
 
     def scalar(self, name: str) -> Bytes:
         return self._features[:, FEATURES.scalar_bytes[name][0]][self._rows]
@@ -65,9 +65,9 @@ class Sight:
 
     @cached_property
     def melds_are_flush(self) -> Flags:
-        return ~((self.plane("melds") > 0) & ~self.flush_kinds).any(1)
+        return (self.plane("melds") * ~self.flush_kinds).max(1) == 0
 
     def folds_at(self, shanten: NDArray[np.integer]) -> Flags:
         """Whether a hand of this shanten gives up, because of a riichi."""
-        is_cheap = self.scalar("held_dora") < self.style.push_dora
-        return (self.scalar("riichi_count") > 0) & (shanten + is_cheap >= self.style.fold_shanten)
+        is_cheap = self.scalar("held_dora") < PUSH_DORA
+        return (self.scalar("riichi_count") > 0) & (shanten + is_cheap >= FOLD_SHANTEN)

@@ -15,12 +15,12 @@ from mj_engine.events import (
     indicator_event,
     round_start,
 )
-from mj_engine.game import STARTING_SCORE
+from mj_engine.game import RIICHI_STICK, STARTING_SCORE
 from mj_engine.tiles import UNKNOWN
 from mj_etl.formats import melds
 from mj_etl.formats.errors import Skipped, SkipReason
 from mj_etl.formats.mjai.names import ENDING_BY_REASON, TILE_BY_NAME, WINDS
-from mj_etl.formats.record import RIICHI_STICK, four
+from mj_etl.formats.record import four
 
 Message = Mapping[str, Any]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.game import Game
-from mj_etl.formats.melds import KIND, tiles_from_hand
+from mj_etl.formats.melds import KIND, other_copies, tiles_from_hand
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
@@ -35,7 +35,7 @@ def write_mjai(game: Game, results: NDArray[np.void], finished: bool) -> bytes:
     lines = [_line("start_game", **header)]
     for round in rounds_of(game, results):
         lines.append(_opening(round))
-        lines += _play(round)
+        lines += _play(round, game.rules.red_fives)
         lines += _results(round)
     if finished:
         lines.append(_line("end_game"))
@@ -64,39 +64,40 @@ def _opening(round: Round) -> str:
     )
 
 
-def _play(round: Round) -> Iterator[str]:
-    pons: dict[int, list[int]] = {}
+def _play(round: Round, red_fives: bool) -> Iterator[str]:
     for move in round.play:
-        type, seat, tile, flags, _ = move
-        if type == EventType.ADDED_KAN:
-            yield _line(
-                "kakan", actor=seat, pai=TILE_NAMES[tile], consumed=_names(pons[KIND[tile]])
-            )
-            continue
-        yield _move(move)
-        if type == EventType.PON:
-            pons[KIND[tile]] = [tile, *tiles_from_hand(type, tile, flags)]
-        elif flags & DECLARES_RIICHI and round.is_accepted(move):
-            yield _line("reach_accepted", actor=seat)
+        yield _move_lines(move, red_fives)
+        if move[3] & DECLARES_RIICHI and round.is_accepted(move):
+            yield _line("reach_accepted", actor=move[1])
 
 
 @cache
-def _move(move: Event) -> str:
+def _move_lines(move: Event, red_fives: bool) -> str:
+    type, seat, _, flags, _ = move
+    if type in (EventType.LEAVE, EventType.RETURN):
+        return ""
+    riichi = _line("reach", actor=seat) if flags & DECLARES_RIICHI else ""
+    return riichi + _line(**message_of(move, red_fives))
+
+
+def message_of(move: Event, red_fives: bool) -> dict[str, Any]:
+    """A draw, discard, meld or indicator in mjai's words."""
     type, seat, tile, flags, value = move
     name = TILE_NAMES[tile]
     if type == EventType.DRAW:
-        return _line("tsumo", actor=seat, pai=name)
+        return {"type": "tsumo", "actor": seat, "pai": name}
     if type == EventType.DISCARD:
-        riichi = _line("reach", actor=seat) if flags & DECLARES_RIICHI else ""
-        return riichi + _line("dahai", actor=seat, pai=name, tsumogiri=bool(flags & TSUMOGIRI))
+        return {"type": "dahai", "actor": seat, "pai": name, "tsumogiri": bool(flags & TSUMOGIRI)}
     if type == EventType.DORA:
-        return _line("dora", dora_marker=name)
-    if type in (EventType.LEAVE, EventType.RETURN):
-        return ""
+        return {"type": "dora", "dora_marker": name}
+    if type == EventType.ADDED_KAN:
+        pon = _names(other_copies(tile, red_fives))
+        return {"type": "kakan", "actor": seat, "pai": name, "consumed": pon}
     consumed = _names(tiles_from_hand(type, tile, flags))
     if type == EventType.CLOSED_KAN:
-        return _line("ankan", actor=seat, consumed=consumed)
-    return _line(_CALLS[EventType(type)], actor=seat, target=value, pai=name, consumed=consumed)
+        return {"type": "ankan", "actor": seat, "consumed": consumed}
+    call = _CALLS[EventType(type)]
+    return {"type": call, "actor": seat, "target": value, "pai": name, "consumed": consumed}
 
 
 def _results(round: Round) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -108,7 +109,7 @@ class _Reader:
         self.tables = tables.tables(self.rules.red_fives)
 
     def read_play(self, root: etree._Element) -> None:
-        place = root
+        place: Any = root
         try:
             self._read_moves(root.text or "")
             for place in root:

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
-from mj_engine.game import Game, placement_points
+from mj_engine.game import RIICHI_STICK, Game, placement_points
 from mj_engine.results import Yaku
 from mj_engine.tiles import TILES
 from mj_etl.formats.melds import KIND, tiles_from_hand
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS, GameType
-from mj_etl.formats.record import RIICHI_STICK
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get

@@ -45,7 +45,9 @@ def read_tenhou6(data: bytes, partial: bool) -> Reading:
     if record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
     with reading("a result"):
-        return Reading(_game(record, header, partial), header.mahjong_soul, bool(header.final_scores))
+        return Reading(
+            _game(record, header, partial), header.mahjong_soul, bool(header.final_scores)
+        )
 
 
 def _game(record: Record, header: Header, partial: bool) -> Game:

@@ -113,7 +113,8 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
     total = sum(map(len, turns))
     if total > MAX_TURNS:
         raise ValueError(f"no round has {total} turns")
-    taken, path = [0] * SEATS, []
+    taken = [0] * SEATS
+    path: list[Turn] = []
     dead_ends: set[tuple[int, ...]] = set()
 
     def upcoming(seat: int) -> Turn | None:

@@ -1,0 +1,1 @@
+"""Duplicate games between players, and what they show."""

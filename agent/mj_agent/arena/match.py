@@ -1,0 +1,102 @@
+"""One against three in duplicate: every seed four times, with the challenger in each seat."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mj_agent.arena.interval import mean_interval
+from mj_agent.arena.records import Records
+from mj_agent.mjai.guest import Guest
+from mj_agent.players.player import Player, Questions, decide_together
+from mj_datasets.errors import MjError
+from mj_engine import Game, IllegalAction, Rules, Simulator
+from mj_engine.events import SEATS
+
+MAX_SEED = 2**31 - 1
+MAX_GAMES = 10_000_000
+_TABLES, _TABLES_WITH_GUESTS = 1024, 1  # a guest is a process for each of its seats
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    seats: pl.DataFrame
+    """A row for each game and seat."""
+    rounds: pl.DataFrame
+    """A row for each round and seat."""
+
+    @property
+    def games(self) -> int:
+        return len(self.seats) // SEATS
+
+    @property
+    def mean_rank(self) -> float:
+        """The challenger's; 2.5 is even."""
+        return float(self._ranks_by_seed().mean())
+
+    @property
+    def ci95(self) -> tuple[float, float]:
+        """Over seeds, because the four games of one share their walls."""
+        low, high = mean_interval(self._ranks_by_seed())
+        return max(low, 1), min(high, SEATS)
+
+    def _ranks_by_seed(self) -> NDArray[Any]:
+        ranks = self.seats.filter("challenger").sort("game")["rank"].to_numpy()
+        return ranks.reshape(-1, SEATS).mean(1, dtype=np.float64)
+
+
+def play_match(
+    challenger: Player,
+    opponent: Player,
+    games: int,
+    seed: int = 0,
+    *,
+    rules: Rules = Rules(),  # noqa: B008 (it is frozen)
+    threads: int = 1,
+    tables: int | None = None,
+    on_log: Callable[[int, Game], None] | None = None,
+    on_progress: Callable[[int, float], None] | None = None,
+) -> Match:
+    """`games` is rounded up to fours. In game g, the challenger has seat g % 4.
+
+    Matches with different seeds share no wall. `on_log` gets each game's number and log, and
+    `on_progress` the number of games that a step ended and a guess at the share that is done.
+    """
+    if not (0 <= seed <= MAX_SEED and 1 <= games <= MAX_GAMES):
+        raise ValueError(f"seed must be from 0 to {MAX_SEED}, and games from 1 to {MAX_GAMES:,}")
+    games += -games % SEATS
+    players = opponent, challenger
+    guests = {part for player in players for part in player.parts() if isinstance(part, Guest)}
+    simulator = Simulator(
+        ((seed << 32) + game // SEATS for game in range(games)),
+        tables=min(tables or (_TABLES_WITH_GUESTS if guests else _TABLES), games),
+        rules=rules,
+        threads=threads,
+        record=bool(on_log or guests),
+    )
+    records = Records(games, rules)
+    with ExitStack() as seated:
+        for guest in guests:
+            seated.enter_context(guest.watching(simulator.game))
+        while len(pending := simulator.pending):
+            who = (pending.actions["seat"] == pending.game % SEATS).astype(np.int64)
+            moves = decide_together(players, who, Questions.of(pending, seed))
+            try:
+                ended = simulator.step(*moves)
+            except IllegalAction as error:
+                raise MjError(
+                    f"{players[who[error.row]]} made an illegal move, in {error}."
+                ) from error
+            records.add(ended)
+            for standing, log in zip(ended.games, ended.logs, strict=False):
+                for guest in guests:
+                    guest.finish(int(standing["table"]), log)
+                if on_log:
+                    on_log(int(standing["game"]), log)
+            if on_progress:
+                on_progress(len(ended.games), records.share_done())
+    return Match(*records.frames(challenger, opponent, seed))

@@ -1,0 +1,101 @@
+"""A match's results, gathered as they come and turned into two tables."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mj_agent.players.player import Integers, Player, streams
+from mj_engine import Ended, Ending, Rules
+from mj_engine.events import SEATS
+from mj_engine.game import RIICHI_STICK, placement_points
+from mj_engine.results import RESULT
+from mj_engine.simulator.reports import STANDINGS
+
+RATES = ("won", "dealt_in", "called", "riichi")
+MIXED = "mixed"
+"""The variant of a seat that several played in one game."""
+
+_ROUNDS_IN_A_WIND = 5.3
+
+
+class Records:
+    def __init__(self, games: int, rules: Rules) -> None:
+        self._standings = np.zeros(games, STANDINGS)
+        self._results: list[bytes] = []
+        self._result_games: list[Integers] = []
+        self._rounds = self._games = 0
+        self._usual_rounds = games * _ROUNDS_IN_A_WIND * (1 + rules.hanchan)
+
+    def add(self, ended: Ended) -> None:
+        if len(ended.results):
+            self._standings[ended.games["game"]] = ended.games
+            self._results.append(ended.results.tobytes())
+            self._result_games.append(ended.result_games)
+            self._rounds += len(ended.results)
+            self._games += len(ended.games)
+
+    def share_done(self) -> float:
+        """By rounds, because all tables end their games at about the same time."""
+        return max(min(self._rounds / self._usual_rounds, 0.95), self._games / len(self._standings))
+
+    def frames(
+        self, challenger: Player, opponent: Player, seed: int
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A row for each game and seat, and one for each round and seat."""
+        rounds = self._round_rows()
+        game, seat, number = (rounds[name].to_numpy() for name in ("game", "seat", "round"))
+        is_challenger = pl.col("seat") == pl.col("game") % SEATS
+        first, second = (
+            pl.lit(None if names is None else pl.Series(names), pl.String)
+            for player in (challenger, opponent)
+            for names in [player.variants(streams(seed, game, seat), number)]
+        )
+        rounds = rounds.with_columns(
+            challenger=is_challenger, variant=pl.when(is_challenger).then(first).otherwise(second)
+        )
+        variant = pl.col("variant")
+        sums = rounds.group_by("game", "seat").agg(
+            pl.col("challenger").first(),
+            pl.when(variant.n_unique() > 1)
+            .then(pl.lit(MIXED))
+            .otherwise(variant.first())
+            .alias("variant"),
+            pl.len().alias("rounds"),
+            pl.col(*RATES).sum(),
+        )
+        return self._seat_rows().join(sums, on=["game", "seat"]).sort("game", "seat"), rounds
+
+    def _seat_rows(self) -> pl.DataFrame:
+        scores, ranks = self._standings["scores"], self._standings["ranks"]
+        points = list(map(placement_points, scores.tolist(), ranks.tolist()))
+        return _by_seat(
+            {"game": self._standings["game"], "seed": self._standings["seed"]},
+            {"rank": ranks, "score": scores, "points": np.array(points)},
+        )
+
+    def _round_rows(self) -> pl.DataFrame:
+        results = np.frombuffer(b"".join(self._results), RESULT)
+        seats = np.arange(SEATS)
+        is_ron = results["ending"] == Ending.RON.value
+        rows = _by_seat(
+            {"game": np.concatenate(self._result_games), "round": results["round"]},
+            {
+                "won": results["winner"][:, None] == seats,
+                "dealt_in": (results["source"][:, None] == seats) & is_ron[:, None],
+                "called": results["calls"] > 0,
+                "riichi": results["riichi"] > 0,
+                "change": results["changes"],
+                "stick": RIICHI_STICK * results["sticks_paid"].astype(np.int32),
+            },
+        )
+        change = pl.col("change").sum() - pl.col("stick").first()  # a double ron has two results
+        merged = rows.group_by("game", "round", "seat").agg(pl.col(*RATES).any(), change)
+        return merged.sort("game", "round", "seat")
+
+
+def _by_seat(shared: dict[str, NDArray[Any]], own: dict[str, NDArray[Any]]) -> pl.DataFrame:
+    columns = {name: values.repeat(SEATS) for name, values in shared.items()}
+    columns["seat"] = np.arange(len(columns["game"])) % SEATS
+    return pl.DataFrame(columns | {name: values.flatten() for name, values in own.items()})

@@ -1,0 +1,94 @@
+"""What a match shows, as JSON and as tables for people."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from mj_agent.arena.interval import mean_interval
+from mj_agent.arena.match import Match
+from mj_agent.arena.records import MIXED
+from mj_datasets import cli
+from mj_engine.events import SEATS
+
+PHOENIX = {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170}
+"""For each player and round, in the Phoenix hanchan of 2016 (blog.kobalab.net)."""
+
+_RATES = {"win": "won", "deal_in": "dealt_in", "call": "called", "riichi": "riichi"}
+
+Summary = Mapping[str, Any]
+
+
+def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
+    """The challenger's figures at the top, and the opponents' and each variant's within."""
+    sides = {}
+    for is_challenger, name in (True, challenger), (False, opponent):
+        seats, rounds = (rows.filter(challenger=is_challenger) for rows in vars(match).values())
+        variants = {
+            variant: _figures(seats.filter(variant=variant), rounds.filter(variant=variant))
+            for variant in rounds["variant"].drop_nulls().unique().sort()
+        }
+        if (seats["variant"] == MIXED).any():  # then no variant has a whole game's rank to itself
+            variants = {variant: _play(rounds.filter(variant=variant)) for variant in variants}
+        sides[is_challenger] = {"player": name, **_figures(seats, rounds), "variants": variants}
+    return {"games": match.games, **sides[True], "opponent": sides[False], "phoenix": PHOENIX}
+
+
+def _figures(seats: pl.DataFrame, rounds: pl.DataFrame) -> dict[str, Any]:
+    if seats.is_empty():
+        return _play(rounds)
+    # A variant has not as many seats in every seed, so each seed counts by its sum of deviations.
+    ranks = seats["rank"].to_numpy()
+    by_seed = seats.group_by("seed").agg((pl.col("rank") - ranks.mean()).sum()).sort("seed")
+    low, high = mean_interval(by_seed["rank"].to_numpy() * len(by_seed) / len(seats))
+    return {
+        "seats": len(seats),
+        "mean_rank": ranks.mean(),
+        "ci95": [max(ranks.mean() + low, 1), min(ranks.mean() + high, SEATS)],
+        "placements": [(ranks == 1 + place).mean() for place in range(SEATS)],
+        "points": seats["points"].mean(),
+        "score": seats["score"].mean(),
+        **_play(rounds),
+    }
+
+
+def _play(rounds: pl.DataFrame) -> dict[str, Any]:
+    rates = {name: rounds[column].mean() for name, column in _RATES.items()}
+    return {"rounds": len(rounds), "round_change": rounds["change"].mean(), "rates": rates}
+
+
+def print_match(summary: Summary) -> None:
+    challenger, opponent = (cli.safe(side["player"]) for side in (summary, summary["opponent"]))
+    cli.say(f"{challenger} against three of {opponent}, {summary['games']:,} games:\n")
+    results = cli.table("", "mean rank", "95% interval", "1st", "2nd", "3rd", "4th", "points")
+    play = cli.table("in a round", "win", "deal-in", "call", "riichi", "points")
+    for side in summary, summary["opponent"]:
+        variants = [(f"  {name}", figures) for name, figures in side["variants"].items()]
+        for name, figures in (side["player"], side), *variants:
+            rates = map(cli.percent, figures["rates"].values())
+            play.add_row(cli.safe(name), *rates, f"{figures['round_change']:+,.0f}")
+            if "mean_rank" in figures:
+                results.add_row(
+                    cli.safe(name),
+                    f"{figures['mean_rank']:.3f}",
+                    "{:.3f} - {:.3f}".format(*figures["ci95"]),
+                    *map(cli.percent, figures["placements"]),
+                    f"{figures['points']:+.1f}",
+                )
+    play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
+    cli.show(results, play)
+
+
+def print_round_robin(names: Sequence[str], matches: Mapping[tuple[int, int], Summary]) -> None:
+    cli.say("Mean rank of the row's player against three of the column's, with the 95% margin:\n")
+    table = cli.table("", *(str(1 + number) for number in range(len(names))), "all")
+    for row, name in enumerate(names):
+        own = [matches.get((row, column)) for column in range(len(names))]
+        cells = [f"{m['mean_rank']:.2f} ± {_margin(m):.2f}" if m else "" for m in own]
+        mean = sum(m["mean_rank"] for m in own if m) / (len(names) - 1)
+        table.add_row(f"{1 + row} {cli.safe(name)}", *cells, f"{mean:.2f}")
+    cli.show(table)
+
+
+def _margin(summary: Summary) -> float:
+    return max(abs(end - summary["mean_rank"]) for end in summary["ci95"])

@@ -1,0 +1,153 @@
+"""A model's answer to a question: its policy over discards, and what each one leaves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mj_agent.asking.filling import USUAL_TURN, fill
+from mj_agent.asking.question import Question, read_question
+from mj_agent.checkpoint import load_model
+from mj_agent.model import Model
+from mj_agent.network.settings import Head
+from mj_agent.policy import softmax
+from mj_datasets.errors import MjError
+from mj_engine import FEATURES, TILE_NAMES, Choice
+from mj_engine.position import Position, observe_positions
+from mj_engine.prospects import prospects_of
+from mj_engine.tiles import COPIES, KIND_OF, KINDS, dora_of, format_tiles, kinds_in
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The value is that of a ron, without ura dora; 0 han means no yaku."""
+
+    tile: str
+    left: int
+    han: int
+    points: int
+    riichi_han: int | None
+    riichi_points: int | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    tile: str
+    probability: float
+    shanten: int
+    accepted: list[str]
+    acceptance: int
+    """Copies of the accepted tiles that the question does not show."""
+    waits: list[Wait]
+    furiten: bool
+    riichi: float | None
+    """The chance of declaring it with this discard; None if that is illegal or untrained."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    hand: str
+    dora: list[str]
+    seat: int
+    """The wind, 0 for east."""
+    round: int
+    """0 for East 1."""
+    turn: int
+    can_win: bool
+    discards: list[Candidate]
+    """Best first."""
+
+
+def ask(
+    hand: str,
+    *,
+    model: Model | str | Path = "starter",
+    dora: str | None = None,
+    indicator: str | None = None,
+    drawn: str | None = None,
+    seat: str | None = None,
+    round: str | None = None,
+    turn: int | None = None,
+    scores: Sequence[int] | None = None,
+    honba: int = 0,
+    melds: Mapping[str, Sequence[str]] | None = None,
+    rivers: Mapping[str, str] | None = None,
+    riichi: Sequence[str] = (),
+) -> Answer:
+    """What a model would discard from `hand`. Raises ValueError for a position that cannot be.
+
+    `seat` and `round` are winds, and `scores` begin with east's. `melds`, `rivers` and `riichi`
+    name seats by wind, or as self, right, across and left. A closed kan stands in brackets, and a
+    star follows the discard that declared riichi.
+    """
+    facts: dict[str, Any] = {name: value for name, value in locals().items() if name != "model"}
+    return answer(read_question(**facts), model if isinstance(model, Model) else load_model(model))
+
+
+def answer(question: Question, model: Model) -> Answer:
+    if Head.DISCARD not in model.heads:
+        raise MjError(
+            "This model was not trained on discards. Use one from mj-train discard or all."
+        )
+    known = question.known
+    prospects, held = prospects_of(known), np.unique(KIND_OF[list(known.hand)]).tolist()
+    turn = question.turn or USUAL_TURN[prospects["shanten"][held].min()]
+    rows = observe_positions(fill(question, turn))
+    prediction = model.predict(rows.features, rows.actions)
+    chances = prediction.discard_probabilities().mean(0, dtype=np.float64)
+    manner = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
+    declared = (manner[:, 1:] * softmax(prediction.tile_logits[:, 1])).mean(0)
+    can_riichi = FEATURES.unpack(rows.features, "can_riichi").any(0)
+    riichi = np.where(can_riichi, declared / chances.clip(1e-30), np.nan)
+    discards = [
+        _candidate(
+            known,
+            kind,
+            prospects[kind],
+            chances[kind] / chances.sum(),
+            bool(can_riichi[kind]),
+            min(float(riichi[kind]), 1)
+            if can_riichi[kind] and Head.RIICHI in model.heads
+            else None,
+        )
+        for kind in sorted(held, key=lambda kind: -chances[kind])
+    ]
+    return Answer(
+        hand=format_tiles(known.hand),
+        dora=[TILE_NAMES[dora_of(tile)] for tile in known.indicators],
+        seat=-known.dealer % 4,
+        round=known.number,
+        turn=turn,
+        can_win=bool((rows.actions["legal_choices"] >> Choice.WIN & 1).any()),
+        discards=discards,
+    )
+
+
+def _candidate(
+    known: Position,
+    kind: int,
+    prospect: np.void,
+    chance: float,
+    can_riichi: bool,
+    riichi: float | None,
+) -> Candidate:
+    unseen = (COPIES - np.bincount(KIND_OF[known.tiles()], minlength=KINDS)).tolist()
+    accepted, is_tenpai = kinds_in(int(prospect["accepted"])), bool(prospect["shanten"] == 0)
+    waits = []
+    for wait in accepted if is_tenpai else ():
+        han, points = prospect["han"][wait].tolist(), prospect["points"][wait].tolist()
+        with_riichi = (han[1], points[1]) if can_riichi else (None, None)
+        waits.append(Wait(TILE_NAMES[wait], unseen[wait], han[0], points[0], *with_riichi))
+    discarded = {kind, *(int(KIND_OF[discard.tile]) for discard in known.rivers[0])}
+    return Candidate(
+        tile=TILE_NAMES[kind],
+        probability=float(chance),
+        shanten=int(prospect["shanten"]),
+        accepted=[TILE_NAMES[each] for each in accepted],
+        acceptance=sum(unseen[each] for each in accepted),
+        waits=waits,
+        furiten=is_tenpai and not discarded.isdisjoint(accepted),
+        riichi=riichi,
+    )

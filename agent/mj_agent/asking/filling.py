@@ -1,0 +1,97 @@
+"""Whole positions that a question may have come from.
+
+A network has never seen a mid-game hand beside four empty rivers, so what is unknown is drawn as
+it falls in real games, several times. `benchmarks/bare_hands.py` compares the ways of doing it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mj_agent.asking.question import Question
+from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
+from mj_engine.position import Discard, Position
+from mj_engine.table import LIVE_DRAWS
+from mj_engine.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, dora_of
+
+SAMPLES = 28  # each of 14 tiles is the drawn one twice
+
+# Measured on Phoenix discards with no riichi on the table.
+USUAL_TURN = (10, 8, 5, 3, 2, 1, 1)
+"""The median, by shanten."""
+_TSUMOGIRI = (0.15, 0.35, 0.46, 0.53, 0.56)  # for each three turns
+_DISCARD_RATES = np.array(  # for each three turns: of an honour, a 1 or 9, 2 or 8, 3 or 7, the rest
+    [
+        [7.3, 5.1, 1.7, 0.6, 0.5],
+        [4.5, 3.9, 3.2, 2.0, 1.5],
+        [3.2, 3.7, 3.2, 2.6, 2.2],
+        [3.1, 3.7, 3.2, 2.7, 2.3],
+        [3.2, 3.5, 3.1, 2.8, 2.3],
+    ]
+)
+
+_KIND = np.arange(KINDS)
+_SORT = np.where(_KIND >= EAST, 0, np.minimum(1 + np.minimum(_KIND % RANKS, 8 - _KIND % RANKS), 4))
+_SAME_SUIT = (_KIND[:, None] // RANKS == _KIND // RANKS) & (_KIND < EAST)
+_CONNECTS = (_KIND[:, None] == _KIND) | _SAME_SUIT & (abs(_KIND[:, None] - _KIND) <= 2)
+_RARELY = 0.02  # a player has discarded a tile that connects with the hand
+
+
+def fill(
+    question: Question, turn: int, samples: int = SAMPLES, rivers: bool = True
+) -> list[Position]:
+    """The same question always gives the same positions."""
+    random, known = np.random.default_rng(0), question.known
+    wind = -known.dealer % SEATS
+    wall = max(LIVE_DRAWS - 1 - SEATS * (turn - 1) - wind, 0)
+    positions = []
+    for sample in range(samples):
+        hand = list(known.hand)
+        if not question.knows_drawn:
+            hand.append(hand.pop(sample % len(hand)))
+        position = replace(known, hand=hand, wall=wall)
+        positions.append(
+            replace(position, rivers=_rivers(question, turn, random)) if rivers else position
+        )
+    return positions
+
+
+def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[list[Discard]]:
+    known = question.known
+    unseen = COPIES - np.bincount(KIND_OF[known.tiles()], minlength=KINDS)
+    wanted = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _RARELY, 1)
+    dora = np.isin(_KIND, [dora_of(tile) for tile in known.indicators])
+    rivers = []
+    for place, given in enumerate(known.rivers):
+        is_earlier = place >= known.dealer > 0  # it has had this turn already
+        length = max(turn - 1 + is_earlier, place in question.riichi)
+        river: list[Discard] = []
+        for index in range(len(given) if place in question.rivers_given else length):
+            stage = min(index // 3, len(_TSUMOGIRI) - 1)
+            flags = TSUMOGIRI * (random.random() < _TSUMOGIRI[stage])
+            if place in question.rivers_given:
+                river.append(Discard(given[index].tile, given[index].flags | flags))
+            elif unseen.any():
+                odds = (
+                    unseen
+                    * _DISCARD_RATES[stage, _SORT]
+                    * np.where(dora, 0.3, 1)
+                    * (1 if place else wanted)
+                )
+                kind = int(np.searchsorted(odds.cumsum(), random.random() * odds.sum(), "right"))
+                unseen[kind] -= 1
+                river.append(Discard(kind, flags))
+        rivers.append(_declared(river) if place in question.riichi else river)
+    return rivers
+
+
+def _declared(river: list[Discard]) -> list[Discard]:
+    """With riichi on the last tile, unless another has it. All that follow it are tsumogiri."""
+    marked = (index for index, discard in enumerate(river) if discard.flags & DECLARES_RIICHI)
+    at = next(marked, len(river) - 1)
+    return [
+        discard
+        if index < at
+        else Discard(discard.tile, TSUMOGIRI if index > at else DECLARES_RIICHI)
+        for index, discard in enumerate(river)
+    ]

@@ -1,0 +1,91 @@
+"""Tiles and winds as people type them."""
+
+import re
+import unicodedata
+
+from mj_engine.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS
+
+MAX_CHARACTERS = 1000
+
+_HONOURS = dict(zip("eswnpfc", "1234567", strict=True)) | dict(
+    zip("東东南西北白發発发中", "1123456667", strict=True)
+)
+_SUITS = {"m": 0, "萬": 0, "万": 0, "p": 1, "筒": 1, "s": 2, "索": 2, "z": 3}
+_WINDS = ("e east 東 东 ton 1z", "s south 南 nan 2z", "w west 西 sha shaa 3z", "n north 北 pei 4z")
+
+# These are spelled out before NFKC, which would make a circled pin a bare digit.
+_SPELLED = {
+    **{0x1F000 + place: f" {rank}z " for place, rank in enumerate("1234765")},
+    **{
+        0x1F007 + 9 * s + r: f" {r + 1}{suit} "
+        for s, suit in enumerate("msp")
+        for r in range(RANKS)
+    },
+    **{ord("①") + rank: f"{rank + 1}p " for rank in range(RANKS)},
+    **{ord(numeral): str(rank) for rank, numeral in enumerate("一二三四五六七八九", 1)},
+    ord("伍"): "5",
+    ord("赤"): " r",
+    **dict.fromkeys((0xFE0E, 0xFE0F, 0xFEFF, 0x200B), ""),
+}
+_GAP = r"[\s,;、・/|+\-]"
+_GROUP = re.compile(rf"(?P<digits>(?:r?[0-9]{_GAP}*)+r?)(?P<suit>[{''.join(_SUITS)}])?")
+_RED_AFTER_SUIT = re.compile(r"5([mps])r(5?)")
+
+
+def read_tiles(text: str) -> list[int]:
+    """The tiles in the order written. Raises a ValueError that names what is not a tile."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{len(text):,} characters are too many for a list of tiles")
+    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED)).lower()
+    plain = _RED_AFTER_SUIT.sub(_red_first, plain)
+    tiles, at = [], 0
+    while at < len(plain):
+        if group := _GROUP.match(plain, at):
+            tiles += _group(group)
+            at = group.end()
+            continue
+        if plain[at] in _HONOURS:
+            tiles.append(EAST + int(_HONOURS[plain[at]]) - 1)
+        elif plain[at] == "\ufffd":
+            raise ValueError(f"{text!r} is not in UTF-8")
+        elif not re.match(_GAP, plain[at]):
+            raise ValueError(f"{plain[at]!r} in {text!r} is not a tile; write as in 123m406p11z")
+        at += 1
+    return tiles
+
+
+def read_wind(text: str) -> int:
+    """0 for east."""
+    word = unicodedata.normalize("NFKC", text).strip().lower().rstrip("家場")
+    for wind, names in enumerate(_WINDS):
+        if word in names.split():
+            return wind
+    raise ValueError(f"{text!r} is not a wind such as E, South or 西")
+
+
+def read_round(text: str) -> int:
+    """0 for `E` or `East 1`, 7 for `S4` or `南4局`."""
+    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED)).strip()
+    numbered = re.fullmatch(r"(\D+?)[\s-]*([1-4])\s*局?", plain)
+    return 4 * read_wind(numbered[1]) + int(numbered[2]) - 1 if numbered else 4 * read_wind(text)
+
+
+def _red_first(match: re.Match[str]) -> str:
+    if match[2]:
+        raise ValueError(f"in {match[0]!r} either five could be the red one; write it as 0")
+    return f"0{match[1]}"
+
+
+def _group(group: re.Match[str]) -> list[int]:
+    digits = re.sub(_GAP, "", group["digits"])
+    if not group["suit"]:
+        raise ValueError(f"{digits} has no suit after it: m, p, s, or z for the honours")
+    suit, tiles = _SUITS[group["suit"]], []
+    for digit in re.sub("r[05]|5r", "0", digits):
+        if digit == "r":
+            raise ValueError(f"in {group[0]} only a five can be red")
+        kind = suit * RANKS + int(digit) - 1
+        if suit * RANKS == EAST and not EAST <= kind < KINDS:
+            raise ValueError(f"{digit}z is not a tile: the honours are 1z to 7z")
+        tiles.append(FIRST_RED_FIVE + suit if digit == "0" else kind)
+    return tiles

@@ -1,0 +1,167 @@
+"""mj-arena starter rule --games 4000"""
+
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import tyro
+
+from mj_datasets import cli
+from mj_datasets.errors import UsageError
+from mj_datasets.files import write_bytes
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from mj_agent.arena.match import Match
+    from mj_agent.players.player import Player
+    from mj_engine import Game
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass
+class ArenaOptions(cli.DataOptions):
+    """Play one player against three of another, on the same walls from every seat.
+
+    More than two players give a round robin. A PLAYER is `random`, `rule` or a model (`starter`, a
+    checkpoint or a run folder), with settings as in starter@temperature=1; models that play as
+    one, as in runs/discard+runs/riichi; a mixture such as 15%starter,85%rule; or mjai:COMMAND.
+    """
+
+    players: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PLAYER")]
+    """The challenger, then its opponent."""
+    games: int = 400
+    """For each pair of players, rounded up to fours."""
+    seed: int = 0
+    """Chooses the walls. Another seed shares none of them."""
+    length: Literal["hanchan", "east"] = "hanchan"
+    """Of each game."""
+    mix_per: Literal["game", "round"] = "game"
+    """How often a mixture picks its variant."""
+    save: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
+    """Write each game into this folder."""
+    format: Literal["mjlog", "mjai"] = "mjlog"
+    """Of the saved games."""
+    out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
+    """Where seats.parquet and rounds.parquet go; by default under arena/ in the data folder."""
+    device: str = "auto"
+    """cpu, cuda or cuda:N; auto takes a GPU if there is one."""
+    threads: int | None = None
+    """Of the simulator; by default one for each core."""
+    timeout: float = 30
+    """Seconds that an mjai command may take to answer."""
+
+    def __post_init__(self) -> None:
+        if len(self.players) < 2:
+            raise UsageError("Name at least two players, as in: mj-arena starter rule")
+        for name, least, most in ("games", 1, 10**7), ("seed", 0, 2**31 - 1), ("threads", 1, 1024):
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise UsageError(f"--{name} must be from {least} to {most:,}, not {value}.")
+        if not 0 < self.timeout < 10**6:
+            raise UsageError("--timeout must be a number of seconds above 0.")
+
+    @property
+    def title(self) -> str:
+        """Fit for a file's name, and different for other players and settings."""
+        from mj_datasets.manifest import digest_of
+
+        names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
+        digest = digest_of([self.players, self.games, self.length, self.mix_per])[:6]
+        return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest}"
+
+
+def command(options: ArenaOptions) -> cli.Result:
+    from mj_agent.arena import report
+    from mj_agent.players.naming import load_player
+
+    names = options.players
+    settings: Any = {name: getattr(options, name) for name in ("mix_per", "device", "timeout")}
+    players = {name: load_player(name, **settings) for name in dict.fromkeys(names)}
+    out = (options.out or options.folder.arena / options.title).expanduser()
+    for folder in filter(None, (out, options.save)):
+        folder.expanduser().mkdir(parents=True, exist_ok=True)  # fails now, not after the games
+    cli.announce_compilation("batch", *(["replay"] if options.save else []))
+    pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
+    matches = {pair: _play(options, players, pair) for pair in pairs}
+    summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
+    for table in "seats", "rounds":
+        _write(out / f"{table}.parquet", table, names, matches)
+
+    for summary in summaries.values():
+        if len(names) == 2 or summary["variants"]:
+            report.print_match(summary)
+    if len(names) > 2:
+        report.print_round_robin(names, summaries)
+    cli.say(f"Results: {cli.safe(out)}")
+    if options.save:
+        cli.say(f"Games:   {cli.safe(options.save)}")
+        cli.say(f"Next:    {cli.command_line('mj-build-shards', options.save)}{options.data_flag}")
+    # Of a round robin, the figures at the top are those of the first two players.
+    others = {"matches": list(summaries.values())} if len(names) > 2 else {}
+    return {**summaries[0, 1], **others, "seed": options.seed, "results": out}
+
+
+def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, int]) -> "Match":
+    from mj_agent.arena.match import play_match
+    from mj_engine import Rules
+
+    first, second = (options.players[place] for place in pair)
+    games = options.games + -options.games % 4
+    with cli.Progress("Playing", games) as bar:
+        return play_match(
+            players[first],
+            players[second],
+            games,
+            options.seed,
+            rules=Rules(hanchan=options.length == "hanchan"),
+            threads=options.threads or cli.cores(),
+            on_log=_saver(options, pair) if options.save else None,
+            on_progress=lambda ended, share: bar.advance(ended, fraction=share),
+        )
+
+
+def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game"], None]:
+    from mj_engine.events import SEATS
+    from mj_engine.game import PlayerInfo
+    from mj_etl.formats import write_game
+
+    assert options.save
+    folder, (challenger, opponent) = options.save.expanduser(), pair
+    stem = options.title + (f"-{1 + challenger}v{1 + opponent}" if len(options.players) > 2 else "")
+    suffix = {"mjlog": "mjlog", "mjai": "json"}[options.format]
+
+    def save(number: int, game: "Game") -> None:
+        places = (challenger if seat == number % SEATS else opponent for seat in range(SEATS))
+        named = replace(game, players=tuple(PlayerInfo(options.players[place]) for place in places))
+        log = write_game(named, options.format)
+        write_bytes(folder / f"{stem}-{number:06d}.{suffix}", log, durable=False)
+
+    return save
+
+
+def _write(
+    path: Path, table: str, names: Sequence[str], matches: dict[tuple[int, int], "Match"]
+) -> None:
+    import polars as pl
+
+    def named(rows: "pl.DataFrame", challenger: str, opponent: str) -> "pl.DataFrame":
+        is_challenger = pl.when(pl.col("challenger"))
+        return rows.with_columns(
+            player=is_challenger.then(pl.lit(challenger)).otherwise(pl.lit(opponent)),
+            against=is_challenger.then(pl.lit(opponent)).otherwise(pl.lit(challenger)),
+        )
+
+    parts = [
+        named(getattr(match, table), cli.safe(names[a]), cli.safe(names[b])).with_columns(match=n)
+        for n, ((a, b), match) in enumerate(matches.items())
+    ]
+    pl.concat(parts).write_parquet(buffer := io.BytesIO())
+    write_bytes(path, buffer.getvalue())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-arena", ArenaOptions, command, argv)

@@ -1,0 +1,139 @@
+"""mj-ask 6678m3445p4567s44z --dora 2z"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import tyro
+
+from mj_datasets import cli
+from mj_datasets.errors import UsageError
+
+if TYPE_CHECKING:
+    from mj_agent.asking.answer import Answer, Candidate, Wait
+
+Tiles = Annotated[str | None, tyro.conf.arg(metavar="TILE")]
+Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
+_BAR = 12
+_WINDS = ("East", "South", "West", "North")
+
+
+@tyro.conf.configure(tyro.conf.DisallowNone)
+@dataclass
+class AskOptions(cli.Options):
+    """Ask a model what to discard. A SEAT is a wind, or self, right, across or left."""
+
+    hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")]
+    """The concealed tiles with the drawn one, as in 6678m3445p4567s44z."""
+    dora: Tiles = None
+    """The dora itself; several after kans."""
+    indicator: Tiles = None
+    """Or the tile that points at it."""
+    model: str = "starter"
+    """A checkpoint, a run folder or `starter`."""
+    drawn: Tiles = None
+    """The tile just drawn."""
+    seat: Wind = None
+    """Your wind; by default south."""
+    round: Wind = None
+    """Such as E or S4; by default East 1."""
+    turn: int | None = None
+    """Your discards so far, plus 1; by default what is usual for the hand's shanten."""
+    scores: Annotated[tuple[str, ...], tyro.conf.arg(metavar="POINTS")] = ()
+    """Of east, south, west and north."""
+    honba: int = 0
+    """Repeat counters."""
+    meld: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="[SEAT:]TILES")
+    ] = ()
+    """A meld, by default your own. A closed kan stands in brackets: [1111z]."""
+    river: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="[SEAT:]TILES")
+    ] = ()
+    """Discards in order, without the called ones. A star follows a riichi: right:1z9m4p*2s."""
+    riichi: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="SEAT")
+    ] = ()
+    """A seat that is in riichi."""
+
+    def facts(self) -> dict[str, Any]:
+        plain = ("dora", "indicator", "drawn", "seat", "round", "turn", "honba", "riichi")
+        scores = re.split(r"[\s,;/]+", " ".join(self.scores).strip()) if self.scores else []
+        if not all(score.isdecimal() and len(score) < 9 for score in scores):
+            raise ValueError("scores are four numbers of points, as in 25000 24000 26000 25000")
+        return {name: getattr(self, name) for name in plain} | {
+            "scores": list(map(int, scores)) or None,
+            "melds": _by_seat(self.meld),
+            "rivers": {seat: " ".join(parts) for seat, parts in _by_seat(self.river).items()},
+        }
+
+
+def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
+    parts: dict[str, list[str]] = {}
+    for text in texts:
+        seat, _, tiles = text.replace("：", ":").rpartition(":")
+        parts.setdefault(seat or "self", []).append(tiles)
+    return parts
+
+
+def command(options: AskOptions) -> cli.Result:
+    from mj_agent.asking.question import read_question
+
+    try:
+        question = read_question(" ".join(options.hand), **options.facts())
+    except ValueError as error:
+        raise UsageError(f"{error}.") from error
+
+    from mj_agent.asking.answer import answer
+    from mj_agent.checkpoint import load_model
+
+    model = load_model(options.model)
+    cli.announce_compilation("spectator", "prospects")
+    given = answer(question, model)
+    _print(given)
+    return asdict(given)
+
+
+def _print(answer: "Answer") -> None:
+    cli.say(
+        f"{answer.hand}   dora {' '.join(answer.dora) or 'not given'}   "
+        f"{_WINDS[answer.round // 4]} {answer.round % 4 + 1}, "
+        f"{_WINDS[answer.seat].lower()} seat, turn {answer.turn}\n"
+    )
+    if answer.can_win:
+        cli.say("This hand is complete, and can win by tsumo.\n")
+    cli.say(f"discard  {'policy':<{_BAR + 7}}  shanten  tiles  accepts")
+    for discard in answer.discards:
+        bar = ("█" * round(_BAR * discard.probability)).ljust(_BAR, "·")
+        cli.say(
+            f"{discard.tile:<7}  {bar} {discard.probability:6.1%}  {discard.shanten:>7}  "
+            f"{discard.acceptance:>5}  {_joined(discard.accepted)}"
+        )
+    for discard in answer.discards:
+        if discard.waits:
+            cli.say(f"\nAfter {discard.tile}{', furiten' * discard.furiten}{_advice(discard)}")
+            cli.say("\n".join(map(_wait_line, discard.waits)))
+
+
+def _joined(tiles: list[str]) -> str:
+    return re.sub(r"([mpsz])(?=\d\1)", "", "".join(tiles))
+
+
+def _advice(discard: "Candidate") -> str:
+    if discard.riichi is None:
+        return ""
+    verdict = "declare riichi" if discard.riichi > 0.5 else "stay quiet"
+    return f": {verdict} (riichi {discard.riichi:.0%})"
+
+
+def _wait_line(wait: "Wait") -> str:
+    quiet = f"{wait.points:,} ({wait.han} han)" if wait.han else "no yaku"
+    riichi = (
+        f", with riichi {wait.riichi_points:,} ({wait.riichi_han} han)" if wait.riichi_han else ""
+    )
+    return f"  {wait.tile}, {wait.left} left: ron {quiet}{riichi}"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-ask", AskOptions, command, argv)

@@ -1,0 +1,1 @@
+"""The mjai protocol, in both directions: our bot, and other programs in our arena."""

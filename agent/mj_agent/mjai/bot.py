@@ -1,0 +1,236 @@
+"""Our side of a game that an mjai host referees: messages in, replies out."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mj_agent.mjai.meta import meta_of
+from mj_agent.players.mixture import Mixture
+from mj_agent.players.model import ModelPlayer
+from mj_agent.players.player import Player, Questions, streams
+from mj_engine import TSUMOGIRI, Choice, EventType, Rules
+from mj_engine.events import SEATS, event
+from mj_engine.position import Position, observe_positions
+from mj_engine.rows import Rows
+from mj_engine.spectator import Spectator
+from mj_engine.tiles import NO_TILE, parse_tiles
+from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
+from mj_etl.formats.mjai.names import EAST_ONLY, TILE_BY_NAME
+from mj_etl.formats.mjai.translator import Translator
+from mj_etl.formats.mjai.writer import message_of
+
+Message = Mapping[str, Any]
+Reply = dict[str, Any]
+
+_ENDS_PLAY = ("hora", "ryukyoku", "end_kyoku", "end_game")
+_NEEDS_NO_ANSWER = ("dora", "reach_accepted", "none", "hello")
+_SAFETY_FACTOR = 2  # a reply may take this many times as long as the last
+
+
+@dataclass
+class Clock:
+    """Each reply has `per_move` seconds, and may draw on a `reserve` that lasts for a game."""
+
+    per_move: float = 2
+    reserve: float = 0
+    _spent: float = 0
+
+    def left(self, asked_at: float) -> float:
+        return self.per_move + max(self.reserve - self._spent, 0) - (time.monotonic() - asked_at)
+
+    def charge(self, asked_at: float) -> None:
+        self._spent += max(time.monotonic() - asked_at - self.per_move, 0)
+
+    def reset(self) -> None:
+        self._spent = 0
+
+
+class Bot:
+    """`seat` may be left to `start_game`. `log` gets errors, and which variant plays."""
+
+    def __init__(
+        self,
+        player: Player,
+        seat: int | None,
+        rules: Rules,
+        *,
+        clock: Clock,
+        seed: int,
+        log: Callable[[str], None],
+    ) -> None:
+        self._player, self._seat, self._usual_rules = player, seat, rules
+        self._clock, self._seed, self._log = clock, seed, log
+        self._game = -1
+        self._start_game({})
+        self._averaging_seconds: dict[Player, float] = {}
+        self._warm_up()
+
+    def react(self, messages: Sequence[Any], asked_at: float) -> Reply | None:
+        """Take in some events, and answer the last if the seat can act. Errors are only logged."""
+        due: Message | None = None
+        for message in messages:
+            try:
+                self._take_in(message)
+            except (*MALFORMED, Skipped) as error:
+                self._log(f"Cannot use {unreadable(error, f'{message!s:.80}')}.")
+                due = None
+                if fallback := self._tsumogiri(message):
+                    self._spectator = None
+                    if message is messages[-1]:
+                        return fallback
+            else:
+                due = due if message["type"] in _NEEDS_NO_ANSWER else message
+        if due is None or due.get("can_act") is False:
+            return None
+        reply = self._answer(due, asked_at)
+        self._clock.charge(asked_at)
+        return reply
+
+    def _take_in(self, message: Message) -> None:
+        type = message["type"]
+        if type == "start_game":
+            self._start_game(message)
+            return
+        events = self._translator.translate(message)
+        if type == "start_kyoku":
+            self._start_round(message)
+        if type in _ENDS_PLAY:
+            self._spectator = None
+        elif events:
+            if self._spectator is None:
+                raise ValueError("no round is being followed; the next start_kyoku begins one")
+            self._spectator.follow(self._corrected(message, events))
+            self._last_tile = message.get("pai", self._last_tile)
+            if type != "dora":
+                self._riichi_tile = NO_TILE
+                self._drawn = message["pai"] if type == "tsumo" else None
+
+    def _corrected(self, message: Message, events: list[int]) -> list[int]:
+        """Some hosts call the dealer's first discard tsumogiri whichever tile it is."""
+        is_own = message["type"] == "dahai" and message["actor"] == self._seat
+        if is_own and message["pai"] != self._drawn:
+            return [events[0] & ~event(EventType.ROUND, flags=TSUMOGIRI)]
+        return events
+
+    def _start_game(self, message: Message) -> None:
+        if (seat := message.get("id")) is not None:
+            if type(seat) is not int or not 0 <= seat < SEATS:
+                raise ValueError(f"there is no seat {seat!r}")
+            self._seat = seat
+        self._rules = self._usual_rules
+        for key, rule in ("aka_flag", "red_fives"), ("open_tanyao", "open_tanyao"):
+            if key in message:
+                self._rules = replace(self._rules, **{rule: bool(message[key])})
+        if "kyoku_first" in message:
+            self._rules = replace(self._rules, hanchan=message["kyoku_first"] != EAST_ONLY)
+        self._translator = Translator()
+        self._spectator: Spectator | None = None
+        self._game, self._round, self._serial = self._game + 1, -1, 0
+        self._drawn: str | None = None
+        self._last_tile, self._riichi_tile = "?", NO_TILE
+        self._clock.reset()
+
+    def _start_round(self, message: Message) -> None:
+        shown = [seat for seat, hand in enumerate(message["tehais"]) if "?" not in hand]
+        if self._seat is None and len(shown) != 1:
+            raise ValueError("the seat is unknown: give it as an argument, or as id in start_game")
+        self._seat = shown[0] if self._seat is None else self._seat
+        self._spectator, self._round = Spectator(self._seat, self._rules), self._round + 1
+        self._stream = streams(self._seed, self._game, self._seat)
+        self._variant, self._playing = None, self._player
+        if isinstance(self._player, Mixture):
+            self._variant, self._playing = self._player.playing(self._stream, self._round)
+            if self._player.per == "round" or not self._round:
+                self._log(f"Game {self._game}, round {self._round}: playing as {self._variant}.")
+
+    def _answer(self, due: Message, asked_at: float) -> Reply | None:
+        declares = due["type"] == "reach"
+        if not self._spectator or (declares and due["actor"] != self._seat):
+            return None
+        if (rows := self._spectator.row()) is None:
+            return None
+        if declares and self._riichi_tile != NO_TILE:
+            return self._reply(Choice.DISCARD, self._riichi_tile) | {"meta": self._riichi_meta}
+        if declares and rows.actions["legal_riichis"][0]:  # a log's player declared, and not we
+            rows.actions["legal_discards"] = rows.actions["legal_riichis"]
+            rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
+        choice, tile, chances, symmetries = self._decide(self._playing, rows, asked_at)
+        facts = {"symmetries": symmetries, "eval_time_ns": int(1e9 * (time.monotonic() - asked_at))}
+        facts |= {"variant": self._variant} if self._variant else {}  # type: ignore[dict-item]
+        if choice == Choice.RIICHI:
+            total = sum(chance for move, chance in chances.items() if move[0] == choice)
+            tiles = {
+                (Choice.DISCARD, t): p / max(total, 1e-30)
+                for (c, t), p in chances.items()
+                if c == choice
+            }
+            self._riichi_tile, self._riichi_meta = tile, meta_of(tiles, rows.features[0]) | facts
+        return self._reply(choice, tile) | {"meta": meta_of(chances, rows.features[0]) | facts}
+
+    def _decide(
+        self, player: Player, rows: Rows, asked_at: float
+    ) -> tuple[Choice, int, dict[tuple[Choice, int], float], int]:
+        serial, self._serial = np.array([self._serial]), self._serial + 1
+        questions = Questions(rows.features, rows.actions, np.zeros(1, int), self._stream, serial)
+        if not isinstance(player, ModelPlayer):
+            choice, tile, _ = (int(column[0]) for column in player.decide(questions))
+            return Choice(choice), tile, {(Choice(choice), tile): 1}, 1
+        start = time.monotonic()
+        has_time = _SAFETY_FACTOR * self._averaging_seconds.get(player, 0) < self._clock.left(
+            asked_at
+        )
+        symmetries = player.symmetries if has_time else 1
+        prediction = player.judge(questions, symmetries)
+        if has_time:
+            self._averaging_seconds[player] = time.monotonic() - start
+        else:  # so that one slow moment does not rule averaging out for good
+            self._averaging_seconds[player] = 0.95 * self._averaging_seconds.get(player, 0)
+        choice, tile, _ = (int(column[0]) for column in player.choose(questions, prediction))
+        chances = prediction.move_probabilities(0)
+        if not any(known == choice for known, _ in chances):  # `rule` made the choice
+            chances = {(Choice(choice), tile): 1}
+        return Choice(choice), tile, chances, symmetries
+
+    def _reply(self, choice: Choice, tile: int) -> Reply:
+        assert self._spectator
+        if choice == Choice.PASS:
+            return {"type": "none"}
+        if choice in (Choice.RIICHI, Choice.ABORT):
+            return {"type": "reach" if choice == Choice.RIICHI else "ryukyoku", "actor": self._seat}
+        move = self._spectator.move(choice.value, tile)
+        if choice == Choice.WIN:
+            return {
+                "type": "hora",
+                "actor": move.seat,
+                "target": move.value,
+                "pai": self._last_tile,
+            }
+        return message_of(move, self._rules.red_fives)
+
+    def _tsumogiri(self, message: Any) -> Reply | None:
+        """The one move that is legal whatever was missed, for a draw that cannot be followed."""
+        is_draw = isinstance(message, dict) and message.get("type") == "tsumo"
+        if not is_draw or self._seat is None or message.get("actor") != self._seat:
+            return None
+        if (
+            (tile := message.get("pai")) == "?"
+            or not isinstance(tile, str)
+            or tile not in TILE_BY_NAME
+        ):
+            return None
+        if message.get("can_act") is False:
+            return None
+        return {"type": "dahai", "actor": self._seat, "pai": tile, "tsumogiri": True}
+
+    def _warm_up(self) -> None:
+        """Load the compiled code and run each network twice, before any host's clock runs."""
+        rows = observe_positions([Position(parse_tiles("123456789m12345p"))])
+        Spectator(0, self._rules).move(Choice.WIN.value, NO_TILE)
+        self._stream = streams(0, 0, 0)
+        for player in self._player.parts() * 2:
+            self._decide(player, rows, math.inf)
+        self._serial = 0

@@ -1,0 +1,41 @@
+"""The `meta` of a reply: the policy by name, and in the form that Mortal's tools read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine import FEATURES, Choice
+from mj_engine.tiles import FIRST_RED_FIVE, RANKS, TILES
+from mj_etl.formats.mjai.names import TILE_NAMES
+
+_LEAST_CHANCE = 1e-12
+
+
+def meta_of(
+    chances: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8]
+) -> dict[str, Any]:
+    hand, reds = (FEATURES.unpack(features, name) for name in ("hand", "red_five"))
+    by_index: dict[int, float] = defaultdict(float)
+    for (choice, kind), chance in chances.items():
+        if choice != Choice.DISCARD:
+            by_index[TILES + choice - Choice.RIICHI] += chance  # Mortal lists them in our order
+        else:
+            by_index[FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind] += chance
+    ranked = sorted(by_index.items(), key=lambda item: -item[1])
+    return {
+        "policy": {_name(index): round(chance, 6) for index, chance in ranked},
+        "mask_bits": sum(1 << index for index in by_index),
+        "q_values": [round(math.log(max(by_index[i], _LEAST_CHANCE)), 4) for i in sorted(by_index)],
+        "shanten": int(FEATURES.unpack(features, "shanten")),
+        "at_furiten": bool(FEATURES.unpack(features, "furiten")),
+    }
+
+
+def _name(index: int) -> str:
+    return (
+        TILE_NAMES[index] if index < TILES else Choice(index - TILES + Choice.RIICHI).name.lower()
+    )

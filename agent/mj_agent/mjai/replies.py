@@ -1,0 +1,60 @@
+"""Between mjai's replies and the simulator's actions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine import FEATURES, USES_RED, Choice, EventType
+from mj_engine.events import event_array
+from mj_engine.simulator.moves import USUAL
+from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
+from mj_etl.formats.mjai.names import TILE_BY_NAME
+from mj_etl.formats.mjai.translator import Translator
+
+_WITHOUT_TILES = {
+    "none": Choice.PASS,
+    "hora": Choice.WIN,
+    "ryukyoku": Choice.ABORT,
+    "reach": Choice.RIICHI,
+}
+
+Action = tuple[int, int, int]
+"""A choice, a tile and flags, as `Simulator.step` takes them."""
+
+
+def action_of(replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8]) -> Action:
+    """One reply, or `reach` and its discard. Raises one of MALFORMED; legality is not checked."""
+    reply, declares = replies[-1], len(replies) > 1
+    if reply["type"] == "dahai":
+        tile = TILE_BY_NAME[reply["pai"]]
+        flags = _discard_flags(tile, bool(reply.get("tsumogiri")), features)
+        return Choice.RIICHI if declares else Choice.DISCARD, tile, flags
+    if declares:
+        raise ValueError("only a discard may follow reach")
+    if reply["type"] in _WITHOUT_TILES:
+        return _WITHOUT_TILES[reply["type"]], NO_TILE, USUAL
+    type, _, tile, flags, _ = event_array(Translator().translate(reply)).item()
+    if type in (EventType.ADDED_KAN, EventType.CLOSED_KAN):
+        return Choice.KAN, tile, USUAL
+    is_offered = FEATURES.unpack(features, "offered")[KIND_OF[tile]]
+    if not (EventType.CHI_LOW <= type <= EventType.OPEN_KAN and is_offered):
+        raise ValueError("it calls no tile that is offered")
+    return Choice.CHI_LOW + (type - EventType.CHI_LOW), tile, flags & USES_RED
+
+
+def _discard_flags(tile: int, says_tsumogiri: bool, features: NDArray[np.uint8]) -> int:
+    """Some bots never say tsumogiri, so it counts as a wish that is granted where it can be."""
+    kind = KIND_OF[tile]
+    held, red, drawn = (
+        FEATURES.unpack(features, name)[kind] for name in ("hand", "red_five", "drawn")
+    )
+    if (
+        not drawn
+        or FEATURES.unpack(features, "riichi")[0]
+        or tile >= FIRST_RED_FIVE
+        or held - red < 2
+    ):
+        return USUAL
+    return USUAL if says_tsumogiri else 0

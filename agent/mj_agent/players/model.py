@@ -1,0 +1,104 @@
+"""One or more trained models as a player. What none was trained on is left to `rule`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mj_agent.network.settings import Head
+from mj_agent.players import chance
+from mj_agent.players.player import Integers, Moves, Player, Questions, members
+from mj_agent.players.rule.player import RulePlayer
+from mj_agent.policy import (
+    MASKED,
+    TILE_CHOICES,
+    TILE_HEADS,
+    Prediction,
+    best_choices,
+    known_choices,
+)
+from mj_engine.decisions import CHOICES, Choice
+from mj_engine.tiles import KINDS
+
+if TYPE_CHECKING:
+    from mj_agent.model import Model
+
+_NOISE, _SAMPLING = 1, 2  # keep the two sorts of draws apart
+
+
+class ModelPlayer(Player):
+    """Each head is played by the first of `models` that was trained on it.
+
+    At `temperature` 0 it is greedy, and at 1 it samples its policy. `noise` is the standard
+    deviation of what is added to each logit.
+    """
+
+    def __init__(
+        self,
+        models: Sequence["Model"],
+        *,
+        temperature: float = 0,
+        noise: float = 0,
+        symmetries: int = 1,
+    ) -> None:
+        self.models, self.symmetries = models, symmetries
+        self._temperature, self._noise = temperature, noise
+        self._heads = frozenset(head for model in models for head in model.heads)
+        self._rule = RulePlayer()
+
+    def decide(self, questions: Questions) -> Moves:
+        return self.choose(questions, self.judge(questions, self.symmetries))
+
+    def judge(self, questions: Questions, symmetries: int) -> Prediction:
+        """The logits of all the models as one, noise included."""
+        choices = np.full((len(questions), CHOICES), MASKED, np.float32)
+        tiles = None
+        for model in reversed(self.models):
+            own = model.predict(questions.features, questions.actions, symmetries=symmetries)
+            known = known_choices(model.heads)
+            choices[:, known] = own.choice_logits[:, known]
+            trained = np.array([head in model.heads for head in TILE_HEADS])[:, None]
+            tiles = own.tile_logits if tiles is None else np.where(trained, own.tile_logits, tiles)
+        assert tiles is not None
+        if self._noise:
+            noise = self._noise * chance.normal(
+                chance.keys(questions.keys(), _NOISE), CHOICES + KINDS
+            )
+            choices, tiles = choices + noise[:, :CHOICES], tiles + noise[:, None, CHOICES:]
+        return Prediction(choices, tiles)
+
+    def choose(self, questions: Questions, prediction: Prediction) -> Moves:
+        choice_logits, tile_logits = prediction.choice_logits, prediction.tile_logits
+        if self._temperature:
+            keys = chance.keys(questions.keys(), _SAMPLING)
+            luck = self._temperature * chance.gumbel(keys, CHOICES + KINDS)
+            choices = (choice_logits + luck[:, :CHOICES]).argmax(1)
+            tiles = (tile_logits + luck[:, None, CHOICES:]).argmax(2)
+        else:
+            choices, tiles = best_choices(choice_logits), tile_logits.argmax(2)
+        self._ask_rule(questions, choices, tiles)
+        named = [choices == choice for choice in TILE_CHOICES]
+        return Moves.of(choices, np.select(named, list(tiles.T)))
+
+    def _ask_rule(self, questions: Questions, choices: Integers, tiles: Integers) -> None:
+        """Put in `rule`'s answers to what no model knows. `tiles` has a column for each head."""
+        unknown = ~known_choices(self._heads)
+        is_open = members(questions.actions["legal_choices"], CHOICES)[:, unknown].any(1)
+        if Head.DISCARD not in self._heads:
+            is_open |= questions.actions["legal_discards"] != 0
+        if not len(rows := np.flatnonzero(is_open)):
+            return
+        asked = questions.take(rows)
+        advice = self._rule.decide(asked)
+        discard, riichi, kan = range(len(TILE_CHOICES))
+        if Head.DISCARD not in self._heads:
+            tiles[rows, discard] = self._rule.discards(asked)
+        if Head.RIICHI not in self._heads:  # then the discard head has learned those tiles too
+            tiles[rows, riichi] = tiles[rows, discard]
+        if Head.KAN not in self._heads:
+            tiles[rows, kan] = advice.tiles
+        can_declare = asked.actions["legal_riichis"] >> tiles[rows, riichi] & 1 == 1
+        is_idle = np.isin(choices[rows], (Choice.DISCARD.value, Choice.PASS.value))
+        takes = unknown[advice.choices] & (is_idle | (advice.choices == Choice.WIN.value))
+        takes &= can_declare | (advice.choices != Choice.RIICHI.value)
+        choices[rows[takes]] = advice.choices[takes]

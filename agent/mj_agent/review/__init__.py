@@ -1,0 +1,1 @@
+"""A model's view of one seat's game, as a page."""

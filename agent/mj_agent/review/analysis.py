@@ -1,0 +1,151 @@
+"""Each of a seat's decisions with what the model makes of it, as plain data for the page."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_agent.model import Model
+from mj_agent.policy import Prediction, best_choices, deal_in_risks
+from mj_datasets.inspecting.public_table import public_table
+from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
+from mj_engine.events import SEATS
+from mj_engine.replay import Replay
+from mj_engine.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS
+
+Move = tuple[Choice, int]
+
+_DRAWN_ROUNDS = {Ending.EXHAUSTED: "The wall ran out", Ending.NAGASHI: "Nagashi mangan"}
+
+
+def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int) -> dict[str, Any]:
+    rows = np.flatnonzero(played.decisions.actions["seat"] == seat)
+    features, actions, hidden = (
+        getattr(played.decisions, name)[rows] for name in ("features", "actions", "hidden")
+    )
+    prediction = model.predict(features, actions, symmetries=symmetries)
+    risks = deal_in_risks(prediction, features)
+    names = [player.name for player in game.players]
+    decisions = []
+    for row, at in enumerate(played.event_index[rows].tolist()):
+        if verdict := _verdict(prediction, row, actions[row], features[row]):
+            for move in verdict["moves"]:
+                if risks is not None and move["choice"] in ("discard", "riichi"):
+                    move["risk"] = round(float(risks[row, TILE_NAMES.index(move["tile"])]), 4)
+            decisions.append(
+                {
+                    "round": int(actions[row]["round"]),
+                    "turn": int(actions[row]["turn"]),
+                    "table": asdict(public_table(game.events[:at], [""] * SEATS)),
+                    "tenpai": _rounded(prediction.tenpai, row),
+                    "placements": _rounded(prediction.placements, (row, 0)),
+                    **_sight(game.events[:at], features[row], hidden[row]),
+                    **verdict,
+                }
+            )
+    return {
+        "seat": seat,
+        "names": names,
+        "decisions": decisions,
+        "results": _results(played.results),
+        "scores": played.scores,
+        "ranks": played.ranks if played.finished else None,
+    }
+
+
+def _verdict(
+    prediction: Prediction, row: int, action: np.void, features: NDArray[np.uint8]
+) -> dict[str, Any] | None:
+    """None where the model was not trained on what was at stake."""
+    chances = prediction.move_probabilities(row)
+    made = Choice(action["choice"]), int(action["tile"])
+    if made not in chances and made[0] == Choice.RIICHI:
+        made = Choice.DISCARD, made[1]
+    if made not in chances or len(chances) < 2:
+        return None
+    choice = best_choices(prediction.choice_logits[row : row + 1])[0]
+    best = next(move for move in chances if move[0] == choice)  # what it would play
+    order = [best, *(move for move in chances if move != best)]
+    look = {name: FEATURES.unpack(features, name) for name in FEATURES.names}
+    return {
+        "moves": [_move(move, chances[move], look) for move in order],
+        "played": order.index(made),
+        "gap": round(max(chances[best] - chances[made], 0), 4),
+    }
+
+
+def _move(move: Move, chance: float, look: Mapping[str, Any]) -> dict[str, Any]:
+    choice, kind = move
+    name = choice.name.lower()
+    facts = {
+        "choice": name,
+        "tile": None if kind == NO_TILE else TILE_NAMES[kind],
+        "chance": round(chance, 4),
+    }
+    if choice <= Choice.RIICHI:
+        shanten, acceptance = (
+            look["shanten"] + 1 - look["keeps_shanten"][kind],
+            look["acceptance"][kind],
+        )
+    elif choice <= Choice.KAN:
+        shanten, acceptance = look[f"{name}_shanten"] - 1, look[f"{name}_acceptance"]
+    elif choice == Choice.PASS:
+        shanten, acceptance = look["shanten"], look["best_acceptance"]
+    else:
+        return facts
+    return facts | {"shanten": int(shanten), "acceptance": int(acceptance)}
+
+
+def _sight(
+    events: NDArray[np.void], features: NDArray[np.uint8], hidden: NDArray[np.uint8]
+) -> dict[str, Any]:
+    """The hands from the seat onwards, and the tile that the decision is about."""
+    counts = [FEATURES.unpack(features, "hand"), *HIDDEN.unpack(hidden, "opponent_hand")]
+    reds = [FEATURES.unpack(features, "red_five"), *HIDDEN.unpack(hidden, "opponent_red_five")]
+    round = events[np.flatnonzero(events["type"] == EventType.ROUND.value)[-1] :]
+    moves = round[
+        (round["type"] >= EventType.DRAW.value) & (round["type"] <= EventType.CLOSED_KAN.value)
+    ]
+    shown = int(FEATURES.unpack(features, "dora").sum())
+    last_tile = TILE_NAMES[moves["tile"][-1]]
+    return {
+        "hands": list(map(_tile_names, counts, reds)),
+        "drawn": last_tile if FEATURES.unpack(features, "drawn").any() else None,
+        "offered": last_tile if FEATURES.unpack(features, "offered").any() else None,
+        "offered_by": int(FEATURES.unpack(features, "offered_by")),
+        "indicators": [
+            TILE_NAMES[tile]
+            for tile in round["tile"][round["type"] == EventType.DORA.value][:shown]
+        ],
+        "wall": int(FEATURES.unpack(features, "wall")),
+    }
+
+
+def _tile_names(counts: NDArray[np.uint8], reds: NDArray[np.uint8]) -> list[str]:
+    tiles = np.repeat(np.arange(KINDS), counts).tolist()
+    for five in np.flatnonzero(reds):
+        tiles[tiles.index(five)] = FIRST_RED_FIVE + five // RANKS
+    return [TILE_NAMES[tile] for tile in tiles]
+
+
+def _results(results: NDArray[np.void]) -> list[dict[str, Any]]:
+    described = []
+    for result in results:
+        ending = Ending(result["ending"])
+        yaku = [
+            Yaku(each).name.lower().replace("_", " ") for each in np.flatnonzero(result["yaku"])
+        ]
+        described.append(
+            {
+                **{name: int(result[name]) for name in ("round", "winner", "source", "points")},
+                "ending": _DRAWN_ROUNDS.get(ending, ending.name.capitalize().replace("_", " ")),
+                "yaku": yaku,
+            }
+        )
+    return described
+
+
+def _rounded(values: NDArray[np.float32] | None, index: Any) -> list[float] | None:
+    return None if values is None else values[index].astype(float).round(3).tolist()
