@@ -1,5 +1,6 @@
 """Fixtures that the whole suite shares."""
 
+import json
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 
 # Compiled code checks no index unless told to, before numba is first imported.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+# The suite runs in several processes, whose idle threads would spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +20,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real logs in {folder}; set MJ_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Call a command's `main` with --json. The result also has what it wrote for people."""
+
+    def call(main, *arguments, code=0):
+        capsys.readouterr()
+        exit_code = main([*map(str, arguments), "--json"])
+        output, said = capsys.readouterr()
+        assert exit_code == code, said
+        return json.loads(output) | {"said": said}
+
+    return call

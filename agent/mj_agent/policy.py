@@ -74,7 +74,7 @@ class Prediction:
         """The chance of each move of a row: a choice, and its kind or NO_TILE. Best first."""
         choices, tiles = softmax(self.choice_logits[row]), softmax(self.tile_logits[row])
         moves = {}
-        for choice in map(Choice, np.flatnonzero(self.choice_logits[row] > MASKED / 2)):
+        for choice in map(Choice, np.flatnonzero(self.choice_logits[row] > MASKED / 2).tolist()):
             if choice in TILE_CHOICES:
                 head = TILE_CHOICES.index(choice)
                 for kind in np.flatnonzero(self.tile_logits[row, head] > MASKED / 2).tolist():

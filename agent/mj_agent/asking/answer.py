@@ -99,7 +99,7 @@ def answer(question: Question, model: Model) -> Answer:
     chances = prediction.discard_probabilities().mean(0, dtype=np.float64)
     manner = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
     declared = (manner[:, 1:] * softmax(prediction.tile_logits[:, 1])).mean(0)
-    can_riichi = FEATURES.unpack(rows.features, "can_riichi").any(0)
+    can_riichi = FEATURES.unpack(rows.features, "can_riichi").max(0) > 0
     riichi = np.where(can_riichi, declared / chances.clip(1e-30), np.nan)
     discards = [
         _candidate(

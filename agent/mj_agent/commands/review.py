@@ -63,12 +63,11 @@ def command(options: ReviewOptions) -> cli.Result:
         raise UsageError(f"{out} is a folder. Give --out a file, such as {out / 'review.html'}.")
     agreed = sum(decision["played"] == 0 for decision in decisions)
     write_bytes(out, _page(review | {"title": title, "model": Path(options.model).name}))
-    cli.say(
-        f"The model agrees with {agreed} of {len(decisions)} decisions ({agreed / len(decisions):.1%})."
-    )
+    agreement = agreed / len(decisions)
+    cli.say(f"The model agrees with {agreed} of {len(decisions)} decisions ({agreement:.1%}).")
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return {
-        "agreement": agreed / len(decisions),
+        "agreement": agreement,
         "decisions": len(decisions),
         "seat": seat,
         "out": out,

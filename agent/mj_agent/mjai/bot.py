@@ -65,6 +65,10 @@ class Bot:
         self._player, self._seat, self._usual_rules = player, seat, rules
         self._clock, self._seed, self._log = clock, seed, log
         self._game = -1
+        self._spectator: Spectator | None = None
+        self._drawn: str | None = None
+        self._last_tile, self._riichi_tile = "?", NO_TILE
+        self._riichi_meta: dict[str, Any] = {}
         self._start_game({})
         self._averaging_seconds: dict[Player, float] = {}
         self._warm_up()
@@ -127,11 +131,8 @@ class Bot:
                 self._rules = replace(self._rules, **{rule: bool(message[key])})
         if "kyoku_first" in message:
             self._rules = replace(self._rules, hanchan=message["kyoku_first"] != EAST_ONLY)
-        self._translator = Translator()
-        self._spectator: Spectator | None = None
+        self._translator, self._spectator = Translator(), None
         self._game, self._round, self._serial = self._game + 1, -1, 0
-        self._drawn: str | None = None
-        self._last_tile, self._riichi_tile = "?", NO_TILE
         self._clock.reset()
 
     def _start_round(self, message: Message) -> None:
@@ -160,7 +161,7 @@ class Bot:
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         choice, tile, chances, symmetries = self._decide(self._playing, rows, asked_at)
         facts = {"symmetries": symmetries, "eval_time_ns": int(1e9 * (time.monotonic() - asked_at))}
-        facts |= {"variant": self._variant} if self._variant else {}  # type: ignore[dict-item]
+        facts |= {"variant": self._variant} if self._variant else {}
         if choice == Choice.RIICHI:
             total = sum(chance for move, chance in chances.items() if move[0] == choice)
             tiles = {

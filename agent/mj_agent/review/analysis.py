@@ -125,7 +125,7 @@ def _sight(
 
 def _tile_names(counts: NDArray[np.uint8], reds: NDArray[np.uint8]) -> list[str]:
     tiles = np.repeat(np.arange(KINDS), counts).tolist()
-    for five in np.flatnonzero(reds):
+    for five in np.flatnonzero(reds).tolist():
         tiles[tiles.index(five)] = FIRST_RED_FIVE + five // RANKS
     return [TILE_NAMES[tile] for tile in tiles]
 
@@ -135,7 +135,8 @@ def _results(results: NDArray[np.void]) -> list[dict[str, Any]]:
     for result in results:
         ending = Ending(result["ending"])
         yaku = [
-            Yaku(each).name.lower().replace("_", " ") for each in np.flatnonzero(result["yaku"])
+            Yaku(int(each)).name.lower().replace("_", " ")
+            for each in np.flatnonzero(result["yaku"])
         ]
         described.append(
             {

@@ -8,7 +8,7 @@ const indices = [...decisions.keys()];
 const gaps = indices.filter((i) => decisions[i].played > 0).sort((a, b) => decisions[b].gap - decisions[a].gap);
 const roundStarts = indices.filter((i) => i === 0 || decisions[i - 1].round !== decisions[i].round);
 const PLACES = ["1st", "2nd", "3rd", "4th"];
-const CHART = { left: 38, top: 8, width: 434, height: 184 };
+const CHART = { left: 44, top: 8, width: 428, height: 184 };
 const MOVES_SHOWN = 8;
 let current = 0;
 

@@ -95,11 +95,17 @@ function ownHand(decision) {
   });
 }
 
+// The seat across would have its text upside down.
+function label(place, style, x, y, ...words) {
+  const turned = place === 2 ? { transform: `rotate(180 ${x} ${y - 6})`, class: `${style} turned` } : {};
+  return make("text", { class: style, x, y, ...turned }, ...words);
+}
+
 function otherHand(decision, place, name, isRevealed) {
   const tenpai = decision.tenpai && ` · tenpai ${percent(decision.tenpai[place - 1])}`;
   const shortName = [...name].length > 14 ? `${[...name].slice(0, 13).join("")}…` : name;
   return [
-    make("text", { class: "name", x: -196, y: 300 }, shortName, tenpai),
+    label(place, "name", -196, 300, shortName, tenpai),
     ...decision.hands[place].map((own, index) => tile(isRevealed ? own : "back", -196 + 30 * index, 350, 30)),
   ];
 }
@@ -124,7 +130,7 @@ function drawTable(svg, decision, viewer, names, isRevealed) {
     return make(
       "g",
       { transform: `rotate(${-90 * place})`, class: place ? "other" : "own" },
-      make("text", { class: player.wind === "East" ? "score dealer" : "score", y: 83 }, `${player.wind[0]} ${points(player.score)}`),
+      label(place, player.wind === "East" ? "score dealer" : "score", 0, 83, `${player.wind[0]} ${points(player.score)}`),
       player.river.some((discard) => discard.riichi) && [
         make("rect", { class: "stick", x: -40, y: 90, width: 80, height: 7, rx: 3.5 }),
         make("path", { class: "stick-dot", d: "M0 93.5h0" }),

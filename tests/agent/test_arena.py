@@ -1,0 +1,137 @@
+import shlex
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from mj_agent import load_player, play_match
+from mj_agent.arena.interval import student_quantile
+from mj_agent.arena.match import Match
+from mj_agent.commands.arena import main
+from mj_engine import Rules
+from mj_etl.formats import recognise, replay_log
+
+
+@pytest.fixture
+def arena(run, tmp_path):
+    return lambda *arguments, code=0: run(main, *arguments, "--data", tmp_path, code=code)
+
+
+@pytest.mark.parametrize("player", ["rule", "starter"])
+def test_equal_deterministic_players_are_exactly_even(arena, player):
+    result = arena(player, player, "--games", 7, "--length", "east")
+    assert (result["games"], result["mean_rank"], result["ci95"]) == (8, 2.5, [2.5, 2.5])
+
+
+def test_rule_beats_random(arena):
+    result = arena("rule", "random", "--games", 200)
+    assert result["ci95"][1] < 1.1
+    assert result["placements"][0] > 0.9 and result["opponent"]["rates"]["win"] < 0.02
+
+
+def test_intervals_of_equal_sampling_players_cover_an_even_result():
+    player = load_player("rule@noise=4")
+    match = play_match(player, player, 4000, rules=Rules(hanchan=False))
+    parts = match.seats.with_columns(part=pl.col("game") // 20).partition_by("part")
+    intervals = np.array([Match(seats, match.rounds).ci95 for seats in parts])
+    covered = (intervals[:, 0] <= 2.5) & (intervals[:, 1] >= 2.5)
+    assert len(covered) == 200 and 0.9 < covered.mean() < 0.99
+
+
+def test_students_quantiles():
+    published = {1: 12.706, 5: 2.571, 9: 2.262, 30: 2.042, 1000: 1.962}
+    assert {n: student_quantile(n) for n in published} == pytest.approx(published, abs=0.004)
+
+
+def test_a_match_is_the_same_at_any_batch_size_and_another_seed_is_not():
+    players = load_player("50%random,50%rule@noise=2"), load_player("rule@noise=1")
+    first, second = (play_match(*players, 12, 3, tables=tables) for tables in (5, 12))
+    assert first.seats.equals(second.seats) and first.rounds.equals(second.rounds)
+    assert set(first.seats["seed"]).isdisjoint(play_match(*players, 12, 4).seats["seed"])
+
+
+@pytest.mark.parametrize("format", ["mjlog", "mjai"])
+def test_the_tables_agree_with_the_saved_games(arena, tmp_path, format):
+    result = arena(
+        "rule@noise=2", "rule", "--games", 8, "--save", tmp_path / "games", "--format", format
+    )
+    seats, rounds = (
+        pl.read_parquet(f"{result['results']}/{name}.parquet") for name in ("seats", "rounds")
+    )
+    logs = [path.read_bytes() for path in sorted((tmp_path / "games").iterdir())]
+    assert (len(logs), len(seats)) == (8, 32)
+    for number, data in enumerate(logs):
+        assert recognise(data) == format
+        game, played = replay_log(data, format, decisions=False)
+        own = seats.filter(game=number)
+        assert [player.name for player in game.players] == own["player"].to_list()
+        assert own["challenger"].arg_true().to_list() == [number % 4]
+        assert (tuple(own["score"]), tuple(own["rank"])) == (played.scores, played.ranks)
+        assert own["won"].to_list() == [
+            (played.results["winner"] == seat).sum() for seat in range(4)
+        ]
+        changes = (
+            rounds.filter(game=number).group_by("seat").agg(pl.col("change").sum()).sort("seat")
+        )
+        last = played.results[-1]
+        assert (25000 + changes["change"]).to_list() == (last["scores"] + last["changes"]).tolist()
+    challenger = seats.filter("challenger")
+    assert result["mean_rank"] == challenger["rank"].mean()
+    assert result["rates"]["riichi"] == challenger["riichi"].sum() / challenger["rounds"].sum()
+
+
+def test_a_blind_test_records_who_played(arena):
+    result = arena("25%rule,75%random", "random", "--games", 200, "--length", "east")
+    rule, random = result["variants"]["rule"], result["variants"]["random"]
+    assert 30 < rule["seats"] < 70 and rule["seats"] + random["seats"] == 200
+    assert rule["ci95"][1] < 1.4 and random["ci95"][0] < 2.5 < random["ci95"][1]
+
+    result = arena("random", "25%rule,75%random", "--games", 40, "--mix-per", "round")
+    rule, random = (result["opponent"]["variants"][name] for name in ("rule", "random"))
+    assert rule["rates"]["win"] > 0.3 > 0.02 > random["rates"]["win"] and "mean_rank" not in rule
+
+
+def test_a_round_robin(arena):
+    result = arena("rule", "random", "rule@noise=300", "--games", 16, "--length", "east")
+    ranks = {(m["player"], m["opponent"]["player"]): m["mean_rank"] for m in result["matches"]}
+    assert len(ranks) == 6 and ranks["rule", "random"] < 1.5 and ranks["random", "rule"] > 3
+    assert "3 rule@noise=300" in result["said"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags"), [("mjai", ""), ("mjai-array", ""), ("mjai-each", "--always-reply")]
+)
+def test_our_bot_as_a_guest_plays_as_it_does_at_home(kind, flags):
+    bot = shlex.quote(f"{sys.prefix}/bin/mj-bot")
+    guest, rule = (
+        load_player(f"{kind}:{bot} --model rule --length east {flags}"),
+        load_player("rule"),
+    )
+    away, home = (
+        play_match(each, rule, 4, 1, rules=Rules(hanchan=False)) for each in (guest, rule)
+    )
+    assert away.rounds.equals(home.rounds)
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        ("import sys; sys.exit('out of memory')", "exited with code 1 (out of memory)"),
+        ("import time; time.sleep(60)", "did not answer within 2 seconds"),
+        ("print('hello'); input()", "no JSON object (hello)"),
+        ("""print('{"type": "hora"}'); input()""", "made an illegal move, in row 0"),
+        ("""print('{"type": "dahai", "pai": "0z"}'); input()""", "a reply that is no move"),
+    ],
+)
+def test_a_guests_fault_is_reported_by_name(arena, tmp_path, program, cause):
+    (tmp_path / "faulty.py").write_text(program)
+    guest = f"mjai:{shlex.join([sys.executable, '-u', str(tmp_path / 'faulty.py')])}"
+    error = arena(guest, "rule", "--timeout", 2, code=1)["error"]
+    assert cause in error and "faulty.py" in error
+
+
+def test_wrong_usage(arena):
+    assert "two players" in arena("rule", code=2)["error"]
+    assert "--games" in arena("rule", "rule", "--games", 0, code=2)["error"]
+    assert "cannot be started" in arena("mjai:/no/such/bot", "rule", code=1)["error"]

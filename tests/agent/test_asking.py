@@ -1,0 +1,212 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mj_agent import ask
+from mj_agent.asking.notation import read_round, read_tiles
+from mj_agent.commands.ask import main
+from mj_engine import FEATURES
+from mj_engine.events import DECLARES_RIICHI, TSUMOGIRI
+from mj_engine.position import Discard, Meld, Position, observe_positions
+from mj_engine.tiles import TILE_NAMES, format_tiles, parse_tiles
+from mj_trainer.commands import evaluate
+from tests.engine.script import Round
+
+HAND = "6678m3445p4567s44z"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "406m19p1s1567z",
+        " 406M 19P 1S 1567Z ",
+        "４０６ｍ１９ｐ１ｓ　１５６７ｚ",
+        "4m r5m 6m 1p 9p 1s E P F C",
+        "4m5mr6m1p9p1sEPFC",
+        "4r56m,19p,1s,東白發中",
+        "45r6m 1 9 p 1s 東白発中",
+        "四萬赤五萬六萬①⑨1索東白発中",
+        "🀊\ufe0e 0m 🀌🀙🀡🀐🀀🀆🀅🀄\ufe0f",
+    ],
+)
+def test_hands_as_people_type_them(text):
+    assert format_tiles(read_tiles(text)) == "406m19p1s1567z"
+
+
+def test_a_letter_is_a_suit_only_after_a_digit():
+    assert format_tiles(read_tiles("1sS 2pP")) == "2p1s25z"
+    assert [read_round(text) for text in ("e", "South", "S4", "南４局", "East 2", "東")] == [
+        0,
+        4,
+        7,
+        7,
+        1,
+        0,
+    ]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 36)), st.text("0123589mpszrEP東 ,x①🀀赤", max_size=30))
+def test_notation_reads_what_it_writes_and_refuses_clearly(tiles, text):
+    assert read_tiles(" ".join(TILE_NAMES[tile] for tile in tiles)) == tiles
+    assert sorted(read_tiles(format_tiles(tiles))) == sorted(tiles)
+    try:
+        assert all(0 <= tile < 37 for tile in read_tiles(text))
+    except ValueError as error:
+        assert str(error) and "invalid literal" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["11111m234p567s123z"], "1m appears 5 times"),
+        (["1111m234p567s1234z", "--dora", "2m"], "1m appears 5 times, counting the dora indicator"),
+        (["00m1234p5678s1234z"], "0m appears 2 times"),
+        (["123m456p789s1234z"], "has 13 tiles, and needs 14"),
+        ([HAND, "--meld", "555z"], "needs 11 beside its melds"),
+        (["6678m3445p4567s48z"], "8z is not a tile"),
+        (["6678m3445p4567s44"], "44 has no suit"),
+        (["6678m3445p4567s4zx"], "'x'"),
+        (["678m345p456s44z", "--meld", "135m"], "135m is not a run"),
+        ([HAND, "--dora", "2z", "--indicator", "2z"], "does not point at"),
+        ([HAND, "--seat", "up"], "not a wind"),
+        ([HAND, "--turn", "40"], "from 1 to 24"),
+        ([HAND, "--scores", "25000"], "four numbers"),
+        ([HAND, "--river", "left:444z"], "4z appears 5 times"),
+        (["5mr5p1m"], "either five"),
+    ],
+)
+def test_an_impossible_question_names_the_cause(run, arguments, cause):
+    assert cause in run(main, *arguments, code=2)["error"]
+
+
+def test_the_answer_ranks_every_discard(run):
+    result = run(main, "6678m", "3445p", "4567s", "北北", "--dora", "2z")
+    chances = [discard["probability"] for discard in result["discards"]]
+    assert chances == sorted(chances, reverse=True) and sum(chances) == pytest.approx(1)
+    by_tile = {discard["tile"]: discard for discard in result["discards"]}
+    assert len(by_tile) == 11 and result["discards"][0]["shanten"] == 1
+    assert (by_tile["7s"]["acceptance"], "".join(by_tile["7s"]["accepted"])) == (
+        38,
+        "4m5m6m7m8m9m2p3p4p5p6p4z",
+    )
+    assert result["discards"] == run(main, HAND, "--indicator", "E")["discards"]
+    assert ask(HAND, dora="2z").discards[0].probability == chances[0]
+    assert "█" in result["said"]
+
+
+def test_waits_have_their_value():
+    best = ask("234567m234569p88s", dora="1z", seat="E", rivers={"self": "1p"}).discards
+    nine = next(discard for discard in best if discard.tile == "9p")
+    values = [(wait.tile, wait.left, wait.points, wait.riichi_points) for wait in nine.waits]
+    assert values == [("1p", 3, 1500, 2900), ("4p", 3, 2900, 5800), ("7p", 4, 2900, 5800)]
+    assert nine.furiten and 0 <= nine.riichi <= 1
+
+    (opened, *_) = ask("234567m23p88s1z", melds={"self": ["999s"]}, dora="5z").discards
+    assert (opened.tile, opened.riichi, opened.waits[0].han) == ("1z", None, 0)
+
+
+def test_a_riichi_makes_the_model_fold():
+    def chance(**facts):
+        answer = ask(
+            "2468m2457p2358s12z", dora="9s", turn=9, rivers={"right": "19m9p3z4z7z6m4m"}, **facts
+        )
+        return sum(each.probability for each in answer.discards if each.tile in ("4m", "6m"))
+
+    assert chance(riichi=["right"]) > 0.6 > 0.2 > chance()
+
+
+def test_a_position_has_the_features_of_the_game_that_led_to_it():
+    hands = {0: "234567m2345p88s1z", 1: "123m999m456s24p11s", 3: "55z147m147p14s367z"}
+    round = Round(hands, "dora=7s 9p>1z 5s* 5z 3:pon >3z 2z 7z 9s 8p 6p>")
+    rivers = [
+        [Discard(27), Discard(28, TSUMOGIRI)],
+        [Discard(22, TSUMOGIRI | DECLARES_RIICHI), Discard(33, TSUMOGIRI)],
+        [Discard(26, TSUMOGIRI)],
+        [Discard(29), Discard(16, TSUMOGIRI)],
+    ]
+    melds = [[], [], [], [Meld([31] * 3)]]
+    hand, scores = parse_tiles("234567m23459p88s6p"), (25000, 24000, 25000, 25000)
+    position = Position(hand, [24], melds, rivers, sticks=1, scores=scores, wall=62)
+    row = observe_positions([position]).features[0]
+    differing = {
+        n
+        for n in FEATURES.names
+        if not np.array_equal(FEATURES.unpack(row, n), round.feature(0, n))
+    }
+    # The script has no red fives, and a position does not know whose discard was called.
+    assert differing == {
+        "red_fives",
+        "river",
+        "river_order",
+        "river_recency",
+        "safe",
+        "riichi_danger",
+        "tsumogiri_streak",
+    }
+
+
+ROWS = [
+    ["hand", "dora", "answer", "seat", "round", "turn"],
+    ["234567m23456p88s3z", "1z", "3z", "E", "South", "5"],
+    ["234567m2345p88s33z", "1z", "8s, 3z", "東", "東", ""],
+    ["234067m23456p88s3z", "1z", "0m", "", "", "7"],
+]
+
+
+def sheet(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def solve(run, tmp_path):
+    def solved(data, code=0):
+        (tmp_path / "set.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+        return run(evaluate.main, "starter", "--problems", tmp_path / "set.csv", code=code)
+
+    return solved
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        sheet(ROWS),
+        sheet(ROWS, ";"),
+        sheet(ROWS, "\t").encode("utf-16"),
+        sheet(ROWS).encode("utf-8-sig"),
+        sheet(ROWS).replace("\r\n", "\r"),
+        sheet([[" Hand", "DORA ", "Answer", "Seat", "Round", "Turn"], *ROWS[1:]]),
+        sheet([["What to discard; part 1"], [], ROWS[0], [""] * 6, *ROWS[1:], []]),
+        "sep=;\n" + sheet([["", "note", *row[::-1]] for row in ROWS], ";"),
+    ],
+)
+def test_a_problem_set_however_it_is_saved(solve, saved):
+    scores, clean = solve(saved)["problems"], solve(sheet(ROWS))["problems"]
+    assert (scores["n"], scores["top1"], scores["rejected"]) == (3, clean["top1"], [])
+    assert scores["ci95"][0] < scores["top1"] < scores["ci95"][1]
+    assert [miss | {"line": 0} for miss in scores["misses"]] == [
+        m | {"line": 0} for m in clean["misses"]
+    ]
+    assert (scores["misses"][-1]["answer"], scores["misses"][-1]["model"]) == (["5m"], "3z")
+
+
+def test_bad_problems_are_named_and_counted(solve):
+    rows = [
+        *ROWS[:2],
+        ["123m", "1z", "1m"],
+        [ROWS[1][0], "1z", "9s"],
+        [ROWS[1][0], "1z", "3z", "", "", "x"],
+    ]
+    scores = solve(sheet(rows))["problems"]
+    assert (scores["n"], scores["top1"]) == (1, 1)
+    causes = ["line 3: the hand has 3", "line 4: the answer 9s is not", "line 5: the turn 'x'"]
+    assert all(cause in fault for cause, fault in zip(causes, scores["rejected"], strict=True))
+    assert "no header" in solve("a,b\n1,2\n", code=1)["error"]
+    assert "neither dora nor indicator" in solve("hand,answer\n", code=1)["error"]
+    assert "UTF-8" in solve(sheet(ROWS).encode("cp932"))["problems"]["rejected"][0]

@@ -1,0 +1,173 @@
+import json
+import math
+import random
+import subprocess
+import time
+
+import pytest
+
+from mj_agent import load_player, play_match
+from mj_agent.mjai.bot import Bot, Clock
+from mj_agent.mjai.guest import as_seen
+from mj_engine import Rules
+from mj_etl.formats import replay_log, write_game
+from tests.games import played_games
+from tests.hosts import MJ_BOT, BotProcess, differences_from_log, play_in_riichienv
+
+
+class LocalBot:
+    def __init__(self, player="starter", seat=None, clock=None, **options):
+        self.said = []
+        player = load_player(player, **options)
+        self.bot = Bot(player, seat, Rules(), clock=clock or Clock(), seed=0, log=self.said.append)
+
+    def ask(self, events):
+        return self.bot.react(events, time.monotonic()) or {"type": "none"}
+
+
+def messages_of(game):
+    return [json.loads(line) for line in write_game(game, "mjai").splitlines()]
+
+
+def seen_by(seat):
+    return [as_seen(message, seat) for message in messages_of(played_games(1)[0])]
+
+
+def replies(lines, *flags):
+    data = b"".join(
+        (line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\r\n" for line in lines
+    )
+    done = subprocess.run(
+        [MJ_BOT, "--model", "rule", *flags], input=data, capture_output=True, check=True
+    )
+    answers = [json.loads(line) for line in done.stdout.splitlines()]
+    for answer in answers:
+        answer.get("meta", {}).pop("eval_time_ns", None)
+    return answers, done.stderr.decode()
+
+
+def test_whole_games_with_riichienv_as_the_referee():
+    with BotProcess() as process:
+        bots = [process, LocalBot("rule"), LocalBot("random"), LocalBot("rule@noise=5")]
+        for seed in range(3):
+            log = play_in_riichienv(bots, seed)
+            _, played = replay_log(json.dumps(log).encode(), "mjai", decisions=False)
+            assert played.finished  # and our rules agree with every move and payment of theirs
+    assert not [line for bot in bots[1:] for line in bot.said]
+
+
+def test_it_decides_as_the_same_model_does_in_the_arena():
+    logs, bot = {}, LocalBot()
+    play_match(load_player("starter"), load_player("rule"), 4, on_log=logs.__setitem__)
+    for seat, game in logs.items():
+        count, differences = differences_from_log(bot, messages_of(game), seat)
+        assert count > 50 and not differences
+
+
+def test_an_event_a_line_is_answered_only_where_the_seat_can_act():
+    lines = seen_by(0)[:60]
+    acts, _ = replies(lines)
+    every, _ = replies(lines, "--always-reply")
+    arrays, _ = replies([[line] for line in lines])
+    assert every == arrays and len(every) == 60
+    assert acts == [reply for reply in every if "meta" in reply] and 5 < len(acts) < 30
+    assert replies([line | {"can_act": False} for line in lines])[0] == []
+
+
+def test_meta_has_the_policy():
+    reply = LocalBot().ask(seen_by(0)[:3])
+    meta = reply["meta"]
+    assert next(iter(meta["policy"])) == reply["pai"]
+    assert sum(meta["policy"].values()) == pytest.approx(1, abs=1e-4)
+    assert meta["mask_bits"].bit_count() == len(meta["q_values"]) == len(meta["policy"])
+    assert math.exp(max(meta["q_values"])) == pytest.approx(meta["policy"][reply["pai"]], abs=1e-3)
+
+
+def test_it_joins_at_any_round():
+    lines = seen_by(2)
+    start = [at for at, line in enumerate(lines) if line["type"] == "start_kyoku"][3]
+    whole, late = LocalBot("rule"), LocalBot("rule")
+    expected = [whole.ask([line]).get("pai") for line in lines][start:]
+    assert [late.ask([line]).get("pai") for line in lines[start:]] == expected
+    assert any(expected) and not late.said
+
+
+def test_malformed_lines_are_named_and_change_nothing():
+    lines = seen_by(0)[:40]
+    junk = [
+        b"{oops",
+        b"\xff\xfe\x00",
+        b"7",
+        b'{"type": "tsumo"}',
+        b'{"type": "dance"}',
+        b"{" * 3_000_000,
+    ]
+    junk.append(b'{"type": "dahai", "actor": 2, "pai": "1m"}')
+    answers, said = replies([*lines[:2], *junk, *lines[2:]])
+    assert answers == replies(lines)[0]
+    assert (
+        len(said.splitlines()) == len(junk)
+        and "line 3 is not JSON" in said
+        and "out of turn" in said
+    )
+
+
+def test_having_lost_track_it_discards_what_it_draws_until_the_next_round():
+    bot, lines = LocalBot("rule"), seen_by(0)
+    del lines[4]
+    answers = [(line, bot.ask([line])) for line in lines]
+    end = next(at for at, line in enumerate(lines) if line["type"] == "end_kyoku")
+    draws = [
+        (line, reply)
+        for line, reply in answers[4:end]
+        if line["type"] == "tsumo" and line["actor"] == 0
+    ]
+    assert draws and all(
+        reply["pai"] == line["pai"] and reply["tsumogiri"] for line, reply in draws
+    )
+    assert any("meta" in reply for _, reply in answers[end:])
+
+
+def test_no_change_to_the_events_crashes_it():
+    dice, bot, lines = random.Random(0), LocalBot("rule"), seen_by(1)[:150]
+    values = [
+        0,
+        1,
+        2,
+        3,
+        4,
+        -1,
+        2**40,
+        None,
+        True,
+        1.5,
+        "?",
+        "5mr",
+        "E",
+        "pon",
+        "ankan",
+        [],
+        {},
+        ["1m"] * 4,
+    ]
+    for _ in range(120):
+        changed = [dict(line) for line in lines]
+        for line in dice.sample(changed, 2):
+            line[dice.choice(list(line))] = dice.choice(values)
+        assert all("type" in bot.ask([line]) for line in changed)
+    assert bot.said
+
+
+def test_symmetries_are_dropped_when_time_is_short():
+    for seconds, symmetries in (60, 12), (0, 1):
+        bot = LocalBot("starter@symmetries=12", clock=Clock(seconds))
+        assert bot.ask(seen_by(0)[:3])["meta"]["symmetries"] == symmetries
+
+
+def test_a_mixture_logs_its_variant():
+    bot = LocalBot("50%rule,50%random", mix_per="round")
+    variants = [
+        reply["meta"]["variant"] for line in seen_by(0) if "meta" in (reply := bot.ask([line]))
+    ]
+    assert set(variants) == {"rule", "random"}
+    assert bot.said[0] == f"Game 1, round 0: playing as {variants[0]}."

@@ -1,0 +1,13 @@
+"""Compile the engine with bounds checks, as the tests use it."""
+
+import os
+
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+from mj_engine import replay_game
+from mj_engine.position import Position, observe_positions
+from mj_engine.tiles import parse_tiles
+from tests.games import played_games
+
+replay_game(played_games(1)[0])
+observe_positions([Position(parse_tiles("123456789m12345p"))])

@@ -1,0 +1,43 @@
+"""Ways into the compiled engine for hands that lie on no table."""
+
+import numpy as np
+
+from mj_engine.hand import HAND, add_tile, change_count, make_meld
+from mj_engine.jit import blank, kernel
+from mj_engine.scoring import hand_value
+from mj_engine.shanten import orphans_shanten, outlook, pairs_shanten, regular_shanten
+from mj_engine.yaku import Win
+
+
+def shantens(counts):
+    """For rows of 34 counts: regular, orphans and pairs shanten, and the accepted kinds."""
+    answers = np.zeros((len(counts), 4), np.int64)
+    _shantens(np.asarray(counts, np.int64), blank(len(counts), HAND), answers)
+    return answers
+
+
+@kernel
+def _shantens(counts, hands, answers):
+    for row in range(len(counts)):
+        hand = hands[row]
+        for kind in range(34):
+            change_count(hand, kind, counts[row, kind])
+        hand.melds = 4 - hand.size // 3
+        answers[row, 0], answers[row, 1] = regular_shanten(hand), orphans_shanten(hand)
+        answers[row, 2] = pairs_shanten(hand)
+        answers[row, 3] = outlook(hand).accepted if hand.size % 3 == 1 else 0
+
+
+def value(tiles, melds, *win):
+    """`tiles` has those that `melds`, pairs of event type and kind, take from the hand."""
+    melds = np.array(melds, np.int64).reshape(-1, 2)
+    return _value(blank(1, HAND), np.array(tiles), melds, Win(*win))
+
+
+@kernel
+def _value(hands, tiles, melds, win):
+    for tile in tiles:
+        add_tile(hands[0], tile)
+    for index in range(len(melds)):
+        make_meld(hands[0], melds[index, 0], melds[index, 1], False)
+    return hand_value(hands[0], win)

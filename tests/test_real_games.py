@@ -1,0 +1,117 @@
+"""Real games through the readers, the writers, replay and the simulator.
+
+Every twentieth game by default; all of them with MJ_ALL_GAMES=1, which takes some minutes.
+"""
+
+import os
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from riichienv import MjaiReplay
+
+from mj_datasets.store import Log
+from mj_engine import EventType, ReplayError, replay_game
+from mj_etl.formats import Skipped, Unreadable, moves_hash, read_game, replay_log, write_game
+from mj_etl.importing import find_logs
+from tests.engine.walls import simulated, without_connections
+
+SETS = {
+    "phoenix-2009": 701,
+    "phoenix-2018": 3792,
+    "phoenix-2022": 1586,
+    "suphx": 2830,
+    "luckyj": 955,
+}
+STEP = 1 if os.environ.get("MJ_ALL_GAMES") else 20
+
+
+def logs_in(real_data, name):
+    return [log for log in find_logs([real_data / f"{name}.tar.xz"]) if isinstance(log, Log)]
+
+
+@pytest.fixture(scope="module", params=SETS)
+def games(request, real_data):
+    logs = logs_in(real_data, request.param)
+    assert len(logs) == SETS[request.param]
+    return [replay_log(log.data, log.format, log.game_id, decisions=False) for log in logs[::STEP]]
+
+
+def rules_as_played(game):
+    """Early games played on where today's stop, and a log does not say which rule it had."""
+    for tenpai_stop, short_extension in (True, True), (False, True), (True, False), (False, False):
+        rules = replace(game.rules, tenpai_stop=tenpai_stop, short_extension=short_extension)
+        try:
+            replay_game(replace(game, rules=rules), decisions=False)
+        except ReplayError:
+            continue
+        assert (tenpai_stop and short_extension) or game.date.year <= 2010
+        return rules
+    raise AssertionError(f"{game.game_id} keeps to neither era's rules")
+
+
+def test_the_simulator_plays_them_again(games):
+    by_rules = defaultdict(list)
+    for game, played in games:
+        rules = rules_as_played(game)
+        by_rules[rules].append((replace(game, rules=rules), played))
+    for group in by_rules.values():
+        for (game, played), again in zip(group, simulated([g for g, _ in group]), strict=True):
+            assert again.events.tolist() == without_connections(game.events).tolist(), game.game_id
+            assert again.claims.tobytes() == played.results.tobytes(), game.game_id
+            assert again.final_scores == game.final_scores, game.game_id
+
+
+def test_mjai_keeps_every_decision_and_riichienv_reads_it(games, tmp_path):
+    for game, played in games:
+        (tmp_path / "game.json").write_bytes(data := write_game(game, "mjai", played))
+        again, through_mjai = replay_log(data, "mjai")
+        direct = replay_game(replace(game, events=without_connections(game.events)))
+        for name, values in vars(direct.decisions).items():
+            assert getattr(through_mjai.decisions, name).tobytes() == values.tobytes(), game.game_id
+        assert (through_mjai.scores, moves_hash(again)) == (game.final_scores, moves_hash(game))
+        rounds = np.count_nonzero(game.events["type"] == EventType.ROUND)
+        assert MjaiReplay.from_jsonl(str(tmp_path / "game.json")).num_rounds() == rounds
+
+
+def test_mjlog_written_anew_is_the_same_game(games):
+    for game, played in games:
+        again, _ = replay_log(write_game(game, "mjlog", played), "mjlog", decisions=False)
+        assert (
+            without_connections(again.events).tolist() == without_connections(game.events).tolist()
+        )
+        assert (again.players, again.rules, again.room) == (game.players, game.rules, game.room)
+
+
+def fate(log):
+    try:
+        replay_log(log.data, log.format, log.game_id, decisions=False)
+    except Skipped as skipped:
+        return skipped.reason
+    except (Unreadable, ReplayError) as error:
+        return type(error).__name__
+    return "whole"
+
+
+@pytest.mark.parametrize(
+    ("name", "fates"),
+    [
+        ("sanma", {"three players": 200}),
+        ("odd", {}),
+        ("mjai", {}),
+        ("tenhou6", {}),
+    ],
+)
+def test_the_fate_of_the_other_files(real_data, name, fates):
+    assert Counter(map(fate, logs_in(real_data, name))) == fates
+
+
+@pytest.mark.parametrize("name", ["mjai", "tenhou6"])
+def test_excerpts_are_legal_as_far_as_they_go(real_data, name):
+    excerpts = [log for log in logs_in(real_data, name) if fate(log) == "unfinished"]
+    rows = [
+        len(replay_game(read_game(log.data, log.format, partial=True)).decisions)
+        for log in excerpts
+    ]
+    assert all(rows)
