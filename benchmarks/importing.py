@@ -1,6 +1,6 @@
 """How fast mj-import reads another crawler's database, and whether its memory stays flat.
 
-    python benchmarks/importing.py LOGS... [--games 20000 200000] [--compression gzip|bz2]
+    python -m benchmarks.importing LOGS... [--games 20000 200000] [--compression gzip|bz2]
 
 The databases are filled with the given logs, repeated under new ids and made distinct by a
 comment. The baseline only reads and decompresses the same rows, which any importer must do.
@@ -9,11 +9,7 @@ comment. The baseline only reads and decompresses the same rows, which any impor
 import bz2
 import gzip
 import itertools
-import json
-import os
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing
@@ -22,6 +18,7 @@ from typing import Literal
 
 import tyro
 
+from benchmarks.measuring import run
 from mj_datasets.store import Log
 from mj_etl.importing import find_logs
 
@@ -48,18 +45,6 @@ def baseline_seconds(path: Path, compression: str) -> float:
     return time.perf_counter() - start
 
 
-def run_import(path: Path, games: int) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes of the whole command."""
-    command = [Path(sys.executable).with_name("mj-import"), path, "--data", path.parent, "--json"]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout and process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    if json.loads(output or "{}").get("added") != games:
-        raise SystemExit(f"mj-import did not add all {games:,} games: {output!r}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def main(
     logs: list[Path],
     /,
@@ -73,7 +58,9 @@ def main(
             path = Path(folder) / "peer.db"
             write_database(path, packed, count, compression)
             baseline = baseline_seconds(path, compression)
-            wall, cpu, megabytes = run_import(path, count)
+            result, wall, cpu, megabytes = run("mj-import", path, "--data", folder, "--json")
+        if result["added"] != count:
+            raise SystemExit(f"mj-import did not add all {count:,} games: {result}")
         print(
             f"{count:,} games: {count / wall:,.0f} games/s ({count / cpu:,.0f} a CPU second), "
             f"{megabytes:.0f} MB at most; decompressing alone {count / baseline:,.0f} games/s, "

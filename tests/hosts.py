@@ -55,7 +55,7 @@ def play_in_riichienv(bots, seed):
 
 
 def differences_from_log(bot, messages, seat):
-    """Read a game out to the bot. Returns its replies' count, and those that the log did not play."""
+    """Read a game out to the bot. Returns how often it replied, and where it left the log."""
     differences, replies = [], 0
     for at, message in enumerate(messages):
         reply = bot.ask([as_seen(message, seat)])

@@ -1,6 +1,7 @@
 """Other people's engines as judges of ours."""
 
 import json
+from collections import Counter
 
 from jansou.io.mjlog import parse_mjlog
 from jansou.validation.check import check_paifu
@@ -15,6 +16,10 @@ from mj_etl.formats.mjai.names import TILE_BY_NAME
 from mj_etl.formats.mjai.translator import Translator
 
 SIMPLE = {"reach": "riichi", "pon": "pon", "hora": "win", "ryukyoku": "abort"}
+AGREED = "agreed"
+# Where riichienv's observer leaves the rules:
+BEFORE_REPLACEMENT = "it offers a discard between a kan and the replacement draw"
+RINSHAN = "it misses a win whose only yaku is rinshan after an open kan"
 
 
 def referee(seed=0):
@@ -45,39 +50,35 @@ def our_moves(rows, declared):
     return moves | {("kan", kind) for kind in kinds_in(int(action["legal_kans"]))}
 
 
-def legal_move_differences(game):
-    """How many moments were compared, and each at which riichienv allows other moves than we."""
+def legal_move_verdicts(game):
+    """For each moment at which either allows a seat a move: whether riichienv and we agree."""
     messages = list(map(json.loads, write_game(game, "mjai").splitlines()))[1:]
-    compared, differences = 0, []
+    verdicts = Counter()
     for seat in range(4):
         theirs, ours, translator = referee(), Spectator(seat, game.rules), Translator()
-        for at, message in enumerate(messages):
-            observation, events = (
-                theirs.observe_event(as_seen(message, seat), seat),
-                translator.translate(message),
-            )
-            if message["type"] not in ("hora", "ryukyoku"):
-                ours.follow(events)
-            declared = message["type"] == "reach"
-            if (declared and message["actor"] == seat) or (
-                events and "actor" in message and message["type"] != "hora"
-            ):
+        for before, message in zip([{}, *messages], messages, strict=False):
+            observation = theirs.observe_event(as_seen(message, seat), seat)
+            events, type = translator.translate(message), message["type"]
+            if type in ("hora", "ryukyoku"):
+                continue
+            ours.follow(events)
+            if "actor" in message and (events or (type, message["actor"]) == ("reach", seat)):
                 rows = ours.row()
-                mine = our_moves(rows, declared) if rows else set()
+                mine = our_moves(rows, type == "reach") if rows else set()
                 other = their_moves(observation) if observation else set()
-                compared += bool(mine or other)
-                if mine != other:
-                    differences.append(
-                        {
-                            "seat": seat,
-                            "at": at,
-                            "ours": mine - other,
-                            "theirs": other - mine,
-                            "rows": rows,
-                            "messages": messages,
-                        }
-                    )
-    return compared, differences
+                if mine or other:
+                    verdicts[_verdict(mine, other, before, message)] += 1
+    return verdicts
+
+
+def _verdict(ours, theirs, before, message):
+    if ours == theirs:
+        return AGREED
+    if message["type"] in ("daiminkan", "ankan", "kakan") and not ours:
+        return BEFORE_REPLACEMENT
+    if ours - theirs == {"win"} and theirs < ours and before["type"] == "daiminkan":
+        return RINSHAN
+    return f"only we allow {ours - theirs}, only they {theirs - ours}, at {message} after {before}"
 
 
 def jansou_verdicts(game):

@@ -98,20 +98,27 @@ def fate(log):
     ("name", "fates"),
     [
         ("sanma", {"three players": 200}),
-        ("odd", {}),
-        ("mjai", {}),
-        ("tenhou6", {}),
+        (
+            "odd",
+            {"whole": 261, "unfinished": 22, "custom rules": 5, "ReplayError": 3}
+            | {"three players": 2, "parlour rules": 2, "one-hand rules": 2},
+        ),
+        ("mjai", {"whole": 3}),
+        ("tenhou6", {"whole": 18, "unfinished": 21, "ReplayError": 1}),
     ],
 )
 def test_the_fate_of_the_other_files(real_data, name, fates):
     assert Counter(map(fate, logs_in(real_data, name))) == fates
 
 
-@pytest.mark.parametrize("name", ["mjai", "tenhou6"])
-def test_excerpts_are_legal_as_far_as_they_go(real_data, name):
-    excerpts = [log for log in logs_in(real_data, name) if fate(log) == "unfinished"]
+def test_excerpts_are_legal_as_far_as_they_go(real_data):
+    excerpts = [log for log in logs_in(real_data, "tenhou6") if fate(log) == "unfinished"]
+    (edited,) = [log for log in excerpts if log.source.endswith("confusing_nakis_1.json")]
+    with pytest.raises(ReplayError, match="1600"):  # its winner is not paid the riichi stick
+        replay_game(read_game(edited.data, edited.format, partial=True))
+    excerpts.remove(edited)
     rows = [
         len(replay_game(read_game(log.data, log.format, partial=True)).decisions)
         for log in excerpts
     ]
-    assert all(rows)
+    assert len(rows) == 20 and all(rows)

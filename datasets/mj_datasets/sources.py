@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from mj_datasets.samples import Sample
 
 if TYPE_CHECKING:
     import polars as pl
+
+Where: TypeAlias = "pl.Expr | str | list[pl.Expr | str]"
+"""A polars expression or a condition in SQL, or several that must all hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,12 @@ class GameRows(NamedTuple):
     rows: NDArray[np.intp]
 
 
+def in_words(where: Where) -> str:
+    return " and ".join(map(str, where if isinstance(where, list) else [where]))
+
+
 def find_sources(
-    dataset: Dataset, split: str, kind: RowKind, where: "pl.Expr | str | None"
+    dataset: Dataset, split: str, kind: RowKind, where: "Where | None"
 ) -> list[Source]:
     """The shards of a split that hold selected rows. Without `where`, the manifest tells."""
     shards = dataset.manifest.shards

@@ -12,18 +12,15 @@ from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from mj_datasets.batch import ROW_KINDS, Batch, RowKind
 from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.sources import GameRows, cut, find_sources, read_piece
+from mj_datasets.sources import GameRows, Where, cut, find_sources, in_words, read_piece
 from mj_datasets.windows import Window, fill_windows
-
-if TYPE_CHECKING:
-    import polars as pl
 
 STATE_VERSION = 1
 SHARDS_AT_ONCE = 8
@@ -62,7 +59,7 @@ class Stream:
         batch_size: int = 512,
         *,
         rows: RowKind = "all",
-        where: "pl.Expr | str | None" = None,
+        where: "Where | None" = None,
         shuffle: bool = True,
         seed: int = 0,
         rank: int = 0,
@@ -88,7 +85,7 @@ class Stream:
         if not self.rows:
             what = "decisions" if rows == "all" else f"{rows} decisions"
             place = "" if split == "all" else f" in its {split} split"
-            condition = "" if where is None else f" where {where}"
+            condition = "" if where is None else f" where {in_words(where)}"
             raise NoRows(f"{self.dataset.location} has no {what}{place}{condition}.")
         games = sum(source.shard.games for source in self._sources)
         self._window_limit = min(window_rows, self.rows * MOST_GAMES_IN_WINDOW // games)

@@ -13,15 +13,16 @@ from mj_engine.features.symmetry import byte_sources, choice_images, kind_images
 def test_the_suit_convolution_and_its_gradients_equal_torchs_convolution():
     layer = SuitConvolution(5).double()
     by_kind = torch.randn(34, 3, 5, dtype=torch.float64, requires_grad=True)
-    ours = layer(by_kind[TOKEN_KINDS])
+    onto = torch.randn_like(by_kind, requires_grad=True)
+    ours = layer(by_kind[TOKEN_KINDS], onto)
 
     kernel = layer.weight.view(5, 3, 5).transpose(1, 2)
     lines = by_kind.permute(1, 2, 0).split([9, 9, 9, *[1] * 7], dim=2)
     theirs = torch.cat([torch.conv1d(line, kernel, padding=1) for line in lines], dim=2)
-    theirs = theirs.permute(2, 0, 1)[TOKEN_KINDS]
+    theirs = theirs.permute(2, 0, 1)[TOKEN_KINDS] + onto
 
     torch.testing.assert_close(ours, theirs)
-    upstream, inputs = torch.randn_like(ours), (by_kind, layer.weight)
+    upstream, inputs = torch.randn_like(ours), (by_kind, layer.weight, onto)
     torch.testing.assert_close(
         torch.autograd.grad(ours, inputs, upstream), torch.autograd.grad(theirs, inputs, upstream)
     )

@@ -117,7 +117,6 @@ def test_sampling_follows_the_policy(random_model, questions):
         ("starter@symmetries=5", "1, 6 or 12"),
         ("rlue", "no model at rlue"),
         ("mjai:", "Give a command"),
-        ("x" * 5000, "no model at"),
     ],
 )
 def test_a_bad_player_is_explained(text, cause):

@@ -143,7 +143,8 @@ def test_every_decision_draws_whole_hands_of_known_tiles(review, opened, game):
           const isWhole = decision.hands[0].length + 3 * melds === (decision.offered ? 13 : 14);
           const isKnown = uses.every((use) => document.querySelector(use.getAttribute("href")));
           const isMarked = document.querySelectorAll("#moves .played").length === 1;
-          return isWhole && isKnown && isMarked && !/NaN|undefined/.test(document.querySelector("main").innerHTML) ? [] : [index];
+          const hasGaps = /NaN|undefined/.test(document.querySelector("main").innerHTML);
+          return isWhole && isKnown && isMarked && !hasGaps ? [] : [index];
         })"""
     )
     assert faults == []

@@ -76,7 +76,7 @@ def test_every_row_comes_once_an_epoch_over_all_ranks(dataset, index, split, row
         assert count == -(-stream.rows // (100 * world_size))
         seen[0] += keys(batches[:count])
         seen[1] += keys(batches[count:])
-    assert seen[0] != seen[1]
+    assert seen[0] != seen[1] or stream.rows <= world_size  # then no rank has two rows to shuffle
     assert sorted(seen[0]) == sorted(seen[1]) == index.filter(column, split=split)["key"].to_list()
 
 

@@ -123,7 +123,7 @@ def test_bad_logs_are_counted_and_named(tmp_path):
             cheat.game_id,
             "cheat",
             "mjlog",
-            write_game(cheat, "mjlog").replace(b'seed="0,0,', b'seed="0,5,'),
+            write_game(cheat, "mjlog").replace(b"<E", b"<F", 1),
         ),
         Log(
             garbled.game_id,

@@ -19,6 +19,7 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.manifest import PARTS
 from mj_datasets.storage import Folder
 from tests.built import build, contents, sample_games, small_data, write_logs
+from tests.ray_cluster import kill, ray_cluster
 
 COMMAND = Path(sys.executable).with_name("mj-build-shards")
 
@@ -206,18 +207,14 @@ def test_logs_that_arrive_during_a_build_wait_for_the_next(data, tmp_path, monke
 
 
 def test_ray_gives_the_same_bytes_though_a_node_dies(data, tmp_path):
-    pytest.importorskip("ray")
-    from tests.ray_cluster import ray_cluster
-
     shards = tmp_path / "by-ray"
     flags = ["--games-per-shard", 1]
-    with ray_cluster(nodes=2) as cluster:
+    with ray_cluster() as cluster:
         ray_flags = ["--shards", shards, "--ray", cluster.address, *flags]
         with start(data, *ray_flags, env=cluster.environment) as process:
             try:
-                doomed = cluster.nodes[1]
-                wait_until(lambda: staged(shards) and is_at_work(cluster, doomed), process)
-                cluster.kill(doomed)
+                wait_until(lambda: staged(shards) and is_at_work(cluster), process)
+                kill(cluster.second_node())
                 assert not (shards / "manifest.json").exists()
                 errors = process.communicate(timeout=300)[1]
             finally:
@@ -227,7 +224,7 @@ def test_ray_gives_the_same_bytes_though_a_node_dies(data, tmp_path):
     assert contents(shards) == contents(tmp_path / "local")
 
 
-def is_at_work(cluster, node):
+def is_at_work(cluster):
     with contextlib.suppress(psutil.Error):
-        return any("ray::_call" in " ".join(each.cmdline()) for each in cluster.processes(node))
+        return any("ray::_call" in " ".join(each.cmdline()) for each in cluster.second_node())
     return False

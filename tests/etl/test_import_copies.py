@@ -1,7 +1,6 @@
 """Several files under one game id."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -22,7 +21,7 @@ def copies():
     return {
         "mjlog": mjlog,
         "resaved": b"\xef\xbb\xbf" + mjlog.replace(b"><", b">\r\n<"),
-        "edited": write_game(replace(game, final_scores=(25_000,) * 4), "mjlog"),
+        "edited": mjlog.replace(b'owari="', b'owari="1'),
         "cut in a tag": mjlog[: last_round + 9],
         "cut and closed": mjlog[:last_round] + b"</mjloggm>",
         "mjai": write_game(game, "mjai"),

@@ -46,8 +46,6 @@ def read_tiles(text: str) -> list[int]:
             continue
         if plain[at] in _HONOURS:
             tiles.append(EAST + int(_HONOURS[plain[at]]) - 1)
-        elif plain[at] == "\ufffd":
-            raise ValueError(f"{text!r} is not in UTF-8")
         elif not re.match(_GAP, plain[at]):
             raise ValueError(f"{plain[at]!r} in {text!r} is not a tile; write as in 123m406p11z")
         at += 1

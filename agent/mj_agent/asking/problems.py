@@ -91,6 +91,8 @@ def _problem(line: int, header: list[str], row: list[str]) -> Problem:
         for name, cell in zip(header, row, strict=False)
         if name in _COLUMNS and cell.strip()
     }
+    if any("\ufffd" in cell for cell in cells.values()):
+        raise ValueError("it is not in UTF-8; save the sheet as CSV UTF-8")
     if "hand" not in cells or "answer" not in cells:
         raise ValueError(f"it has no {'answer' if 'hand' in cells else 'hand'}")
     facts = {name: cell for name, cell in cells.items() if name != "answer"}

@@ -40,6 +40,11 @@ class Rows:
         return self._layout.names
 
     @property
+    def packed(self) -> NDArray[np.uint8]:
+        """The features as `Model.predict` takes them."""
+        return self._packed.features
+
+    @property
     def actions(self) -> NDArray[np.void]:
         """Records of what was legal and what was chosen."""
         return self._packed.actions
