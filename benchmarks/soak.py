@@ -18,7 +18,8 @@ from mj_agent import Questions, load_player
 from mj_datasets import cli
 from mj_datasets.store import Log, LogStore
 from mj_engine import Ending, Simulator
-from mj_etl.formats import replay_log, write_game
+from mj_etl.formats import replay_log
+from mj_etl.formats.mjlog.writer import write_mjlog
 from tests.peers import jansou_verdicts, legal_move_verdicts
 
 TABLES, MOST_ROWS = 1024, 8192
@@ -37,7 +38,7 @@ def fingerprints(
     return np.einsum("rw,w->r", words, _ODD_NUMBERS[: words.shape[1]])
 
 
-def main(data: Path, /, games: int = 100_000, peer_step: int = 200) -> None:
+def main(data: Path, /, games: int = 100_000, peer_step: int = 250) -> None:
     player = load_player("50%random,50%rule@noise=1", mix_per="game")
     simulator = Simulator(range(games), tables=TABLES, record=True)
     shown, counts = np.zeros((TABLES, 4, MOST_ROWS), np.uint32), np.zeros((TABLES, 4), int)
@@ -53,13 +54,14 @@ def main(data: Path, /, games: int = 100_000, peer_step: int = 200) -> None:
             ended = simulator.step(*player.decide(Questions.of(pending)))
             tally.update(Ending(ending).name.lower() for ending in ended.results["ending"].tolist())
             for standing, game in zip(ended.games, ended.logs, strict=True):
-                log = write_game(game, "mjlog")
+                log = write_mjlog(game, game.claims, game.final_scores, standing["ranks"].tolist())
                 _, played = replay_log(log, "mjlog")
                 rows, table = played.decisions, standing["table"]
                 asked = np.concatenate(
                     [shown[table, seat, : counts[table, seat]] for seat in range(4)]
                 )
-                assert np.isin(fingerprints(rows.features, rows.actions, rows.hidden), asked).all()
+                replayed = fingerprints(rows.features, rows.actions, rows.hidden)
+                assert set(asked.tolist()).issuperset(replayed.tolist())
                 assert played.scores == game.final_scores and sum(played.scores) == 100_000
                 tally.update(
                     games=1, decisions=len(rows), hidden_by_a_stronger_call=len(asked) - len(rows)

@@ -19,6 +19,7 @@ SIMPLE = {"reach": "riichi", "pon": "pon", "hora": "win", "ryukyoku": "abort"}
 AGREED = "agreed"
 # Where riichienv's observer leaves the rules:
 BEFORE_REPLACEMENT = "it offers a discard between a kan and the replacement draw"
+PASSED = "it allows a ron in furiten after a winning tile has passed"
 RINSHAN = "it misses a win whose only yaku is rinshan after an open kan"
 
 
@@ -67,17 +68,20 @@ def legal_move_verdicts(game):
                 mine = our_moves(rows, type == "reach") if rows else set()
                 other = their_moves(observation) if observation else set()
                 if mine or other:
-                    verdicts[_verdict(mine, other, before, message)] += 1
+                    verdicts[_verdict(mine, other, before, message, ours)] += 1
     return verdicts
 
 
-def _verdict(ours, theirs, before, message):
+def _verdict(ours, theirs, before, message, spectator):
     if ours == theirs:
         return AGREED
     if message["type"] in ("daiminkan", "ankan", "kakan") and not ours:
         return BEFORE_REPLACEMENT
     if ours - theirs == {"win"} and theirs < ours and before["type"] == "daiminkan":
         return RINSHAN
+    seat = spectator._tables["round"]["seats"][0, spectator.seat]
+    if theirs - ours == {"win"} and ours < theirs and seat["waits"] & seat["let_pass"]:
+        return PASSED
     return f"only we allow {ours - theirs}, only they {theirs - ours}, at {message} after {before}"
 
 

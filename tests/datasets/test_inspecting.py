@@ -1,4 +1,3 @@
-import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -21,14 +20,6 @@ DOCS = Path(__file__).parents[2] / "docs"
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     return small_data(tmp_path_factory)
-
-
-def snippets(page):
-    """Runs a page's Python blocks in order, and returns the names that they set."""
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
-        exec(block, names)
-    return names
 
 
 def test_summary_counts_what_replay_gives(run, data):
@@ -111,29 +102,3 @@ def test_index_rows_lead_to_their_tensors(data):
         assert format_tiles(np.repeat(np.arange(34), rows.feature("hand")[place])) == row[
             "hand"
         ].replace("0", "5")
-
-
-def test_the_examples_for_exploring(data, tmp_path, monkeypatch, capsys):
-    (tmp_path / "data").symlink_to(data)
-    monkeypatch.chdir(tmp_path)
-    names = snippets("exploring.md")
-    results = np.concatenate([game.claims for game in sample_games()])
-    rounds = names["deal_in_by_dan"]["rounds"].sum() // 4
-    assert names["rates"]["win"].item() == pytest.approx(
-        (results["winner"] >= 0).sum() / rounds / 4
-    )
-    riichi = names["riichi_by_turn"]
-    assert (riichi["rate"] * riichi["chances"]).sum() == pytest.approx(
-        names["rates"]["riichi"].item() * rounds * 4
-    )
-    assert names["deal_in_by_dan"]["dan"].to_list() == [4, 5, 6, 7, 8, 9]
-    assert names["first_discards"]["len"].sum() == pytest.approx(4 * rounds, rel=0.02)
-    assert (
-        names["yaku_values"]["yaku"][0] in ("riichi", "dora", "red_five")
-        and len(names["best_players"]) == 6
-    )
-    assert names["waits"].shape == (8, 3, 34) and len(names["batch"]) == 256
-    assert (
-        names["hand"].sum() == 14
-        and len(capsys.readouterr().out.splitlines()) == SPLIT_SIZES["val"]
-    )

@@ -36,7 +36,7 @@ class TrainSettings:
     shards: str | None = None
     """The dataset's folder or URL, if not shards/ in the data folder."""
     where: str | None = None
-    """Learn only from decisions that meet this SQL condition, such as "dan >= 17"."""
+    """Learn only from decisions that meet this SQL condition, such as "dan >= 8"."""
     player: str | None = None
     """Learn only from this player's seats."""
     symmetries: int = 12

@@ -1,0 +1,92 @@
+"""The docs' examples run, and their links and lists of names hold."""
+
+import re
+import subprocess
+import sys
+from importlib import import_module
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.built import SPLIT_SIZES, sample_games, small_data
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+COMMANDS = [entry.value.partition(":")[0] for entry in distribution("mjforge").entry_points]
+
+
+@pytest.fixture
+def data(tmp_path_factory, tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(small_data(tmp_path_factory))
+    monkeypatch.chdir(tmp_path)
+
+
+def snippets(page):
+    """Runs a page's Python blocks in order, and returns the names that they set."""
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
+        exec(block, names)
+    return names
+
+
+def test_the_examples_for_exploring(data, capsys):
+    names = snippets("exploring.md")
+    results = np.concatenate([game.claims for game in sample_games()])
+    rounds = names["deal_in_by_dan"]["rounds"].sum() // 4
+    assert names["rates"]["win"].item() == pytest.approx(
+        (results["winner"] >= 0).sum() / rounds / 4
+    )
+    riichi = names["riichi_by_turn"]
+    assert (riichi["rate"] * riichi["chances"]).sum() == pytest.approx(
+        names["rates"]["riichi"].item() * rounds * 4
+    )
+    assert names["deal_in_by_dan"]["dan"].to_list() == [4, 5, 6, 7, 8, 9]
+    assert names["first_discards"]["len"].sum() == pytest.approx(4 * rounds, rel=0.02)
+    assert (
+        names["yaku_values"]["yaku"][0] in ("riichi", "dora", "red_five")
+        and len(names["best_players"]) == 6
+    )
+    assert names["waits"].shape == (8, 3, 34) and len(names["batch"]) == 256
+    assert (
+        names["hand"].sum() == 14
+        and len(capsys.readouterr().out.splitlines()) == SPLIT_SIZES["val"]
+    )
+
+
+def test_the_other_examples(data):
+    assert snippets("datasets.md")["planes"].shape[:2] == (256, 34)
+    assert len(snippets("simulator.md")["first_places"]) == 100
+    assert snippets("arena.md")["match"].mean_rank < 1.2
+    assert snippets("training.md")["discards"].sum() == pytest.approx(8)
+    assert snippets("using.md")["best"].shanten == 1
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    "package", ["mj_agent", "mj_datasets", "mj_engine", "mj_etl.formats", "mj_etl.importing"]
+)
+def test_the_public_api_exists_and_is_listed(package):
+    module, page = import_module(package), (DOCS / "architecture.md").read_text()
+    for name in module.__all__:
+        assert getattr(module, name) is not None and f"`{name}`" in page
+
+
+def test_no_commands_help_loads_torch_or_numba():
+    program = (
+        "import importlib, sys\n"
+        f"assert not any(importlib.import_module(m).main(['--help']) for m in {COMMANDS})\n"
+        "assert not {'torch', 'numba'} & sys.modules.keys()"
+    )
+    assert len(COMMANDS) == 11
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
