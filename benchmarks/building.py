@@ -10,6 +10,7 @@ import tempfile
 import time
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import tyro
 from riichienv import MjaiReplay
@@ -34,11 +35,16 @@ def peer_games_per_second(data: Path, games: int) -> float:
     return len(paths) / (time.perf_counter() - start)
 
 
-def main(logs: list[Path], /, peer_games: int = 300) -> None:
+def main(logs: list[Path], /, peer_games: int = 200, repeats: int = 3) -> None:
     with tempfile.TemporaryDirectory() as folder:
         run("mj-import", *logs, "--data", folder, "--json")
-        peer = peer_games_per_second(Path(folder), peer_games)
-        built = run("mj-build-shards", "--data", folder, "--workers", 1, "--json")
+        peers, builds = [], []
+        for _ in range(repeats):
+            peers.append(peer_games_per_second(Path(folder), peer_games))
+            builds.append(
+                run("mj-build-shards", "--data", folder, "--workers", 1, "--rebuild", "--json")
+            )
+    peer, built = median(peers), sorted(builds, key=lambda each: each.seconds)[repeats // 2]
     games, decisions = built.result["games"], built.result["decisions"]
     ours = games / built.seconds
     print(

@@ -8,6 +8,10 @@ riichienv also asks for forced moves, and those count as its decisions.
 import itertools
 import random
 import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import median
 
 import tyro
 from riichienv import RiichiEnv
@@ -42,14 +46,20 @@ def peer(encoding: str, seconds: float) -> float:
     return decisions / (time.perf_counter() - start)
 
 
-def main(seconds: float = 5, threads: int = 2) -> None:
-    one, several = (ours("random", count, seconds) for count in (1, threads))
-    print(f"mjforge, one thread: {one:,.0f} decisions/s")
-    print(f"mjforge, {threads} threads: {several:,.0f}; {several / one:.2f} times one")
-    print(f"mjforge, one thread, rule players: {ours('rule', 1, seconds):,.0f}")
-    for encoding in "encode", "encode_extended":
-        rate = peer(encoding, seconds)
-        print(f"riichienv with {encoding}(): {rate:,.0f}; ratio {one / rate:.1f}")
+def main(seconds: float = 2, threads: int = 2, repeats: int = 3) -> None:
+    rates = defaultdict(list)
+    with ProcessPoolExecutor(threads, get_context("spawn")) as pool:
+        for _ in range(repeats):
+            rates["one thread"].append(ours("random", 1, seconds))
+            rates[f"{threads} threads"].append(ours("random", threads, seconds))
+            apart = pool.map(ours, *([value] * threads for value in ("random", 1, seconds)))
+            rates[f"{threads} processes, which share nothing"].append(sum(apart))
+            rates["one thread, rule players"].append(ours("rule", 1, seconds))
+            for encoding in "encode", "encode_extended":
+                rates[f"riichienv with {encoding}()"].append(peer(encoding, seconds))
+    for name, each in rates.items():
+        ratio = median(each) / median(rates["one thread"])
+        print(f"{name:<36}{median(each):>10,.0f} decisions/s, {ratio:.2f} of one thread's")
 
 
 if __name__ == "__main__":

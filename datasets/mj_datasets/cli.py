@@ -6,8 +6,10 @@ A command is a dataclass of options and a function from those to its JSON result
         return cli.run("mj-import", ImportOptions, import_logs, argv)
 """
 
+import atexit
 import contextlib
 import errno
+import gc
 import json
 import math
 import os
@@ -144,6 +146,12 @@ def announce_compilation(*modules: str) -> bool:
     if is_due := not all(map(is_compiled, modules)):
         warn("Compiling the engine. That takes about a minute, and only this once.")
     return is_due
+
+
+def collect_garbage_rarely() -> None:
+    """For the whole process. Scanning torch's and numba's objects takes a fifth of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -78,6 +78,7 @@ def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def command(options: AskOptions) -> cli.Result:
+    cli.collect_garbage_rarely()
     from mj_agent.asking.question import read_question
 
     try:
@@ -85,9 +86,12 @@ def command(options: AskOptions) -> cli.Result:
     except ValueError as error:
         raise UsageError(f"{error}.") from error
 
+    import torch
+
     from mj_agent.asking.answer import answer
     from mj_agent.checkpoint import load_model
 
+    torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
     model = load_model(options.model)
     cli.announce_compilation("spectator", "prospects")
     given = answer(question, model)

@@ -105,5 +105,6 @@ def _serve_parent() -> None:
         parent.join()
         os._exit(1)
 
+    cli.collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()

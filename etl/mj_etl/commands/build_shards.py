@@ -53,6 +53,7 @@ class BuildOptions(cli.DataOptions):
 
 
 def build_shards(options: BuildOptions) -> cli.Result:
+    cli.collect_garbage_rarely()
     from mj_datasets.store import LogStore
     from mj_etl.building.build import build
     from mj_etl.building.workers import local_workers, ray_workers
