@@ -160,7 +160,10 @@ class Bot:
             rows.actions["legal_discards"] = rows.actions["legal_riichis"]
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         choice, tile, chances, symmetries = self._decide(self._playing, rows, asked_at)
-        facts = {"symmetries": symmetries, "eval_time_ns": int(1e9 * (time.monotonic() - asked_at))}
+        facts: Reply = {
+            "symmetries": symmetries,
+            "eval_time_ns": int(1e9 * (time.monotonic() - asked_at)),
+        }
         facts |= {"variant": self._variant} if self._variant else {}
         if choice == Choice.RIICHI:
             total = sum(chance for move, chance in chances.items() if move[0] == choice)
