@@ -42,8 +42,8 @@ def find_checkpoint(model: str | Path) -> Path:
         return path / MODEL_FILE
     if not path.is_file():
         raise MjError(
-            f"There is no model at {path}. Give a checkpoint file, or a run folder such as "
-            "data/runs/discard."
+            f"There is no model at {path}. Give `starter`, a checkpoint file, or a run folder "
+            "such as data/runs/all."
         )
     return path
 

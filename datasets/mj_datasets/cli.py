@@ -10,6 +10,7 @@ import atexit
 import contextlib
 import errno
 import gc
+import io
 import json
 import math
 import os
@@ -23,7 +24,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from mj_datasets.errors import MjError
+from mj_datasets.errors import MjError, UsageError
 from mj_datasets.folder import DataFolder, default_root
 
 if TYPE_CHECKING:
@@ -66,17 +67,24 @@ def run(
     options_type: type[OptionsT],
     command: Callable[[OptionsT], Result | None],
     argv: Sequence[str] | None = None,
+    once: Sequence[str] = (),
 ) -> int:
     """Parse `argv`, run `command`, and return the exit code.
 
     Options may check themselves in `__post_init__` and raise `UsageError`. A command that
-    returns None, such as any rank but the first, prints no JSON.
+    returns None, such as any rank but the first, prints no JSON. Of a repeated flag the last
+    counts, but for those in `once`, which somebody might repeat in the hope that they add up.
     """
     import tyro
 
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a name's characters
     try:
+        named = [argument.partition("=")[0] for argument in arguments]
+        if repeated := [flag for flag in once if named.count(flag) > 1]:
+            raise UsageError(f"Give {repeated[0]} only once. --where can name several conditions.")
         flags = (tyro.conf.FlagCreatePairsOff,)
         options = tyro.cli(options_type, prog=name, args=arguments, config=flags)
         with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -85,7 +93,12 @@ def run(
     except SystemExit as stop:  # --help, or flags that the parser refused
         if isinstance(stop.code, str):
             raise
-        return stop.code or 0
+        if not stop.code:
+            return 0
+        result, code = {"error": f"The flags were refused; see {name} --help."}, stop.code
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except KeyboardInterrupt:
         result, code = _fail(name, MjError("Interrupted.")), INTERRUPTED
     except MjError as error:

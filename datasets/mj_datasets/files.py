@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from mj_datasets.errors import UsageError
+
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -41,6 +43,21 @@ def write_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=2) + "\n").encode())
+
+
+def write_page(path: Path, html: str) -> None:
+    """A page takes the place of another page or an empty file, and of nothing else."""
+    if path.exists() and not (path.is_file() and _is_page_or_empty(path)):
+        raise UsageError(f"{path} exists and is not an HTML page. Give --out another file's name.")
+    write_bytes(path, html.encode())
+
+
+def _is_page_or_empty(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024).lstrip().lower()
+    return (
+        not start or path.suffix.lower() in (".html", ".htm") or start.startswith(b"<!doctype html")
+    )
 
 
 def remove_partial_files(folder: Path) -> None:

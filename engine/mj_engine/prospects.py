@@ -11,6 +11,7 @@ from mj_engine.position import Position, table_of
 from mj_engine.results import Yaku
 from mj_engine.scoring import ron_payment
 from mj_engine.shanten import outlook
+from mj_engine.table import is_first_turn
 from mj_engine.tiles import KINDS
 from mj_engine.winning import value_of
 
@@ -36,6 +37,7 @@ def prospects_of(position: Position) -> np.ndarray:
 def _look(tables: Any, prospects: Any) -> None:
     table = tables[0]
     hand = table.round.seats[0].hand
+    declared = Yaku.DOUBLE_RIICHI.value if is_first_turn(table, 0) else Yaku.RIICHI.value
     for kind in members(hand.held):
         tile, prospect = plainest(hand, kind), prospects[kind]
         remove_tile(hand, tile)
@@ -43,7 +45,7 @@ def _look(tables: Any, prospects: Any) -> None:
         prospect.shanten, prospect.accepted = after.shanten, after.accepted
         for wait in members(after.accepted if after.shanten == 0 else 0):
             for riichi in range(2):
-                value = value_of(table, 0, hand, wait, False, riichi << Yaku.RIICHI, 0)
+                value = value_of(table, 0, hand, wait, False, riichi << declared, 0)
                 prospect.han[wait, riichi] = value.han
                 prospect.points[wait, riichi] = ron_payment(value.base, table.dealer == 0)
         add_tile(hand, tile)

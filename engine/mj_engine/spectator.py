@@ -44,6 +44,11 @@ class Spectator:
             raise ValueError(describe_fault(tables[0], moves[at], Fault(fault), None))
         self._tables = tables
 
+    def on_turn(self) -> int | None:
+        """The seat that has a tile to discard."""
+        round = self._tables["round"][0]
+        return int(round["actor"]) if round["phase"] == Phase.TURN else None
+
     def row(self) -> Rows | None:
         """The seat's features and legal moves, if it has a move, be that a forced one."""
         rows = empty_rows(1)

@@ -119,6 +119,7 @@ def test_our_bot_as_a_guest_plays_as_it_does_at_home(kind, flags):
     [
         ("import sys; sys.exit('out of memory')", "exited with code 1 (out of memory)"),
         ("import time; time.sleep(60)", "did not answer within 2 seconds"),
+        ("""print('{"type": "hora", "actor": 2}'); input()""", "a reply that is no move"),
         ("print('hello'); input()", "no JSON object (hello)"),
         ("""print('{"type": "hora"}'); input()""", "made an illegal move, in row 0"),
         ("""print('{"type": "dahai", "pai": "0z"}'); input()""", "a reply that is no move"),
@@ -132,6 +133,7 @@ def test_a_guests_fault_is_reported_by_name(arena, tmp_path, program, cause):
 
 
 def test_wrong_usage(arena):
+    assert "refused" in arena("rule", "rule", "--games", "x", code=2)["error"]
     assert "two players" in arena("rule", code=2)["error"]
     assert "--games" in arena("rule", "rule", "--games", 0, code=2)["error"]
     assert "cannot be started" in arena("mjai:/no/such/bot", "rule", code=1)["error"]

@@ -38,6 +38,7 @@ def test_hands_as_people_type_them(text):
 
 
 def test_a_letter_is_a_suit_only_after_a_digit():
+    assert format_tiles(read_tiles("4m5mr5m Ew Wd EW")) == "405m1135z"
     assert format_tiles(read_tiles("1sS 2pP")) == "2p1s25z"
     assert [read_round(text) for text in ("e", "South", "S4", "南４局", "East 2", "東")] == [
         0,
@@ -78,6 +79,8 @@ def test_notation_reads_what_it_writes_and_refuses_clearly(tiles, text):
         ([HAND, "--scores", "25000"], "four numbers"),
         ([HAND, "--river", "left:444z"], "4z appears 5 times"),
         (["5mr5p1m"], "either five"),
+        ([HAND, "--river", "1z", "--river", "south:3z"], "two rivers"),
+        ([HAND, "--river", "right:*"], "a star stands after"),
     ],
 )
 def test_an_impossible_question_names_the_cause(run, arguments, cause):
@@ -108,6 +111,13 @@ def test_waits_have_their_value():
 
     (opened, *_) = ask("234567m23p88s1z", melds={"self": ["999s"]}, dora="5z").discards
     assert (opened.tile, opened.riichi, opened.waits[0].han) == ("1z", None, 0)
+
+
+def test_what_follows_from_the_question(run):
+    assert run(main, HAND, "--dora", "2z", "--dora", "3z")["dora"] == ["2z", "3z"]
+    assert [ask(HAND, seat=seat, rivers={"right": "1z9m"}).turn for seat in "EN"] == [3, 2]
+    first_turn = ask("234m456p789s2399s1z", dora="1z", seat="E", turn=1).discards
+    assert next(each for each in first_turn if each.waits).waits[0].riichi_points == 5800
 
 
 def test_a_riichi_makes_the_model_fold():
@@ -207,6 +217,10 @@ def test_bad_problems_are_named_and_counted(solve):
     assert (scores["n"], scores["top1"]) == (1, 1)
     causes = ["line 3: the hand has 3", "line 4: the answer 9s is not", "line 5: the turn 'x'"]
     assert all(cause in fault for cause, fault in zip(causes, scores["rejected"], strict=True))
+    assert "no dora" in solve(sheet([ROWS[0], [HAND, "", "4p"]]), code=1)["rejected"][0]
+    assert (
+        "quote" in solve(f'hand,dora,answer,note\n{HAND},2z,4p,"a\n{HAND},2z,4p', code=1)["error"]
+    )
     assert "no header" in solve("a,b\n1,2\n", code=1)["error"]
     assert "neither dora nor indicator" in solve("hand,answer\n", code=1)["error"]
     assert "UTF-8" in solve(sheet(ROWS).encode("cp932"))["problems"]["rejected"][0]

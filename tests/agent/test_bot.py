@@ -92,6 +92,21 @@ def test_it_joins_at_any_round():
     assert any(expected) and not late.said
 
 
+def test_each_game_finds_its_own_seat():
+    bot = LocalBot("rule")
+    for seat in 0, 1:
+        lines = [{"type": "start_game"}, *seen_by(seat)[1:6]]
+        assert seat in [bot.ask([line]).get("actor") for line in lines]
+    assert not bot.said
+
+
+def test_a_stray_event_costs_no_move():
+    bot, lines = LocalBot("rule"), seen_by(0)
+    assert bot.ask([*lines[:3], {"type": "reach", "actor": 3}, {"type": "foo"}])["type"] == "dahai"
+    assert bot.ask([lines[2]]) == {"type": "none"}
+    assert any("meta" in bot.ask([line]) for line in lines[3:12]) and len(bot.said) == 3
+
+
 def test_malformed_lines_are_named_and_change_nothing():
     lines = seen_by(0)[:40]
     junk = [

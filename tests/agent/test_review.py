@@ -101,6 +101,7 @@ def test_a_url_is_downloaded_once_and_names_the_seat(review, game, site):  # noq
 def test_what_cannot_be_reviewed_is_explained(review, game):
     log = write_game(game, "mjlog")
     assert "0 (あ)" in review(log, code=2)["error"]
+    assert "not an HTML page" in review(log, "--seat", 0, "--out", "game.log", code=2)["error"]
     assert "holds no mjlog" in review(b"hello", "--seat", 0, code=1)["error"]
     assert (
         "three players"

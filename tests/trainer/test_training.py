@@ -7,6 +7,7 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mj_agent import Head, load_model
+from mj_engine import FEATURES
 from mj_trainer.commands import train
 from tests.trainer.conftest import build
 
@@ -131,3 +132,16 @@ def test_a_bad_settings_file_is_refused_before_any_work(mj, tmp_path, text, mess
 )
 def test_bad_flags_get_a_sentence(mj, flags, code, message):
     assert message in mj.train("discard", *flags, code=code)["error"]
+
+
+def test_a_network_can_do_without_features(mj):
+    result = mj.train("discard", "--steps", 1, "--without", "Acceptance, safe")
+    assert set(FEATURES.names) - set(load_model(result["checkpoint"]).features) == {
+        "acceptance",
+        "safe",
+    }
+    assert "no feature named luck" in mj.train("discard", "--without", "luck", code=2)["error"]
+
+
+def test_a_second_player_is_refused_rather_than_dropped(mj):
+    assert "only once" in mj.train("discard", "--player", "a", "--player=b", code=2)["error"]

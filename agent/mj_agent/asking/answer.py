@@ -92,9 +92,10 @@ def answer(question: Question, model: Model) -> Answer:
             "This model was not trained on discards. Use one from mj-train discard or all."
         )
     known = question.known
-    prospects, held = prospects_of(known), np.unique(KIND_OF[list(known.hand)]).tolist()
-    turn = question.turn or USUAL_TURN[prospects["shanten"][held].min()]
-    rows = observe_positions(fill(question, turn))
+    held = np.unique(KIND_OF[list(known.hand)]).tolist()
+    turn = question.turn or USUAL_TURN[prospects_of(known)["shanten"][held].min()]
+    positions = fill(question, turn)
+    rows, prospects = observe_positions(positions), prospects_of(positions[0])
     prediction = model.predict(rows.features, rows.actions)
     chances = prediction.discard_probabilities().mean(0, dtype=np.float64)
     manner = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])

@@ -29,14 +29,16 @@ _SPELLED = {
 }
 _GAP = r"[\s,;、・/|+\-]"
 _GROUP = re.compile(rf"(?P<digits>(?:r?[0-9]{_GAP}*)+r?)(?P<suit>[{''.join(_SUITS)}])?")
-_RED_AFTER_SUIT = re.compile(r"5([mps])r(5?)")
+_RED_AFTER_SUIT = re.compile(r"5([mps])r(?=(5\d*([mps]))?)")
+_TWO_LETTERS = re.compile(r"\b(?:([ESWN])w|([WGR])d)\b")  # Ew is the east wind, Gd the green dragon
 
 
 def read_tiles(text: str) -> list[int]:
     """The tiles in the order written. Raises a ValueError that names what is not a tile."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"{len(text):,} characters are too many for a list of tiles")
-    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED)).lower()
+    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED))
+    plain = _TWO_LETTERS.sub(lambda name: name[1] or "PFC"["WGR".index(name[2])], plain).lower()
     plain = _RED_AFTER_SUIT.sub(_red_first, plain)
     tiles, at = [], 0
     while at < len(plain):
@@ -69,8 +71,8 @@ def read_round(text: str) -> int:
 
 
 def _red_first(match: re.Match[str]) -> str:
-    if match[2]:
-        raise ValueError(f"in {match[0]!r} either five could be the red one; write it as 0")
+    if match[2] and match[3] != match[1]:
+        raise ValueError(f"in {match[0]}{match[2]} either five could be the red one; write it as 0")
     return f"0{match[1]}"
 
 

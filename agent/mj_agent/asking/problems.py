@@ -53,14 +53,17 @@ def read_problems(path: Path) -> tuple[list[Problem], list[str]]:
             except ValueError as error:
                 faults.append(f"{path}, line {line}: {error}.")
     except csv.Error as error:
-        raise MjError(f"{path} is not CSV: {error}.") from error
+        raise MjError(
+            f"{path} is not CSV: {error}. Look for a quote that is not closed."
+        ) from error
     return problems, faults
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str], list[str]]]:
     """Each filled row below the header, which is the first row to name a hand and an answer."""
     for separator in _SEPARATORS:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        lines = io.StringIO(text, newline="")
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         names = (list(map(_column, row)) for row in rows)
         if header := next((row for row in names if "hand" in row and "answer" in row), None):
             break
@@ -73,9 +76,10 @@ def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str], list[str]]]:
         raise MjError(f"{path}, line {rows.line_num}: the header has neither dora nor indicator.")
     if twice := [name for name in _COLUMNS if header.count(name) > 1]:
         raise MjError(f"{path}, line {rows.line_num}: the header has {twice[0]} twice.")
-    for row in rows:
+    body = csv.reader(lines, rows.dialect, strict=True)
+    for row in body:
         if any(cell.strip() for cell in row) and list(map(_column, row)) != header:
-            yield rows.line_num, header, row
+            yield rows.line_num + body.line_num, header, row
 
 
 def _column(cell: str) -> str:
@@ -95,6 +99,8 @@ def _problem(line: int, header: list[str], row: list[str]) -> Problem:
         raise ValueError("it is not in UTF-8; save the sheet as CSV UTF-8")
     if "hand" not in cells or "answer" not in cells:
         raise ValueError(f"it has no {'answer' if 'hand' in cells else 'hand'}")
+    if "dora" not in cells and "indicator" not in cells:
+        raise ValueError("it has no dora")
     facts = {name: cell for name, cell in cells.items() if name != "answer"}
     if "turn" in facts:
         if not (turn := re.fullmatch(r"(\d{1,3})(?:[.,]0*|\s*巡目?)?", facts["turn"])):

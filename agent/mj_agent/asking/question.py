@@ -49,6 +49,8 @@ def read_question(
     for name, texts in (melds or {}).items():
         seat_melds[_place(name, wind)] += map(_meld, [texts] if isinstance(texts, str) else texts)
     given = {_place(name, wind): _river(text) for name, text in (rivers or {}).items()}
+    if len(given) < len(rivers or {}):
+        raise ValueError("one seat is given two rivers")
     declared = {_place(name, wind) for name in ([riichi] if isinstance(riichi, str) else riichi)}
     declared |= {place for place, river in given.items() if any(tile.flags for tile in river)}
     if 0 in declared:
@@ -56,7 +58,9 @@ def read_question(
     if any(not meld.closed for place in declared for meld in seat_melds[place]):
         raise ValueError("a seat with an open meld cannot be in riichi")
     if turn is None and given:
-        turn = len(given[0]) + 1 if 0 in given else max(1, *map(len, given.values()))
+        # Seats that play before the asker have had this turn already.
+        turns = {place: len(river) + (wind + place < SEATS) for place, river in given.items()}
+        turn = turns.get(0) or max(1, *turns.values())
     if turn is not None and not 1 <= turn <= MAX_RIVER:
         raise ValueError(f"the turn must be from 1 to {MAX_RIVER}, not {turn}")
     if not 0 <= honba <= 100:
@@ -100,7 +104,9 @@ def _river(text: str) -> list[Discard]:
     """A star follows the tile that declared riichi."""
     before, star, after = text.replace("＊", "*").partition("*")
     river = [Discard(tile) for tile in read_tiles(before)]
-    if star and river:
+    if star and not river:
+        raise ValueError("a star stands after the tile that declared riichi")
+    if star:
         river[-1] = Discard(river[-1].tile, DECLARES_RIICHI)
     return river + [Discard(tile) for tile in read_tiles(after)]
 

@@ -13,7 +13,7 @@ from mj_datasets.errors import UsageError
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Candidate, Wait
 
-Tiles = Annotated[str | None, tyro.conf.arg(metavar="TILE")]
+Tiles = Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="TILE")]
 Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
 _BAR = 12
 _WINDS = ("East", "South", "West", "North")
@@ -26,13 +26,13 @@ class AskOptions(cli.Options):
 
     hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")]
     """The concealed tiles with the drawn one, as in 6678m3445p4567s44z."""
-    dora: Tiles = None
-    """The dora itself; several after kans."""
-    indicator: Tiles = None
+    dora: Tiles = ()
+    """The dora itself."""
+    indicator: Tiles = ()
     """Or the tile that points at it."""
     model: str = "starter"
     """A checkpoint, a run folder or `starter`."""
-    drawn: Tiles = None
+    drawn: Annotated[str | None, tyro.conf.arg(metavar="TILE")] = None
     """The tile just drawn."""
     seat: Wind = None
     """Your wind; by default south."""
@@ -58,11 +58,13 @@ class AskOptions(cli.Options):
     """A seat that is in riichi."""
 
     def facts(self) -> dict[str, Any]:
-        plain = ("dora", "indicator", "drawn", "seat", "round", "turn", "honba", "riichi")
+        plain = ("drawn", "seat", "round", "turn", "honba", "riichi")
         scores = re.split(r"[\s,;/]+", " ".join(self.scores).strip()) if self.scores else []
         if not all(score.isdecimal() and len(score) < 9 for score in scores):
             raise ValueError("scores are four numbers of points, as in 25000 24000 26000 25000")
         return {name: getattr(self, name) for name in plain} | {
+            "dora": " ".join(self.dora),
+            "indicator": " ".join(self.indicator),
             "scores": list(map(int, scores)) or None,
             "melds": _by_seat(self.meld),
             "rivers": {seat: " ".join(parts) for seat, parts in _by_seat(self.river).items()},

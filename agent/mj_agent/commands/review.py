@@ -10,8 +10,8 @@ import tyro
 
 from mj_crawler.etiquette import TENHOU
 from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import write_bytes
+from mj_datasets.errors import MjError
+from mj_datasets.files import write_page
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -59,10 +59,8 @@ def command(options: ReviewOptions) -> cli.Result:
     title = game.game_id or Path(options.log).name.partition(".")[0]
     stem = re.sub(r"[^\w-]+", "_", title)[:50]
     out = (options.out or Path(f"review-{stem}-{seat}.html")).expanduser()
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder. Give --out a file, such as {out / 'review.html'}.")
     agreed = sum(decision["played"] == 0 for decision in decisions)
-    write_bytes(out, _page(review | {"title": title, "model": Path(options.model).name}))
+    write_page(out, _page(review | {"title": title, "model": Path(options.model).name}))
     agreement = agreed / len(decisions)
     cli.say(f"The model agrees with {agreed} of {len(decisions)} decisions ({agreement:.1%}).")
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
@@ -74,7 +72,7 @@ def command(options: ReviewOptions) -> cli.Result:
     }
 
 
-def _page(review: dict[str, Any]) -> bytes:
+def _page(review: dict[str, Any]) -> str:
     import jinja2
 
     pages = jinja2.Environment(
@@ -87,7 +85,7 @@ def _page(review: dict[str, Any]) -> bytes:
     # A name's bidi marks would turn its neighbours round.
     review |= {key: cli.safe(review[key]) for key in ("title", "model")}
     review["names"] = list(map(cli.safe, review["names"]))
-    return pages.get_template("review.html").render(review=review).encode()
+    return pages.get_template("review.html").render(review=review)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

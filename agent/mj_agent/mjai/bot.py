@@ -62,7 +62,8 @@ class Bot:
         seed: int,
         log: Callable[[str], None],
     ) -> None:
-        self._player, self._seat, self._usual_rules = player, seat, rules
+        self._player, self._usual_seat, self._usual_rules = player, seat, rules
+        self._seat = seat
         self._clock, self._seed, self._log = clock, seed, log
         self._game = -1
         self._spectator: Spectator | None = None
@@ -81,8 +82,7 @@ class Bot:
                 self._take_in(message)
             except (*MALFORMED, Skipped) as error:
                 self._log(f"Cannot use {unreadable(error, f'{message!s:.80}')}.")
-                due = None
-                if fallback := self._tsumogiri(message):
+                if not self._is_on_turn(self._seat) and (fallback := self._tsumogiri(message)):
                     self._spectator = None
                     if message is messages[-1]:
                         return fallback
@@ -99,6 +99,8 @@ class Bot:
         if type == "start_game":
             self._start_game(message)
             return
+        if type == "reach" and not self._is_on_turn(message["actor"]):
+            raise ValueError("it comes out of turn")
         events = self._translator.translate(message)
         if type == "start_kyoku":
             self._start_round(message)
@@ -113,6 +115,9 @@ class Bot:
                 self._riichi_tile = NO_TILE
                 self._drawn = message["pai"] if type == "tsumo" else None
 
+    def _is_on_turn(self, seat: int | None) -> bool:
+        return seat is not None and bool(self._spectator and self._spectator.on_turn() == seat)
+
     def _corrected(self, message: Message, events: list[int]) -> list[int]:
         """Some hosts call the dealer's first discard tsumogiri whichever tile it is."""
         is_own = message["type"] == "dahai" and message["actor"] == self._seat
@@ -121,10 +126,10 @@ class Bot:
         return events
 
     def _start_game(self, message: Message) -> None:
-        if (seat := message.get("id")) is not None:
-            if type(seat) is not int or not 0 <= seat < SEATS:
-                raise ValueError(f"there is no seat {seat!r}")
-            self._seat = seat
+        seat = message.get("id")  # in some logs it is the game's, as text
+        if type(seat) is int and not 0 <= seat < SEATS:
+            raise ValueError(f"there is no seat {seat}")
+        self._seat = seat if type(seat) is int else self._usual_seat
         self._rules = self._usual_rules
         for key, rule in ("aka_flag", "red_fives"), ("open_tanyao", "open_tanyao"):
             if key in message:

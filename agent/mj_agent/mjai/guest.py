@@ -65,7 +65,7 @@ class Guest(Player):
                     and action["legal_choices"] >> Choice.RIICHI & 1
                 ):
                     replies.append(seat.confirm_riichi())
-                answers.append(action_of(replies, features))
+                answers.append(action_of(replies, features, seat.seat))
             except MjError as error:
                 raise MjError(
                     f"{self} {error}, in round {action['round']} as seat {seat.seat}."

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine import FEATURES, USES_RED, Choice, EventType
-from mj_engine.events import event_array
+from mj_engine.events import SEATS, event_array
 from mj_engine.simulator.moves import USUAL
 from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
 from mj_etl.formats.mjai.names import TILE_BY_NAME
@@ -24,9 +24,12 @@ Action = tuple[int, int, int]
 """A choice, a tile and flags, as `Simulator.step` takes them."""
 
 
-def action_of(replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8]) -> Action:
+def action_of(
+    replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8], seat: int
+) -> Action:
     """One reply, or `reach` and its discard. Raises one of MALFORMED; legality is not checked."""
     reply, declares = replies[-1], len(replies) > 1
+    _check_particulars(reply, features, seat)
     if reply["type"] == "dahai":
         tile = TILE_BY_NAME[reply["pai"]]
         flags = _discard_flags(tile, bool(reply.get("tsumogiri")), features)
@@ -38,10 +41,22 @@ def action_of(replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8])
     type, _, tile, flags, _ = event_array(Translator().translate(reply)).item()
     if type in (EventType.ADDED_KAN, EventType.CLOSED_KAN):
         return Choice.KAN, tile, USUAL
-    is_offered = FEATURES.unpack(features, "offered")[KIND_OF[tile]]
-    if not (EventType.CHI_LOW <= type <= EventType.OPEN_KAN and is_offered):
-        raise ValueError("it calls no tile that is offered")
+    if not EventType.CHI_LOW <= type <= EventType.OPEN_KAN:
+        raise ValueError("it is not a player's move")
     return Choice.CHI_LOW + (type - EventType.CHI_LOW), tile, flags & USES_RED
+
+
+def _check_particulars(reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int) -> None:
+    """An action names no seat or offered tile, but a guest that has those wrong has lost track."""
+    if reply["type"] == "none":
+        return
+    source = (seat + int(FEATURES.unpack(features, "offered_by"))) % SEATS
+    if reply.get("actor", seat) != seat or reply.get("target", source) != source:
+        raise ValueError("it names another seat")
+    if reply["type"] in ("chi", "pon", "daiminkan", "hora") and "pai" in reply:
+        at_stake = FEATURES.unpack(features, "offered") | FEATURES.unpack(features, "drawn")
+        if not at_stake[KIND_OF[TILE_BY_NAME[reply["pai"]]]]:
+            raise ValueError("it names another tile")
 
 
 def _discard_flags(tile: int, says_tsumogiri: bool, features: NDArray[np.uint8]) -> int:
@@ -50,6 +65,8 @@ def _discard_flags(tile: int, says_tsumogiri: bool, features: NDArray[np.uint8])
     held, red, drawn = (
         FEATURES.unpack(features, name)[kind] for name in ("hand", "red_five", "drawn")
     )
+    if tile == kind and held == red:
+        return 0  # the usual way would let the red five stand in for it
     if (
         not drawn
         or FEATURES.unpack(features, "riichi")[0]

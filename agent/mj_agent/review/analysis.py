@@ -69,10 +69,15 @@ def _verdict(
     best = next(move for move in chances if move[0] == choice)  # what it would play
     order = [best, *(move for move in chances if move != best)]
     look = {name: FEATURES.unpack(features, name) for name in FEATURES.names}
+    # It takes the likeliest sort of move first, so the best single move may be of another sort.
+    sort_of = {move: move[0].name.partition("_")[0] for move in chances}
+    pooled = sum(chance for move, chance in chances.items() if sort_of[move] == sort_of[best])
+    is_outdone = chances[made] > chances[best]
     return {
+        "pooled": round(pooled, 4) if is_outdone else None,
         "moves": [_move(move, chances[move], look) for move in order],
         "played": order.index(made),
-        "gap": round(max(chances[best] - chances[made], 0), 4),
+        "gap": round((pooled if is_outdone else chances[best]) - chances[made], 4),
     }
 
 

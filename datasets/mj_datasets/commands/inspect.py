@@ -11,7 +11,7 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import write_bytes
+from mj_datasets.files import write_page
 
 if TYPE_CHECKING:
     from mj_datasets.dataset import Dataset
@@ -157,11 +157,9 @@ def _report(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
         url = urlsplit(dataset.location)
         name = PurePosixPath(url.path).name or url.hostname or ""
     out = (options.out or options.folder.root / f"{name}-card.html").expanduser()
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder. Give --out a file, such as {out / 'card.html'}.")
     counts = tally(dataset, summary_counts, card_counts)
     page = render_card(name, dataset, summarize(dataset.manifest, counts), counts)
-    write_bytes(out, page.encode())
+    write_page(out, page)
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return {"report": str(out)}
 

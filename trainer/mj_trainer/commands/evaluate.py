@@ -93,4 +93,4 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.run("mj-eval", EvalOptions, command, argv)
+    return cli.run("mj-eval", EvalOptions, command, argv, once=("--player", "--where"))

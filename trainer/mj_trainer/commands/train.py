@@ -48,4 +48,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return train(options.target, options, options.folder)
 
-    return cli.run("mj-train", TrainOptions, command, arguments)
+    return cli.run("mj-train", TrainOptions, command, arguments, once=("--player", "--where"))

@@ -62,6 +62,7 @@ function show(index) {
   byId("verdict").className = decision.played ? "differs" : "agrees";
   byId("verdict").replaceChildren(
     ...(decision.played ? ["Played ", label(decision.played), " The model prefers ", label(0)] : ["The model agrees: ", label(0)]),
+    decision.pooled ? `(${percent(decision.pooled)} with the other moves of that sort)` : "",
   );
   const rows = decision.moves.map((move, place) => moveRow(move, place, decision));
   const isListed = (move, place) => place < MOVES_SHOWN || place === decision.played || move.choice === "discard";
