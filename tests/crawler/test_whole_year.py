@@ -99,8 +99,8 @@ def members(archive, prefix):
 
 @pytest.mark.parametrize("where", ["index", "archive"])
 def test_real_games(real_data, site, crawl, capsys, stored, where):
-    """Three hours of games; all 3,792 if MJ_TEST_FULL is set."""
-    hours = ("2018",) if os.environ.get("MJ_TEST_FULL") else tuple(f"201811050{n}" for n in "234")
+    """Three hours of games; all 3,792 if MJ_ALL_GAMES is set."""
+    hours = ("2018",) if os.environ.get("MJ_ALL_GAMES") else tuple(f"201811050{n}" for n in "234")
     index = members(real_data / "index.tar.xz", tuple(f"scc{hour}" for hour in hours))
     logs = members(real_data / "phoenix-2018.tar.xz", hours)
     site.logs = {name.removesuffix(".xml"): log for name, log in logs}

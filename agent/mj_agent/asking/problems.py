@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -103,9 +104,7 @@ def _problem(line: int, header: list[str], row: list[str]) -> Problem:
         raise ValueError("it has no dora")
     facts = {name: cell for name, cell in cells.items() if name != "answer"}
     if "turn" in facts:
-        if not (turn := re.fullmatch(r"(\d{1,3})(?:[.,]0*|\s*巡目?)?", facts["turn"])):
-            raise ValueError(f"the turn {facts['turn']!r} is not a whole number")
-        facts["turn"] = int(turn[1])
+        facts["turn"] = _turn(facts["turn"])
     question = read_question(**facts)
     kinds = sorted(set(KIND_OF[read_tiles(re.sub(r"(?i)\bor\b", " ", cells["answer"]))].tolist()))
     if strays := [kind for kind in kinds if kind not in KIND_OF[list(question.known.hand)]]:
@@ -113,6 +112,14 @@ def _problem(line: int, header: list[str], row: list[str]) -> Problem:
     if not kinds:
         raise ValueError("it has no answer")
     return Problem(line, question, [TILE_NAMES[kind] for kind in kinds])
+
+
+def _turn(cell: str) -> int:
+    """As `7`, `7,0` or `7巡目`."""
+    with suppress(ValueError):
+        if (number := float(cell.rstrip("巡目").replace(",", "."))).is_integer():
+            return int(number)
+    raise ValueError(f"the turn {cell!r} is not a whole number")
 
 
 def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
