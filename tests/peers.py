@@ -19,6 +19,7 @@ SIMPLE = {"reach": "riichi", "pon": "pon", "hora": "win", "ryukyoku": "abort"}
 AGREED = "agreed"
 # Where riichienv's observer leaves the rules:
 BEFORE_REPLACEMENT = "it offers a discard between a kan and the replacement draw"
+CHANKAN = "it does not offer to rob a kan"
 PASSED = "it allows a ron in furiten after a winning tile has passed"
 RINSHAN = "it misses a win whose only yaku is rinshan after an open kan"
 
@@ -79,6 +80,8 @@ def _verdict(ours, theirs, before, message, spectator):
         return BEFORE_REPLACEMENT
     if ours - theirs == {"win"} and theirs < ours and before["type"] == "daiminkan":
         return RINSHAN
+    if message["type"] == "kakan" and (ours, theirs) == ({"win"}, set()):
+        return CHANKAN
     seat = spectator._tables["round"]["seats"][0, spectator.seat]
     if theirs - ours == {"win"} and ours < theirs and seat["waits"] & seat["let_pass"]:
         return PASSED
