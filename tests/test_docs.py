@@ -88,5 +88,5 @@ def test_no_commands_help_loads_torch_or_numba():
         f"assert not any(importlib.import_module(m).main(['--help']) for m in {COMMANDS})\n"
         "assert not {'torch', 'numba'} & sys.modules.keys()"
     )
-    assert len(COMMANDS) == 11
+    assert len(COMMANDS) == 12
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

@@ -30,6 +30,10 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    return precision == "bf16" or (precision == "auto" and has_bf16(device))
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, and faulting it in again.
 

@@ -8,10 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.network.network import VALUE_UNIT, Inputs, Network, Outputs
+from mj_agent.network.network import VALUE_UNIT, Network, Outputs
 from mj_agent.network.rank import STANDING
 from mj_agent.network.settings import Head, NetworkSettings
-from mj_agent.policy import MASKED, TILE_HEADS, Prediction, known_choices
+from mj_agent.network.trunk import Inputs
+from mj_agent.policy import MASKED, TILE_HEADS, Floats, Prediction, known_choices
 from mj_datasets.errors import MjError
 from mj_datasets.tensors import Expander, bit_masks
 from mj_engine.decisions import CHOICES
@@ -36,7 +37,10 @@ class Reader:
         self._standing = Expander(layout, STANDING, device)
 
     def __call__(self, rows: NDArray[np.uint8] | Tensor) -> Inputs:
-        return Inputs(*self._features(rows), self._standing(rows)[1])
+        return Inputs(*self._features(rows), self.standing(rows))
+
+    def standing(self, rows: NDArray[np.uint8] | Tensor) -> Tensor:
+        return self._standing(rows)[1]
 
 
 class Model:
@@ -84,11 +88,12 @@ class Model:
         *,
         symmetries: int = 1,
         layout: Layout = FEATURES,
+        memory: Floats | None = None,
     ) -> Prediction:
         """Judge packed rows. Of their ACTION records, only what is legal is read.
 
         Logits are averaged over the first `symmetries`: 6 takes every order of the suits, and 12
-        their mirror images too.
+        their mirror images too. `memory` is from the prediction for each seat's last decision.
         """
         if not 1 <= symmetries <= SYMMETRIES:
             raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}, not {symmetries}")
@@ -97,10 +102,13 @@ class Model:
         at_once = max((_CPU_ROWS if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
         # With no rows, a blank one still gives the answer its shapes.
         rows = features if len(features) else np.zeros((1, layout.width), np.uint8)
+        states = None if memory is None or not len(memory) else torch.tensor(memory)
         with torch.no_grad():
             parts = [
-                self._average(rows[start : start + at_once], symmetries, layout)
-                for start in range(0, len(rows), at_once)
+                self._average(
+                    rows[cut], symmetries, layout, None if states is None else states[cut]
+                )
+                for cut in (slice(row, row + at_once) for row in range(0, len(rows), at_once))
             ]
             columns = zip(*parts, strict=True)
             joined: list[Any] = [
@@ -109,11 +117,21 @@ class Model:
             ]
             return self._interpret(Outputs(*joined), actions)
 
-    def _average(self, rows: NDArray[np.uint8], symmetries: int, layout: Layout) -> Outputs:
+    def _run(self, rows: NDArray[np.uint8], layout: Layout, memory: Tensor | None) -> Outputs:
+        memory = None if memory is None else memory.to(self.device)
+        return self.network(self.reader(layout)(rows)._replace(memory=memory))._replace(tokens=None)
+
+    def _average(
+        self, rows: NDArray[np.uint8], symmetries: int, layout: Layout, memory: Tensor | None
+    ) -> Outputs:
         if symmetries == 1:
-            return self.network(self.reader(layout)(rows))
+            return self._run(rows, layout, memory)
         images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
-        outputs = self.network(self.reader(layout)(images))
+        if memory is not None:
+            memory = torch.cat(
+                [memory[..., kinds.argsort()] for kinds in kind_images()[:symmetries]]
+            )
+        outputs = self._run(images, layout, memory)
         places = {"choices": choice_images(), "tiles": kind_images(), "waits": kind_images()}
         averages = {}
         for name, output in outputs._asdict().items():
@@ -121,7 +139,7 @@ class Model:
                 each = output.chunk(symmetries)
                 if name in places:
                     each = [part[..., places[name][s]] for s, part in enumerate(each)]
-                averages[name] = torch.stack(each).mean(0)
+                averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
         return Outputs(**averages)
 
     def _interpret(self, outputs: Outputs, actions: NDArray[np.void]) -> Prediction:
@@ -143,4 +161,6 @@ class Model:
             answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
         if outputs.orders is not None:
             answers["placements"] = self.network.rank_head.placements(outputs.orders).numpy()
+        if outputs.memory is not None:
+            answers["memory"] = outputs.memory.numpy()
         return Prediction(**answers)

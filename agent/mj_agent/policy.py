@@ -66,6 +66,8 @@ class Prediction:
     """`(rows,)`: the chance that it deals in."""
     placements: Floats | None = None
     """`(rows, 4, 4)`: the chance that a seat, counted from the viewer, ends in each place."""
+    memory: Floats | None = None
+    """What a model with memory is to be given at the seat's next decision of the round."""
 
     def choice_probabilities(self) -> Floats:
         return softmax(self.choice_logits)

@@ -8,8 +8,8 @@ from mj_agent.network.network import Outputs
 from mj_datasets.tensors import Tensors
 from mj_engine.decisions import Choice
 from mj_engine.features.declarations import HIDDEN
+from mj_trainer.losses import Losses, weighted_bce
 from mj_trainer.optimizer import Muon, schedule, update_average
-from mj_trainer.supervised.losses import Losses, weighted_bce
 
 
 def test_muon_agrees_with_torchs():

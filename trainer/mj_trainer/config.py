@@ -1,15 +1,53 @@
-"""Settings from a TOML file, for any command whose options are a dataclass."""
+"""A run's settings, which are a dataclass: reading them from a TOML file, and checking them."""
 
 import difflib
+import math
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from mj_datasets.errors import UsageError
 
+LENGTHS = ("steps", "epochs", "minutes")
+POSITIVE = math.ulp(0)
+"""As the start of a range, it leaves out 0."""
+
 _MAX_BYTES = 1 << 16
 _WORDS = {int: "a whole number", float: "a number", str: "text in quotes", bool: "true or false"}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def check_settings(values: Mapping[str, Any], ranges: Mapping[str, tuple[float, float]]) -> None:
+    """Raise a `UsageError` for a number out of its range, two lengths, or a bad name."""
+    for name, (least, most) in ranges.items():
+        value = values[name]
+        if value is not None and not (least <= value <= most and value != math.inf):
+            start = "above 0" if least == POSITIVE else f"at least {least}"
+            end = f" and at most {most:,}" if most < math.inf else ""
+            raise UsageError(f"{flag(name)} must be {start}{end}, not {value}.")
+    lengths = [name for name in LENGTHS if name in values]
+    if sum(values[name] is not None for name in lengths) > 1:
+        *others, last = map(flag, lengths)
+        raise UsageError(f"Give only one of {', '.join(others)} and {last}.")
+    folder = values["name"]
+    if folder is not None and (folder in ("", ".", "..") or set(folder) & set("/\\")):
+        raise UsageError(f"--name must be the name of a folder, not {folder!r}.")
+
+
+def from_file(path: Path | None, settings: type, arguments: Sequence[str]) -> dict[str, Any]:
+    """The lines of a settings file, but for those that the command line overrules."""
+    if path is None:
+        return {}
+    lines = read_config(path, settings, [field.name for field in fields(settings)])
+    given = flags_given(arguments)
+    if given.intersection(LENGTHS):
+        given.update(LENGTHS)
+    return {name: value for name, value in lines.items() if name not in given}
 
 
 def flags_given(arguments: Sequence[str]) -> set[str]:

@@ -10,7 +10,11 @@ from torch.utils.tensorboard import SummaryWriter
 from mj_datasets.files import replacing, write_bytes
 
 VERSION = 1
+LOW, HIGH = ".low", ".high"
+"""Endings for the names of a curve's interval, which is drawn as a band."""
+
 _COLUMNS = 3
+_FIRST = ("validation", "mean_rank")  # the panels that say how good the model is
 
 Curves = dict[str, dict[str, list[tuple[int, float]]]]
 
@@ -57,16 +61,20 @@ def draw_curves(panels: Curves, path: Path) -> None:
 
     rows = -(-len(panels) // _COLUMNS)
     figure = Figure(figsize=(4.4 * _COLUMNS, 3.2 * rows), layout="constrained")
-    for place, panel in enumerate(sorted(panels, key=lambda name: not name.startswith("val")), 1):
+    for place, panel in enumerate(sorted(panels, key=lambda name: not name.startswith(_FIRST)), 1):
         axes = figure.add_subplot(rows, _COLUMNS, place, xlabel="step")
         axes.set_title(panel.replace("_", " "))
-        for curve, points in panels[panel].items():
-            marker = "o" if len(points) <= 25 else ""
-            steps, values = zip(*points, strict=True)
-            axes.plot(steps, values, marker=marker, markersize=3, linewidth=1.2, label=curve)
+        curves = panels[panel]
+        for curve in (name for name in curves if not name.endswith((LOW, HIGH))):
+            marker = "o" if len(curves[curve]) <= 25 else ""
+            steps, values = zip(*curves[curve], strict=True)
+            (line,) = axes.plot(steps, values, marker=marker, ms=3, linewidth=1.2, label=curve)
+            if curve + LOW in curves:
+                low, high = ([value for _, value in curves[curve + end]] for end in (LOW, HIGH))
+                axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15)
         if panel.endswith(("accuracy", "share")):
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        if not panel.endswith(("accuracy", "loss")):
+        if not panel.endswith(("accuracy", "loss", "rank")):
             axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
         axes.set_xlim(left=0)
         axes.grid(alpha=0.25)

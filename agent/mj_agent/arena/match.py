@@ -36,17 +36,19 @@ class Match:
     @property
     def mean_rank(self) -> float:
         """The challenger's; 2.5 is even."""
-        return float(self._ranks_by_seed().mean())
+        return float(ranks_by_seed(self).mean())
 
     @property
     def ci95(self) -> tuple[float, float]:
         """Over seeds, because the four games of one share their walls."""
-        low, high = mean_interval(self._ranks_by_seed())
+        low, high = mean_interval(ranks_by_seed(self))
         return max(low, 1), min(high, SEATS)
 
-    def _ranks_by_seed(self) -> NDArray[Any]:
-        ranks = self.seats.filter("challenger").sort("game")["rank"].to_numpy()
-        return ranks.reshape(-1, SEATS).mean(1, dtype=np.float64)
+
+def ranks_by_seed(match: Match) -> NDArray[Any]:
+    """The challenger's mean rank in each seed's four games."""
+    ranks = match.seats.filter("challenger").sort("game")["rank"].to_numpy()
+    return ranks.reshape(-1, SEATS).mean(1, dtype=np.float64)
 
 
 def play_match(

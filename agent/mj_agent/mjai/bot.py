@@ -164,6 +164,7 @@ class Bot:
         if declares and rows.actions["legal_riichis"][0]:  # a log's player declared, and not we
             rows.actions["legal_discards"] = rows.actions["legal_riichis"]
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
+        rows.actions["round"] = self._round  # a spectator follows one round, and cannot count them
         choice, tile, chances, symmetries = self._decide(self._playing, rows, asked_at)
         facts: Reply = {
             "symmetries": symmetries,

@@ -57,9 +57,10 @@ class _SuitConvolution(torch.autograd.Function):
 class SuitConvolution(nn.Module):
     """A convolution of width 3 along each suit. An honour has no neighbours."""
 
-    def __init__(self, width: int, gain: float = 1) -> None:
+    def __init__(self, width: int, gain: float = 1, outputs: int | None = None) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.randn(width, 3 * width) * gain / (3 * width) ** 0.5)
+        weight = torch.randn(outputs or width, 3 * width)
+        self.weight = nn.Parameter(weight * gain / (3 * width) ** 0.5)
 
     def forward(self, x: Tensor, onto: Tensor) -> Tensor:
         """The convolution of `x` plus `onto`, in the latter's precision. The sum comes free."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mj_agent.network.blocks import TOKEN_KINDS, mlp
 from mj_agent.network.rank import RankPredictor
 from mj_agent.network.settings import Head, NetworkSettings
-from mj_agent.network.trunk import Trunk
+from mj_agent.network.trunk import Inputs, Trunk
 from mj_agent.policy import TILE_CHOICES
 from mj_engine.decisions import CHOICES, Choice
 from mj_engine.events import SEATS
@@ -21,12 +21,6 @@ _OPPONENTS = SEATS - 1
 _GLANCES = 4
 _SURE = 4.0  # the logit of a win before any training
 _TENPAI_PRIOR, _WAIT_PRIOR = -1.5, -3.0  # logits; the second given tenpai
-
-
-class Inputs(NamedTuple):
-    planes: Tensor
-    scalars: Tensor
-    standing: Tensor
 
 
 class Outputs(NamedTuple):
@@ -44,6 +38,10 @@ class Outputs(NamedTuple):
     """`(rows, 3)`: the round's point change in `VALUE_UNIT`s; logits of a win and a deal-in."""
     orders: Tensor | None = None
     """`(rows, 24)`: the game's finishing order."""
+    memory: Tensor | None = None
+    """For the seat's next decision."""
+    tokens: Tensor | None = None
+    """`(34, rows, width)`: the trunk's output, detached, for a critic to read."""
 
 
 class Summary(nn.Module):
@@ -120,7 +118,7 @@ class Network(nn.Module):
         self.rank_head.requires_grad_(Head.RANK in self.heads)
 
     def forward(self, inputs: Inputs) -> Outputs:
-        tokens, situation = self.trunk(inputs.planes, inputs.scalars)
+        tokens, situation, memory = self.trunk(inputs)
         tiles = self.tile_head(tokens)
         choices = tiles.new_zeros(len(situation), CHOICES)
         extras: dict[str, Tensor] = {}
@@ -136,7 +134,8 @@ class Network(nn.Module):
             extras.update(value=self.value_head(summary).float())
         if Head.RANK in self.heads:
             extras.update(orders=self.rank_head(inputs.standing).float())
-        return Outputs(choices.float(), self._by_kind(tiles), **extras)
+        tiles = self._by_kind(tiles)
+        return Outputs(choices.float(), tiles, memory=memory, tokens=tokens.detach(), **extras)
 
     def _by_kind(self, tokens: Tensor) -> Tensor:
         return tokens.index_select(0, self.token_of_kind).permute(1, 2, 0).float()

@@ -33,6 +33,8 @@ class NetworkSettings:
     """A transformer block's MLP is this many times the width."""
     compression: int = 0
     """If set, the input passes through a layer this wide before it is compressed to the width."""
+    memory: int = 0
+    """If set, the channels of a ConvLSTM between the two sorts of blocks. `mj-rl` adds it."""
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
@@ -52,6 +54,7 @@ _LIMITS = {
     "attention_heads": (1, 64),
     "expansion": (1, 16),
     "compression": (0, 16384),
+    "memory": (0, 512),
 }
 
 PRESETS = {

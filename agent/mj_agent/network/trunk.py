@@ -1,11 +1,26 @@
 """From features to tokens: residual blocks within each suit, then a ViT over the 34 kinds."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from mj_agent.network.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
+from mj_agent.network.memory import Memory
 from mj_agent.network.settings import NetworkSettings
 from mj_engine.tiles import KINDS
+
+
+class Inputs(NamedTuple):
+    planes: Tensor
+    """`(rows, 34, planes)`."""
+    scalars: Tensor
+    standing: Tensor
+    """What the rank predictor reads."""
+    memory: Tensor | None = None
+    """What each row's seat remembers; by default nothing."""
+    timeline: Tensor | None = None
+    """Instead of `memory`, when the rows are whole rounds: see `Memory.unroll`."""
 
 
 class Trunk(nn.Module):
@@ -24,6 +39,7 @@ class Trunk(nn.Module):
         self.residual_blocks = nn.ModuleList(
             ResidualBlock(width) for _ in range(settings.residual_blocks)
         )
+        self.memory = Memory(width, settings.memory) if settings.memory else None
         self.transformer_blocks = nn.ModuleList(
             TransformerBlock(width, settings.attention_heads, settings.expansion)
             for _ in range(settings.transformer_blocks)
@@ -31,13 +47,17 @@ class Trunk(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.register_buffer("kinds", torch.tensor(TOKEN_KINDS), persistent=False)
 
-    def forward(self, planes: Tensor, scalars: Tensor) -> tuple[Tensor, Tensor]:
-        """`(batch, 34, planes)` and `(batch, scalars)` give tokens, and the scalars' embedding."""
-        situation = self.embed_scalars(scalars)
-        tokens = self.embed_planes(planes).transpose(0, 1).index_select(0, self.kinds)
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The tokens, the scalars' embedding, and the memory's next state."""
+        situation, memory = self.embed_scalars(inputs.scalars), None
+        tokens = self.embed_planes(inputs.planes).transpose(0, 1).index_select(0, self.kinds)
         tokens = tokens + self.positions.to(tokens.dtype) + situation
         for block in self.residual_blocks:
             tokens = block(tokens, situation)
+        if self.memory is not None and inputs.timeline is not None:
+            tokens = self.memory.unroll(tokens, inputs.timeline)
+        elif self.memory is not None:
+            tokens, memory = self.memory(tokens, inputs.memory)
         for block in self.transformer_blocks:
             tokens = block(tokens)
-        return self.norm(tokens), situation
+        return self.norm(tokens), situation, memory

@@ -8,6 +8,7 @@ import numpy as np
 from mj_agent.network.settings import Head
 from mj_agent.players import chance
 from mj_agent.players.player import Integers, Moves, Player, Questions, members
+from mj_agent.players.recall import Recall
 from mj_agent.players.rule.player import RulePlayer
 from mj_agent.policy import (
     MASKED,
@@ -45,6 +46,7 @@ class ModelPlayer(Player):
         self._temperature, self._noise = temperature, noise
         self._heads = frozenset(head for model in models for head in model.heads)
         self._rule = RulePlayer()
+        self._recalls = [Recall(model.settings.memory) for model in models]
 
     def decide(self, questions: Questions) -> Moves:
         return self.choose(questions, self.judge(questions, self.symmetries))
@@ -53,8 +55,10 @@ class ModelPlayer(Player):
         """The logits of all the models as one, noise included."""
         choices = np.full((len(questions), CHOICES), MASKED, np.float32)
         tiles = None
-        for model in reversed(self.models):
-            own = model.predict(questions.features, questions.actions, symmetries=symmetries)
+        for model, recall in reversed(list(zip(self.models, self._recalls, strict=True))):
+            rows, memory = (questions.features, questions.actions), recall.states(questions)
+            own = model.predict(*rows, symmetries=symmetries, memory=memory)
+            recall.keep(questions, own.memory)
             known = known_choices(model.heads)
             choices[:, known] = own.choice_logits[:, known]
             trained = np.array([head in model.heads for head in TILE_HEADS])[:, None]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model import Model
+from mj_agent.players.recall import predict_in_order
 from mj_agent.policy import Prediction, best_choices, deal_in_risks
 from mj_datasets.inspecting.public_table import public_table
 from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
@@ -25,7 +26,7 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
     features, actions, hidden = (
         getattr(played.decisions, name)[rows] for name in ("features", "actions", "hidden")
     )
-    prediction = model.predict(features, actions, symmetries=symmetries)
+    prediction = predict_in_order(model, features, actions, symmetries)
     risks = deal_in_risks(prediction, features)
     names = [player.name for player in game.players]
     decisions = []

@@ -1,12 +1,7 @@
 """Where a build's tasks run: in this process, in a pool of processes, or on a Ray cluster."""
 
-import logging
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +9,7 @@ from typing import Any
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError
+from mj_datasets.processes import child_processes, joined_ray, run_now
 
 
 @dataclass(frozen=True)
@@ -26,9 +22,9 @@ class Workers:
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     if count == 1:
-        yield _ready(Workers(_run_now, backlog=0))
+        yield _ready(Workers(run_now, backlog=0))
         return
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent)
+    pool = child_processes(count)
     try:
         yield _ready(Workers(pool.submit, backlog=2 * count))
     except BrokenProcessPool as error:
@@ -43,31 +39,10 @@ def local_workers(count: int) -> Iterator[Workers]:
 @contextmanager
 def ray_workers(address: str) -> Iterator[Workers]:
     """Ray runs a task again if its node dies, which is safe: it writes the same files."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError as error:
-        raise MjError("--ray needs the ray extra: pip install 'mjforge[ray]'.") from error
-    try:
-        ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise MjError(
-            f"Cannot join a Ray cluster at {address}: {error}\nStart one with: ray start --head"
-        ) from error
-    call = ray.remote(num_cpus=1, max_retries=10)(_call)
-    try:
+    with joined_ray(address) as ray:
+        call = ray.remote(num_cpus=1, max_retries=10)(_call)
         cores = int(ray.cluster_resources().get("CPU", 1))
         yield Workers(lambda *task: call.remote(*task).future(), backlog=2 * cores)
-    except ray.exceptions.RayError as error:
-        cause = getattr(error, "cause", None)
-        if isinstance(cause, MjError | OSError):
-            raise cause from error
-        raise MjError(
-            f"Ray could not finish a task: {error}\nEvery node needs this version of mjforge. "
-            "Run the command again to carry on."
-        ) from error
-    finally:
-        ray.shutdown()
 
 
 def _ready(workers: Workers) -> Workers:
@@ -88,23 +63,3 @@ def _compile_engine() -> None:
 
 def _call(task: Callable[..., Any], *arguments: Any) -> Any:
     return task(*arguments)
-
-
-def _run_now(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    future: Future[Any] = Future()
-    future.set_result(task(*arguments))
-    return future
-
-
-def _serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
-
-    def follow() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
-
-    cli.collect_garbage_rarely()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow, daemon=True).start()

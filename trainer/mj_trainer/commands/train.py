@@ -2,8 +2,6 @@
 torchrun --nproc-per-node 8 -m mj_trainer all --preset large --epochs 3
 """
 
-import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +9,9 @@ from pathlib import Path
 import tyro
 
 from mj_datasets import cli
-from mj_trainer.config import flags_given, read_config
-from mj_trainer.supervised.settings import LENGTHS, Target, TrainSettings
+from mj_trainer.config import from_file
+from mj_trainer.launch import own_arguments
+from mj_trainer.supervised.settings import Target, TrainSettings
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -27,19 +26,11 @@ class TrainOptions(TrainSettings, cli.DataOptions):
 
 
 def with_config(options: TrainOptions, arguments: Sequence[str]) -> TrainOptions:
-    if options.config is None:
-        return options
-    lines = read_config(options.config, TrainSettings, options.values())
-    given = flags_given(arguments)
-    if given.intersection(LENGTHS):
-        given.update(LENGTHS)
-    return replace(options, **{name: value for name, value in lines.items() if name not in given})
+    return replace(options, **from_file(options.config, TrainSettings, arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if argv is None else argv
-    if os.environ.get("RANK", "0") != "0":  # one JSON object in all, on a failure too
-        arguments = [argument for argument in arguments if argument != "--json"]
+    arguments = own_arguments(argv)
 
     def command(options: TrainOptions) -> cli.Result | None:
         options = with_config(options, arguments)

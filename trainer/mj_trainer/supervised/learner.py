@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from mj_agent.hardware import has_bf16
+from mj_agent.hardware import uses_bf16
 from mj_agent.model import Model
 from mj_datasets.batch import Batch
 from mj_datasets.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
+from mj_trainer.losses import Losses
 from mj_trainer.optimizer import Optimizer, update_average, within
-from mj_trainer.supervised.losses import Losses
 from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.world import World
 
@@ -39,9 +39,7 @@ class Learner:
         model.network.to(device)
         self.average = copy.deepcopy(model)
         """The moving average of the weights: the model that is validated and saved."""
-        self.bf16 = settings.precision == "bf16" or (
-            settings.precision == "auto" and has_bf16(device)
-        )
+        self.bf16 = uses_bf16(settings.precision, device)
         self._read = model.reader(layouts[0])
         self._augment = Augmenter(*layouts, device)
         self._losses = Losses(model, layouts[1])

@@ -16,9 +16,9 @@ from mj_datasets.errors import MjError
 from mj_datasets.stream import Stream
 from mj_trainer.metrics import Metrics
 from mj_trainer.optimizer import schedule
+from mj_trainer.runs import Length, Progress, Run, State
 from mj_trainer.stopping import Stopped, StopRequest, stop_requests
 from mj_trainer.supervised.learner import Learner
-from mj_trainer.supervised.runs import Progress, Run, State
 from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.supervised.validation import Validation
 from mj_trainer.world import World
@@ -27,20 +27,6 @@ _VALIDATIONS = 20  # along a run, unless that would be fewer than _STEPS_TO_VALI
 _STEPS_TO_VALIDATE = 100
 _CHARTED = ("discard", "riichi", "chi", "pon", "kan")
 _FORECASTS = ("tenpai", "rank")
-
-
-@dataclass(frozen=True)
-class Length:
-    """A run's length: one of the two is infinite."""
-
-    steps: float = math.inf
-    seconds: float = math.inf
-
-    def share(self, steps: float, seconds: float) -> float:
-        return max(steps / self.steps, seconds / self.seconds)
-
-    def __str__(self) -> str:
-        return f"{self.steps:,} steps" if self.steps < math.inf else cli.duration(self.seconds)
 
 
 @dataclass
@@ -203,19 +189,7 @@ class Loop:
             self.metrics.draw()
 
     def _diverged(self, subject: str) -> MjError:
-        kept = "No checkpoint had been saved yet."
-        if self._saved_step:
-            kept = (
-                f"{self.run.checkpoint} is the last good checkpoint, of step {self._saved_step:,}."
-            )
-        return MjError(
-            f"{subject} not finite at step {self.progress.steps:,}. {kept} Try a lower "
-            "--learning-rate, or --precision fp32.",
-            {
-                "checkpoint": self.run.checkpoint if self._saved_step else None,
-                "steps": self._saved_step,
-            },
-        )
+        return self.run.diverged(subject, self.progress.steps, self._saved_step)
 
 
 def _headline(report: dict[str, Any]) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from mj_agent.network.settings import PRESETS, NetworkSettings
 from mj_datasets.errors import UsageError
+from mj_trainer.config import POSITIVE, check_settings
 
 Target = Literal["discard", "chi", "pon", "riichi", "kan", "all"]
 
-LENGTHS = ("steps", "epochs", "minutes")
-_SHAPE = tuple(field.name for field in fields(NetworkSettings))
+_SHAPE = tuple(field.name for field in fields(NetworkSettings) if field.name != "memory")
 # These may change when a run is resumed.
 _INCIDENTAL = (
     *("name", "shards", "device", "precision", "compile"),
@@ -100,18 +100,9 @@ class TrainSettings:
 
     def check(self) -> None:
         """Raise a `UsageError` that names the first setting that makes no sense."""
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not (least <= value <= most and value != math.inf):
-                start = "above 0" if least == _POSITIVE else f"at least {least}"
-                end = f" and at most {most:,}" if most < math.inf else ""
-                raise UsageError(f"{flag(name)} must be {start}{end}, not {value}.")
-        if sum(getattr(self, name) is not None for name in LENGTHS) > 1:
-            raise UsageError("Give only one of --steps, --epochs and --minutes.")
+        check_settings(self.values(), _RANGES)
         if self.symmetries not in (1, 6, 12):
             raise UsageError(f"--symmetries must be 1, 6 or 12, not {self.symmetries}.")
-        if self.name is not None and (self.name in ("", ".", "..") or set(self.name) & set("/\\")):
-            raise UsageError(f"--name must be the name of a folder, not {self.name!r}.")
         if self.init is None:
             self.network()
         elif self.without:
@@ -144,25 +135,20 @@ class TrainSettings:
         return {name: value for name, value in self.values().items() if name not in _INCIDENTAL}
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-_POSITIVE = math.ulp(0)
 _RANGES = {
     "steps": (1, math.inf),
-    "epochs": (_POSITIVE, 1_000_000),
-    "minutes": (_POSITIVE, math.inf),
+    "epochs": (POSITIVE, 1_000_000),
+    "minutes": (POSITIVE, math.inf),
     "batch_size": (1, 1_000_000),
     "accumulate": (1, 1_000_000),
-    "learning_rate": (_POSITIVE, math.inf),
+    "learning_rate": (POSITIVE, math.inf),
     "warmup": (0, 1),
     "decay": (0, 1),
     "weight_decay": (0, math.inf),
-    "clip": (_POSITIVE, math.inf),
+    "clip": (POSITIVE, math.inf),
     "average": (0, 1),
-    "hidden_weight": (_POSITIVE, math.inf),
-    "value_weight": (_POSITIVE, math.inf),
+    "hidden_weight": (POSITIVE, math.inf),
+    "value_weight": (POSITIVE, math.inf),
     "seed": (0, 2**32 - 1),
     "checkpoint_seconds": (0, math.inf),
     "log_steps": (1, math.inf),

@@ -22,16 +22,15 @@ from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.tables import print_scores
 from mj_trainer.metrics import Metrics
 from mj_trainer.optimizer import within
+from mj_trainer.runs import Length, Progress, Run, State, claim_run
 from mj_trainer.selection import condition
 from mj_trainer.supervised.learner import Learner
-from mj_trainer.supervised.loop import Length, Loop
-from mj_trainer.supervised.runs import Progress, Run, State, claim_run
+from mj_trainer.supervised.loop import Loop
 from mj_trainer.supervised.settings import Target, TrainSettings
 from mj_trainer.supervised.validation import Validation
 from mj_trainer.world import World, join_world
 
 _FEW_STEPS, _MOST_EPOCHS = 500, 6  # a small dataset is repeated up to the nearer of these
-_WORTH_COMPILING = Length(steps=5000, seconds=600)
 
 
 @dataclass
@@ -108,7 +107,8 @@ def _assemble(
     )
     length = _length(settings, stream.batches_per_epoch / settings.accumulate)
     layouts = dataset.layout, dataset.hidden_layout
-    learner = Learner(model, settings, world, layouts, compiled=_compiles(settings, world, length))
+    compiled = length.compiles(settings.compile, world.device)
+    learner = Learner(model, settings, world, layouts, compiled=compiled)
     if state:
         stream.load_state_dict(state.stream)
         learner.load_tensors(state.tensors)
@@ -132,12 +132,6 @@ def _length(settings: TrainSettings, steps_per_epoch: float) -> Length:
         return Length(seconds=60 * settings.minutes)
     epochs = settings.epochs or min(max(_FEW_STEPS / steps_per_epoch, 1), _MOST_EPOCHS)
     return Length(steps=settings.steps or max(math.ceil(round(epochs * steps_per_epoch, 6)), 1))
-
-
-def _compiles(settings: TrainSettings, world: World, length: Length) -> bool:
-    if settings.compile != "auto":
-        return settings.compile == "on"
-    return world.device.type == "cuda" and length.share(**vars(_WORTH_COMPILING)) <= 1
 
 
 def _data_card(dataset: Dataset, stream: Stream) -> dict[str, Any]:

@@ -46,15 +46,24 @@ class Losses:
         self._labels = Expander(hidden_layout, ["opponent_waits", "opponent_tenpai"], model.device)
 
     def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
+        losses = self.of_moves(outputs, batch) | self.of_forecasts(outputs, batch)
+        if outputs.orders is not None:
+            losses["rank"] = self._rank(outputs.orders, batch)
+        return losses
+
+    def of_moves(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
         losses = {"tile": self._tile(outputs.tiles, batch)}
         if self._heads - {Head.DISCARD, Head.HIDDEN}:
             losses["choice"] = self._choice(outputs.choices, batch)
+        return losses
+
+    def of_forecasts(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
+        """Of the opponents' hands and of the round's outcome."""
+        losses = {}
         if outputs.tenpai is not None and outputs.waits is not None:
             losses["hidden"] = self._hidden(outputs.tenpai, outputs.waits, batch)
         if outputs.value is not None:
             losses["value"] = self._value(outputs.value, batch)
-        if outputs.orders is not None:
-            losses["rank"] = self._rank(outputs.orders, batch)
         return losses
 
     def _choice(self, logits: Tensor, batch: Tensors) -> Tensor:

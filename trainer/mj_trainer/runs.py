@@ -2,12 +2,14 @@
 
 import itertools
 import json
+import math
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
@@ -17,11 +19,31 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError
 from mj_datasets.files import remove_partial_files, write_json
 from mj_datasets.manifest import MANIFEST, Manifest
-from mj_trainer.supervised.settings import LENGTHS, flag
+from mj_trainer.config import LENGTHS, flag
 
 VERSION = 1
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
 _KEY = "mjforge.training state"
+
+
+@dataclass(frozen=True)
+class Length:
+    """A run's length: one of the two is infinite."""
+
+    steps: float = math.inf
+    seconds: float = math.inf
+
+    def share(self, steps: float, seconds: float) -> float:
+        return max(steps / self.steps, seconds / self.seconds)
+
+    def compiles(self, wish: str, device: torch.device) -> bool:
+        """Whether to use torch.compile, which `auto` does on a GPU if the run is long enough."""
+        if wish != "auto":
+            return wish == "on"
+        return device.type == "cuda" and self.share(steps=5000, seconds=600) <= 1
+
+    def __str__(self) -> str:
+        return f"{self.steps:,} steps" if self.steps < math.inf else cli.duration(self.seconds)
 
 
 @dataclass
@@ -41,6 +63,8 @@ class State:
     model: dict[str, Any]
     """As a checkpoint describes it."""
     tensors: dict[str, Tensor]
+    method: dict[str, Any] = field(default_factory=dict)
+    """What else the method of training keeps, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +79,11 @@ class Run:
     def state_file(self) -> Path:
         return self.folder / STATE_FILE
 
-    def write_config(self, config: Mapping[str, Any], dataset: Dataset) -> None:
+    def write_config(self, config: Mapping[str, Any], dataset: Dataset | None) -> None:
         remove_partial_files(self.folder)
-        dataset.manifest.save(self.folder / MANIFEST)
-        config = {"version": VERSION, **config, "dataset": dataset.location}
+        if dataset:
+            dataset.manifest.save(self.folder / MANIFEST)
+        config = {"version": VERSION, **config, "dataset": dataset.location if dataset else None}
         write_json(self.folder / CONFIG_FILE, config)
 
     def manifest(self) -> Manifest:
@@ -67,7 +92,8 @@ class Run:
 
     def save(self, state: State) -> None:
         description = {"stream": state.stream, "model": state.model, **asdict(state.progress)}
-        write_tensors(self.state_file, state.tensors, _KEY, {"version": VERSION, **description})
+        description |= {"version": VERSION, "method": state.method}
+        write_tensors(self.state_file, state.tensors, _KEY, description)
 
     def load(self) -> State | None:
         if not self.state_file.exists():
@@ -77,9 +103,9 @@ class Run:
         except MjError as error:
             raise MjError(f"{error} {self.ways_on}") from error
         progress = Progress(**{name: saved[name] for name in asdict(Progress())})
-        return State(progress, saved["stream"], saved["model"], tensors)
+        return State(progress, saved["stream"], saved["model"], tensors, saved.get("method", {}))
 
-    def obstacle(self, essentials: Mapping[str, Any], dataset: Dataset) -> str | None:
+    def obstacle(self, essentials: Mapping[str, Any], dataset: Dataset | None) -> str | None:
         """Why a command with these settings, on this dataset, is not this run; None if it is."""
         if not self.state_file.exists():
             return f"it holds a model but no {STATE_FILE}" if self.checkpoint.exists() else None
@@ -91,16 +117,26 @@ class Run:
                 if config[name] != value
             ]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return f"its {CONFIG_FILE} is missing or is not that of a supervised run"
+            return f"its {CONFIG_FILE} is missing or is not that of this sort of run"
         if changed:
             return "; ".join(changed)
-        if self.manifest().digest != dataset.manifest.digest:
+        if dataset and config.get("dataset") and self.manifest().digest != dataset.manifest.digest:
             if config.get("dataset") != dataset.location:
                 return f"its dataset was {config.get('dataset')} and is now {dataset.location}"
             state = self.load()
             if state and state.progress.finished:
                 return "it has finished, and the dataset has changed since"
         return None
+
+    def diverged(self, subject: str, step: int, saved_step: int) -> MjError:
+        kept = "No checkpoint had been saved yet."
+        if saved_step:
+            kept = f"{self.checkpoint} is the last good checkpoint, of step {saved_step:,}."
+        return MjError(
+            f"{subject} not finite at step {step:,}. {kept} Try a lower --learning-rate, or "
+            "--precision fp32.",
+            {"checkpoint": self.checkpoint if saved_step else None, "steps": saved_step},
+        )
 
     @property
     def ways_on(self) -> str:
@@ -119,7 +155,11 @@ def _shown(value: Any) -> str:
 
 
 def claim_run(
-    runs: Path, name: str | None, essentials: dict[str, Any], dataset: Dataset, held: ExitStack
+    runs: Path,
+    name: str | None,
+    essentials: dict[str, Any],
+    dataset: Dataset | None,
+    held: ExitStack,
 ) -> Run:
     """The run that these settings begin or resume, locked until `held` closes.
 

@@ -1,0 +1,67 @@
+"""Carrying a network's memory from each of a seat's decisions to its next in the same round."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_agent.players import chance
+from mj_agent.players.player import Integers, Questions
+from mj_agent.policy import Floats, Prediction
+from mj_engine.events import SEATS
+from mj_engine.tiles import KINDS
+
+if TYPE_CHECKING:
+    from mj_agent.model import Model
+
+
+class Recall:
+    """The memory of every seat that one model plays. Without `channels` it keeps nothing."""
+
+    def __init__(self, channels: int) -> None:
+        self._channels = channels
+        self._states = np.zeros((0, 2, channels, KINDS), np.float32)
+        self._awaited = np.zeros(0, np.uint64)  # the key of the decision that a state is for
+
+    def states(self, questions: Questions) -> Floats | None:
+        """What each row's seat remembers: nothing at its first decision of a round."""
+        if not self._channels:
+            return None
+        slots = self._slots(questions)
+        goes_on = self._awaited[slots] == _keys(questions, questions.serial)
+        return self._states[slots] * goes_on[:, None, None, None]
+
+    def keep(self, questions: Questions, states: Floats | None) -> None:
+        if states is not None:
+            slots = self._slots(questions)
+            self._states[slots] = states
+            self._awaited[slots] = _keys(questions, questions.serial + 1)
+
+    def _slots(self, questions: Questions) -> Integers:
+        slots = questions.table * SEATS + questions.actions["seat"]
+        if (lacking := slots.max(initial=-1) + 1 - len(self._states)) > 0:
+            self._states = np.pad(self._states, [(0, lacking), (0, 0), (0, 0), (0, 0)])
+            self._awaited = np.pad(self._awaited, (0, lacking))
+        return slots
+
+
+def _keys(questions: Questions, serial: Integers) -> chance.Keys:
+    return chance.keys(questions.stream, questions.actions["round"], serial)
+
+
+def predict_in_order(
+    model: "Model", features: NDArray[np.uint8], actions: NDArray[np.void], symmetries: int
+) -> Prediction:
+    """Judge all of one seat's decisions in a game, remembering what it would have in play."""
+    if not (model.settings.memory and len(actions)):
+        return model.predict(features, actions, symmetries=symmetries)
+    parts: list[Prediction] = []
+    for row in range(len(actions)):
+        goes_on = row and actions["round"][row] == actions["round"][row - 1]
+        memory, one = parts[-1].memory if goes_on else None, slice(row, row + 1)
+        parts.append(
+            model.predict(features[one], actions[one], symmetries=symmetries, memory=memory)
+        )
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
+    return Prediction(*joined)

@@ -1,0 +1,1 @@
+"""Reinforcement learning by self-play: PPO and IMPALA."""

@@ -1,0 +1,63 @@
+"""The frozen checkpoints that the learner plays against: the start, the teacher and the pool."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from mj_agent.checkpoint import load_model, save_model
+from mj_trainer.rl.snapshot import Snapshot
+from mj_trainer.rl.trials import Verdict
+
+FOLDER = "pool"
+
+
+@dataclass
+class League:
+    """Every rank has its own, equal to the others'."""
+
+    pool: list[Snapshot]
+    """The start, and the learner at the end of each iteration."""
+    teacher_place: int = 0
+    against_start: list[Verdict] = field(default_factory=list)
+    """How each of the pool but the start fared."""
+
+    @property
+    def start(self) -> Snapshot:
+        return self.pool[0]
+
+    @property
+    def teacher(self) -> Snapshot:
+        return self.pool[self.teacher_place]
+
+    def admit(self, newcomer: Snapshot, verdicts: dict[str, Verdict]) -> bool:
+        """Returns whether it becomes the teacher, by having beaten the old one with confidence."""
+        self.pool.append(newcomer)
+        self.against_start.append(verdicts["start"])
+        if promoted := verdicts["teacher"].is_win:
+            self.teacher_place = len(self.pool) - 1
+        return promoted
+
+    def favourite(self) -> Snapshot:
+        """The one with the best mean rank against the start; of equals, the latest."""
+        ranks = [verdict.mean_rank for verdict in self.against_start]
+        return self.pool[1 + min(reversed(range(len(ranks))), key=ranks.__getitem__)]
+
+    def save(self, run: Path, saved: int) -> dict[str, Any]:
+        """Write all of the pool but the first `saved`. The result goes into the run's state."""
+        for snapshot in self.pool[saved:]:
+            save_model(snapshot.model(), _file(run, snapshot.version))
+        return {
+            "pool": [snapshot.version for snapshot in self.pool],
+            "teacher_place": self.teacher_place,
+            "against_start": list(map(asdict, self.against_start)),
+        }
+
+    @classmethod
+    def load(cls, run: Path, state: dict[str, Any]) -> Self:
+        pool = [Snapshot.of(load_model(_file(run, step)), step) for step in state["pool"]]
+        verdicts = [Verdict(**verdict) for verdict in state["against_start"]]
+        return cls(pool, state["teacher_place"], verdicts)
+
+
+def _file(run: Path, step: int) -> Path:
+    return run / FOLDER / f"step-{step:08}.safetensors"

@@ -1,0 +1,208 @@
+"""One update of self-play learning, from a batch of episodes to new weights."""
+
+import copy
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import smooth_l1_loss
+from torch.nn.parallel import DistributedDataParallel
+
+from mj_agent.hardware import uses_bf16
+from mj_agent.model import Model
+from mj_agent.network.network import Outputs
+from mj_agent.network.trunk import Inputs
+from mj_datasets.batch import Batch
+from mj_datasets.tensors import Expander, Tensors
+from mj_engine import HIDDEN
+from mj_trainer.losses import Losses
+from mj_trainer.optimizer import Optimizer, update_average, within
+from mj_trainer.rl.actions import HEADS, Policy
+from mj_trainer.rl.cloning import Cloning
+from mj_trainer.rl.critic import Critic
+from mj_trainer.rl.experience import Episodes, timeline
+from mj_trainer.rl.lesson import Lesson
+from mj_trainer.rl.objectives import divergence, entropy
+from mj_trainer.rl.settings import Method, RlSettings
+from mj_trainer.world import World
+
+Sums = dict[str, Tensor]
+
+
+class Pace(NamedTuple):
+    rate: float
+    """The policy's learning rate; at 0 only the critic learns."""
+    bonuses: Mapping[str, float]
+    """Each head's entropy coefficient."""
+
+
+class Learner:
+    def __init__(
+        self, method: Method, model: Model, settings: RlSettings, world: World, compiled: bool
+    ) -> None:
+        self.model, self._method, self._settings = model, method, settings
+        self._device, self.bf16 = world.device, uses_bf16(settings.precision, world.device)
+        model.network.to(world.device)
+        _freeze_untaught(model, settings)
+        self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
+        """The moving average of the weights is the model that is tried and saved."""
+        self.critic = Critic(model).to(world.device)
+        self._network, self._critic = (_shared(net, world) for net in (model.network, self.critic))
+        self.teacher_critic = copy.deepcopy(self.critic)
+        if compiled:
+            for network in self._network, self.teacher.network:
+                network.compile(dynamic=True)
+        self._optimizer, self._critic_optimizer = (
+            Optimizer(net, muon=muon, weight_decay=0, clip=settings.clip, bf16=self.bf16)
+            for net, muon in ((model.network, settings.optimizer == "muon"), (self.critic, False))
+        )
+        self._hidden = Expander(HIDDEN, device=world.device)
+        self._forecasts = Losses(model, HIDDEN).of_forecasts
+        self.cloning: Cloning | None = None
+        self.updates = 0
+        """Of the policy."""
+
+    def update(self, episodes: Episodes, pace: Pace, random: np.random.Generator) -> Sums:
+        """Returns sums over the rows, named `panel/curve`, and the counts to divide them by."""
+        settings, lesson = self._settings, Lesson.of(episodes, self._settings, self._device)
+        columns = episodes.features, episodes.actions, episodes.hidden, episodes.outcomes
+        batch = Tensors.of(Batch.of(*columns), self._device)
+        inputs = self.model.reader()(batch.features)
+        if self.model.settings.memory:
+            rounds = torch.from_numpy(timeline(episodes.ends_round))
+            inputs = inputs._replace(timeline=rounds.to(self._device))
+        is_warming = not pace.rate
+        losses = {} if is_warming else self._clone(random, len(episodes))
+        with self._autocast():
+            with torch.set_grad_enabled(not is_warming):
+                outputs = (self.model.network if is_warming else self._network)(inputs)
+            taught = None if is_warming else self._teachers_outputs(inputs)
+        policy = Policy.of(outputs, lesson.legal)
+        chances = (policy.of_picks(lesson.picked) * lesson.learning).sum(1)
+        entropies = (entropy(policy.chances) * lesson.deciding).sum(0)
+
+        values, total = None, torch.zeros((), device=self._device)
+        if settings.has_critic:
+            values, total = self._criticise(inputs, batch, lesson, (outputs, taught), losses)
+        if not is_warming:
+            losses["policy"] = lesson.policy_losses(self._method, chances, values).sum()
+            bonuses = torch.tensor([pace.bonuses[head] for head in HEADS], device=self._device)
+            total = total + losses["policy"] - (bonuses * entropies * lesson.learning.any(0)).sum()
+            if taught is not None:
+                each = divergence(Policy.of(taught, lesson.legal).chances, policy.chances)
+                losses["teacher"] = (each * lesson.deciding).sum()
+                total = total + settings.teacher_weight * losses["teacher"]
+            for name, loss in self._forecasts(outputs, batch).items():
+                losses[name] = loss
+                total = total + getattr(settings, f"{name}_weight") * loss
+        (total / len(episodes)).backward()
+        self._step(pace.rate)
+
+        sums = {f"training_loss/{name}": loss for name, loss in losses.items()}
+        sums["policy_change/log_ratio"] = (chances - lesson.acted).abs().sum()
+        for head, summed, count in zip(HEADS, entropies, lesson.deciding.sum(0), strict=True):
+            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, count
+        return {name: value.detach() for name, value in sums.items()}
+
+    def _teachers_outputs(self, inputs: Inputs) -> Outputs | None:
+        if not (self._settings.teacher_weight or self._settings.teacher_value_weight):
+            return None
+        with torch.no_grad():
+            return self.teacher.network(inputs)
+
+    def _criticise(
+        self,
+        inputs: Inputs,
+        batch: Tensors,
+        lesson: Lesson,
+        outputs: tuple[Outputs, Outputs | None],
+        losses: Sums,
+    ) -> tuple[Tensor, Tensor]:
+        """The values and the critic's total loss, whose parts are added to `losses`."""
+        assert batch.hidden is not None
+        (own, taught), hidden = outputs, self._hidden(batch.hidden)
+        with self._autocast():
+            values = self._critic(inputs, own.tokens, hidden)
+        total = smooth_l1_loss(values, lesson.value_targets(values), reduction="sum")
+        losses["critic"] = total
+        if taught is not None and self._settings.teacher_value_weight:
+            with self._autocast(), torch.no_grad():
+                expected = self.teacher_critic(inputs, taught.tokens, hidden)
+            losses["teacher_value"] = smooth_l1_loss(values, expected, reduction="sum")
+            total = total + self._settings.teacher_value_weight * losses["teacher_value"]
+        return values, total
+
+    def _clone(self, random: np.random.Generator, rows: int) -> Sums:
+        """Add the gradient of a batch from the shards. Its loss is reported as over `rows` rows."""
+        if self.cloning is None:
+            return {}
+        inputs, batch = self.cloning.next_batch(random)
+        is_shared = isinstance(self._network, DistributedDataParallel)
+        with self._network.no_sync() if is_shared else nullcontext():  # type: ignore[operator]
+            with self._autocast():
+                outputs = self._network(inputs)
+            loss = self.cloning.loss(outputs, batch)
+            (self._settings.cloning_weight * loss).backward()
+        return {"cloning": loss * rows}
+
+    def _step(self, rate: float) -> None:
+        if self._settings.has_critic:
+            self._critic_optimizer.step(self._settings.critic_learning_rate)
+        if rate:
+            self._optimizer.step(rate)
+            average, network = self.average.network, self.model.network
+            update_average(average, network, self._settings.average, self.updates)
+            self.updates += 1
+
+    def _autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self._device.type, torch.bfloat16, enabled=self.bf16)
+
+    def become_teacher(self) -> None:
+        self.teacher.network.load_state_dict(self.average.network.state_dict())
+        self.teacher_critic.load_state_dict(self.critic.state_dict())
+
+    def is_finite(self) -> bool:
+        parameters = *self._optimizer.parameters, *self._critic_optimizer.parameters
+        return bool(torch.stack([parameter.isfinite().all() for parameter in parameters]).all())
+
+    def _modules(self) -> dict[str, nn.Module]:
+        return {
+            "weights": self.model.network,
+            "average": self.average.network,
+            "teacher": self.teacher.network,
+            "critic": self.critic,
+            "teacher_critic": self.teacher_critic,
+        }
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a resumed run needs of the learner, but for `updates`."""
+        parts = {name: module.state_dict() for name, module in self._modules().items()}
+        parts["optimizer"] = self._optimizer.tensors()
+        parts["critic_optimizer"] = self._critic_optimizer.tensors()
+        return {f"{part}/{name}": t for part, each in parts.items() for name, t in each.items()}
+
+    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, module in self._modules().items():
+            module.load_state_dict(within(tensors, name))
+        self._optimizer.load_tensors(within(tensors, "optimizer"))
+        self._critic_optimizer.load_tensors(within(tensors, "critic_optimizer"))
+
+
+def _freeze_untaught(model: Model, settings: RlSettings) -> None:
+    network = model.network
+    network.rank_head.requires_grad_(False)  # it hands out rewards, so it must not move
+    if not settings.value_weight:
+        network.value_head.requires_grad_(False)
+    if not settings.hidden_weight:
+        network.hidden_head.tenpai.requires_grad_(False)
+        network.hidden_head.waits.requires_grad_(False)
+    if settings.learn == "discards":
+        for part in network.choice_head, network.summary, network.hidden_head.threat:
+            part.requires_grad_(False)
+
+
+def _shared(module: nn.Module, world: World) -> nn.Module:
+    return DistributedDataParallel(module) if world.size > 1 else module
