@@ -62,7 +62,7 @@ def test_two_nodes_keep_equal_weights_and_validate_each_row_once(
     nodes = [
         mj.start(
             *("discard", "--epochs", 1, "--data", tmp_path / f"node{node}"),
-            launcher=torchrun("--nnodes", 2, "--node-rank", node, probe, port=port),
+            launcher=torchrun("--nnodes", 2, "--node-rank", node, probe, "mj-train", port=port),
         )
         for node in range(2)
     ]

@@ -1,6 +1,5 @@
 """Behaviour cloning: moves from the shards, mixed in so that self-play does not forget them."""
 
-
 import numpy as np
 import torch
 from torch import Tensor

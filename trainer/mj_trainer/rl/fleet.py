@@ -68,7 +68,7 @@ class Fleet:
     def trial(
         self, challenger: Snapshot, opponent: Snapshot, seeds: int, device: str
     ) -> NDArray[Any]:
-        """The challenger's mean rank on so many fresh seeds. The learner plays a share, on `device`."""
+        """The challenger's mean rank on fresh seeds. The learner plays its share on `device`."""
         helpers = [] if self._hiring.is_here else self._stations
         shares = [len(part) for part in np.array_split(np.arange(seeds), len(helpers) + 1)]
         own, *others = (

@@ -81,7 +81,7 @@ class Learner:
                 outputs = (self.model.network if is_warming else self._network)(inputs)
             taught = None if is_warming else self._teachers_outputs(inputs)
         policy = Policy.of(outputs, lesson.legal)
-        chances = (policy.of_picks(lesson.picked) * lesson.learning).sum(1)
+        chances = lesson.chances(policy)
         entropies = (entropy(policy.chances) * lesson.deciding).sum(0)
 
         values, total = None, torch.zeros((), device=self._device)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mj_trainer.rl import objectives, targets
-from mj_trainer.rl.actions import HEADS, deciding_heads, legal_moves, picks
+from mj_trainer.rl.actions import HEADS, Policy, deciding_heads, legal_moves, picks
 from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.settings import Method, RlSettings
 
@@ -53,11 +53,15 @@ class Lesson:
             discounts=(discounts * ~sent(episodes.ends_episode))[times] * (times >= 0),
         )
 
+    def chances(self, policy: Policy) -> Tensor:
+        """What `acted` is, under `policy`."""
+        return (policy.of_picks(self.picked) * self.learning).sum(1)
+
     def value_targets(self, values: Tensor) -> Tensor:
         return self._by_row(targets.td_lambda(*self._sequences(values), self.settings.trace))
 
     def policy_losses(self, method: Method, chances: Tensor, values: Tensor | None) -> Tensor:
-        """A loss for each row. `chances` is what `acted` is, under the learner's weights."""
+        """A loss for each row. With no critic's `values`, it is Satori's."""
         settings, is_taught = self.settings, self.learning.any(1)
         if values is None:
             returns = self._by_row(targets.discounted_returns(self.rewards, self.discounts))

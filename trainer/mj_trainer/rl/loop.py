@@ -37,11 +37,8 @@ class Schedules:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Schedules":
-        parts = {
-            "entropy": EntropyControl(**saved["entropy"]),
-            "scale": ReturnScale(**saved["scale"]),
-        }
-        return cls(**saved | parts)
+        entropy, scale = EntropyControl(**saved["entropy"]), ReturnScale(**saved["scale"])
+        return cls(entropy, scale, saved["games"], saved["replaced_actors"])
 
 
 @dataclass

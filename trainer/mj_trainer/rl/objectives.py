@@ -11,7 +11,7 @@ def clipped_loss(chances: Tensor, acted: Tensor, advantages: Tensor, clip: float
 
 
 def satori_loss(chances: Tensor, acted: Tensor, returns: Tensor, clip: float) -> Tensor:
-    """−clamp(ρ, 1−ε, 1+ε)·u·log π. The clamp caps a sample's weight, and never stops its gradient."""
+    """−clamp(ρ, 1−ε, 1+ε)·u·log π. The clamp caps a sample's weight but keeps its gradient."""
     return -(chances - acted).detach().exp().clamp(1 - clip, 1 + clip) * returns * chances
 
 

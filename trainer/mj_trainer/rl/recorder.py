@@ -10,7 +10,7 @@ from mj_trainer.rl.rewards import POINTS, Settled, shanten_rewards
 
 
 class Recorder:
-    """Holds decisions until their episode is over. Rounds and episodes are numbered as they begin."""
+    """Holds decisions until their episode ends. Rounds and episodes are numbered as they begin."""
 
     def __init__(self, tables: int, shanten_bonus: float) -> None:
         self._shanten_bonus = shanten_bonus

@@ -49,6 +49,7 @@ class Rewards:
         is_over = np.isin(tables, ended.games["table"])
         places = np.zeros(change.shape, np.float32)
         places[is_over] = self._places[ended.games["ranks"] - 1]
+        earned: NDArray[Any]
         if settings.reward == "rank":
             ahead = self._expected_places(pending, tables)
             earned = np.where(is_over[:, None], places, ahead) - self._prospects[tables]

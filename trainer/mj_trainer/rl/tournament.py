@@ -85,7 +85,7 @@ class Tournament:
     def _announce(self, step: int, promoted: bool) -> None:
         if not self.metrics:
             return
-        values = {}
+        values: dict[str, float] = {}
         for name, verdict in self.verdicts.items():
             cli.warn(f"Step {step:,}: mean rank against the {name} {verdict}.")
             ends = {"": verdict.mean_rank, LOW: verdict.low, HIGH: verdict.high}

@@ -1,0 +1,60 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from mj_agent import Head, Model, NetworkSettings, save_model
+from mj_engine import FEATURES
+from mj_trainer.commands import rl
+from tests.trainer.conftest import loopback
+
+SMALL = [
+    *("--rollout", "256", "--batch-size", "128", "--tables", "4", "--trial-games", "8"),
+    *("--iterations", "1", "--device", "cpu", "--precision", "fp32", "--cloning-rows", "16"),
+]
+
+
+def small_model(memory=0):
+    """No weight is zero, so that every path matters."""
+    torch.manual_seed(0)
+    model = Model(NetworkSettings(8, 1, 0, 1, memory=memory), Head, FEATURES.names)
+    with torch.no_grad():
+        for parameter in model.network.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    return model
+
+
+class SelfPlay:
+    """The real mj-rl, from a small network, with runs in a folder of the test's own."""
+
+    def __init__(self, data, run):
+        self.init, self.runs, self._run = data / "start.safetensors", data / "runs", run
+        save_model(small_model(), self.init)
+        self._flags = [*SMALL, "--init", self.init, "--data", data]
+
+    def __call__(self, method, *flags, code=0):
+        return self._run(rl.main, method, *self._flags, *flags, code=code)
+
+    def start(self, method, *flags, launcher=(), environment=os.environ):
+        script = os.path.join(os.path.dirname(sys.executable), "mj-rl")
+        command = [sys.executable, *launcher, script, method, *self._flags, *flags, "--json"]
+        return subprocess.Popen(
+            list(map(str, command)),
+            env={**environment, "GLOO_SOCKET_IFNAME": loopback()},
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def curve(self, run, name):
+        path = self.runs / run / "metrics.jsonl"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [line[name] for line in map(json.loads, lines) if name in line]
+
+
+@pytest.fixture
+def self_play(tmp_path, run):
+    return SelfPlay(tmp_path, run)

@@ -1,0 +1,217 @@
+"""What actors record, checked against the logs of the same games, and what a learner sees in it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from mj_engine import FEATURES, Choice, Simulator, replay_game
+from mj_trainer.rl.actions import HEADS, Policy
+from mj_trainer.rl.actor import Actor, Role
+from mj_trainer.rl.experience import Steps, timeline
+from mj_trainer.rl.learner import Learner, Pace
+from mj_trainer.rl.lesson import Lesson
+from mj_trainer.rl.recorder import Recorder
+from mj_trainer.rl.rewards import Rewards
+from mj_trainer.rl.settings import SATORI, RlSettings
+from mj_trainer.rl.snapshot import Snapshot
+from mj_trainer.world import join_world
+from tests.games import answers
+from tests.trainer.rl.conftest import small_model
+
+SMALL = partial(RlSettings, tables=6, precision="fp32", actor_device="cpu")
+PACE = Pace(0.01, dict.fromkeys(HEADS, 0.001))
+
+
+def recorded(settings, games=12):
+    """Episodes, in which `versions` says the game, and the replay of each game's log."""
+    simulator = Simulator(range(games), tables=5, record=True)
+    recorder, logs = Recorder(5, settings.shanten_bonus), {}
+    rewards, parts = Rewards(settings, small_model(), simulator.pending), []
+    while len(pending := simulator.pending):
+        actions, moves = pending.actions.copy(), answers(pending)
+        actions["choice"], actions["tile"] = moves
+        acted = np.zeros((len(pending), len(HEADS)), np.float32)
+        columns = pending.features.copy(), actions, pending.hidden.copy(), acted
+        recorder.add(Steps(*columns, pending.game.copy()), pending.table)
+        ended = simulator.step(*moves)
+        logs.update(zip(ended.games["game"].tolist(), ended.logs, strict=True))
+        if len(ended.results):
+            recorder.settle(rewards.settle(ended, simulator.pending))
+        if recorder.ready > 500 or not len(simulator.pending):
+            parts.append(recorder.take())
+    return parts[0].joined(parts), [replay_game(logs[game]) for game in range(games)]
+
+
+def seats(episodes, replays):
+    """Each seat's rows of the episodes, beside its rows of the replay."""
+    for game, replay in enumerate(replays):
+        for seat in range(4):
+            is_own = (episodes.versions == game) & (episodes.actions["seat"] == seat)
+            logged = np.flatnonzero(replay.decisions.actions["seat"] == seat)
+            yield episodes.take(np.flatnonzero(is_own)), replay, seat, logged
+
+
+def test_a_rounds_points_reach_each_seats_last_decision():
+    episodes, replays = recorded(SMALL(reward="points"))
+    losses_between_turns = 0
+    for own, replay, _, logged in seats(episodes, replays):
+        outcomes = replay.decisions.outcomes[logged]
+        assert np.array_equal(own.features, replay.decisions.features[logged])
+        assert np.array_equal(own.ends_episode, np.diff(own.actions["round"], append=99) != 0)
+        assert np.array_equal(own.rewards, outcomes["round_change"][:, 0] * own.ends_episode)
+        for name in "round_change", "won", "dealt_in":
+            assert np.array_equal(own.outcomes[name], outcomes[name])
+        losses_between_turns += ((own.rewards < -10) & (outcomes["dealt_in"] == 0)).sum()
+    assert losses_between_turns > 20
+
+
+def test_placement_is_paid_once_at_the_end_of_a_game():
+    episodes, replays = recorded(SMALL(reward="placement", places="9000 4500 0 -13500"), games=6)
+    for own, replay, seat, _ in seats(episodes, replays):
+        assert own.ends_episode.sum() == own.ends_episode[-1] == 1 and not own.rewards[:-1].any()
+        assert own.rewards[-1] == [90, 45, 0, -135][replay.ranks[seat] - 1]
+
+
+def test_changes_of_predicted_place_add_up_to_the_final_place():
+    episodes, replays = recorded(SMALL(reward="rank"), games=6)
+    first_prospects = [[], [], [], []]
+    for own, replay, seat, _ in seats(episodes, replays):
+        if own.ends_episode.sum() == own.actions["round"].max() + 1:  # it had a say in each round
+            assert own.rewards[own.ends_episode].all()
+            place = [150, 50, -50, -150][replay.ranks[seat] - 1]
+            first_prospects[seat].append(place - own.rewards.sum())
+    assert all(len(each) > 3 and np.ptp(each) < 0.01 for each in first_prospects)
+
+
+def test_shaping_pays_for_wins_deal_ins_and_shanten():
+    plain, _ = recorded(SMALL(reward="points"), games=3)
+    shaping = {"win_bonus": 700, "deal_in_penalty": 300}
+    shaped, _ = recorded(SMALL(reward="points", **shaping), games=3)
+    extra = 7 * plain.outcomes["won"] - 3 * plain.outcomes["dealt_in"].astype(int)
+    assert extra.any() and np.array_equal(shaped.rewards - plain.rewards, extra * plain.ends_round)
+
+    shaped, _ = recorded(SMALL(reward="points", shanten_bonus=200), games=3)
+    shanten = FEATURES.unpack(plain.features, "shanten").astype(int)
+    gained = shanten[timeline(plain.ends_round)[0]] - shanten[plain.ends_round]
+    assert gained.any() and np.array_equal(shaped.returns() - plain.returns(), 2 * gained)
+
+
+def rollout(model, settings, rows=400):
+    snapshot = Snapshot.of(model, 0)
+    return Actor(settings, 0, False).collect(rows, dict.fromkeys(Role, snapshot)).episodes
+
+
+def learner_of(model, settings, method="ppo"):
+    with join_world("cpu") as world:
+        return Learner(method, model, settings, world, compiled=False)
+
+
+def update(learner, episodes, pace=PACE):
+    return learner.update(episodes, pace, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("memory", "reward"), [(0, "rank"), (4, "rank"), (4, "placement")])
+def test_fresh_samples_have_a_ratio_of_one(memory, reward):
+    model, settings = small_model(memory), SMALL(reward=reward)
+    episodes, learner = rollout(model, settings), learner_of(model, settings)
+    (rows,) = episodes.shuffled(1, np.random.default_rng(0))
+    fresh, stale = (update(learner, episodes.take(rows))["policy_change/log_ratio"] for _ in "12")
+    assert fresh / len(rows) < 1e-5 and stale / len(rows) > 1e-2
+
+
+def test_only_the_learners_seats_are_recorded():
+    model, other = small_model(), small_model()
+    other.network.tile_head.weight.data *= -5
+    news = dict.fromkeys(Role, Snapshot.of(other, 0)) | {Role.LEARNER: Snapshot.of(model, 1)}
+    settings = SMALL(teacher_share=0.5, pool_share=0.5)
+    episodes = Actor(settings, 0, False).collect(400, news).episodes
+    sums = update(learner_of(model, settings), episodes)
+    assert sums["policy_change/log_ratio"] / len(episodes) < 1e-5
+
+
+def test_moves_do_not_depend_on_the_hidden_hands(monkeypatch):
+    model = small_model()
+    honest, play = rollout(model, SMALL()), Actor._play
+
+    def lie(self, pending):
+        return play(self, replace(pending, hidden=~pending.hidden))
+
+    monkeypatch.setattr(Actor, "_play", lie)
+    fooled = rollout(model, SMALL())
+    assert np.array_equal(fooled.hidden, ~honest.hidden)
+    assert np.array_equal(fooled.acted, honest.acted)
+    assert np.array_equal(fooled.actions, honest.actions)
+
+
+def test_the_critic_sees_the_hidden_hands_and_the_policy_does_not():
+    episodes, sums = rollout(small_model(), SMALL()), []
+    for hidden in episodes.hidden, episodes.hidden[::-1].copy():
+        learner = learner_of(small_model(), SMALL())
+        update(learner, episodes, PACE._replace(rate=0))  # the critic begins by answering 0
+        sums.append(update(learner, replace(episodes, hidden=hidden)))
+    true, swapped = sums
+    assert true["training_loss/critic"] != swapped["training_loss/critic"]
+    for name in "policy_change/log_ratio", "entropy/choice", "entropy/discard":
+        assert true[name] == swapped[name]
+
+
+def test_the_critic_warms_up_without_touching_the_policy():
+    model, settings = small_model(), SMALL(reward="points", trace=1)
+    episodes, learner = rollout(model, settings), learner_of(model, settings)
+    episodes = replace(episodes, rewards=episodes.ends_episode.astype(np.float32))
+    before = Snapshot.of(model, 0).weights
+    losses = [update(learner, episodes, PACE._replace(rate=0)) for _ in range(20)]
+    assert losses[-1]["training_loss/critic"] < losses[0]["training_loss/critic"] / 5
+    assert Snapshot.of(model, 0).weights == before
+    assert all(parameter.grad is None for parameter in model.network.parameters())
+
+
+def test_a_tile_head_learns_only_where_its_choice_was_made():
+    settings = SMALL()
+    episodes = rollout(small_model(), settings)
+    lesson = Lesson.of(episodes, settings, torch.device("cpu"))
+    logits = torch.zeros(lesson.legal.shape, requires_grad=True)
+    policy = Policy(logits.masked_fill(~lesson.legal, -1e4).log_softmax(-1))
+    lesson.chances(policy).sum().backward()
+    learns, choices = logits.grad.any(-1).numpy(), episodes.actions["choice"]
+    for head, choice in enumerate([Choice.DISCARD, Choice.RIICHI, Choice.KAN], 1):
+        assert not learns[choices != choice, head].any()
+    assert (
+        learns[choices == Choice.DISCARD, 1].mean() > 0.9
+        and learns[choices == Choice.PASS, 0].all()
+    )
+
+
+def test_satori_weights_each_discard_by_the_discounted_points():
+    settings = SMALL(**SATORI | {"discount": 0.5}, preset="satori")
+    episodes, _ = recorded(settings, games=2)
+    lesson = Lesson.of(episodes, settings, torch.device("cpu"))
+    chances = lesson.acted.clone().requires_grad_()
+    lesson.policy_losses("ppo", chances, None).sum().backward()
+
+    legal = episodes.actions["legal_discards"]
+    is_discard = (episodes.actions["choice"] == Choice.DISCARD) & (legal & (legal - 1) != 0)
+    expected = np.zeros(len(episodes), np.float32)
+    for rows in timeline(episodes.ends_episode).T:
+        for back, row in enumerate(row for row in rows[::-1] if row >= 0 and is_discard[row]):
+            expected[row] = 0.5**back * episodes.outcomes["round_change"][row, 0]
+    assert expected.any() and np.allclose(-chances.grad, expected)
+
+
+@pytest.mark.parametrize("method", ["ppo", "impala"])
+def test_a_rewarded_move_becomes_likelier(method):
+    model, settings = small_model(), SMALL(discount=0, teacher_weight=0)
+    episodes = rollout(model, settings)
+    is_call = np.isin(episodes.actions["choice"], [Choice.PON, Choice.CHI_LOW])
+    learner = learner_of(model, settings, method)
+
+    def chances():
+        return model.predict(episodes.features, episodes.actions).choice_logits
+
+    before = torch.from_numpy(chances()).softmax(-1)
+    update(learner, replace(episodes, rewards=is_call.astype(np.float32)))
+    gains = (torch.from_numpy(chances()).softmax(-1) - before).numpy()
+    assert gains[is_call, episodes.actions["choice"][is_call]].mean() > 0.01

@@ -1,0 +1,172 @@
+"""mj-rl from end to end."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mj_agent import load_model
+from mj_agent.commands import arena
+from mj_trainer.rl.league import League
+from mj_trainer.rl.loop import Loop
+from mj_trainer.rl.snapshot import Snapshot
+from mj_trainer.rl.trials import Verdict
+from tests.ray_cluster import kill, ray_cluster
+from tests.trainer.rl.conftest import small_model
+from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
+from tests.trainer.test_resuming import assert_same_weights
+
+WIN, DRAW = Verdict(400, 2.3, 2.2, 2.4), Verdict(400, 2.45, 2.35, 2.55)
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_play, shards, mj, run):
+    result = self_play("ppo", "--steps", 3, "--actors", 0, "--memory", 4, "--shards", shards)
+    model = load_model(result["run"])
+    assert model.settings.memory == 4 and model.network.trunk.memory.write.weight.any()
+    assert len(self_play.curve("ppo", "training_loss/cloning")) == 2  # one step was the critic's
+    assert result["trials"].keys() == {"start", "teacher", "pool"}
+    assert self_play.curve("ppo", "mean_rank/start.high") == [result["trials"]["start"]["high"]]
+    assert (Path(result["run"]) / "curves.png").exists()
+    assert mj.evaluate(result["run"])["discard"]["n"] > 100
+    run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)
+
+
+def test_satori_has_no_critic_and_leaves_the_choice_head(self_play):
+    result = self_play("ppo", "--preset", "satori", "--steps", 2, "--actors", 0)
+    before, after = load_file(self_play.init), load_file(result["checkpoint"])
+    moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert "tile_head" in moved and not moved & {"choice_head", "value_head", "rank_head"}
+    assert not self_play.curve("ppo", "training_loss/critic")
+
+
+def test_the_teacher_is_replaced_only_by_a_confident_win():
+    start, first, second = (Snapshot.of(small_model(), step) for step in range(3))
+    league = League([start])
+    assert not league.admit(first, {"start": WIN, "teacher": DRAW}) and league.teacher is start
+    assert league.admit(second, {"start": DRAW, "teacher": WIN}) and league.teacher is second
+    assert league.favourite() is first
+
+
+@pytest.mark.parametrize("confirmation", [WIN, DRAW])
+def test_the_best_is_the_start_unless_fresh_seeds_confirm_a_gain(
+    self_play, monkeypatch, confirmation
+):
+    monkeypatch.setattr(Verdict, "of", lambda ranks: WIN if len(ranks) == 2 else confirmation)
+    result = self_play("ppo", "--steps", 2, "--actors", 0)
+    best = flat(result["best"]["checkpoint"])
+    assert torch.equal(best, flat(result["checkpoint"])) == (confirmation is WIN)
+    assert torch.equal(best, flat(self_play.init)) == (confirmation is DRAW)
+    assert ("no measurable gain" in result["said"]) == (confirmation is DRAW)
+
+
+def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monkeypatch):
+    flags = ["impala", "--steps", 6, "--iterations", 2, "--actors", 0, "--shards", shards]
+    moments, step = [], Loop._step
+
+    def moment(loop):
+        league, learner = loop.tournament.league, loop.learner
+        tensors = {name: tensor.clone() for name, tensor in learner.tensors().items()}
+        pool = [(each.version, each.weights) for each in league.pool]
+        rest = repr(loop.schedules), learner.updates, learner.cloning.stream.state_dict()
+        return tensors, (pool, league.teacher_place, league.against_start, *rest)
+
+    def watched(loop):
+        if loop.progress.steps == 4:
+            moments.append(moment(loop))
+        note = step(loop)
+        if loop.progress.steps == 4:
+            moments.append(moment(loop))
+            os.kill(os.getpid(), signal.SIGTERM)
+        return note
+
+    monkeypatch.setattr(Loop, "_step", watched)
+    monkeypatch.setattr(Verdict, "is_win", True)
+    assert self_play(*flags, code=130)["steps"] == 4
+    assert self_play(*flags)["steps"] == 6
+    (tensors, rest), (resumed_tensors, resumed_rest) = moments
+    torch.testing.assert_close(resumed_tensors, tensors, rtol=0, atol=0)
+    assert resumed_rest == rest and rest[1] == 1
+    assert (
+        "learning-rate"
+        in self_play(*flags, "--name", "impala", "--learning-rate", 1, code=1)["error"]
+    )
+
+
+def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
+    flags = ["impala", "--steps", 12, "--actors", 1, "--checkpoint-seconds", 0]
+    with self_play.start(*flags) as process:
+        wait_until((self_play.runs / "impala" / "state.safetensors").exists, process)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    assert children and not psutil.wait_procs(children, timeout=30)[1]
+    result = self_play(*flags, "--actors", 0)
+    assert "Resuming at step" in result["said"]
+    assert self_play.curve("impala", "step")[:12] == list(range(1, 13))
+
+
+def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):  # noqa: F811
+    probe = Path(__file__).parents[1] / "rank_probe.py"
+    launcher = torchrun("--nproc-per-node", 2, probe, port=port)
+    flags = ["--steps", 3, "--actors", 0, "--shards", shards]
+    environment = os.environ | {"WEIGHTS": str(tmp_path / "rank")}
+    process = self_play.start("ppo", *flags, launcher=launcher, environment=environment)
+    result = json.loads(finish(process)[0])
+    assert result["samples"] >= 2 * 3 * 256
+    assert_same_weights(tmp_path / "rank0", tmp_path / "rank1")
+    assert not torch.equal(flat(result["run"]), flat(self_play.init))
+
+
+def test_training_goes_on_when_an_actor_on_ray_is_killed(self_play):
+    def actors():
+        processes = psutil.Process().children(recursive=True)
+        return [each for each in processes if each.name().startswith("ray::Worker")]
+
+    def lags():
+        return self_play.curve("impala", "policy_lag/steps")
+
+    with ray_cluster() as cluster:
+        flags = ["--ray", cluster.address, "--actors", 1, "--steps", 25]
+        with self_play.start("impala", *flags, environment=cluster.environment) as process:
+            try:
+                wait_until(lambda: len(lags()) >= 2, process)
+                assert len(victims := actors()) == 1
+                kill(victims)
+                output, said = process.communicate(timeout=180)
+            finally:
+                process.kill()
+    assert process.returncode == 0, said
+    assert said.count("An actor died") == 1 and json.loads(output)["steps"] == 25
+    assert 1 <= max(lags()) < 5
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["impala", "--preset", "satori"], "a sort of ppo"),
+        (["ppo", "--places", "1,2,3"], "four numbers"),
+        (["ppo", "--discount", "nan"], "--discount"),
+        (["ppo", "--teacher-share", 0.7, "--pool-share", 0.7], "add up to 1"),
+        (["ppo", "--steps", 1, "--minutes", 1], "--steps"),
+    ],
+)
+def test_wrong_settings_are_named_before_any_work(self_play, flags, cause):
+    assert cause in self_play(*flags, code=2)["error"] and not self_play.runs.exists()
+
+
+def test_a_run_that_diverges_says_so(self_play):
+    result = self_play("ppo", "--steps", 9, "--actors", 0, "--learning-rate", 1e30, code=1)
+    assert "not finite" in result["error"]
