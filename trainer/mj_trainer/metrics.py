@@ -24,7 +24,7 @@ class Metrics:
 
     def __init__(self, folder: Path, step: int) -> None:
         self._path, self._picture = folder / "metrics.jsonl", folder / "curves.png"
-        self._lines = self._read(step)
+        self._lines, self._drawn = self._read(step), 0
         write_bytes(self._path, "".join(json.dumps(line) + "\n" for line in self._lines).encode())
         self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1, flush_secs=10)
 
@@ -48,8 +48,9 @@ class Metrics:
                 if "/" in name:
                     panel, curve = name.split("/")
                     panels[panel][curve].append((int(line["step"]), value))
-        if panels:
+        if panels and self._drawn != len(self._lines):
             draw_curves(panels, self._picture)
+            self._drawn = len(self._lines)
 
     def close(self) -> None:
         self._board.close()

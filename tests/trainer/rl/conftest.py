@@ -2,12 +2,15 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings, save_model
-from mj_engine import FEATURES
+from mj_agent.arena import match
+from mj_engine import FEATURES, Simulator
 from mj_trainer.commands import rl
 from tests.trainer.conftest import loopback
 
@@ -39,7 +42,7 @@ class SelfPlay:
         return self._run(rl.main, method, *self._flags, *flags, code=code)
 
     def start(self, method, *flags, launcher=(), environment=os.environ):
-        script = os.path.join(os.path.dirname(sys.executable), "mj-rl")
+        script = Path(sys.executable).with_name("mj-rl")
         command = [sys.executable, *launcher, script, method, *self._flags, *flags, "--json"]
         return subprocess.Popen(
             list(map(str, command)),
@@ -56,5 +59,7 @@ class SelfPlay:
 
 
 @pytest.fixture
-def self_play(tmp_path, run):
+def self_play(tmp_path, run, monkeypatch):
+    # Whole games would take most of a test's time. Runs in other processes do play them.
+    monkeypatch.setattr(match, "Simulator", partial(Simulator, rounds=1))
     return SelfPlay(tmp_path, run)

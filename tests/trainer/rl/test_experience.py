@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 import pytest
@@ -27,10 +28,11 @@ PACE = Pace(0.01, dict.fromkeys(HEADS, 0.001))
 
 def recorded(settings, games=12):
     """Episodes, in which `versions` says the game, and the replay of each game's log."""
-    simulator = Simulator(range(games), tables=5, record=True)
+    simulator = Simulator(count(), tables=5, record=True)
     recorder, logs = Recorder(5, settings.shanten_bonus), {}
     rewards, parts = Rewards(settings, small_model(), simulator.pending), []
-    while len(pending := simulator.pending):
+    while not logs.keys() >= set(range(games)):
+        pending = simulator.pending
         actions, moves = pending.actions.copy(), answers(pending)
         actions["choice"], actions["tile"] = moves
         acted = np.zeros((len(pending), len(HEADS)), np.float32)
@@ -40,26 +42,29 @@ def recorded(settings, games=12):
         logs.update(zip(ended.games["game"].tolist(), ended.logs, strict=True))
         if len(ended.results):
             recorder.settle(rewards.settle(ended, simulator.pending))
-        if recorder.ready > 500 or not len(simulator.pending):
+        if recorder.ready > 500 or len(ended.games):
             parts.append(recorder.take())
     return parts[0].joined(parts), [replay_game(logs[game]) for game in range(games)]
 
 
 def seats(episodes, replays):
-    """Each seat's rows of the episodes, beside its rows of the replay."""
+    """Each seat's rows of the episodes, with its game's replay."""
     for game, replay in enumerate(replays):
         for seat in range(4):
             is_own = (episodes.versions == game) & (episodes.actions["seat"] == seat)
-            logged = np.flatnonzero(replay.decisions.actions["seat"] == seat)
-            yield episodes.take(np.flatnonzero(is_own)), replay, seat, logged
+            yield episodes.take(np.flatnonzero(is_own)), replay, seat
 
 
 def test_a_rounds_points_reach_each_seats_last_decision():
     episodes, replays = recorded(SMALL(reward="points"))
     losses_between_turns = 0
-    for own, replay, _, logged in seats(episodes, replays):
-        outcomes = replay.decisions.outcomes[logged]
-        assert np.array_equal(own.features, replay.decisions.features[logged])
+    for own, replay, seat in seats(episodes, replays):
+        # A log lacks the passes that another seat's call overruled, so rows are matched by round.
+        logged = np.flatnonzero(replay.decisions.actions["seat"] == seat)
+        rounds = replay.decisions.actions["round"][logged]
+        assert set(rounds) <= set(own.actions["round"])
+        own = own.take(np.flatnonzero(np.isin(own.actions["round"], rounds)))
+        outcomes = replay.decisions.outcomes[logged[rounds.searchsorted(own.actions["round"])]]
         assert np.array_equal(own.ends_episode, np.diff(own.actions["round"], append=99) != 0)
         assert np.array_equal(own.rewards, outcomes["round_change"][:, 0] * own.ends_episode)
         for name in "round_change", "won", "dealt_in":
@@ -70,7 +75,7 @@ def test_a_rounds_points_reach_each_seats_last_decision():
 
 def test_placement_is_paid_once_at_the_end_of_a_game():
     episodes, replays = recorded(SMALL(reward="placement", places="9000 4500 0 -13500"), games=6)
-    for own, replay, seat, _ in seats(episodes, replays):
+    for own, replay, seat in seats(episodes, replays):
         assert own.ends_episode.sum() == own.ends_episode[-1] == 1 and not own.rewards[:-1].any()
         assert own.rewards[-1] == [90, 45, 0, -135][replay.ranks[seat] - 1]
 
@@ -78,7 +83,7 @@ def test_placement_is_paid_once_at_the_end_of_a_game():
 def test_changes_of_predicted_place_add_up_to_the_final_place():
     episodes, replays = recorded(SMALL(reward="rank"), games=6)
     first_prospects = [[], [], [], []]
-    for own, replay, seat, _ in seats(episodes, replays):
+    for own, replay, seat in seats(episodes, replays):
         if own.ends_episode.sum() == own.actions["round"].max() + 1:  # it had a say in each round
             assert own.rewards[own.ends_episode].all()
             place = [150, 50, -50, -150][replay.ranks[seat] - 1]

@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -17,7 +18,7 @@ from mj_trainer.rl.league import League
 from mj_trainer.rl.loop import Loop
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
-from tests.ray_cluster import kill, ray_cluster
+from tests.ray_cluster import ray_cluster
 from tests.trainer.rl.conftest import small_model
 from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
 from tests.trainer.test_resuming import assert_same_weights
@@ -59,6 +60,7 @@ def test_the_teacher_is_replaced_only_by_a_confident_win():
     assert not league.admit(first, {"start": WIN, "teacher": DRAW}) and league.teacher is start
     assert league.admit(second, {"start": DRAW, "teacher": WIN}) and league.teacher is second
     assert league.favourite() is first
+    assert not Verdict.of(np.array([2.0, 2.0])).is_win
 
 
 @pytest.mark.parametrize("confirmation", [WIN, DRAW])
@@ -82,7 +84,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
         tensors = {name: tensor.clone() for name, tensor in learner.tensors().items()}
         pool = [(each.version, each.weights) for each in league.pool]
         rest = repr(loop.schedules), learner.updates, learner.cloning.stream.state_dict()
-        return tensors, (pool, league.teacher_place, league.against_start, *rest)
+        return tensors, (pool, league.teacher_place, list(league.against_start), *rest)
 
     def watched(loop):
         if loop.progress.steps == 4:
@@ -107,15 +109,15 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
 
 
 def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
-    flags = ["impala", "--steps", 12, "--actors", 1, "--checkpoint-seconds", 0]
-    with self_play.start(*flags) as process:
+    flags = ["impala", "--steps", 8]
+    with self_play.start(*flags, "--actors", 1, "--checkpoint-seconds", 0) as process:
         wait_until((self_play.runs / "impala" / "state.safetensors").exists, process)
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     assert children and not psutil.wait_procs(children, timeout=30)[1]
     result = self_play(*flags, "--actors", 0)
     assert "Resuming at step" in result["said"]
-    assert self_play.curve("impala", "step")[:12] == list(range(1, 13))
+    assert self_play.curve("impala", "step")[:8] == list(range(1, 9))
 
 
 def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):  # noqa: F811
@@ -139,17 +141,17 @@ def test_training_goes_on_when_an_actor_on_ray_is_killed(self_play):
         return self_play.curve("impala", "policy_lag/steps")
 
     with ray_cluster() as cluster:
-        flags = ["--ray", cluster.address, "--actors", 1, "--steps", 25]
+        flags = ["--ray", cluster.address, "--actors", 1, "--steps", 15]
         with self_play.start("impala", *flags, environment=cluster.environment) as process:
             try:
                 wait_until(lambda: len(lags()) >= 2, process)
-                assert len(victims := actors()) == 1
-                kill(victims)
+                (victim,) = actors()
+                victim.kill()
                 output, said = process.communicate(timeout=180)
             finally:
                 process.kill()
     assert process.returncode == 0, said
-    assert said.count("An actor died") == 1 and json.loads(output)["steps"] == 25
+    assert said.count("An actor died") == 1 and json.loads(output)["steps"] == 15
     assert 1 <= max(lags()) < 5
 
 

@@ -66,7 +66,7 @@ class Loop:
     def train(self) -> None:
         with stop_requests() as request:
             stopped = self._take_steps(request)
-            self._save()
+            self._save()  # the last trials are long, and a signal ends them at once
         if stopped:
             raise Stopped(
                 f"Stopped at step {self.progress.steps:,} and saved. The same command resumes.",
@@ -186,9 +186,8 @@ class Loop:
 
     def _hold_trials_if_due(self) -> None:
         pool, steps = self.tournament.league.pool, self.progress.steps
-        if steps > pool[-1].version and self._share() >= min(
-            len(pool) / self.settings.iterations, 1
-        ):
+        due_at = min(len(pool) / self.settings.iterations, 1)
+        if steps > pool[-1].version and self._share() >= due_at:
             self._check_weights()
             start = time.monotonic()
             newcomer = Snapshot.of(self.learner.average, steps)
@@ -200,9 +199,8 @@ class Loop:
     def _trial_games(self) -> int:
         """A third of an iteration's games, so that trials take about a sixth of a run."""
         iterations_done = max(min(self._share(), 1) * self.settings.iterations, 1)
-        return self.settings.trial_games or max(
-            round(self.schedules.games / iterations_done / 3), 8
-        )
+        usual = max(round(self.schedules.games / iterations_done / 3), 8)
+        return self.settings.trial_games or usual
 
     def _save(self) -> None:
         self._check_weights()

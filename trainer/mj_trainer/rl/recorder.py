@@ -65,10 +65,8 @@ class Recorder:
         outcomes = np.zeros(len(steps), OUTCOME)
         from_seat = (seat[:, None] + np.arange(SEATS)) % SEATS
         outcomes["round_change"] = rounds.change[round[:, None], from_seat] // POINTS
-        outcomes["won"], outcomes["dealt_in"] = (
-            rounds.won[round, seat],
-            rounds.dealt_in[round, seat],
-        )
+        outcomes["won"] = rounds.won[round, seat]
+        outcomes["dealt_in"] = rounds.dealt_in[round, seat]
 
         # A round's reward goes to the seat's last decision so far in the episode, which is of an
         # earlier round if this one was over before the seat had a say.

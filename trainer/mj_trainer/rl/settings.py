@@ -74,7 +74,7 @@ class RlSettings:
     """impala: the weight of UPGO's loss, where V-trace's is 1."""
     optimizer: Literal["muon", "adamw"] = "adamw"
     """Muon takes the matrices and leaves the rest to AdamW."""
-    learning_rate: float = 2e-4
+    learning_rate: float = 1e-4
     """The policy's first rate, which falls in a straight line to 0."""
     critic_learning_rate: float = 1e-3
     """The critic's, which stays."""
@@ -95,7 +95,7 @@ class RlSettings:
     """The share of the target that is lost in the course of an iteration."""
     entropy_reset: float = 0.75
     """An iteration's target begins at this share of the last one's."""
-    teacher_weight: float = 0.02
+    teacher_weight: float = 0.05
     """The weight of the divergence from the teacher's policy."""
     teacher_value_weight: float = 0.01
     """The weight of the critic's distance from the teacher's."""

@@ -48,13 +48,10 @@ class Tournament:
         self.verdicts = {name: Verdict.of(ranks[opponent]) for name, opponent in opponents.items()}
         # Each of the pool counts alike, and games that were just played count again.
         share = -(-games // (SEATS * len(league.pool)))
-        parts = [
-            ranks[each][:share]
-            if each in ranks
-            else self._play(newcomer, each, SEATS * share)[:share]
-            for each in league.pool
-        ]
-        self.verdicts["pool"] = Verdict.of(np.concatenate(parts))
+        for each in league.pool:
+            if each not in ranks:
+                ranks[each] = self._play(newcomer, each, SEATS * share)
+        self.verdicts["pool"] = Verdict.of(np.concatenate([r[:share] for r in ranks.values()]))
         promoted = league.admit(newcomer, self.verdicts)
         self._announce(newcomer.version, promoted)
         return promoted

@@ -13,6 +13,7 @@ from mj_engine.events import SEATS
 from mj_trainer.rl.snapshot import Snapshot
 
 EVEN = 2.5
+_FEWEST_GAMES = 40  # with fewer, a few seeds that happen to agree make an interval of no width
 
 
 def play_trial(
@@ -38,7 +39,7 @@ class Verdict:
 
     @property
     def is_win(self) -> bool:
-        return self.high < EVEN
+        return self.high < EVEN and self.games >= _FEWEST_GAMES
 
     def __str__(self) -> str:
         return f"{self.mean_rank:.3f} ({self.low:.3f} to {self.high:.3f}, {self.games:,} games)"
