@@ -75,7 +75,8 @@ class Rewards:
 def shanten_rewards(features: NDArray[np.uint8], ends_round: Flags, bonus: float) -> Floats:
     """`bonus` points for each step towards tenpai between a decision and the seat's next."""
     shanten = FEATURES.unpack(features, "shanten").astype(np.float32)
-    return (shanten - np.roll(shanten, -1)) * ~ends_round * (bonus / POINTS)
+    steps = (shanten - np.roll(shanten, -1)) * ~ends_round
+    return (steps * (bonus / POINTS)).astype(np.float32)
 
 
 def _round_outcomes(ended: Ended) -> tuple[Integers, Integers, Flags, Flags]:
