@@ -32,6 +32,7 @@ def main(shards: str, /, model: str = "starter", split: str = "val", positions: 
     table = closed.collect().sample(fraction=1, shuffle=True, seed=0).head(3 * positions)
     rows = index.load(table)
     is_quiet = (rows.feature("calls").max(1) < 2) & (rows.feature("rounds_left") > 0)
+    is_quiet &= rows.feature("hand").sum(1) == 14  # a closed kan is no call
     dora, winds = (
         rows.feature("dora"),
         [rows.feature(name).argmax(1) for name in ("seat_wind", "round_wind")],
