@@ -127,7 +127,7 @@ def test_a_riichi_makes_the_model_fold():
         )
         return sum(each.probability for each in answer.discards if each.tile in ("4m", "6m"))
 
-    assert chance(riichi=["right"]) > 0.4 > 0.1 > chance()
+    assert chance(riichi=["right"]) > 0.6 > 0.1 > chance()
 
 
 def test_a_position_has_the_features_of_the_game_that_led_to_it():

@@ -32,7 +32,9 @@ def test_the_suit_convolution_and_its_gradients_equal_torchs_convolution():
 def test_every_preset_answers(preset, random_rows):
     features, actions = random_rows
     prediction = Model(PRESETS[preset], Head).predict(features[:2], actions[:2])
-    assert all(np.isfinite(values).all() for values in vars(prediction).values())
+    answers = dict(vars(prediction))
+    assert answers.pop("memory") is None  # no preset has one
+    assert all(np.isfinite(values).all() for values in answers.values())
     assert prediction.waits.shape == prediction.tile_logits.shape == (2, 3, 34)
 
 
@@ -45,7 +47,8 @@ def test_exactly_the_unfrozen_parameters_get_gradients(heads, bf16, random_model
     model = random_model(heads)
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         outputs = model.network(model.reader()(random_rows[0][:4]))
-    outputs = [output for output in outputs if output is not None]
+    assert not outputs.tokens.requires_grad
+    outputs = [output for output in outputs._replace(tokens=None) if output is not None]
     assert {output.dtype for output in outputs} == {torch.float32}
     sum(output.square().sum() for output in outputs).backward()
     for name, parameter in model.network.named_parameters():
@@ -71,7 +74,9 @@ def test_an_answer_depends_on_neither_the_move_made_nor_other_rows(random_model,
     whole = model.predict(features, actions)
     told = actions[-3:].copy()
     told["choice"], told["tile"] = Choice.RIICHI, 5
-    for name, values in vars(model.predict(features[-3:], told)).items():
+    answers = dict(vars(model.predict(features[-3:], told)))
+    assert answers.pop("memory") is None
+    for name, values in answers.items():
         np.testing.assert_allclose(values, getattr(whole, name)[-3:], rtol=1e-3, atol=1e-4)
     assert model.predict(features[:0], actions[:0]).tile_logits.shape == (0, 3, 34)
 
