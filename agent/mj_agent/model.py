@@ -21,7 +21,7 @@ from mj_engine.features.layout import Layout
 from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images, kind_images
 from mj_engine.tiles import KINDS
 
-_CPU_ROWS, _GPU_ROWS = 256, 8192  # at once: on a CPU, more would spill from the cache
+_CPU_ROWS, _GPU_ROWS = 128, 8192  # at once: on a CPU, more in fp32 would spill from the cache
 
 
 class Reader:
@@ -89,21 +89,24 @@ class Model:
         symmetries: int = 1,
         layout: Layout = FEATURES,
         memory: Floats | None = None,
+        bf16: bool = False,
     ) -> Prediction:
         """Judge packed rows. Of their ACTION records, only what is legal is read.
 
         Logits are averaged over the first `symmetries`: 6 takes every order of the suits, and 12
         their mirror images too. `memory` is from the prediction for each seat's last decision.
+        `bf16` is faster where the hardware has it, and may turn a close call the other way.
         """
         if not 1 <= symmetries <= SYMMETRIES:
             raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}, not {symmetries}")
         if features.shape != (len(actions), layout.width):
             raise ValueError(f"expected {len(actions)} rows of {layout.width} bytes")
-        at_once = max((_CPU_ROWS if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
+        at_once = _CPU_ROWS * (2 if bf16 else 1) if self.device.type == "cpu" else _GPU_ROWS
+        at_once = max(at_once // symmetries, 1)
         # With no rows, a blank one still gives the answer its shapes.
         rows = features if len(features) else np.zeros((1, layout.width), np.uint8)
         states = None if memory is None or not len(memory) else torch.tensor(memory)
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
             parts = [
                 self._average(
                     rows[cut], symmetries, layout, None if states is None else states[cut]
@@ -115,7 +118,7 @@ class Model:
                 None if column[0] is None else torch.cat(column)[: len(actions)].cpu()
                 for column in columns
             ]
-            return self._interpret(Outputs(*joined), actions)
+        return self._interpret(Outputs(*joined), actions)
 
     def _run(self, rows: NDArray[np.uint8], layout: Layout, memory: Tensor | None) -> Outputs:
         memory = None if memory is None else memory.to(self.device)

@@ -5,11 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mj_agent import load_player, play_match
+from mj_agent import Questions, load_player, play_match
 from mj_agent.arena.interval import student_quantile
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
-from mj_engine import Rules
+from mj_engine import Rules, Simulator
 from mj_etl.formats import recognise, replay_log
 
 
@@ -22,6 +22,20 @@ def arena(run, tmp_path):
 def test_equal_deterministic_players_are_exactly_even(arena, player):
     result = arena(player, player, "--games", 7, "--length", "east")
     assert (result["games"], result["mean_rank"], result["ci95"]) == (8, 2.5, [2.5, 2.5])
+
+
+def test_bf16_reaches_every_model_and_turns_few_moves():
+    questions = Questions.of(Simulator(range(300)).pending)
+    exact, (quick,) = load_player("starter"), load_player("100%starter", precision="bf16").parts()
+    assert (exact.judge(questions, 1).tile_logits != quick.judge(questions, 1).tile_logits).any()
+    assert (exact.decide(questions).tiles == quick.decide(questions).tiles).mean() > 0.95
+
+
+def test_long_names_are_cut_in_the_tables_and_given_below(arena):
+    mixture = "50%rule@noise=0.000000000001,50%random"
+    lines = arena(mixture, "rule", "--games", 8, "--length", "east")["said"].splitlines()
+    assert [len(line.split()) for line in lines if line.startswith("…1,50%random (1)")] == [11, 7]
+    assert f"(1) {mixture}" in lines and "(2) rule@noise=0.000000000001" in lines
 
 
 def test_rule_beats_random(arena):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
+from rich.cells import cell_len
 
 from mj_agent.arena.interval import mean_interval
 from mj_agent.arena.match import Match
@@ -15,6 +16,7 @@ PHOENIX = {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170}
 """For each player and round, in the Phoenix hanchan of 2016 (blog.kobalab.net)."""
 
 _RATES = {"win": "won", "deal_in": "dealt_in", "call": "called", "riichi": "riichi"}
+_LONGEST_LABEL = 16  # that leaves the figures their room in 80 columns
 
 Summary = Mapping[str, Any]
 
@@ -62,14 +64,16 @@ def print_match(summary: Summary) -> None:
     cli.say(f"{challenger} against three of {opponent}, {summary['games']:,} games:\n")
     results = cli.table("", "mean rank", "95% interval", "1st", "2nd", "3rd", "4th", "points")
     play = cli.table("in a round", "win", "deal-in", "call", "riichi", "points")
+    notes: list[str] = []
     for side in summary, summary["opponent"]:
-        variants = [(f"  {name}", figures) for name, figures in side["variants"].items()]
-        for name, figures in (side["player"], side), *variants:
+        rows = [(_label(side["player"], notes), side)]
+        rows += [(_label(name, notes, "  "), each) for name, each in side["variants"].items()]
+        for label, figures in rows:
             rates = map(cli.percent, figures["rates"].values())
-            play.add_row(cli.safe(name), *rates, f"{figures['round_change']:+,.0f}")
+            play.add_row(label, *rates, f"{figures['round_change']:+,.0f}")
             if "mean_rank" in figures:
                 results.add_row(
-                    cli.safe(name),
+                    label,
                     f"{figures['mean_rank']:.3f}",
                     "{:.3f} - {:.3f}".format(*figures["ci95"]),
                     *map(cli.percent, figures["placements"]),
@@ -77,17 +81,38 @@ def print_match(summary: Summary) -> None:
                 )
     play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
     cli.show(results, play)
+    _print_notes(notes)
 
 
 def print_round_robin(names: Sequence[str], matches: Mapping[tuple[int, int], Summary]) -> None:
     cli.say("Mean rank of the row's player against three of the column's, with the 95% margin:\n")
     table = cli.table("", *(str(1 + number) for number in range(len(names))), "all")
+    notes: list[str] = []
     for row, name in enumerate(names):
         own = [matches.get((row, column)) for column in range(len(names))]
         cells = [f"{m['mean_rank']:.2f} ± {_margin(m):.2f}" if m else "" for m in own]
         mean = sum(m["mean_rank"] for m in own if m) / (len(names) - 1)
-        table.add_row(f"{1 + row} {cli.safe(name)}", *cells, f"{mean:.2f}")
+        table.add_row(f"{1 + row} {_label(name, notes)}", *cells, f"{mean:.2f}")
     cli.show(table)
+    _print_notes(notes)
+
+
+def _label(name: str, notes: list[str], indent: str = "") -> str:
+    """A long name is added to `notes`, and shown as its end and its number there."""
+    name = cli.safe(name)
+    if cell_len(indent + name) <= _LONGEST_LABEL:
+        return indent + name
+    if name not in notes:
+        notes.append(name)
+    mark = f" ({1 + notes.index(name)})"
+    while cell_len(label := f"{indent}…{name}{mark}") > _LONGEST_LABEL:
+        name = name[1:]
+    return label
+
+
+def _print_notes(notes: list[str]) -> None:
+    if notes:
+        cli.say("".join(f"({number}) {name}\n" for number, name in enumerate(notes, 1)))
 
 
 def _margin(summary: Summary) -> float:

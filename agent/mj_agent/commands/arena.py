@@ -50,6 +50,8 @@ class ArenaOptions(cli.DataOptions):
     """Where seats.parquet and rounds.parquet go; by default under arena/ in the data folder."""
     device: str = "auto"
     """cpu, cuda or cuda:N; auto takes a GPU if there is one."""
+    precision: Literal["auto", "bf16", "fp32"] = "fp32"
+    """Of models. auto takes bf16 where the hardware has it: faster, but a few moves change."""
     threads: int | None = None
     """Of the simulator; by default one for each core."""
     timeout: float = 30
@@ -70,17 +72,14 @@ class ArenaOptions(cli.DataOptions):
         from mj_datasets.manifest import digest_of
 
         names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
-        digest = digest_of([self.players, self.games, self.length, self.mix_per])[:6]
-        return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest}"
+        digest = digest_of([self.players, self.games, self.length, self.mix_per, self.precision])
+        return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest[:6]}"
 
 
 def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
-    from mj_agent.players.naming import load_player
 
-    names = options.players
-    settings: Any = {name: getattr(options, name) for name in ("mix_per", "device", "timeout")}
-    players = {name: load_player(name, **settings) for name in dict.fromkeys(names)}
+    names, players = options.players, _load_players(options)
     out = (options.out or options.folder.arena / options.title).expanduser()
     for folder in filter(None, (out, options.save)):
         folder.expanduser().mkdir(parents=True, exist_ok=True)  # fails now, not after the games
@@ -103,6 +102,20 @@ def command(options: ArenaOptions) -> cli.Result:
     # Of a round robin, the figures at the top are those of the first two players.
     others = {"matches": list(summaries.values())} if len(names) > 2 else {}
     return {**summaries[0, 1], **others, "seed": options.seed, "results": out}
+
+
+def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
+    from mj_agent.players.model import ModelPlayer
+    from mj_agent.players.naming import load_player
+
+    shared = "mix_per", "device", "precision", "timeout"
+    settings: Any = {name: getattr(options, name) for name in shared}
+    players = {name: load_player(name, **settings) for name in dict.fromkeys(options.players)}
+    if any(isinstance(part, ModelPlayer) for each in players.values() for part in each.parts()):
+        from mj_agent.hardware import keep_freed_memory  # it loads torch, which `rule` can spare
+
+        keep_freed_memory()
+    return players
 
 
 def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, int]) -> "Match":

@@ -41,8 +41,9 @@ class ModelPlayer(Player):
         temperature: float = 0,
         noise: float = 0,
         symmetries: int = 1,
+        bf16: bool = False,
     ) -> None:
-        self.models, self.symmetries = models, symmetries
+        self.models, self.symmetries, self._bf16 = models, symmetries, bf16
         self._temperature, self._noise = temperature, noise
         self._heads = frozenset(head for model in models for head in model.heads)
         self._rule = RulePlayer()
@@ -57,7 +58,7 @@ class ModelPlayer(Player):
         tiles = None
         for model, recall in reversed(list(zip(self.models, self._recalls, strict=True))):
             rows, memory = (questions.features, questions.actions), recall.states(questions)
-            own = model.predict(*rows, symmetries=symmetries, memory=memory)
+            own = model.predict(*rows, symmetries=symmetries, memory=memory, bf16=self._bf16)
             recall.keep(questions, own.memory)
             known = known_choices(model.heads)
             choices[:, known] = own.choice_logits[:, known]

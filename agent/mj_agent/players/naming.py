@@ -29,6 +29,7 @@ def load_player(
     *,
     mix_per: Literal["game", "round"] = "game",
     device: str = "auto",
+    precision: Literal["auto", "bf16", "fp32"] = "fp32",
     timeout: float = 30,
 ) -> Player:
     """`timeout` is how many seconds another program may take to answer."""
@@ -37,7 +38,7 @@ def load_player(
 
         return Guest(command[2], command[1] or "lines", timeout)
     if _is_path(text) or not _WEIGHTED.fullmatch(text):
-        return _single(text, device)
+        return _single(text, device, precision)
     variants = {}
     for part in _NEXT_VARIANT.split(text):
         weighted = _WEIGHTED.fullmatch(part)
@@ -45,13 +46,13 @@ def load_player(
             raise UsageError(
                 f"{text}: a mixture names each variant once, as in 15%starter,85%rule."
             )
-        variants[weighted[2]] = _single(weighted[2], device), float(weighted[1])
+        variants[weighted[2]] = _single(weighted[2], device, precision), float(weighted[1])
     if not math.isclose(total := sum(weight for _, weight in variants.values()), 100, abs_tol=1):
         raise UsageError(f"{text}: the shares add up to {total:g}%, not to 100%.")
     return Mixture(variants, mix_per)
 
 
-def _single(text: str, device: str) -> Player:
+def _single(text: str, device: str, precision: str) -> Player:
     name, *settings = [text] if _is_path(text) else re.split(r"@(?=\w+=)", text)
     if name.lower() == "random":
         return RandomPlayer(**_settings(text, settings, ()))
@@ -62,12 +63,13 @@ def _single(text: str, device: str) -> Player:
         raise UsageError(f"{text}: symmetries must be 1, 6 or 12.")
 
     from mj_agent.checkpoint import load_model
-    from mj_agent.hardware import find_device
+    from mj_agent.hardware import find_device, uses_bf16
     from mj_agent.players.model import ModelPlayer
 
     names = [name] if _is_path(name) else name.split("+")
     models = [load_model(each, find_device(device)) for each in names]
-    return ModelPlayer(models, symmetries=int(symmetries), **values)
+    bf16 = uses_bf16(precision, models[0].device)
+    return ModelPlayer(models, symmetries=int(symmetries), bf16=bf16, **values)
 
 
 def _settings(text: str, settings: list[str], known: Collection[str]) -> dict[str, float]:
