@@ -34,6 +34,14 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
     return precision == "bf16" or (precision == "auto" and has_bf16(device))
 
 
+def padded_rows(rows: int, device: torch.device, bf16: bool) -> int:
+    """The size to pad a batch to. In bf16 a CPU builds and keeps kernels for each new size."""
+    if not (bf16 and device.type == "cpu"):
+        return rows
+    step = max(1 << rows.bit_length() >> 5, 8)  # wastes under a sixteenth of a large batch
+    return rows + -rows % step
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, and faulting it in again.
 

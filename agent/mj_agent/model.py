@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mj_agent.hardware import padded_rows
 from mj_agent.network.network import VALUE_UNIT, Network, Outputs
 from mj_agent.network.rank import STANDING
 from mj_agent.network.settings import Head, NetworkSettings
@@ -104,8 +105,9 @@ class Model:
         at_once = _CPU_ROWS * (2 if bf16 else 1) if self.device.type == "cpu" else _GPU_ROWS
         at_once = max(at_once // symmetries, 1)
         # With no rows, a blank one still gives the answer its shapes.
-        rows = features if len(features) else np.zeros((1, layout.width), np.uint8)
-        states = None if memory is None or not len(memory) else torch.tensor(memory)
+        size = padded_rows(max(len(features), 1), self.device, bf16)
+        rows = _padded(features, size)
+        states = None if memory is None else torch.from_numpy(_padded(memory, size))
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
             parts = [
                 self._average(
@@ -167,3 +169,7 @@ class Model:
         if outputs.memory is not None:
             answers["memory"] = outputs.memory.numpy()
         return Prediction(**answers)
+
+
+def _padded(rows: NDArray[Any], size: int) -> NDArray[Any]:
+    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
