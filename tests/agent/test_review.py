@@ -1,7 +1,9 @@
 import gzip
 import os
 import shutil
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -96,6 +98,39 @@ def test_a_url_is_downloaded_once_and_names_the_seat(review, game, site):  # noq
         result = review(f"https://tenhou.net/0/?log={ID}&tw=3", "--base-url", site.url)
         assert (result["seat"], result["out"]) == (3, f"review-{ID}-3.html")
     assert len(site.requests) == 1
+
+
+def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, tmp_path):
+    log = write_game(game, "mjlog")
+    files = {
+        "a/game.xml": log,
+        "b/Game.json": write_game(game, "mjai"),
+        "three.xml": log.replace(b'type="137"', b'type="153"'),
+        "notes.txt": b"hello",
+    }
+    for name, content in files.items():
+        (tmp_path / "games" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "games" / name).write_bytes(content)
+    result = review("games", "--seat", "あ", "--out", "pages")
+    written = {page.name for page in Path("pages").iterdir()}
+    assert written == {"review-game-0.html", "review-Game-0-2.html"}
+    (failure,) = result["failures"]
+    assert "three.xml" in failure and failure in result["said"]
+    alone = review(log, "--seat", 0, "--out", "pages")
+    assert Path(alone["out"]) == Path("pages/review-game-0.html")
+    assert (result["agreement"], result["decisions"]) == (
+        alone["agreement"],
+        2 * alone["decisions"],
+    )
+    assert "must be a folder" in review("games", "--out", "page.html", code=2)["error"]
+    assert len(review("games", "--seat", "nobody", code=1)["failures"]) == 3
+
+
+def test_a_whole_collection_is_refused(review, tmp_path):
+    with zipfile.ZipFile(tmp_path / "year.zip", "w") as archive:
+        for number in range(101):
+            archive.writestr(f"{number}.xml", b'<mjloggm ver="2.3"></mjloggm>')
+    assert "more than 100 games" in review("year.zip", "--seat", 0, code=1)["error"]
 
 
 def test_what_cannot_be_reviewed_is_explained(review, game):

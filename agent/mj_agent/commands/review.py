@@ -1,91 +1,96 @@
 """mj-review game.mjlog --seat 2"""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 from mj_crawler.etiquette import TENHOU
 from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.files import write_page
+from mj_datasets.errors import MjError, UsageError
+
+if TYPE_CHECKING:
+    from mj_datasets.store import Log
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
 class ReviewOptions(cli.DataOptions):
-    """Write one HTML page that sets a model's choices beside those of one seat in a game."""
+    """Write an HTML page for each game, which sets a model's choices beside those of one seat."""
 
-    log: tyro.conf.Positional[str]
-    """A file in any format that mj-import reads, or a log's id or viewer URL."""
-    seat: str | None = None
-    """0 to 3, where 0 deals first, or a player's name. By default, the tw= of the URL."""
-    out: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
-    """The page; by default review-GAME-SEAT.html in this folder."""
-    model: str = "starter"
+    logs: tyro.conf.Positional[Annotated[tuple[str, ...], tyro.conf.arg(metavar="LOG [LOG ...]")]]
+    """Files or folders with anything that mj-import reads, or logs' ids or viewer URLs."""
+    seat: Annotated[str | None, tyro.conf.arg(metavar="SEAT")] = None
+    """0 to 3, where 0 deals first, or a player's name. By default, the tw= in the log's name."""
+    out: Annotated[Path | None, tyro.conf.arg(metavar="PATH")] = None
+    """The page, or for several games their folder. By default review-GAME-SEAT.html, here."""
+    model: Annotated[str, tyro.conf.arg(metavar="MODEL")] = "starter"
     """A checkpoint, a run folder or `starter`."""
     symmetries: Literal[1, 6, 12] = 1
     """Average over this many symmetries."""
     base_url: Annotated[str, tyro.conf.arg(metavar="URL")] = TENHOU
     """Where a log that is not in the store is downloaded from."""
 
+    def __post_init__(self) -> None:
+        if not self.logs:
+            raise UsageError("Name a saved game, a folder of them, or a log's id or viewer URL.")
+
 
 def command(options: ReviewOptions) -> cli.Result:
-    from mj_agent.checkpoint import load_model
-    from mj_agent.network.settings import Head
-    from mj_agent.review.analysis import analyse
-    from mj_agent.review.source import find_log, find_seat
-    from mj_engine import ReplayError, replay_game
-    from mj_etl.formats import Skipped, Unreadable, read_game
+    from mj_agent.review.source import find_games
 
-    model = load_model(options.model)
-    if Head.DISCARD not in model.heads:
-        raise MjError(f"{options.model} was not trained on discards, so it cannot review a game.")
-    log = find_log(options.log, options.folder, options.base_url)
-    try:
-        game = read_game(log.data, log.format, log.game_id, partial=True)
-        seat = find_seat(game, options.seat, options.log)
-        cli.announce_compilation("replay")
-        played = replay_game(game)
-    except (Skipped, Unreadable, ReplayError) as error:
-        raise MjError(f"{options.log} cannot be reviewed: {error}.") from error
-    review = analyse(game, played, seat, model, options.symmetries)
-    if not (decisions := review["decisions"]):
-        raise MjError(f"Seat {seat} made no decision in {options.log}.")
-
-    title = game.game_id or Path(options.log).name.partition(".")[0]
-    stem = re.sub(r"[^\w-]+", "_", title)[:50]
-    out = (options.out or Path(f"review-{stem}-{seat}.html")).expanduser()
-    agreed = sum(decision["played"] == 0 for decision in decisions)
-    write_page(out, _page(review | {"title": title, "model": Path(options.model).name}))
-    agreement = agreed / len(decisions)
-    cli.say(f"The model agrees with {agreed} of {len(decisions)} decisions ({agreement:.1%}).")
-    cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
-    return {
-        "agreement": agreement,
-        "decisions": len(decisions),
-        "seat": seat,
-        "out": out,
-    }
+    found = find_games(options.logs, options.folder, options.base_url)
+    if len(found) > 1:
+        return _review_several(found, options)
+    if isinstance(found[0], MjError):
+        raise found[0]
+    return _review_one(found[0], options)
 
 
-def _page(review: dict[str, Any]) -> str:
-    import jinja2
+def _review_one(log: "Log", options: ReviewOptions) -> cli.Result:
+    from mj_agent.review.reviewer import Reviewer, Subject
 
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("mj_agent.review"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    # A name's bidi marks would turn its neighbours round.
-    review |= {key: cli.safe(review[key]) for key in ("title", "model")}
-    review["names"] = list(map(cli.safe, review["names"]))
-    return pages.get_template("review.html").render(review=review)
+    subject, reviewer = Subject.read(log, options.seat), Reviewer(options.model, options.symmetries)
+    out = (options.out or Path()).expanduser()
+    page = reviewer.write(subject, out / reviewer.file_name(subject) if out.is_dir() else out)
+    totals = _sum_up([page], [])
+    cli.say(f"Wrote {cli.safe(page['out'])}. Open it in a browser.")
+    return page | totals
+
+
+def _review_several(found: Sequence["Log | MjError"], options: ReviewOptions) -> cli.Result:
+    """A game that cannot be reviewed stops no other."""
+    from mj_agent.review.reviewer import Reviewer, Subject
+
+    folder = (options.out or Path()).expanduser()
+    if folder.is_file() or folder.suffix.lower() in (".html", ".htm"):
+        raise UsageError(f"There are several games, so --out must be a folder, not {folder}.")
+    reviewer, pages, failures = Reviewer(options.model, options.symmetries), [], []
+    _ = reviewer.model  # a bad one is the command's fault, and no game's
+    for log in found:
+        try:
+            if isinstance(log, MjError):
+                raise log
+            subject = Subject.read(log, options.seat)
+            pages.append(page := reviewer.write(subject, folder / reviewer.file_name(subject)))
+            cli.say(f"{page['agreed'] / page['decisions']:6.1%}  {cli.safe(page['out'])}")
+        except MjError as error:
+            failures.append(str(error))
+            cli.warn(cli.safe(error))
+    if not pages:
+        raise MjError("None of these could be reviewed.", {"failures": failures})
+    totals = _sum_up(pages, failures)
+    cli.say(f"Wrote a page for {len(pages)} of {len(found)} games. Open them in a browser.")
+    return totals
+
+
+def _sum_up(pages: list[dict[str, Any]], failures: list[str]) -> dict[str, Any]:
+    agreed, decisions = (sum(page[name] for page in pages) for name in ("agreed", "decisions"))
+    agreement = agreed / decisions
+    cli.say(f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreement:.1%}).")
+    return {"agreement": agreement, "decisions": decisions, "pages": pages, "failures": failures}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,8 +1,10 @@
-"""Finding the game to review: in a file, in the store, or on Tenhou."""
+"""Finding the games to review: in files, in the store, or on Tenhou."""
 
 import os
 import re
 import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,36 +12,41 @@ from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.errors import MjError, UsageError
 from mj_datasets.folder import DataFolder
-from mj_datasets.store import FORMATS, Log, LogStore, StoredLog
+from mj_datasets.store import FORMATS, Log, LogStore
 from mj_datasets.tenhou_id import find_id
 from mj_engine import Game
-from mj_etl.importing import find_logs
+from mj_etl.importing import Rejection, find_logs
+
+MOST_GAMES = 100
+"""More is likelier a whole collection, named by mistake, than a wish for so many pages."""
+
+_MOST_FILES = 10_000
 
 
-def find_log(name: str, folder: DataFolder, base_url: str) -> Log | StoredLog:
-    if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111 (these never raise)
-        return _in_file(Path(name))
-    tenhou_id = find_id(name)
-    # A file's name often holds an id, and a mistyped path is no reason to go online.
-    is_address = re.fullmatch(r"(https?://|(www\.)?tenhou\.net/).*|[\w-]+(&tw=\d)?", name.strip())
-    if not (tenhou_id and is_address):
-        raise MjError(f"{name} is neither a file nor a Tenhou log's id or viewer URL.")
-    if log := _in_store(tenhou_id.text, folder):
-        return log
-    with tempfile.TemporaryDirectory() as temporary:
-        (ids := Path(temporary, "ids.txt")).write_text(tenhou_id.text)
-        crawl(CrawlOptions(ids=(ids,), players="all", base_url=base_url, data=folder.root))
-    if log := _in_store(tenhou_id.text, folder):
-        return log
-    raise MjError(
-        f"{base_url} did not give the log {tenhou_id.text}. If you have it saved, name that file."
-    )
+def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[Log | MjError]:
+    """The logs that `names` stand for, and an error for each name that gives none."""
+    ids = {name: _as_id(name) for name in names}
+    missing = {each for each in ids.values() if each and not _in_store(each, folder)}
+    _check_count(len(missing))
+    if missing:
+        _download(missing, folder, base_url)
+    found: list[Log | MjError] = []
+    for name, game_id in ids.items():
+        if not game_id:
+            found += _in_files(name)
+        elif log := _in_store(game_id, folder):
+            found.append(replace(log, source=name))
+        else:
+            remedy = "If you have it saved, name that file."
+            found.append(MjError(f"{base_url} did not give the log {game_id}. {remedy}"))
+        _check_count(len(found))
+    return found
 
 
-def find_seat(game: Game, seat: str | None, log_name: str) -> int:
+def find_seat(game: Game, seat: str | None, source: str) -> int:
     """`seat` is a number or a player's name. Without it, a `tw=` in the log's name decides."""
     names = [player.name for player in game.players]
-    if seat is None and (viewer := re.search(r"[?&]tw=([0-3])", log_name)):
+    if seat is None and (viewer := re.search(r"[?&]tw=([0-3])", source)):
         seat = viewer[1]
     if seat in ("0", "1", "2", "3"):
         return int(seat)
@@ -48,30 +55,59 @@ def find_seat(game: Game, seat: str | None, log_name: str) -> int:
     choices = ", ".join(
         f"{number} ({name})" if name else str(number) for number, name in enumerate(names)
     )
-    raise UsageError(f"Give --seat as one of {choices}. Seat 0 deals first.")
+    raise UsageError(f"For {source}, give --seat as one of {choices}. Seat 0 deals first.")
 
 
-def _in_file(path: Path) -> Log:
-    logs, reasons = [], []
-    for found in islice(find_logs([path]), 1000):
+def _check_count(games: int) -> None:
+    if games > MOST_GAMES:
+        raise MjError(
+            f"That is more than {MOST_GAMES} games. Name fewer, or mj-import them and name ids."
+        )
+
+
+def _exists(name: str) -> bool:
+    return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111 (these never raise)
+
+
+def _as_id(name: str) -> str | None:
+    # A file's name often holds an id, and a mistyped path is no reason to go online.
+    is_address = re.fullmatch(r"(https?://|(www\.)?tenhou\.net/).*|[\w-]+(&tw=\d)?", name.strip())
+    found = find_id(name) if is_address and not _exists(name) else None
+    return found.text if found else None
+
+
+def _download(ids: Collection[str], folder: DataFolder, base_url: str) -> None:
+    """In one crawl, which keeps the pause between requests."""
+    with tempfile.TemporaryDirectory() as temporary:
+        (file := Path(temporary, "ids.txt")).write_text("\n".join(sorted(ids)))
+        crawl(CrawlOptions(ids=(file,), players="all", base_url=base_url, data=folder.root))
+
+
+def _in_files(name: str) -> Sequence[Log | MjError]:
+    """A player's folder holds other files too, such as pages, and those are passed over."""
+    if not _exists(name):
+        return [MjError(f"{name} is neither a file nor a Tenhou log's id or viewer URL.")]
+    logs: list[Log] = []
+    rejections: list[Rejection] = []
+    for found in islice(find_logs([Path(name)]), _MOST_FILES):
         if isinstance(found, Log):
             logs.append(found)
+            _check_count(len(logs))
         else:
-            reasons.append(
-                f" ({found.reason}: {found.detail})" if found.detail else f" ({found.reason})"
-            )
-        if len(logs) > 1:
-            raise MjError(
-                f"{path} holds several games. Name one file, or mj-import them and name an id."
-            )
-    if not logs:
-        raise MjError(f"{path} holds no mjlog, mjai or tenhou.net/6 log{''.join(reasons[:1])}.")
-    return logs[0]
+            rejections.append(found)
+    if logs:
+        return logs
+    cause = "".join(
+        f" ({each.reason}: {each.detail})" if each.detail else f" ({each.reason})"
+        for each in rejections[:1]
+    )
+    return [MjError(f"{name} holds no mjlog, mjai or tenhou.net/6 log{cause}.")]
 
 
-def _in_store(game_id: str, folder: DataFolder) -> StoredLog | None:
+def _in_store(game_id: str, folder: DataFolder) -> Log | None:
     if not folder.logs.exists():
         return None
     with LogStore(folder.logs) as store:
         newest_first = reversed(store.copies(game_id))
-        return min(newest_first, key=lambda log: FORMATS.index(log.format), default=None)
+        best = min(newest_first, key=lambda log: FORMATS.index(log.format), default=None)
+    return Log(best.game_id, best.source, best.format, best.data) if best else None
