@@ -70,7 +70,7 @@ class Optimizer:
         matrices = [p for p in self.parameters if _is_matrix(p)]
         groups = [{"params": [p for p in self.parameters if not _is_matrix(p)], "weight_decay": 0}]
         self._parts: dict[str, torch.optim.Optimizer] = {}
-        if muon:
+        if muon and matrices:
             self._parts["muon"] = Muon(matrices, weight_decay, bf16)
         else:
             groups.append({"params": matrices, "weight_decay": weight_decay})

@@ -10,10 +10,10 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from safetensors.torch import load_file
 
 from mj_agent import load_model
 from mj_agent.commands import arena
+from mj_engine import Simulator
 from mj_trainer.rl.league import League
 from mj_trainer.rl.loop import Loop
 from mj_trainer.rl.snapshot import Snapshot
@@ -46,12 +46,21 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
     run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)
 
 
-def test_satori_has_no_critic_and_leaves_the_choice_head(self_play):
-    result = self_play("ppo", "--preset", "satori", "--steps", 2, "--actors", 0)
-    before, after = load_file(self_play.init), load_file(result["checkpoint"])
-    moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
-    assert "tile_head" in moved and not moved & {"choice_head", "value_head", "rank_head"}
-    assert not self_play.curve("ppo", "training_loss/critic")
+@pytest.mark.parametrize("flags", ["--preset satori", "--learn discards --optimizer muon"])
+def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, flags):
+    result = self_play("ppo", *flags.split(), "--steps", 2, "--actors", 0, "--shards", shards)
+    pending = Simulator(range(8)).pending
+    actions = pending.actions.copy()
+    for name in "legal_choices", "legal_riichis", "legal_kans":
+        actions[name] = 0b1111111111
+    before, after = (
+        vars(load_model(model).predict(pending.features, actions))
+        for model in (self_play.init, result["checkpoint"])
+    )
+    moved = (before.pop("tile_logits") != after.pop("tile_logits")).any((0, 2))
+    assert moved.tolist() == [True, False, False]
+    np.testing.assert_equal(after, before)
+    assert bool(self_play.curve("ppo", "training_loss/critic")) == ("satori" not in flags)
 
 
 def test_the_teacher_is_replaced_only_by_a_confident_win():
@@ -160,6 +169,7 @@ def test_training_goes_on_when_an_actor_on_ray_is_killed(self_play):
     [
         (["impala", "--preset", "satori"], "a sort of ppo"),
         (["ppo", "--places", "1,2,3"], "four numbers"),
+        (["ppo", "--preset", "satori", "--memory", 4], "--learn all"),
         (["ppo", "--discount", "nan"], "--discount"),
         (["ppo", "--teacher-share", 0.7, "--pool-share", 0.7], "add up to 1"),
         (["ppo", "--steps", 1, "--minutes", 1], "--steps"),

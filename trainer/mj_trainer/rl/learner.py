@@ -15,6 +15,7 @@ from mj_agent.hardware import uses_bf16
 from mj_agent.model import Model
 from mj_agent.network.network import Outputs
 from mj_agent.network.trunk import Inputs
+from mj_agent.policy import TILE_CHOICES
 from mj_datasets.batch import Batch
 from mj_datasets.tensors import Expander, Tensors
 from mj_engine import HIDDEN
@@ -199,9 +200,18 @@ def _freeze_untaught(model: Model, settings: RlSettings) -> None:
     if not settings.hidden_weight:
         network.hidden_head.tenpai.requires_grad_(False)
         network.hidden_head.waits.requires_grad_(False)
-    if settings.learn == "discards":
-        for part in network.choice_head, network.summary, network.hidden_head.threat:
-            part.requires_grad_(False)
+    if settings.learn == "discards":  # every other weight has a say in other moves too
+        network.requires_grad_(False)
+        for layer in network.tile_head, network.hidden_head.caution:
+            for parameter in layer.parameters():
+                parameter.requires_grad_().register_hook(_discards_rows)
+
+
+def _discards_rows(gradient: Tensor) -> Tensor:
+    """A layer that ends in tile logits has rows for a discard, then for a riichi and a kan."""
+    kept = gradient.clone()
+    kept[len(gradient) // len(TILE_CHOICES) :] = 0
+    return kept
 
 
 def _shared(module: nn.Module, world: World) -> nn.Module:

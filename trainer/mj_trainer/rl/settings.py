@@ -44,7 +44,7 @@ class RlSettings:
     """With ppo: that agent's method, in which only discards learn, from points, with no critic."""
 
     learn: Literal["all", "discards"] = "all"
-    """The decisions that rewards teach."""
+    """With discards, only their own output weights move, and all other moves stay the start's."""
     reward: Literal["points", "placement", "rank"] = "rank"
     """A round's points, the game's final place, or a round's change in the predicted place."""
     places: str = "15000,5000,-5000,-15000"
@@ -150,6 +150,8 @@ class RlSettings:
         self.place_values()
         if self.preset and method != "ppo":
             raise UsageError(f"--preset {self.preset} is a sort of ppo, not of {method}.")
+        if self.memory and self.learn == "discards":
+            raise UsageError("--memory feeds every move, so it needs --learn all.")
         if self.teacher_share + self.pool_share > 1:
             raise UsageError("--teacher-share and --pool-share must add up to 1 at most.")
         if self.ray and self.actors == 0:
