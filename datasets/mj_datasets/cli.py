@@ -55,7 +55,7 @@ class DataOptions(Options):
     @property
     def data_flag(self) -> str:
         """What a suggested next command needs at its end to use the same data folder."""
-        return "" if self.data == default_root() else f" --data {shlex.quote(str(self.data))}"
+        return "" if self.data == default_root() else f" --data {command_line(self.data)}"
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -199,6 +199,11 @@ def percent(share: float | None) -> str:
 
 
 def command_line(*words: object) -> str:
+    """The words as this system's shell would take them."""
+    if sys.platform == "win32":  # cmd knows no single quotes, and every path would get them
+        from subprocess import list2cmdline
+
+        return safe(list2cmdline(map(str, words)))
     return safe(shlex.join(map(str, words)))
 
 

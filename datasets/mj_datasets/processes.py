@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -13,6 +14,8 @@ from typing import Any
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError
+
+_MOST_ON_WINDOWS = 61  # the executor refuses more
 
 
 def run_now(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -24,6 +27,8 @@ def run_now(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 def child_processes(count: int) -> ProcessPoolExecutor:
     """They leave Ctrl-C to this process, and end with it even if it is killed."""
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
     return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent)
 
 

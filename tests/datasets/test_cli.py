@@ -3,6 +3,7 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -75,3 +76,12 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         raise OSError(errno.ENOSPC, "No space left")
     assert raised.value.filename == str(path)
     assert [each.read_bytes() for each in path.parent.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(
+    ("system", "line"),
+    [("linux", r"mj-eval 'runs\all' 'my data'"), ("win32", r'mj-eval runs\all "my data"')],
+)
+def test_a_suggested_command_is_quoted_for_the_system(monkeypatch, system, line):
+    monkeypatch.setattr(cli, "sys", SimpleNamespace(platform=system))
+    assert cli.command_line("mj-eval", r"runs\all", "my data") == line
