@@ -45,5 +45,4 @@ demo: install
 endif
 
 docs: install
-	sed -i.old '/^## Sizes/,$$d' docs/features.md && rm docs/features.md.old
-	$(BIN)/python -c "from mj_engine.features.reference import reference; print(reference(), end='')" >> docs/features.md
+	$(BIN)/python docs/generate.py

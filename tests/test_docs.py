@@ -9,7 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from docs import generate
+from mj_datasets import Index
 from tests.built import SPLIT_SIZES, sample_games, small_data
 
 ROOT = Path(__file__).parents[1]
@@ -63,6 +66,17 @@ def test_the_other_examples(data):
     assert snippets("using.md")["best"].shanten == 1
 
 
+def test_the_example_of_ones_own_model(data):
+    torch.manual_seed(0)
+    names = snippets("extending.md")
+    planes, _ = names["from_shards"](names["batch"].features)
+    guessing = names["batch"].legal_discards.sum(1).log().mean()
+    learned = torch.nn.functional.cross_entropy(names["network"](planes), names["batch"].tile)
+    assert learned < 0.8 * guessing
+    assert names["points"].any() and names["network"].score[0].weight.grad.any()
+    assert names["match"].mean_rank < 1.5
+
+
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -73,13 +87,32 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize(
-    "package", ["mj_agent", "mj_datasets", "mj_engine", "mj_etl.formats", "mj_etl.importing"]
-)
+@pytest.mark.parametrize("package", sorted(path.name for path in ROOT.glob("[!.]*/mj_*")))
 def test_the_public_api_exists_and_is_listed(package):
     module, page = import_module(package), (DOCS / "architecture.md").read_text()
-    for name in module.__all__:
-        assert getattr(module, name) is not None and f"`{name}`" in page
+    (row,) = re.findall(rf"(?m)^\| `{package}` \|(.*)", page)
+    listed = re.findall(r"`(\w+)`", row)
+    assert sorted(listed) == sorted(getattr(module, "__all__", []))
+    assert all(getattr(module, name) is not None for name in listed)
+
+
+@pytest.mark.parametrize("page", generate.PAGES)
+def test_the_generated_pages_are_current(page):
+    assert (DOCS / page).read_text() == generate.current(page), "run `make docs`"
+
+
+def test_every_column_of_the_index_is_described(data):
+    page = (DOCS / "exploring.md").read_text()
+    for table in ("games", "rounds", "decisions"):
+        section = page.partition(f"### {table}\n")[2].partition("###")[0]
+        first_cells = " ".join(re.findall(r"(?m)^\|([^|]*)", section))
+        columns = getattr(Index("data/shards"), table).collect_schema().names()
+        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(columns)
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text())
+    assert sorted(listed) == sorted(page.name for page in DOCS.glob("*.md"))
 
 
 def test_no_commands_help_loads_torch_or_numba():

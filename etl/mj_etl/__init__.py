@@ -1,1 +1,12 @@
 """Reading and writing log formats, importing archives, replaying games into shards."""
+
+from typing import TYPE_CHECKING
+
+from mj_engine.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from mj_etl.formats import Skipped, Unreadable, read_game, recognise, write_game
+
+__all__ = ["Skipped", "Unreadable", "read_game", "recognise", "write_game"]
+
+__getattr__ = lazy_exports(__name__, {"formats": " ".join(__all__)})

@@ -1,0 +1,146 @@
+"""Writes the pages' reference sections from the code's declarations: make docs"""
+
+import ast
+import inspect
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import MISSING, Field, fields, is_dataclass
+from enum import Enum
+from importlib.metadata import distribution
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+from unittest import mock
+
+import tyro
+
+from mj_agent import checkpoint
+from mj_datasets import cli, manifest, samples, store
+from mj_engine import Choice, Ending, EventType
+from mj_engine.features.reference import reference as features
+from mj_trainer import runs
+
+DOCS = Path(__file__).parent
+MARK = "<!-- `make docs` writes the rest of this page. -->\n"
+
+
+def commands() -> str:
+    sections = []
+    for script in sorted(distribution("mjforge").entry_points, key=lambda script: script.name):
+        with mock.patch.object(cli, "run") as run:
+            script.load()([])
+        options = run.call_args.args[1]
+        summary = inspect.cleandoc(options.__doc__).partition("\n\n")[0]
+        table = _table(("Argument", "Default", "Meaning"), _arguments(options))
+        sections.append(f"## {script.name}\n\n{summary}\n\n{table}")
+    return "\n".join(sections)
+
+
+def storage() -> str:
+    formats = {"Log store": store, "Shards": manifest, "Checkpoint": checkpoint, "Run": runs}
+    versions = [(name, module.VERSION) for name, module in formats.items()]
+    records = [(f"`{name}.npy.zst`", _record(dtype)) for name, dtype in samples.ARRAYS.items()]
+    codes = {"`choice`": Choice, "An event's `type`": EventType, "An ending": Ending}
+    objects = {
+        "The dataset": json.loads(manifest.Manifest((), ()).to_bytes()),
+        "Each of `shards`": [each.name for each in fields(manifest.Shard)],
+        "Each of `files`": [each.name for each in fields(manifest.File)],
+    }
+    keys = [(name, ", ".join(f"`{key}`" for key in each)) for name, each in objects.items()]
+    tables = {
+        "Versions": _table(("Format", "Version"), versions),
+        "The store's tables": _table(("Table", "Columns"), _store_tables()),
+        "The manifest's keys": _table(("Object", "Keys"), keys),
+        "A sample's arrays": _table(("Member", "Fields"), records),
+        "Codes": _table(("Field", "Values"), [(name, _codes(c)) for name, c in codes.items()]),
+    }
+    return "\n".join(f"## {title}\n\n{table}" for title, table in tables.items())
+
+
+PAGES: dict[str, Callable[[], str]] = {
+    "commands.md": commands,
+    "features.md": features,
+    "storage.md": storage,
+}
+
+
+def current(page: str) -> str:
+    """The page as it should be."""
+    head, mark, _ = (DOCS / page).read_text("utf-8").partition(MARK)
+    return f"{head}{mark}\n{PAGES[page]()}"
+
+
+def _table(headings: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> str:
+    lines = [" | ".join(map(str, row)) for row in rows]
+    top = f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}\n"
+    return top + "".join(f"| {line} |\n" for line in lines)
+
+
+def _arguments(options: type) -> Iterator[tuple[str, str, str]]:
+    meanings = _field_docs(options)
+    for each in sorted(fields(options), key=lambda each: not _is_positional(each.type)):
+        if is_dataclass(each.default_factory):  # a group of flags
+            yield from _arguments(each.default_factory)
+        elif each.name not in ("json", "data"):
+            yield _flag(each), _default(each), meanings[each.name]
+
+
+def _field_docs(options: type) -> dict[str, str]:
+    """Python keeps no string that follows a field, so they are read from the source."""
+    docs = {}
+    for base in reversed(options.__mro__[:-1]):
+        (definition,) = ast.parse(inspect.getsource(base)).body
+        for first, second in pairwise(definition.body):
+            if isinstance(first, ast.AnnAssign) and isinstance(second, ast.Expr):
+                docs[first.target.id] = " ".join(second.value.value.split())
+    return docs
+
+
+def _is_positional(annotation: Any) -> bool:
+    return get_origin(annotation) is Annotated and tyro.conf.Positional in annotation.__metadata__
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(map(str, get_args(annotation)))
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _flag(field: Field[Any]) -> str:
+    name = field.name.upper() if _is_positional(field.type) else f"--{field.name.replace('_', '-')}"
+    return f"`{name}` {', '.join(_choices(field.type))}".strip()
+
+
+def _default(field: Field[Any]) -> str:
+    is_unset = field.default in (MISSING, None, ()) or field.default is False
+    return "" if is_unset else f"`{field.default}`"
+
+
+def _store_tables() -> Iterator[tuple[str, str]]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        store.LogStore(Path(folder, "logs.sqlite"), write=True) as logs,
+    ):
+        sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        for (table,) in logs.query(sql):
+            columns = logs.query("SELECT name, lower(type) FROM pragma_table_info(?)", [table])
+            yield f"`{table}`", ", ".join(f"`{name}` {type}" for name, type in columns)
+
+
+def _record(dtype: Any) -> str:
+    if not dtype.names:
+        return f"Packed rows of {dtype}"
+    return ", ".join(
+        f"`{name}` " + " × ".join(map(str, (dtype[name].base, *dtype[name].shape)))
+        for name in dtype.names
+    )
+
+
+def _codes(names: type[Enum]) -> str:
+    return ", ".join(f"{each.value} `{each.name.lower()}`" for each in names)
+
+
+if __name__ == "__main__":
+    for name in PAGES:
+        (DOCS / name).write_text(current(name), "utf-8", newline="\n")
