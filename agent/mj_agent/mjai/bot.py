@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,13 +17,12 @@ from mj_engine.events import SEATS, event
 from mj_engine.position import Position, observe_positions
 from mj_engine.rows import Rows
 from mj_engine.spectator import Spectator
-from mj_engine.tiles import NO_TILE, parse_tiles
+from mj_engine.tiles import NO_TILE, TILES, parse_tiles
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
-from mj_etl.formats.mjai.names import EAST_ONLY, TILE_BY_NAME
-from mj_etl.formats.mjai.translator import Translator
+from mj_etl.formats.mjai.names import TILE_NAMES
+from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
 from mj_etl.formats.mjai.writer import message_of
 
-Message = Mapping[str, Any]
 Reply = dict[str, Any]
 
 _ENDS_PLAY = ("hora", "ryukyoku", "end_kyoku", "end_game")
@@ -130,12 +129,7 @@ class Bot:
         if type(seat) is int and not 0 <= seat < SEATS:
             raise ValueError(f"there is no seat {seat}")
         self._seat = seat if type(seat) is int else self._usual_seat
-        self._rules = self._usual_rules
-        for key, rule in ("aka_flag", "red_fives"), ("open_tanyao", "open_tanyao"):
-            if key in message:
-                self._rules = replace(self._rules, **{rule: bool(message[key])})
-        if "kyoku_first" in message:
-            self._rules = replace(self._rules, hanchan=message["kyoku_first"] != EAST_ONLY)
+        self._rules = replace(self._usual_rules, **stated_rules(message))
         self._translator, self._spectator = Translator(), None
         self._game, self._round, self._serial = self._game + 1, -1, 0
         self._clock.reset()
@@ -226,13 +220,8 @@ class Bot:
         is_draw = isinstance(message, dict) and message.get("type") == "tsumo"
         if not is_draw or self._seat is None or message.get("actor") != self._seat:
             return None
-        if (
-            (tile := message.get("pai")) == "?"
-            or not isinstance(tile, str)
-            or tile not in TILE_BY_NAME
-        ):
-            return None
-        if message.get("can_act") is False:
+        tile = message.get("pai")
+        if tile not in TILE_NAMES[:TILES] or message.get("can_act") is False:
             return None
         return {"type": "dahai", "actor": self._seat, "pai": tile, "tsumogiri": True}
 

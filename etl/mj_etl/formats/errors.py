@@ -38,8 +38,9 @@ class Unreadable(ValueError):
         self.round = round
 
 
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-"""What taking a log's values on trust raises when one is missing or of the wrong sort."""
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What taking a log's values on trust raises when one is missing or of the wrong sort,
+or is nested too deeply to be printed."""
 
 
 def unreadable(error: Exception, place: str, round: int | None = None) -> Unreadable:

@@ -7,12 +7,19 @@ from typing import Any
 
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 
+MAX_VALUES = 250_000
+"""A long game has about 10,000 as mjai. Parsed, a value can take thirty times its bytes."""
+
 _VALUE = re.compile(r"\S")
 _CLOSER = re.compile(r"[\]}]")
 
 
 def json_values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
     """Each value, after the offset at which it begins. Where `unparsed` matches, the match."""
+    if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
+        raise Unreadable(
+            f"it has more than {MAX_VALUES:,} JSON values; save each game in a file of its own"
+        )
     decode, end = json.JSONDecoder().raw_decode, 0
     while found := _VALUE.search(text, end):
         start = found.start()

@@ -88,6 +88,17 @@ def four(values: Sequence[T], what: str) -> Sequence[T]:
     return values
 
 
+def whole_number(value: object, bits: int = 32) -> int:
+    """A number from JSON that a signed field of a result can hold."""
+    if type(value) is not int or value.bit_length() >= bits:
+        raise ValueError(f"{value!r:.40} is not a whole number that can stand here")
+    return value
+
+
+def four_amounts(values: Sequence[object], what: str) -> list[int]:
+    return [whole_number(value) for value in four(values, what)]
+
+
 def player_name(value: object) -> str:
     """A name from JSON, which can spell halves of characters that no file can hold."""
     return "" if value is None else str(value).encode(errors="replace").decode()

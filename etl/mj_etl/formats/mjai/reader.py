@@ -1,7 +1,6 @@
 """Reading a file of mjai, in the original dialect, Mortal's or akochan's."""
 
 import math
-import operator
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,12 +10,11 @@ from mj_engine.game import Game, PlayerInfo, Rules
 from mj_engine.results import YAKUMAN_HAN
 from mj_engine.tiles import UNKNOWN
 from mj_etl.formats import implied
-from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
+from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
 from mj_etl.formats.json_text import json_values, line_of
 from mj_etl.formats.mjai import turns
-from mj_etl.formats.mjai.names import EAST_ONLY
-from mj_etl.formats.mjai.translator import Message, Translator
-from mj_etl.formats.record import Claim, Reading, Record, four, player_name
+from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
+from mj_etl.formats.record import Claim, Reading, Record, four, player_name, whole_number
 from mj_etl.formats.sniff import text_of
 
 _MANGAN_HAN = 5
@@ -85,7 +83,7 @@ class _Reader:
             self.in_riichi.add(message["actor"])
         elif type == "start_game":
             if self.record.round is not None:
-                raise Unreadable("a second game starts in it; save each game in a file of its own")
+                raise ValueError("a second game starts here; save each game in a file of its own")
             self.header = message
         elif type == "end_game":
             self.footer = message
@@ -115,23 +113,13 @@ class _Reader:
         if (events["tile"] == UNKNOWN).any():
             raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
         implied.mark_forced_tsumogiri(events)
-        first = self.header.get("kyoku_first")
-        if first is not None:
-            hanchan = first != EAST_ONLY
-        else:
-            hanchan = self.footer is None or implied.is_hanchan(events, self.translator.scores)
-        rules = Rules(
-            red_fives=implied.has_red_fives(events, _flag(self.header, "aka_flag")),
-            open_tanyao=_flag(self.header, "open_tanyao") is not False,
-            hanchan=hanchan,
-        )
+        rules = stated_rules(self.header)
+        rules["red_fives"] = implied.has_red_fives(events, rules.get("red_fives"))
+        if "hanchan" not in rules and self.footer is not None:
+            rules["hanchan"] = implied.is_hanchan(events, self.translator.scores)
         names = four(self.header.get("names") or [""] * SEATS, "names")
         players = tuple(PlayerInfo(player_name(name)) for name in names)
-        return Game(events, rules, self.record.claimed_results(), players=players)
-
-
-def _flag(message: Message, key: str) -> bool | None:
-    return None if message.get(key) is None else bool(message[key])
+        return Game(events, Rules(**rules), self.record.claimed_results(), players=players)
 
 
 def _claim(result: Message, changes: list[int] | None) -> Claim:
@@ -139,10 +127,10 @@ def _claim(result: Message, changes: list[int] | None) -> Claim:
     if result.get("tenpais") is not None:
         claim.tenpai = four([bool(tenpai) for tenpai in result["tenpais"]], "tenpais")
     if result.get("hora_points"):
-        claim.points = operator.index(result["hora_points"])
+        claim.points = whole_number(result["hora_points"])
     # Hosts count a yakuman's han and a limit hand's fu each in their own way.
     if 0 < (result.get("fan") or 0) < YAKUMAN_HAN:
-        claim.han = operator.index(result["fan"])
+        claim.han = whole_number(result["fan"])
         if claim.han < _MANGAN_HAN and (fu := result.get("fu")):
-            claim.fu = fu if fu == _SEVEN_PAIRS_FU else math.ceil(fu / 10) * 10
+            claim.fu = whole_number(fu if fu == _SEVEN_PAIRS_FU else math.ceil(fu / 10) * 10, 16)
     return claim

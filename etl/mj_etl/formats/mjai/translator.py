@@ -1,6 +1,5 @@
 """mjai messages into events, one at a time: from a file, or from a host during a game."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -19,8 +18,8 @@ from mj_engine.game import RIICHI_STICK, STARTING_SCORE
 from mj_engine.tiles import UNKNOWN
 from mj_etl.formats import melds
 from mj_etl.formats.errors import Skipped, SkipReason
-from mj_etl.formats.mjai.names import ENDING_BY_REASON, TILE_BY_NAME, WINDS
-from mj_etl.formats.record import four
+from mj_etl.formats.mjai.names import EAST_ONLY, ENDING_BY_REASON, TILE_BY_NAME, WINDS
+from mj_etl.formats.record import four_amounts, whole_number
 
 Message = Mapping[str, Any]
 
@@ -61,13 +60,13 @@ class Translator:
         if message["bakaze"] not in WINDS or not 1 <= message["kyoku"] <= SEATS:
             raise ValueError(f"there is no round {message['bakaze']!r} {message['kyoku']!r}")
         number = WINDS.index(message["bakaze"]) * SEATS + message["kyoku"] - 1
-        self.scores = _stated(message, "scores") or self.scores
-        self.sticks = message.get("kyotaku", self.sticks)
-        self.declaring = self._drawn = None
+        scores = _stated(message, "scores") or self.scores
+        honba, sticks = map(whole_number, (message["honba"], message.get("kyotaku", self.sticks)))
         dealer, indicator = _seat(message["oya"]), _tile(message["dora_marker"])
-        return round_start(
-            number, message["honba"], self.sticks, dealer, self.scores, hands, indicator
-        )
+        events = round_start(number, honba, sticks, dealer, scores, hands, indicator)
+        self.scores, self.sticks = scores, sticks  # only now: a bot plays on after a bad message
+        self.declaring = self._drawn = None
+        return events
 
     def _draw(self, message: Message) -> list[int]:
         self.expect_no_riichi()
@@ -135,7 +134,7 @@ class Translator:
         """What a result that is yet to be translated pays each seat, if it says."""
         if (deltas := _stated(result, "deltas")) or not (after := _stated(result, "scores")):
             return deltas
-        return [new - old for new, old in zip(after, self.scores, strict=True)]
+        return [whole_number(new - old) for new, old in zip(after, self.scores, strict=True)]
 
     def _north(self, message: Message) -> list[int]:
         raise Skipped(SkipReason.THREE_PLAYERS, "a north is set aside")
@@ -144,10 +143,20 @@ class Translator:
         return []
 
 
+def stated_rules(start_game: Message) -> dict[str, bool]:
+    """The fields of `Rules` on which the message has something to say."""
+    rules = {
+        rule: bool(start_game[key])
+        for rule, key in (("red_fives", "aka_flag"), ("open_tanyao", "open_tanyao"))
+        if start_game.get(key) in (True, False)
+    }
+    if start_game.get("kyoku_first") in (0, EAST_ONLY):
+        rules["hanchan"] = start_game["kyoku_first"] != EAST_ONLY
+    return rules
+
+
 def _stated(message: Message, key: str) -> list[int] | None:
-    if message.get(key) is None:
-        return None
-    return list(four([operator.index(points) for points in message[key]], key))
+    return None if message.get(key) is None else four_amounts(message[key], key)
 
 
 def _seat(value: Any) -> int:

@@ -12,7 +12,7 @@ from mj_datasets.tenhou_id import find_id
 from mj_engine.events import SEATS
 from mj_engine.game import PlayerInfo, Room
 from mj_etl.formats.errors import Skipped, SkipReason
-from mj_etl.formats.record import four, player_name
+from mj_etl.formats.record import four, four_amounts, player_name
 
 # Players, room, length, open tanyao, red fives, speed and chips, as in 鳳南喰赤.
 _TENHOU_RULES = re.compile(r"([三四])?([般上特鳳若銀琥孔])?([東南])(喰)?赤?速?(祝.*)?")
@@ -82,8 +82,7 @@ def _lobby(value: Any) -> int | None:
 
 
 def _final_scores(scores_and_points: list[Any]) -> tuple[int, ...]:
-    scores = [operator.index(score) for score in scores_and_points[: 2 * SEATS : 2]]
-    return tuple(four(scores, "sc"))
+    return tuple(four_amounts(scores_and_points[: 2 * SEATS : 2], "sc"))
 
 
 def _players(log: Mapping[str, Any], ranked: bool) -> tuple[PlayerInfo, ...]:
@@ -100,7 +99,7 @@ def _players(log: Mapping[str, Any], ranked: bool) -> tuple[PlayerInfo, ...]:
 
 
 def _dan(name: Any) -> int | None:
-    return _DANS.get(unicodedata.normalize("NFKC", str(name)).removesuffix("位"))
+    return _DANS.get(unicodedata.normalize("NFKC", f"{name!s:.20}").removesuffix("位"))
 
 
 def _rating(value: Any) -> float | None:

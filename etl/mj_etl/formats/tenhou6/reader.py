@@ -18,7 +18,7 @@ from mj_engine.game import Game, Rules
 from mj_etl.formats import implied
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
 from mj_etl.formats.json_text import json_values
-from mj_etl.formats.record import Reading, Record, four
+from mj_etl.formats.record import Reading, Record, four_amounts
 from mj_etl.formats.sniff import text_of
 from mj_etl.formats.tenhou6 import results
 from mj_etl.formats.tenhou6.header import Header, read_header
@@ -44,7 +44,7 @@ def read_tenhou6(data: bytes, partial: bool) -> Reading:
             raise Skipped(SkipReason.UNFINISHED, f"round {index} has no result")
     if record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
-    with reading("a result"):
+    with reading("the game as a whole"):
         return Reading(
             _game(record, header, partial), header.mahjong_soul, bool(header.final_scores)
         )
@@ -90,7 +90,7 @@ def _read_round(
     (number, honba, sticks), scores, indicators, ura, *seats, result = parts
     hands, dealer = _hands(seats[::3]), number % SEATS
     first, *later = (tile_of(code) for code in indicators)
-    scores = four(scores, "the list of scores")
+    scores = four_amounts(scores, "the list of scores")
     record.start_round(round_start(number, honba, sticks, dealer, scores, hands, first))
 
     name = result[0] if result else results.NO_RESULT

@@ -1,6 +1,5 @@
 """The result of a round, which tenhou.net/6 states in the words that its viewer shows."""
 
-import operator
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from typing import Any
 
 from mj_engine.events import SEATS, Ending
 from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
-from mj_etl.formats.record import Claim, four
+from mj_etl.formats.record import Claim, four_amounts, whole_number
 
 WIN = "和了"
 NO_RESULT = "不明"
@@ -38,6 +37,7 @@ _YAKU_NAMES = (
 )  # fmt: skip
 _YAKU = {name: yaku for yaku, name in enumerate(_YAKU_NAMES)}
 
+_LONGEST_LINE = 100  # normalising can take time that grows with the square of the length
 _VALUE = re.compile(r"(?:(\d+)符\d+飜)?\D*(\d+)(?:-(\d+))?点(∀)?")
 _YAKU_LINE = re.compile(r"([^(]+)\((?:(\d+)飜|役満)\)")
 
@@ -56,20 +56,20 @@ def win_claim(changes: Sequence[Any], detail: Sequence[Any], from_tenhou: bool) 
     winner, _, liable, *texts = detail
     if not from_tenhou or not texts:
         return claim
-    value, *lines = (unicodedata.normalize("NFKC", text) for text in texts)
-    claim.liable = NOBODY if liable == winner else operator.index(liable)
+    value, *lines = (unicodedata.normalize("NFKC", text[:_LONGEST_LINE]) for text in texts)
+    claim.liable = NOBODY if liable == winner else whole_number(liable, 8)
     if match := _VALUE.fullmatch(value):
         fu, points, from_dealer, from_each = match.groups()
         payers = 3 if from_each else 2 if from_dealer else 1
-        claim.points = int(points) * payers + int(from_dealer or 0)
-        claim.fu = int(fu) if fu else claim.fu
+        claim.points = whole_number(int(points) * payers + int(from_dealer or 0))
+        claim.fu = whole_number(int(fu), 16) if fu else claim.fu
     if yaku := _yaku(lines):
         claim.yaku, claim.han = yaku, sum(yaku)
     return claim
 
 
 def _changes(values: Sequence[Any]) -> Sequence[int]:
-    return four([operator.index(value) for value in values], "a result's payment")
+    return four_amounts(values, "a result's payment")
 
 
 def _yaku(lines: Sequence[str]) -> bytearray | None:
