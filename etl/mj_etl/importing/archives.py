@@ -1,5 +1,7 @@
 """The members of zip and tar archives, as streams. Nothing is written to disk."""
 
+import bz2
+import copy
 import io
 import stat
 import tarfile
@@ -8,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from mj_etl.importing.rejection import Reason, Refused
-from mj_etl.importing.streams import MIB, Stream
+from mj_etl.importing.streams import MIB, Readable, Stream
 
 MAX_BYTES_IN_MEMORY = 512 * MIB
 """A zip or a database cannot be read as a stream, so one inside another file is held whole."""
@@ -67,11 +69,34 @@ def _open_zip_member(
     if stat.S_ISLNK(member.external_attr >> 16):
         return Refused(Reason.NOT_A_LOG, _LINK)
     try:
-        return Stream(archive.open(member), outer)
+        return Stream(_bounded_reader(archive, member), outer)
     except NotImplementedError as error:
         return Refused(Reason.UNSUPPORTED, f"{error}; unpack it first")
     except (zipfile.BadZipFile, OSError, OverflowError, ValueError) as error:
         return Refused(Reason.DAMAGED, str(error))
+
+
+def _bounded_reader(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Readable:
+    """Except for deflate, zipfile unpacks all that it reads at once, however much that gives."""
+    if member.compress_type != zipfile.ZIP_BZIP2:
+        file = archive.open(member)
+        return _SmallReads(file) if member.compress_type > zipfile.ZIP_DEFLATED else file
+    # Its smallest read of bzip2 can give gigabytes. That format has a checksum of its own.
+    packed: Any = copy.copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    packed.CRC = None
+    return bz2.BZ2File(archive.open(packed))
+
+
+class _SmallReads:
+    _STEP = 4096  # of LZMA, which cannot unpack to more than 32 MiB
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        steps = range(size, 0, -self._STEP)
+        return b"".join(self._file.read(min(left, self._STEP)) for left in steps)
 
 
 def tar_members(stream: Stream) -> Iterator[Member]:

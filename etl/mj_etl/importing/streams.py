@@ -23,6 +23,7 @@ _STEP = 2**16
 
 DAMAGE = (
     EOFError,
+    MemoryError,  # which a header alone can bring about, by the size of its dictionary
     OSError,
     UnicodeDecodeError,  # from SQLite's own message about a damaged database
     lzma.LZMAError,
@@ -39,6 +40,9 @@ class Readable(Protocol):
 
 
 def refusal(error: Exception, stream: object = None) -> Refused:
+    if isinstance(error, MemoryError):
+        detail = "unpacking it needs more memory than there is; unpack it first"
+        return Refused(Reason.TOO_LARGE, detail, stream)
     if isinstance(error, OSError) and error.strerror:
         return Refused(Reason.UNREADABLE, error.strerror, stream)
     return Refused(Reason.DAMAGED, "cut short" if type(error) is EOFError else str(error), stream)

@@ -38,7 +38,8 @@ class Walk:
     """`find_logs`, which also knows how far it has come and can leave files out."""
 
     def __init__(self, paths: Iterable[Path], leave_out: Collection[Path] = ()) -> None:
-        self._paths = [Path(path).expanduser() for path in paths]
+        # Path.expanduser raises for a name such as Excel's ~$book.xlsx.
+        self._paths = [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111
         for path in self._paths:
             if not os.path.lexists(path):
                 raise MjError(f"There is no file or folder {path}. Check the path.")
