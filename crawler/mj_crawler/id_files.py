@@ -1,8 +1,10 @@
 """Games that the user names: ids, viewer URLs, or index files and archives that they have."""
 
+import io
+import json
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mj_crawler import index
@@ -13,13 +15,15 @@ from mj_datasets.errors import MjError
 from mj_datasets.tenhou_id import find_ids
 
 _LINES_TO_NAME = 10
+_BATCH = 10_000
+_WORD = re.compile(r"\w", re.ASCII)
 
 
 def read_ids(path: Path) -> Iterator[list[Listing]]:
     """The games in a file, a batch at a time."""
     found = 0
     try:
-        for listings in read_archive(path) if _is_zip(path) else [_read_file(path)]:
+        for listings in read_archive(path) if _is_zip(path) else _read_file(path):
             found += len(listings)
             yield listings
     except TryAgain as error:
@@ -46,26 +50,32 @@ def _is_zip(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04" or zipfile.is_zipfile(file)
 
 
-def _read_file(path: Path) -> list[Listing]:
+def _read_file(path: Path) -> Iterator[list[Listing]]:
     with path.open("rb") as file:
         content = gunzip(file.read(MAX_INDEX_BYTES + 1), MAX_INDEX_BYTES)
     if re.match(rb"\W*\d\d:\d\d \| \d+ \|", content):
-        return index.parse_scc(content)
-    listings: list[Listing] = []
-    without_id = []
-    # Ids are ASCII, so without the zero bytes they read the same in any encoding.
-    for number, line in enumerate(content.replace(b"\0", b"").splitlines(), start=1):
-        text = line.decode("ascii", errors="ignore").strip()
-        if not text.startswith("#") and re.search(r"\w", text):
-            games = find_ids(text)
-            listings += map(Listing, games)
-            if not games:
-                without_id.append(number)
-    if listings and without_id:
-        more = len(without_id) - _LINES_TO_NAME
-        cli.warn(
-            f"{cli.safe(path)}: no game id on line "
-            + ", ".join(map(str, without_id[:_LINES_TO_NAME]))
-            + (f" and {more:,} more." if more > 0 else ".")
-        )
-    return listings
+        yield index.parse_scc(content)
+    else:
+        lines = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace")
+        yield from _read_lines(lines, path)
+
+
+def _read_lines(lines: Iterable[str], path: Path) -> Iterator[list[Listing]]:
+    batch: list[Listing] = []
+    with_id = without_id = 0
+    named = []
+    for number, line in enumerate(lines, start=1):
+        if line.lstrip().startswith("#") or not _WORD.search(line):
+            continue
+        if games := find_ids(line):
+            with_id += 1
+            batch += map(Listing, games)
+        elif (without_id := without_id + 1) <= _LINES_TO_NAME:
+            named.append(str(number))
+        if len(batch) >= _BATCH:
+            yield batch
+            batch = []
+    yield batch
+    if with_id and without_id:
+        more = f" and {without_id - len(named):,} more" if without_id > len(named) else ""
+        cli.warn(f"{cli.safe(path)}: no game id on line {', '.join(named)}{more}.")

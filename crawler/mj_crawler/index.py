@@ -1,5 +1,6 @@
 """Reading Tenhou's indexes: `list.cgi` lists `scc` files, and those list Phoenix games."""
 
+import html
 import re
 import zipfile
 import zlib
@@ -7,16 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lxml import etree
-
 from mj_crawler.client import TryAgain, gunzip, is_gzip
 from mj_datasets.tenhou_id import TenhouId, find_id
 
 MAX_INDEX_BYTES = 64 * 2**20
 """For an index or a file of ids, unpacked. A day's `scc` file has about 200 kB."""
 
-_LIST = re.compile(r"\s*list\s*\((.*)\)\s*;?\s*", re.DOTALL)
+_LIST = re.compile(r"\s*list\s*\((.*)\)\s*+;?\s*+", re.DOTALL)
 _ENTRY = re.compile(r"""file\s*:\s*['"]([^'"]*)['"]\s*,\s*size\s*:\s*(\d{1,12})""")
+# Not by an HTML parser, whose tree can take thirty times the memory of the page.
+_LINK_AND_PLAYERS = re.compile(rb"(?is)<a\s([^<>]*+)>[^<]*+(?:</a>((?:(?!</?[a-z]).){0,999}))?")
 _SCC = re.compile(r"(?:\d{4}/)?scc(\d{8})(?:\d\d)?\.html(\.gz)?", re.ASCII)
 
 
@@ -49,17 +50,21 @@ def parse_list(text: str) -> list[IndexFile]:
 
 def parse_scc(content: bytes) -> list[Listing]:
     """The games in an `scc` file, gzipped or plain."""
-    html = gunzip(content, MAX_INDEX_BYTES)
-    page = etree.fromstring(b"<body>" + html, etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    page = gunzip(content, MAX_INDEX_BYTES)
     listings = [
-        Listing(game, (link.tail or "").strip().removeprefix("|").strip() or None)
-        for link in page.iter("a")
-        if (game := find_id(str(link.get("href", ""))))
+        Listing(game, _players(found[2] or b""))
+        for found in _LINK_AND_PLAYERS.finditer(page)
+        if (game := find_id(found[1].decode("latin-1")))
     ]
-    an_hour_without_games = is_gzip(content) and not html.strip()
+    an_hour_without_games = is_gzip(content) and not page.strip()
     if not listings and not an_hour_without_games:
         raise TryAgain("a page that lists no games")
     return listings
+
+
+def _players(after_link: bytes) -> str | None:
+    text = html.unescape(after_link.decode(errors="replace"))
+    return text.strip().removeprefix("|").strip() or None
 
 
 def scc_members(path: Path) -> Iterator[tuple[str, bytes]]:
@@ -68,6 +73,8 @@ def scc_members(path: Path) -> Iterator[tuple[str, bytes]]:
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
                 if _SCC.fullmatch(member.filename.replace("\\", "/").rpartition("/")[2]):
+                    if member.compress_type > zipfile.ZIP_DEFLATED:  # which has no bounded read
+                        raise TryAgain("a zip that is not packed with deflate, as Tenhou's are")
                     with archive.open(member) as file:
                         yield member.filename, file.read(MAX_INDEX_BYTES + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
