@@ -35,9 +35,7 @@ _TWO_LETTERS = re.compile(r"\b(?:([ESWN])w|([WGR])d)\b")  # Ew is the east wind,
 
 def read_tiles(text: str) -> list[int]:
     """The tiles in the order written. Raises a ValueError that names what is not a tile."""
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"{len(text):,} characters are too many for a list of tiles")
-    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED))
+    plain = _plain(text, _SPELLED)
     plain = _TWO_LETTERS.sub(lambda name: name[1] or "PFC"["WGR".index(name[2])], plain).lower()
     plain = _RED_AFTER_SUIT.sub(_red_first, plain)
     tiles, at = [], 0
@@ -56,7 +54,7 @@ def read_tiles(text: str) -> list[int]:
 
 def read_wind(text: str) -> int:
     """0 for east."""
-    word = unicodedata.normalize("NFKC", text).strip().lower().rstrip("家場")
+    word = _plain(text, {}).strip().lower().rstrip("家場")
     for wind, names in enumerate(_WINDS):
         if word in names.split():
             return wind
@@ -65,9 +63,15 @@ def read_wind(text: str) -> int:
 
 def read_round(text: str) -> int:
     """0 for `E` or `East 1`, 7 for `S4` or `南4局`."""
-    plain = unicodedata.normalize("NFKC", text.translate(_SPELLED)).strip()
+    plain = _plain(text, _SPELLED).strip()
     numbered = re.fullmatch(r"(\D+?)[\s-]*([1-4])\s*局?", plain)
     return 4 * read_wind(numbered[1]) + int(numbered[2]) - 1 if numbered else 4 * read_wind(text)
+
+
+def _plain(text: str, spelled: dict[int, str]) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{len(text):,} characters are too many for tiles or a wind")
+    return unicodedata.normalize("NFKC", text.translate(spelled))
 
 
 def _red_first(match: re.Match[str]) -> str:

@@ -1,11 +1,7 @@
-"""A set of "what would you discard" problems, from a spreadsheet's CSV, and a model's score."""
+"""A set of "what would you discard" problems, and a model's score on it."""
 
-import csv
-import io
 import math
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,21 +10,11 @@ from typing import Any
 from mj_agent.asking.answer import answer
 from mj_agent.asking.notation import read_tiles
 from mj_agent.asking.question import Question, read_question
+from mj_agent.asking.sheet import Row, read_rows
 from mj_agent.model import Model
 from mj_datasets import cli
-from mj_datasets.errors import MjError
 from mj_engine.tiles import KIND_OF, TILE_NAMES
-from mj_etl.formats.sniff import text_of
 
-MAX_BYTES = 16 * 2**20
-_COLUMNS = ("hand", "dora", "indicator", "answer", "seat", "round", "turn", "drawn")
-_SYNONYMS = {
-    "dora indicator": "indicator",
-    "answers": "answer",
-    "seat wind": "seat",
-    "round wind": "round",
-}
-_SEPARATORS = ",;\t|"
 _Z95 = 1.96
 
 
@@ -42,67 +28,26 @@ class Problem:
 
 def read_problems(path: Path) -> tuple[list[Problem], list[str]]:
     """The problems, and a sentence for each row that is none."""
-    with path.expanduser().open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise MjError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a set of problems.")
     problems, faults = [], []
-    try:
-        for line, header, cells in _rows(text_of(data), path):
-            try:
-                problems.append(_problem(line, header, cells))
-            except ValueError as error:
-                faults.append(f"{path}, line {line}: {error}.")
-    except csv.Error as error:
-        raise MjError(
-            f"{path} is not CSV: {error}. Look for a quote that is not closed."
-        ) from error
+    for row in read_rows(path):
+        try:
+            problems.append(_problem(row))
+        except ValueError as error:
+            faults.append(f"{path}, line {row.line}: {error}.")
     return problems, faults
 
 
-def _rows(text: str, path: Path) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each filled row below the header, which is the first row to name a hand and an answer."""
-    for separator in _SEPARATORS:
-        lines = io.StringIO(text, newline="")
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        names = (list(map(_column, row)) for row in rows)
-        if header := next((row for row in names if "hand" in row and "answer" in row), None):
-            break
-    else:
-        raise MjError(
-            f"{path} has no header with the columns hand and answer. Save the sheet as CSV in "
-            "UTF-8, with the columns hand, dora or indicator, and answer."
-        )
-    if "dora" not in header and "indicator" not in header:
-        raise MjError(f"{path}, line {rows.line_num}: the header has neither dora nor indicator.")
-    if twice := [name for name in _COLUMNS if header.count(name) > 1]:
-        raise MjError(f"{path}, line {rows.line_num}: the header has {twice[0]} twice.")
-    body = csv.reader(lines, rows.dialect, strict=True)
-    for row in body:
-        if any(cell.strip() for cell in row) and list(map(_column, row)) != header:
-            yield rows.line_num + body.line_num, header, row
-
-
-def _column(cell: str) -> str:
-    name = " ".join(unicodedata.normalize("NFKC", cell).lower().replace("_", " ").split())
-    return _SYNONYMS.get(name, name)
-
-
-def _problem(line: int, header: list[str], row: list[str]) -> Problem:
-    if any(cell.strip() for cell in row[len(header) :]):
+def _problem(row: Row) -> Problem:
+    if row.overflows:
         raise ValueError("it has more cells than the header; put several answers in one cell")
-    cells: Mapping[str, Any] = {
-        name: cell.strip()
-        for name, cell in zip(header, row, strict=False)
-        if name in _COLUMNS and cell.strip()
-    }
+    cells = row.cells
     if any("\ufffd" in cell for cell in cells.values()):
         raise ValueError("it is not in UTF-8; save the sheet as CSV UTF-8")
     if "hand" not in cells or "answer" not in cells:
         raise ValueError(f"it has no {'answer' if 'hand' in cells else 'hand'}")
     if "dora" not in cells and "indicator" not in cells:
         raise ValueError("it has no dora")
-    facts = {name: cell for name, cell in cells.items() if name != "answer"}
+    facts: dict[str, Any] = {name: cell for name, cell in cells.items() if name != "answer"}
     if "turn" in facts:
         facts["turn"] = _turn(facts["turn"])
     question = read_question(**facts)
@@ -111,7 +56,7 @@ def _problem(line: int, header: list[str], row: list[str]) -> Problem:
         raise ValueError(f"the answer {TILE_NAMES[strays[0]]} is not in the hand")
     if not kinds:
         raise ValueError("it has no answer")
-    return Problem(line, question, [TILE_NAMES[kind] for kind in kinds])
+    return Problem(row.line, question, [TILE_NAMES[kind] for kind in kinds])
 
 
 def _turn(cell: str) -> int:
@@ -119,7 +64,7 @@ def _turn(cell: str) -> int:
     with suppress(ValueError):
         if (number := float(cell.rstrip("巡目").replace(",", "."))).is_integer():
             return int(number)
-    raise ValueError(f"the turn {cell!r} is not a whole number")
+    raise ValueError(f"the turn {cell!r:.40} is not a whole number")
 
 
 def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:

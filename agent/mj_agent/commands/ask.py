@@ -123,7 +123,9 @@ def _print(answer: "Answer") -> None:
 
 
 def _joined(tiles: list[str]) -> str:
-    return re.sub(r"([mpsz])(?=\d\1)", "", "".join(tiles))
+    from mj_engine.tiles import format_tiles, parse_tiles
+
+    return format_tiles(parse_tiles("".join(tiles)))
 
 
 def _advice(discard: "Candidate") -> str:
