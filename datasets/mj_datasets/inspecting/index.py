@@ -1,6 +1,7 @@
 """A dataset's index as polars frames, and the way from its rows to their tensors."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from mj_datasets.errors import MjError
 from mj_datasets.inspecting.rows import Rows, load_rows
 from mj_datasets.manifest import Shard, retired_path
 from mj_datasets.storage import Folder
+
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # bytes of a path that polars cannot open
 
 
 class Index:
@@ -51,7 +54,7 @@ class Index:
 
     def _scan(self, table: str) -> pl.LazyFrame:
         storage, shards = self.dataset.storage, self.dataset.manifest.shards
-        if isinstance(storage, Folder):
+        if isinstance(storage, Folder) and not _NOT_UTF8.search(storage.location):
             paths = [_local_path(storage.root, shard, table) for shard in shards]
             return pl.scan_parquet(paths, glob=False)
 

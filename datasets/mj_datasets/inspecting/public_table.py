@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 
 from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, USES_RED, EventType
 from mj_engine.game import RIICHI_STICK
-from mj_engine.tiles import (
-    FIRST_RED_FIVE,
-    FIVES,
-    KIND_OF,
-    RANKS,
-    TILE_NAMES,
-)
+from mj_engine.tiles import FIRST_RED_FIVE, FIVES, KIND_OF, RANKS, TILE_NAMES
 
 WINDS = ("East", "South", "West", "North")
 _OWN_TILES = {  # what each meld takes from the hand, in steps from the called kind

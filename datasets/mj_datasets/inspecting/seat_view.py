@@ -14,13 +14,11 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError
 from mj_datasets.inspecting.index import read_table
 from mj_datasets.inspecting.public_table import Table, public_table
+from mj_datasets.inspecting.rows import TILE_MASKS
 from mj_datasets.manifest import Shard
 from mj_datasets.tenhou_id import find_id
 from mj_engine.decisions import Choice
-from mj_engine.tiles import (
-    TILE_NAMES,
-    kinds_in,
-)
+from mj_engine.tiles import TILE_NAMES, kinds_in
 
 
 @dataclass(frozen=True)
@@ -102,11 +100,7 @@ def _rows_of_turn(
 
 
 def _legal_moves(action: np.void) -> dict[str, list[str]]:
-    masks = {
-        Choice.DISCARD: action["legal_discards"],
-        Choice.RIICHI: action["legal_riichis"],
-        Choice.KAN: action["legal_kans"],
-    }
+    masks = {choice: action[field] for choice, field in TILE_MASKS.items()}
     return {
         choice.name.lower(): [TILE_NAMES[kind] for kind in kinds_in(int(masks.get(choice, 0)))]
         for choice in Choice

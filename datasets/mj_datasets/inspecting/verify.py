@@ -1,41 +1,25 @@
-"""Whether a dataset's files are those of its manifest, and agree with one another."""
+"""Whether a dataset's files are those of its manifest.
 
-import io
-import tarfile
+A build may run meanwhile. It retires old files, moves new ones into place, writes the manifest and
+then removes its notes, and at none of those steps is the dataset damaged.
+"""
+
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import numpy as np
-import polars as pl
-import zstandard
-from numpy.typing import NDArray
+from pathlib import PurePosixPath
 
 from mj_datasets import cli
-from mj_datasets.batch import CHOICE_GROUPS, ROW_KINDS, row_mask, was_legal
 from mj_datasets.dataset import Dataset
-from mj_datasets.manifest import MANIFEST, PARTS, TABLES, File, Shard
-from mj_datasets.samples import read_samples
+from mj_datasets.inspecting.contents import content_problems
+from mj_datasets.manifest import MANIFEST, PARTS, RETIRED, TABLES, File, Shard, retired_path
 from mj_datasets.storage import Remote, Storage
-from mj_engine.decisions import CHOICES, Choice
-from mj_engine.events import EventType
-from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
 
 THREADS = 4
 """Fetching, hashing and unpacking all release the interpreter's lock."""
 
-_TILE_MASKS = {
-    Choice.DISCARD: "legal_discards",
-    Choice.RIICHI: "legal_riichis",
-    Choice.KAN: "legal_kans",
-}
-_FEATURE_COLUMNS = ("shanten", "wall")
-_UNREADABLE = (
-    *(ValueError, LookupError, TypeError),
-    *(tarfile.TarError, zstandard.ZstdError, pl.exceptions.PolarsError),
-)
+_STAGING = "staging"  # where a build has a note for each shard that it is about to add
 
 
 @dataclass(frozen=True)
@@ -45,14 +29,6 @@ class Fault:
     problem: str
     """Completes a sentence that begins with the file."""
     shard: str | None = None
-
-
-@dataclass(frozen=True)
-class _Contents:
-    """What a tar holds, in the form of the index that it should have."""
-
-    tables: dict[str, pl.DataFrame]
-    actions: NDArray[np.void]
 
 
 def verify(dataset: Dataset) -> list[Fault]:
@@ -67,25 +43,33 @@ def verify(dataset: Dataset) -> list[Fault]:
                 progress.advance(shard.games)
     finally:
         threads.shutdown(cancel_futures=True)
-    # A build may have finished meanwhile: what it retired is not lost, nor what it added a stray.
-    current = Dataset(dataset.location)
-    names = {shard.name for shard in current.manifest.shards}
-    return [fault for fault in faults if fault.shard in names] + list(_dataset_faults(current))
+    return [*_still_listed(dataset, faults), *_count_faults(dataset), *_strays(dataset)]
 
 
-def listing_faults(dataset: Dataset) -> Iterator[Fault]:
+def listing_faults(dataset: Dataset) -> list[Fault]:
     """The files that are missing or of the wrong size, found without reading any."""
-    if _can_list(dataset.storage):
-        files = [(s.name, file) for s in dataset.manifest.shards for file in s.files.values()]
-        folders = {file.path.rpartition("/")[0] for _, file in files}
-        listed = {
-            path: entry.size
-            for folder in folders
-            for path, entry in dataset.storage.list(folder).items()
-        }
-        for shard, file in files:
-            if listed.get(file.path) != file.size:
-                yield Fault(file.path, _mismatch(file, listed.get(file.path)), shard)
+    if not _can_list(dataset.storage):
+        return []
+    shards = dataset.manifest.shards
+    folders = {file.path.rpartition("/")[0] for shard in shards for file in shard.files.values()}
+    sizes = {
+        path: entry.size
+        for folder in [*folders, RETIRED]
+        for path, entry in dataset.storage.list(folder).items()
+    }
+    faults = [
+        Fault(file.path, _mismatch(file, size), shard.name)
+        for shard in shards
+        for part, file in shard.files.items()
+        if (size := sizes.get(file.path, sizes.get(retired_path(shard.name, part)))) != file.size
+    ]
+    return faults and _still_listed(dataset, faults)
+
+
+def _still_listed(dataset: Dataset, faults: list[Fault]) -> list[Fault]:
+    """What a build has since replaced, and perhaps pruned, is not lost."""
+    names = {shard.name for shard in Dataset(dataset.location).manifest.shards}
+    return [fault for fault in faults if fault.shard in names]
 
 
 def _can_list(storage: Storage) -> bool:
@@ -100,158 +84,48 @@ def _mismatch(file: File, size: int | None) -> str:
     return "does not have the checksum that the manifest gives"
 
 
-def _dataset_faults(dataset: Dataset) -> Iterator[Fault]:
+def _count_faults(dataset: Dataset) -> Iterator[Fault]:
     manifest = dataset.manifest
     counted = manifest.games() + sum(manifest.skipped.values()) + sum(manifest.failed.values())
     if counted != manifest.logs:
         yield Fault(MANIFEST, f"accounts for {counted:,} logs, but was made of {manifest.logs:,}")
-    if _can_list(dataset.storage):
-        for table in TABLES:
-            known = {shard.files[table].path for shard in manifest.shards}
-            for path in sorted(dataset.storage.list(f"index/{table}")):
-                if path.endswith(".parquet") and path not in known:
-                    yield Fault(
-                        path, "is not in the manifest, yet a glob would count it: delete it"
-                    )
+
+
+def _strays(dataset: Dataset) -> Iterator[Fault]:
+    storage = dataset.storage
+    if not _can_list(storage):
+        return
+    # In this order, so that a new shard cannot slip between the notes and the manifest.
+    paths = sorted(path for table in TABLES for path in storage.list(f"index/{table}"))
+    known = {PurePosixPath(note).name.partition(".")[0] for note in storage.list(_STAGING)}
+    known |= {s.name for each in (dataset, Dataset(dataset.location)) for s in each.manifest.shards}
+    for path in paths:
+        if path.endswith(".parquet") and PurePosixPath(path).stem not in known:
+            yield Fault(path, "is not in the manifest, yet a glob would count it: delete it")
 
 
 def _shard_faults(dataset: Dataset, shard: Shard) -> list[Fault]:
-    data = {part: _fetch(dataset.storage, shard.files[part]) for part in PARTS}
+    data = {part: _fetch(dataset.storage, shard, part) for part in PARTS}
     problems = [(part, found) for part, found in data.items() if isinstance(found, str)]
     sound = {part: found for part, found in data.items() if isinstance(found, bytes)}
     return [
         Fault(shard.files[part].path, problem, shard.name)
-        for part, problem in problems or _content_problems(dataset, shard, sound)
+        for part, problem in problems or content_problems(dataset, shard, sound)
     ]
 
 
-def _fetch(storage: Storage, file: File) -> bytes | str:
+def _fetch(storage: Storage, shard: Shard, part: str) -> bytes | str:
     """The file, or what is wrong with it."""
-    for _ in range(2):  # a transfer can be at fault rather than the file
+    file, size = shard.files[part], None
+    # The first place comes again, because a transfer can be at fault rather than the file.
+    for path in (file.path, retired_path(shard.name, part), file.path):
         try:
-            data = storage.read(file.path)
+            data = storage.read(path)
         except FileNotFoundError:
-            return _mismatch(file, None)
+            continue
         except OSError as error:
             return f"cannot be read ({error.strerror})"
         if file.matches(data):
             return data
-    return _mismatch(file, len(data))
-
-
-def _content_problems(
-    dataset: Dataset, shard: Shard, data: dict[str, bytes]
-) -> Iterator[tuple[str, str]]:
-    part = "tar"
-    try:
-        contents = _read_tar(dataset, shard, data[part])
-        if problem := _label_problem(contents) or _count_problem(shard, contents):
-            yield part, problem
-            return
-        for part, expected in contents.tables.items():
-            table = pl.read_parquet(io.BytesIO(data[part]))
-            if problem := _table_problem(table, expected):
-                yield part, problem
-    except _UNREADABLE as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error.args[0])
-        yield part, f"cannot be read ({reason.strip().splitlines()[0]})"
-
-
-def _read_tar(dataset: Dataset, shard: Shard, tar: bytes) -> _Contents:
-    games, action_parts = [], []
-    scalars: dict[str, list[NDArray[np.uint8]]] = {name: [] for name in _FEATURE_COLUMNS}
-    for sample in read_samples(tar):
-        decisions = sample.decisions()
-        count = sample.header["decisions"]
-        shapes = [values.shape for values in vars(decisions).values()]
-        widths = (dataset.layout.width,), (), (dataset.hidden_layout.width,), ()
-        if len(decisions) != count or (count and shapes != [(count, *w) for w in widths]):
-            raise ValueError(f"the arrays of {sample.game_id} do not have {count} whole rows")
-        rounds = np.count_nonzero(sample.array("events")["type"] == EventType.ROUND)
-        games.append((sample.game_id, int(rounds), count))
-        action_parts.append(decisions.actions)
-        for name in _FEATURE_COLUMNS if count else ():
-            scalars[name].append(dataset.layout.unpack(decisions.features, name).copy())
-
-    actions = np.concatenate(action_parts)
-    ids, round_counts, row_counts = map(np.array, zip(*games, strict=True))
-    place = {"split": pl.lit(shard.split), "shard": pl.lit(shard.name)}
-    columns = {
-        **_numbered(ids, row_counts, "row"),
-        **{name: actions[name].copy() for name in ("round", "seat", "turn")},
-        "choice": _named(actions["choice"], [choice.name.lower() for choice in Choice]),
-        "tile": _named(actions["tile"], list(TILE_NAMES[:KINDS])),
-        "free_discard": row_mask(actions, "discard"),
-        **{f"can_{group}": was_legal(actions, group) for group in CHOICE_GROUPS},
-        **{name: np.concatenate(parts) for name, parts in scalars.items() if parts},
-    }
-    of_games = {"game_id": ids, "rounds": round_counts, "decisions": row_counts}
-    tables = {
-        "games": pl.DataFrame(of_games).with_columns(**place),
-        "rounds": pl.DataFrame(_numbered(ids, round_counts, "round")).with_columns(
-            split=place["split"]
-        ),
-        "decisions": pl.DataFrame(columns).with_columns(**place),
-    }
-    return _Contents(tables, actions)
-
-
-def _numbered(ids: NDArray[np.str_], counts: NDArray[np.int64], number: str) -> dict[str, Any]:
-    """Two columns: each game's id as often as `counts` says, and a count from 0 in each game."""
-    games = np.repeat(np.arange(len(ids)), counts)
-    starts = counts.cumsum() - counts
-    return {"game_id": pl.Series(ids).gather(games), number: np.arange(len(games)) - starts[games]}
-
-
-def _named(codes: NDArray[np.int8], names: list[str]) -> pl.Series:
-    """Null for a code that has no name."""
-    known = (codes >= 0) & (codes < len(names))
-    return pl.Series([*names, None]).gather(np.where(known, codes, len(names)))
-
-
-def _label_problem(contents: _Contents) -> str | None:
-    actions = contents.actions
-    choices, tiles = actions["choice"].astype(np.int64), actions["tile"].astype(np.int64)
-
-    def has(sets: NDArray[Any], bits: NDArray[np.int64], width: int) -> NDArray[np.bool_]:
-        return (bits >= 0) & (bits < width) & (sets >> bits.clip(0, width) & 1 == 1)
-
-    tile_fits = tiles == NO_TILE
-    for choice, mask in _TILE_MASKS.items():
-        tile_fits = np.where(choices == choice, has(actions[mask], tiles, KINDS), tile_fits)
-    outside = np.flatnonzero(~(has(actions["legal_choices"], choices, CHOICES) & tile_fits))
-    if not len(outside):
-        return None
-    first = contents.tables["decisions"].row(int(outside[0]), named=True)
-    return (
-        f"has a label outside its mask in {len(outside):,} of its rows, first in row "
-        f"{first['row']} of {first['game_id']}"
-    )
-
-
-def _count_problem(shard: Shard, contents: _Contents) -> str | None:
-    counts = {
-        "games": (len(contents.tables["games"]), shard.games),
-        "decisions": (len(contents.actions), shard.decisions),
-    }
-    for kind in ROW_KINDS[1:]:
-        counts[f"{kind} rows"] = int(row_mask(contents.actions, kind).sum()), shard.rows[kind]
-    for what, (found, listed) in counts.items():
-        if found != listed:
-            return f"holds {found:,} {what}, and the manifest counts {listed:,}"
-    return None
-
-
-def _table_problem(table: pl.DataFrame, expected: pl.DataFrame) -> str | None:
-    if len(table) != len(expected):
-        return f"has {len(table):,} rows, and the tar has {len(expected):,}"
-    for column in expected:
-        if column.name not in table.columns:
-            return f"lacks the column {column.name}"
-        if len(differing := table[column.name].ne_missing(column).arg_true()):
-            row = differing[0]
-            return (
-                f"has the {column.name} {table[column.name][row]} where the tar has {column[row]}, "
-                f"in the game {expected['game_id'][row]}"
-            )
-    return None
+        size = len(data)
+    return _mismatch(file, size)
