@@ -1,0 +1,89 @@
+"""Two commands at once on one data folder."""
+
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from mj_crawler.crawl import crawl
+from mj_crawler.options import CrawlOptions
+from mj_datasets.commands import inspect
+from mj_datasets.dataset import Dataset
+from mj_datasets.inspecting.verify import listing_faults, verify
+from mj_datasets.storage import Folder
+from mj_datasets.store import LogStore
+from mj_etl.formats import write_game
+from tests.built import build, named, write_logs
+from tests.crawler.conftest import site  # noqa: F401
+from tests.crawler.stand_in import log_path, tiny_logs
+from tests.etl.test_importing import tarred
+from tests.fuzz.test_logs import games
+
+MJ_IMPORT = Path(sys.executable).with_name("mj-import")
+
+
+@pytest.fixture
+def three():
+    return [named(game, number) for number, game in enumerate(games()[:3])]
+
+
+def test_two_imports_store_each_log_once(tmp_path):
+    logs = tiny_logs("20180101", 300)
+    (tmp_path / "logs.tar").write_bytes(tarred(logs))
+    command = [MJ_IMPORT, tmp_path / "logs.tar", "--data", tmp_path / "data", "--json"]
+    LogStore(tmp_path / "data" / "logs.sqlite", write=True).close()
+    both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    results = [json.loads(process.communicate()[0]) for process in both]
+    assert [sum(each[key] for each in results) for key in ("added", "duplicates")] == [300, 300]
+    with LogStore(tmp_path / "data" / "logs.sqlite") as store:
+        assert store.count() == 300 and {log.game_id: log.data for log in store.read()} == logs
+
+
+def test_a_build_in_the_middle_of_a_crawl(site, three, tmp_path):  # noqa: F811
+    site.publish({game.game_id: write_game(game, "mjlog") for game in three}, "recent")
+
+    def wait_for_the_build(request):
+        site.stalled.set()
+        site.closing.wait(600)
+        request.serve()
+
+    site.faults[log_path(three[2].game_id)] = [wait_for_the_build]
+    options = CrawlOptions(recent=True, base_url=site.url, delay=0, timeout=600)
+    with ThreadPoolExecutor(1) as thread:
+        crawling = thread.submit(crawl, options)
+        try:
+            assert site.stalled.wait(60)
+            assert build(tmp_path / "data")["games"] == 2
+        finally:
+            site.closing.set()
+        assert crawling.result()["downloaded"] == 3
+    assert build(tmp_path / "data")["games"] == 3
+
+
+def test_inspecting_finds_no_damage_at_any_step_of_a_build(three, tmp_path, monkeypatch, run):
+    build(tmp_path, write_logs(tmp_path / "first", three[:2]))
+    opened_before, faults = Dataset(tmp_path / "shards"), []
+
+    def inspected(change):
+        def step(*arguments):
+            change(*arguments)
+            dataset = Dataset(tmp_path / "shards")
+            faults.append([*listing_faults(dataset), *verify(dataset)])
+
+        return step
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "move", inspected(Folder.move))
+        build(tmp_path, write_logs(tmp_path / "second", three[2:]), "--prune")
+    assert len(faults) >= 8 and not any(faults)
+    assert not [*listing_faults(opened_before), *verify(opened_before)]
+
+    table = next((tmp_path / "shards/index/games").iterdir())
+    shutil.copy(table, table.with_name("stray.parquet"))
+    next((tmp_path / "shards").glob("*/*.tar")).unlink()
+    assert len(run(inspect.main, "--data", tmp_path, code=1)["faults"]) == 1
+    assert len(run(inspect.main, "verify", "--data", tmp_path, code=1)["faults"]) == 2
