@@ -25,6 +25,7 @@ from mj_engine.hand import (
 from mj_engine.jit import inner
 from mj_engine.legal import kuikae
 from mj_engine.results import NOBODY
+from mj_engine.river import add_discard
 from mj_engine.settlement import settle_win, settle_without_winner
 from mj_engine.shanten import waits
 from mj_engine.table import (
@@ -197,9 +198,8 @@ def _discard(table: Table, move: Move) -> None:
     if round.stick_owed:
         player.riichi = True
         player.double_riichi = is_first_turn(table, move.seat)
-    player.river[player.discards] = kind
-    player.river_flags[player.discards] = move.flags
     player.discards += 1
+    add_discard(player.river, player.discards, kind, move.flags)
     player.discarded |= 1 << kind
     round.visible[kind] += 1
     round.phase, round.tile = Phase.DISCARD_OFFERED, move.tile

@@ -7,6 +7,7 @@ from mj_engine.events import EventType
 from mj_engine.jit import Record, inner
 from mj_engine.suit_tables import KEY_STEP
 from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
+from mj_engine.vectors import total
 
 Hand = Record
 HAND = np.dtype(
@@ -150,10 +151,7 @@ def all_kinds(hand: Hand) -> int:
 @inner
 def count_in(hand: Hand, kinds: int) -> int:
     """Tiles of these kinds, concealed and melded."""
-    total = 0
-    for kind in members(kinds & all_kinds(hand)):
-        total += hand.counts[kind] + hand.melded[kind]
-    return total
+    return total(hand.counts, kinds) + total(hand.melded, kinds)
 
 
 @inner

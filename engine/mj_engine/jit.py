@@ -1,7 +1,8 @@
-"""How the engine is compiled: two decorators, and tables that are built only when compiling."""
+"""How the engine is compiled: two decorators, and tables that are built once and then kept."""
 
 import hashlib
 import inspect
+import uuid
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding, ir
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
+
+_links: list[Callable[[], object]] = []  # to call before any compiled code is loaded
 
 
 def kernel(function: F) -> F:
@@ -34,20 +39,28 @@ def inner(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def frozen(build: F) -> F:
-    """Make `build()` a constant array of compiled code; it runs only when that is compiled.
+def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
+    """Let compiled code read the one record that `build()` makes, however large it is.
 
-    The array must stay under 1 MB, or numba stops caching whatever uses it.
+    numba would copy a constant into every function that reads it, and cache none over 1 MB. This
+    one is kept in a file beside the compiled code, which finds it by name as it would C's data.
     """
+    symbol = f"{build.__module__}.{build.__name__}"
 
-    def constant(_context: Any) -> Any:
-        array = build()
-        array_type = numba.typeof(array).copy(readonly=True)
-        return array_type(), lambda context, builder, *_: context.make_constant_array(
-            builder, array_type, array
-        )
+    @cache
+    def linked() -> np.ndarray:
+        record = _kept(symbol, build)
+        binding.add_symbol(symbol, record.ctypes.data)
+        return record
 
-    return cast(F, intrinsic(constant))
+    def address(context: Any, builder: ir.IRBuilder, signature: Any, _arguments: Any) -> Any:
+        if symbol not in builder.module.globals:
+            data = context.get_data_type(signature.return_type)
+            ir.GlobalVariable(builder.module, data, symbol).global_constant = True
+        return builder.module.globals[symbol]
+
+    _links.append(linked)
+    return intrinsic(lambda _context: (numba.from_dtype(linked().dtype)(), address))
 
 
 def blank(count: int, record: np.dtype) -> np.ndarray:
@@ -66,11 +79,31 @@ def _compile(function: Callable[..., Any], **options: bool) -> Any:
     usual_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder())
     try:
-        return numba.njit(
+        dispatcher = numba.njit(
             function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
         )
     finally:
         numba.config.CACHE_DIR = usual_folder
+    compile_or_load = dispatcher.compile
+
+    def link_first(signature: Any) -> Any:
+        with global_compiler_lock:
+            for link in _links:
+                link()
+            return compile_or_load(signature)
+
+    dispatcher.compile = link_first
+    return dispatcher
+
+
+def _kept(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
+    path = _cache_folder() / f"{name}.npy"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{uuid.uuid4().hex}.npy")
+        np.save(partial, build())
+        partial.replace(path)
+    return np.load(path)
 
 
 @cache

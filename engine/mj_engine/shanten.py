@@ -3,23 +3,19 @@
 No hand waits on a fifth copy of its own concealed tiles. Copies in melds do not void a wait.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mj_engine.bits import members, size
+from mj_engine.bits import size
 from mj_engine.hand import Hand
-from mj_engine.jit import frozen, inner
-from mj_engine.suit_tables import KEY_STEP, LOW_BITS, MAX_SETS, suit_tables
-from mj_engine.tiles import ALL_KINDS, HONOURS, MAN, ORPHANS, PIN, SOU, SUITS
+from mj_engine.jit import inner, shared
+from mj_engine.suit_tables import LOW_BITS, MAX_SETS, suit_tables
+from mj_engine.tiles import ALL_KINDS, MAN, ORPHANS, RANKS, SUITS
 
 OUT_OF_REACH = 13  # the shanten of a form that a meld rules out
 
-_high_starts = frozen(lambda: suit_tables().high_starts)
-_low_places = frozen(lambda: suit_tables().low_places)
-_families = frozen(lambda: suit_tables().families)
-_merged = frozen(lambda: suit_tables().merged)
-_shanten = frozen(lambda: suit_tables().shanten)
+_tables = shared(suit_tables)
 
 
 class Outlook(NamedTuple):
@@ -32,18 +28,31 @@ class Outlook(NamedTuple):
 
 
 @inner
-def _family(suit: int, key: int) -> int:
-    # Unsigned indices spare numba's test for negative ones in the engine's hottest line.
-    start = _high_starts()[suit, np.uint32(key >> LOW_BITS)]
-    return _families()[np.uint32(start + _low_places()[np.uint32(key & (1 << LOW_BITS) - 1)])]
+def _pattern(hand: Hand, suit: int) -> Any:
+    # Unsigned indices spare numba's test for negative ones in the engine's hottest lines.
+    tables, key = _tables(), hand.keys[suit]
+    start = tables.high_starts[suit, np.uint32(key >> LOW_BITS)]
+    return np.uint32(start + tables.low_places[np.uint32(key & (1 << LOW_BITS) - 1)])
+
+
+@inner
+def _families(hand: Hand) -> Any:
+    families = _tables().families
+    man, pin = families[_pattern(hand, 0)], families[_pattern(hand, 1)]
+    return man, pin, families[_pattern(hand, 2)], families[_pattern(hand, SUITS)]
+
+
+@inner
+def _sets_needed(hand: Hand) -> Any:
+    return np.uint32(MAX_SETS - hand.melds)
 
 
 @inner
 def regular_shanten(hand: Hand) -> int:
-    merged = _merged()
-    rest = merged[_family(0, hand.keys[0]), _family(1, hand.keys[1])]
-    rest = merged[rest, _family(2, hand.keys[2])]
-    return _shanten()[MAX_SETS - hand.melds, rest, _family(SUITS, hand.keys[SUITS])] + 0
+    tables = _tables()
+    man, pin, sou, honours = _families(hand)
+    suited = tables.merged[tables.merged[man, pin], sou]
+    return tables.shanten[_sets_needed(hand), suited, honours] + 0
 
 
 @inner
@@ -67,34 +76,37 @@ def shanten(hand: Hand) -> int:
 
 
 @inner
-def _suit_accepts(hand: Hand, suit: int, kinds: int, rest: int, now: int) -> int:
-    shanten_by_family, key = _shanten()[MAX_SETS - hand.melds, rest], hand.keys[suit]
-    accepted = 0
-    # A loop over a range is compiled to vector gathers, which take several times as long.
-    for kind in members(kinds & ~hand.quads):
-        family = _family(suit, key + KEY_STEP[np.uint64(kind)])
-        accepted |= (shanten_by_family[family] < now) << kind
-    return accepted
+def _suit_kinds(hand: Hand, ranks_by_goal: Any, suit: int, family: int, rest: int) -> int:
+    tables, words = _tables(), ranks_by_goal[_pattern(hand, suit)]
+    goals = tables.best_goals[_sets_needed(hand), np.uint32(rest), np.uint32(family)]
+    ranks = words[0] & tables.goal_bits[goals[0]] | words[1] & tables.goal_bits[goals[1]]
+    ranks |= ranks >> 3 * RANKS
+    return ((ranks | ranks >> RANKS | ranks >> 2 * RANKS) & MAN) << suit * RANKS
 
 
 @inner
-def _regular_outlook(hand: Hand) -> tuple[int, int]:
-    man, pin = _family(0, hand.keys[0]), _family(1, hand.keys[1])
-    sou, honours = _family(2, hand.keys[2]), _family(SUITS, hand.keys[SUITS])
-    merged = _merged()
+def _of_best_goals(hand: Hand, ranks_by_goal: Any) -> int:
+    """The kinds that a table lists for any of their suit's best goals."""
+    merged = _tables().merged
+    man, pin, sou, honours = _families(hand)
     front, back = merged[man, pin], merged[sou, honours]
-    now = _shanten()[MAX_SETS - hand.melds, merged[front, sou], honours] + 0
-    return now, (
-        _suit_accepts(hand, 0, MAN, merged[pin, back], now)
-        | _suit_accepts(hand, 1, PIN, merged[man, back], now)
-        | _suit_accepts(hand, 2, SOU, merged[front, honours], now)
-        | _suit_accepts(hand, SUITS, HONOURS, merged[front, sou], now)
+    return (
+        _suit_kinds(hand, ranks_by_goal, 0, man, merged[pin, back])
+        | _suit_kinds(hand, ranks_by_goal, 1, pin, merged[man, back])
+        | _suit_kinds(hand, ranks_by_goal, 2, sou, merged[front, honours])
+        | _suit_kinds(hand, ranks_by_goal, SUITS, honours, merged[front, sou])
     )
 
 
 @inner
+def spare_kinds(hand: Hand) -> int:
+    """The discards that keep the shanten as four sets and a pair. A complete hand has none."""
+    return _of_best_goals(hand, _tables().spares)
+
+
+@inner
 def outlook(hand: Hand) -> Outlook:
-    regular, regular_accepted = _regular_outlook(hand)
+    regular, regular_accepted = regular_shanten(hand), _of_best_goals(hand, _tables().needs)
     pairs, orphans = pairs_shanten(hand), orphans_shanten(hand)
     best = min(regular, pairs, orphans)
     accepted = regular_accepted if regular == best else 0

@@ -1,14 +1,17 @@
-"""The look-up tables behind shanten and acceptance, built with numpy when the engine is compiled.
+"""The look-up tables behind shanten and acceptance, built with numpy once and kept in the cache.
 
 A suit's *pattern* is its count of each rank. A *goal* is a number of sets, 0 to 4, with or without
 the pair, and a pattern's *distance* to a goal is how many tiles it lacks. Patterns that agree in
 every distance form a *family*. There are only 130, so merging two families, which shares the goals
 between two suits in the best way, is one look-up, and so is a whole hand's distance.
+
+A draw lowers the shanten just if it brings its suit nearer to one of the *best goals*: those that
+the suit has in any best sharing. A discard keeps the shanten just if one of those can spare it. So
+each pattern lists the ranks that it needs and can spare for each goal, and no tile need be tried.
 """
 
-from functools import cache
 from itertools import combinations_with_replacement, product
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +23,7 @@ MAX_TILES = 14
 _GOALS = list(product(range(MAX_SETS + 1), (0, 1)))
 _FAR = 50
 _BASE = COPIES + 1
+_FIRST_BITS = 1 << RANKS * np.arange(MAX_SETS + 1)
 
 # A suit's key holds its pattern as two base-5 numbers: the four lowest ranks, and the rest.
 _LOW_RANKS = 4
@@ -32,18 +36,8 @@ KEY_STEP = np.array(
 )
 
 
-class SuitTables(NamedTuple):
-    # Only 405,350 of a suit's 1,953,125 patterns can occur. Numbering just those, as
-    # `high_starts[suit, high] + low_places[low]`, keeps every table small.
-    high_starts: NDArray[np.int32]
-    low_places: NDArray[np.int16]
-    families: NDArray[np.uint8]  # by pattern number
-    merged: NDArray[np.uint8]  # by two families
-    shanten: NDArray[np.int8]  # by sets needed, three suits' merged family and the fourth's
-
-
-@cache
-def suit_tables() -> SuitTables:
+def suit_tables() -> NDArray[np.void]:
+    """One record, with a field for each table."""
     low_order = np.argsort(_tile_totals(_LOW_RANKS), kind="stable")
     suited_starts, suited = _numbered_patterns(RANKS, low_order)
     honour_starts, honours = _numbered_patterns(KINDS - EAST, low_order)
@@ -51,18 +45,50 @@ def suit_tables() -> SuitTables:
     high_starts[:SUITS] = suited_starts
     high_starts[SUITS, : len(honour_starts)] = len(suited) + honour_starts
 
-    distances, families = _distinct_rows(
-        np.concatenate([_distances(RANKS)[suited], _distances(KINDS - EAST)[honours]])
-    )
+    described = _describe(suited, RANKS), _describe(honours, KINDS - EAST)
+    by_pattern, needs, spares = map(np.concatenate, zip(*described, strict=True))
+    distances, families = _distinct_rows(by_pattern)
     merged_distances, merged = _close_under_merging(distances)
-    whole_hand = [_merge(merged_distances, distances, (sets, 1)) for sets in range(MAX_SETS + 1)]
-    return SuitTables(
-        high_starts,
-        np.argsort(low_order).astype(np.int16),
-        families,
-        merged,
-        np.stack(whole_hand) - np.int8(1),
+    shares = np.stack([_shares(merged_distances, distances, (n, 1)) for n in range(MAX_SETS + 1)])
+    least = shares.min(axis=-1, keepdims=True)
+    is_best = (shares == least).reshape(*shares.shape[:-1], MAX_SETS + 1, 2)
+    is_member = np.arange(2 ** (MAX_SETS + 1))[:, None] >> np.arange(MAX_SETS + 1) & 1
+    return _record(
+        # Only 405,350 of a suit's 1,953,125 patterns can occur. Numbering just those, as
+        # `high_starts[suit, high] + low_places[low]`, keeps the common ones close together.
+        high_starts=high_starts,
+        low_places=np.argsort(low_order).astype(np.int16),
+        # By pattern number. The last two have a word for the goals without the pair and one for
+        # those with it; in a word, each number of sets has nine bits for the ranks.
+        families=families,
+        needs=needs,
+        spares=spares,
+        merged=merged,  # by two families
+        # By sets needed, three suits' merged family and the fourth's:
+        shanten=least[..., 0] - np.int8(1),
+        best_goals=np.packbits(is_best, axis=-2, bitorder="little")[..., 0, :],
+        # By a byte of `best_goals`: its bits in a word of `needs` or `spares`.
+        goal_bits=is_member @ (_FIRST_BITS * (2**RANKS - 1)),
     )
+
+
+def _record(**tables: NDArray[Any]) -> NDArray[np.void]:
+    fields = [(name, table.dtype, table.shape) for name, table in tables.items()]
+    return np.array([tuple(tables.values())], np.dtype(fields, align=True))
+
+
+def _describe(patterns: np.ndarray, ranks: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pattern's distances, and its words of needed and of spare ranks."""
+    distances = _distances(ranks)
+    own = distances[patterns]
+    needed, spare = np.zeros((2, *own.shape), np.int16)
+    for rank in range(ranks):
+        step, bit = _BASE**rank, np.int16(1 << rank)
+        count = patterns // step % _BASE
+        needed |= (distances[patterns + step * (count < COPIES)] < own) * bit
+        spare |= (distances[patterns - step * (count > 0)] == own) * (count > 0)[:, None] * bit
+    needs, spares = (_FIRST_BITS @ each.reshape(len(own), -1, 2) for each in (needed, spare))
+    return own, needs, spares
 
 
 def _tile_totals(ranks: int) -> NDArray[np.int64]:
@@ -103,21 +129,19 @@ def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, NDArray[np.uint8]]:
     return np.frombuffer(b"".join(places), rows.dtype).reshape(len(places), -1), numbers
 
 
-def _merge(first: np.ndarray, second: np.ndarray, goal: tuple[int, int]) -> NDArray[np.int8]:
-    """`[a, b]`: the distance to `goal` when families a and b share it in the best way."""
-    return np.minimum.reduce(
-        [
-            first[:, None, _GOALS.index(remainder)] + second[None, :, share]
-            for share, (sets, pair) in enumerate(_GOALS)
-            if (remainder := (goal[0] - sets, goal[1] - pair)) in _GOALS
-        ]
-    )
+def _shares(first: np.ndarray, second: np.ndarray, goal: tuple[int, int]) -> NDArray[np.int8]:
+    """`[a, b, share]`: the distance to `goal` if family b takes that goal, and a the remainder."""
+    shares = np.full((len(first), len(second), len(_GOALS)), 2 * _FAR, np.int8)
+    for share, (sets, pair) in enumerate(_GOALS):
+        if (remainder := (goal[0] - sets, goal[1] - pair)) in _GOALS:
+            shares[..., share] = first[:, None, _GOALS.index(remainder)] + second[None, :, share]
+    return shares
 
 
 def _close_under_merging(families: np.ndarray) -> tuple[np.ndarray, NDArray[np.uint8]]:
     """The families, with all that merging adds to them, and the table of merges."""
     while True:
-        merges = np.stack([_merge(families, families, goal) for goal in _GOALS], axis=-1)
+        merges = np.stack([_shares(families, families, goal).min(-1) for goal in _GOALS], axis=-1)
         grown, numbers = _distinct_rows(np.concatenate([families, merges.reshape(-1, len(_GOALS))]))
         if len(grown) == len(families):
             return families, numbers[len(grown) :].reshape(len(grown), -1)

@@ -11,11 +11,11 @@ from mj_engine.game import STARTING_SCORE, Rules
 from mj_engine.hand import HAND
 from mj_engine.jit import Record, blank, inner
 from mj_engine.results import RESULT
+from mj_engine.river import RIVER
 from mj_engine.tiles import EAST, KINDS, TILES
 
 LIVE_DRAWS = 70
 MAX_KANS = 4
-_MAX_DISCARDS = 48  # 18 turns, and one more for each of the 16 calls there can be, fit well
 NORTH_FOUR = 4 * SEATS - 1  # the number of the last round that has a wind
 NEVER, ALWAYS, EITHER = 0, 1, 2
 _CERTAINTY = {False: NEVER, True: ALWAYS, None: EITHER}
@@ -50,8 +50,7 @@ SEAT = np.dtype(
         ("ippatsu", "?"),
         ("was_called", "?"),  # one of its discards
         ("discards", "i8"),
-        ("river", "i1", _MAX_DISCARDS),  # kinds
-        ("river_flags", "i1", _MAX_DISCARDS),
+        ("river", RIVER),
         ("liable", "i8"),  # the seat under pao for this hand, or NOBODY
         # Kind sets:
         ("waits", "i8"),

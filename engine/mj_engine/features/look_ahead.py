@@ -6,12 +6,20 @@ from mj_engine.bits import has, members
 from mj_engine.decisions import Choice
 from mj_engine.events import EventType
 from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
-from mj_engine.features.view import View, Workspace, mark
+from mj_engine.features.view import View, Workspace
 from mj_engine.hand import Hand, add_tile, change_count, kind_of, make_meld, plainest, remove_tile
 from mj_engine.jit import inner
 from mj_engine.legal import CALLS, Legal, kuikae, meld_of_call
-from mj_engine.shanten import orphans_shanten, outlook, pairs_shanten, regular_shanten, shanten
+from mj_engine.shanten import (
+    orphans_shanten,
+    outlook,
+    pairs_shanten,
+    regular_shanten,
+    shanten,
+    spare_kinds,
+)
 from mj_engine.table import Phase, Table
+from mj_engine.vectors import mark
 from mj_engine.winning import riichi_yaku, value_of, win_value
 
 Prospect = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
@@ -37,32 +45,25 @@ def look_ahead(table: Table, seat: int, moves: Legal, unseen: Unseen, work: Work
     else:
         now = outlook(work.hand)
         view.shanten, view.best_acceptance = now.shanten, count_unseen(unseen, now.accepted)
-        _see_accepted(table, seat, work.hand, now.accepted, view)
+        mark(view.accepted, now.accepted, 1)
+        if now.shanten == 0:
+            _see_waits(table, seat, work.hand, now.accepted, True, view)
     for choice in members(moves.choices & CALLS):
         _try_call(table, seat, choice, moves.kans, unseen, work)
 
 
 @inner
-def _wait_han(table: Table, seat: int, hand: Hand, wait: int) -> int:
-    return 1 + value_of(table, seat, hand, wait, False, riichi_yaku(table, seat), 0).han
-
-
-@inner
-def _han_range(table: Table, seat: int, hand: Hand, waits: int) -> tuple[int, int]:
+def _see_waits(
+    table: Table, seat: int, hand: Hand, waits: int, is_shown: bool, view: View
+) -> tuple[int, int]:
+    """The least and most wait_han of a hand in tenpai; each goes in the view if `is_shown`."""
     least, most = _FAR, 0
     for wait in members(waits):
-        han = _wait_han(table, seat, hand, wait)
+        han = 1 + value_of(table, seat, hand, wait, False, riichi_yaku(table, seat), 0).han
         least, most = min(least, han), max(most, han)
+        view.wait_han[wait] = max(view.wait_han[wait], han * is_shown)
+    view.best_han = max(view.best_han, most * is_shown)
     return least, most
-
-
-@inner
-def _see_accepted(table: Table, seat: int, hand: Hand, accepted: int, view: View) -> None:
-    mark(view.accepted, accepted, 1)
-    if view.shanten == 0:
-        for wait in members(accepted):
-            view.wait_han[wait] = max(view.wait_han[wait], _wait_han(table, seat, hand, wait))
-            view.best_han = max(view.best_han, view.wait_han[wait])
 
 
 @inner
@@ -70,42 +71,44 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
     view, hand = work.features, work.hand
     best, best_regular = _least_shanten(hand, discards)
     view.shanten = best
-    keeping = keeping_regular = most_regular = 0
-    for kind in members(discards):
-        tile = plainest(hand, kind)
-        remove_tile(hand, tile)
+    keeping = keeping_regular = most = most_regular = 0
+    for kind in members(discards):  # without a branch, since none could be foreseen
+        change_count(hand, kind, -1)
         after = outlook(hand)
+        view.keeps_regular[kind] = 3 + best - after.regular_shanten
+        view.keeps_pairs[kind] = 3 + best - pairs_shanten(hand)
+        view.keeps_orphans[kind] = 3 + best - orphans_shanten(hand)
+        change_count(hand, kind, 1)
+        acceptance = count_unseen(unseen, after.accepted)
+        regular_acceptance = count_unseen(unseen, after.regular_accepted)
+        view.acceptance[kind], work.regular_acceptance[kind] = acceptance, regular_acceptance
         work.accepted_after[kind] = after.accepted
-        view.acceptance[kind] = count_unseen(unseen, after.accepted)
-        view.keeps_regular[kind] = max(0, 3 + best - after.regular_shanten)
-        view.keeps_pairs[kind] = max(0, 3 + best - pairs_shanten(hand))
-        view.keeps_orphans[kind] = max(0, 3 + best - orphans_shanten(hand))
         discarded = table.round.seats[seat].discarded | 1 << kind
         view.leaves_furiten[kind] = after.accepted & discarded != 0
-        if after.regular_shanten == best_regular:
-            keeping_regular |= 1 << kind
-            work.regular_acceptance[kind] = count_unseen(unseen, after.regular_accepted)
-            most_regular = max(most_regular, work.regular_acceptance[kind])
-        if after.shanten == best:
-            keeping |= 1 << kind
-            view.best_acceptance = max(view.best_acceptance, view.acceptance[kind])
-            if best == 0:
-                least, most = _han_range(table, seat, hand, after.accepted)
-                view.least_han[kind], view.most_han[kind] = least, most
-            elif best == 1:
-                view.good_acceptance[kind] = _good_acceptance(hand, after.accepted, unseen)
-        add_tile(hand, tile)
+        keeping |= (after.shanten == best) << kind
+        keeping_regular |= (after.regular_shanten == best_regular) << kind
+        most = max(most, acceptance * has(keeping, kind))
+        most_regular = max(most_regular, regular_acceptance * has(keeping_regular, kind))
 
+    view.best_acceptance = most
+    mark(view.keeps_shanten, keeping, 1)
     for kind in members(keeping_regular):
         view.regular_rank[kind] = _nearness(most_regular - work.regular_acceptance[kind])
+    accepted = 0
     for kind in members(keeping):
-        view.keeps_shanten[kind] = 1
-        view.acceptance_rank[kind] = _nearness(view.best_acceptance - view.acceptance[kind])
-        if view.acceptance[kind] == view.best_acceptance:
-            tile = plainest(hand, kind)
-            remove_tile(hand, tile)
-            _see_accepted(table, seat, hand, work.accepted_after[kind], view)
-            add_tile(hand, tile)
+        view.acceptance_rank[kind] = _nearness(most - view.acceptance[kind])
+        accepted |= work.accepted_after[kind] * (view.acceptance[kind] == most)
+    mark(view.accepted, accepted, 1)
+    for kind in members(keeping if best <= 1 else 0):
+        tile = plainest(hand, kind)
+        remove_tile(hand, tile)
+        if best == 1:
+            view.good_acceptance[kind] = _good_acceptance(hand, work.accepted_after[kind], unseen)
+        else:
+            is_shown = view.acceptance[kind] == most
+            hans = _see_waits(table, seat, hand, work.accepted_after[kind], is_shown, view)
+            view.least_han[kind], view.most_han[kind] = hans
+        add_tile(hand, tile)
 
 
 @inner
@@ -131,15 +134,12 @@ def _good_acceptance(hand: Hand, accepted: int, unseen: Unseen) -> int:
     good = 0
     for drawn in members(accepted & live_kinds(unseen)):
         change_count(hand, drawn, 1)
-        for kind in members(hand.held & ~(1 << drawn)):
+        # Seven pairs wait on one kind, and thirteen orphans nearly always: never a good wait.
+        for kind in members(spare_kinds(hand) if regular_shanten(hand) == 0 else 0):
             change_count(hand, kind, -1)
-            # Seven pairs wait on one kind, and thirteen orphans nearly always: never a good wait.
-            if regular_shanten(hand) == 0:
-                waits = outlook(hand).accepted
-                good |= (count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT) << drawn
+            waits = outlook(hand).accepted
             change_count(hand, kind, 1)
-            if has(good, drawn):
-                break
+            good |= (count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT) << drawn
         change_count(hand, drawn, -1)
     return count_unseen(unseen, good)
 
@@ -159,25 +159,23 @@ def _try_call(
             meld = EventType.ADDED_KAN if has(hand.pons, kind) else EventType.CLOSED_KAN
             make_meld(hand, meld, kind, True)
         if choice == Choice.KAN:
-            best = _better_prospect(best, table, seat, hand, unseen)
+            best = _better_prospect(best, table, seat, hand, unseen, work.features)
             continue
         discards = hand.held & ~kuikae(meld_of_call(choice), kind)
-        least = _least_shanten(hand, discards)[0]
-        for discard in members(discards):
+        for discard in members(discards & spare_kinds(hand) or discards):
             tile = plainest(hand, discard)
             remove_tile(hand, tile)
-            if regular_shanten(hand) == least:
-                best = _better_prospect(best, table, seat, hand, unseen)
+            best = _better_prospect(best, table, seat, hand, unseen, work.features)
             add_tile(hand, tile)
     _see_call(work.features, choice, -best[0], best[1], best[2])
 
 
 @inner
 def _better_prospect(
-    best: Prospect, table: Table, seat: int, hand: Hand, unseen: Unseen
+    best: Prospect, table: Table, seat: int, hand: Hand, unseen: Unseen, view: View
 ) -> Prospect:
     after = outlook(hand)
-    han = _han_range(table, seat, hand, after.accepted)[1] if after.shanten == 0 else 0
+    han = _see_waits(table, seat, hand, after.accepted, False, view)[1] if not after.shanten else 0
     prospect = -after.shanten, count_unseen(unseen, after.accepted), han
     return prospect if prospect > best else best
 

@@ -3,14 +3,15 @@
 from typing import Any
 
 from mj_engine.bits import members, size
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
+from mj_engine.events import SEATS
 from mj_engine.features.look_ahead import look_ahead
 from mj_engine.features.safety import see_safety
 from mj_engine.features.unseen import see_unseen
-from mj_engine.features.view import View, Workspace, mark, pack_features, pack_hidden
+from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
 from mj_engine.hand import Hand, count_in, kind_of, melded_triplets
 from mj_engine.jit import inner
 from mj_engine.legal import Legal
+from mj_engine.river import latest_kinds
 from mj_engine.scoring import honour_han
 from mj_engine.shanten import shanten
 from mj_engine.table import (
@@ -25,7 +26,8 @@ from mj_engine.table import (
     seat_wind,
     steps_between,
 )
-from mj_engine.tiles import FIRST_RED_FIVE, HONOURS, KINDS, MAN, NO_TILE, ORPHANS, PIN, SOU
+from mj_engine.tiles import FIRST_RED_FIVE, HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
+from mj_engine.vectors import add_plane, mark
 from mj_engine.winning import open_dora
 
 
@@ -51,8 +53,7 @@ def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
     view = work.hidden
     for place in range(SEATS - 1):
         player = table.round.seats[seat_after(seat, 1 + place)]
-        for kind in range(KINDS):
-            view.opponent_hand[place, kind] = player.hand.counts[kind]
+        add_plane(view.opponent_hand[place], player.hand.counts, 1)
         mark(view.opponent_red_five[place], player.hand.reds, 1)
         mark(view.opponent_waits[place], player.waits, 1)
         view.opponent_tenpai[place] = player.waits != 0
@@ -97,8 +98,7 @@ def _see_game(table: Table, seat: int, view: View) -> None:
 def _see_own_hand(table: Table, seat: int, view: View) -> None:
     player = table.round.seats[seat]
     hand = player.hand
-    for kind in range(KINDS):
-        view.hand[kind] = hand.counts[kind]
+    add_plane(view.hand, hand.counts, 1)
     mark(view.red_five, hand.reds, 1)
     view.held_dora = open_dora(table, hand)
     view.held_orphans = count_in(hand, ORPHANS)
@@ -110,21 +110,16 @@ def _see_own_hand(table: Table, seat: int, view: View) -> None:
 
 @inner
 def _see_river(player: Seat, place: int, view: View) -> None:
-    from_hand = 0
-    for age in range(player.discards):  # the latest first
-        index = player.discards - 1 - age
-        kind, flags = player.river[index], player.river_flags[index]
-        if not view.river[place, kind]:
-            view.river_recency[place, kind] = (age < 1) + (age < 3) + (age < 6)
-        view.river[place, kind] += 1
-        view.river_order[place, kind] = index + 1
-        if not flags & TSUMOGIRI:
-            view.from_hand[place, kind] = max(view.from_hand[place, kind], 3 - from_hand, 1)
-            from_hand += 1
-        if place:
-            view.tsumogiri_streak[place - 1] += from_hand == 0
-            if flags & DECLARES_RIICHI:
-                view.riichi_tile[place - 1, kind] = 1
+    river = player.river
+    add_plane(view.river[place], river.counts, 1)
+    add_plane(view.river_order[place], river.first_turns, 1)
+    for count in (1, 3, 6):
+        mark(view.river_recency[place], latest_kinds(river, player.discards, count), 1)
+    for kinds in (river.from_hand, river.last_two_from_hand, river.last_from_hand):
+        mark(view.from_hand[place], kinds, 1)
+    if place:
+        view.tsumogiri_streak[place - 1] = river.tsumogiri_streak
+        mark(view.riichi_tile[place - 1], river.declared_riichi, 1)
 
 
 @inner
@@ -140,10 +135,9 @@ def _see_seat(table: Table, seat: int, place: int, view: View) -> None:
 @inner
 def _see_melds(table: Table, seat: int, hand: Hand, place: int, view: View) -> None:
     view.calls[place] = hand.calls
-    dora = size(hand.melded_reds)
-    for kind in range(KINDS):
-        view.melds[place, kind] = hand.melded[kind]
-        dora += hand.melded[kind] * view.dora[kind]
-    view.melded_dora[place] = dora
+    add_plane(view.melds[place], hand.melded, 1)
+    view.melded_dora[place] = size(hand.melded_reds)
+    for index in range(table.round.indicators_shown):
+        view.melded_dora[place] += hand.melded[table.round.dora_kinds[index]]
     for kind in members(melded_triplets(hand) & HONOURS):
         view.melded_honours[place] += honour_han(kind, seat_wind(table, seat), round_wind(table))

@@ -6,7 +6,8 @@ from mj_engine.bits import size
 from mj_engine.features.view import View
 from mj_engine.jit import inner
 from mj_engine.table import Table
-from mj_engine.tiles import COPIES, KINDS
+from mj_engine.tiles import ALL_KINDS, COPIES
+from mj_engine.vectors import add_plane, kinds_with_bit, mark
 
 
 class Unseen(NamedTuple):
@@ -19,15 +20,11 @@ class Unseen(NamedTuple):
 
 @inner
 def see_unseen(table: Table, seat: int, view: View) -> Unseen:
-    counts, visible = table.round.seats[seat].hand.counts, table.round.visible
-    ones = twos = fours = 0
-    for kind in range(KINDS):
-        unseen = COPIES - visible[kind] - counts[kind]
-        view.unseen[kind] = unseen
-        ones |= (unseen & 1) << kind
-        twos |= (unseen >> 1 & 1) << kind
-        fours |= (unseen >> 2) << kind
-    return Unseen(ones, twos, fours)
+    counts = view.unseen
+    mark(counts, ALL_KINDS, COPIES)
+    add_plane(counts, table.round.visible, -1)
+    add_plane(counts, table.round.seats[seat].hand.counts, -1)
+    return Unseen(kinds_with_bit(counts, 1), kinds_with_bit(counts, 2), kinds_with_bit(counts, 4))
 
 
 @inner

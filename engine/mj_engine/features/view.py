@@ -3,50 +3,30 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from mj_engine.bits import members
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_engine.features.layout import Feature, Layout
 from mj_engine.hand import HAND
-from mj_engine.jit import Record, inner
+from mj_engine.jit import Record
 from mj_engine.tiles import KINDS
+from mj_engine.vectors import BYTE, Part, lowered, parts
 
 View = Record
 Workspace = Record
-_WORDS = 5  # a plane is padded to five 64-bit words, so that packing moves eight kinds at a time
-_PADDED = 8 * _WORDS
+_SCALAR = ir.IntType(16)
 
 
 def _view_type(layout: Layout) -> np.dtype:
-    """The named fields, and over the same bytes the arrays that `pack` walks."""
-    planes = sum(plane.seats for plane in layout.planes)
-    scalars = sum(scalar.seats for scalar in layout.scalars)
-
     def seats(feature: Feature) -> tuple[int, ...]:
         return (feature.seats,) if feature.seats > 1 else ()
 
-    named = np.dtype(
-        [(plane.name, "i1", (*seats(plane), _PADDED)) for plane in layout.planes]
-        + [(scalar.name, "i8", seats(scalar)) for scalar in layout.scalars]
+    return np.dtype(
+        [(plane.name, "i1", (*seats(plane), KINDS)) for plane in layout.planes]
+        + [(scalar.name, "i2", seats(scalar)) for scalar in layout.scalars]
     )
-    fields: Any = dict(named.fields or {})
-    fields["plane_bytes"] = ("i1", (planes, _PADDED)), 0
-    fields["plane_words"] = ("i8", (planes, _WORDS)), 0
-    fields["scalars"] = ("i8", (scalars,)), planes * _PADDED
-    fields["strip_words"] = ("i8", (layout.strips, _WORDS)), named.itemsize
-    fields["strip_bytes"] = ("u1", (layout.strips, _PADDED)), named.itemsize
-    return np.dtype(fields)
-
-
-def _plan(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
-    """Each plane's strip, shift, maximum and bits beyond its mask; each scalar's maximum."""
-    planes = [
-        (slot.strip, slot.shift, plane.maximum, int.from_bytes([255 ^ slot.mask] * 8, signed=True))
-        for plane in layout.planes
-        for slot in layout.slots[plane.name]
-    ]
-    scalars = [scalar.maximum for scalar in layout.scalars for _ in range(scalar.seats)]
-    return np.array(planes), np.array(scalars)
 
 
 WORKSPACE = np.dtype(
@@ -56,49 +36,48 @@ WORKSPACE = np.dtype(
         ("hand", HAND),  # a copy to try discards and calls on
         ("accepted_after", "i8", KINDS),  # by discard
         ("regular_acceptance", "i8", KINDS),
-    ]
+    ],
+    align=True,
 )
-_FEATURE_PLANES, _FEATURE_SCALARS = _plan(FEATURES)
-_HIDDEN_PLANES, _HIDDEN_SCALARS = _plan(HIDDEN)
 
 
-@inner
-def mark(plane: Any, kinds: int, value: int) -> None:
-    for kind in members(kinds):
-        plane[kind] = value
+def _packer(layout: Layout) -> Any:
+    """`pack(view, row)` writes a view into a row, and leaves it blank for the next.
+
+    It is straight-line vector code, made from the layout.
+    """
+    fields: Any = _view_type(layout).fields
+
+    def generate(builder: ir.IRBuilder, view: ir.Value, row: ir.Value) -> None:
+        for part in parts(builder):
+            strips = [part.constant(0)] * layout.strips
+            for plane in layout.planes:
+                for seat, (strip, shift, _) in enumerate(layout.slots[plane.name]):
+                    values = _take(part, view, fields[plane.name][1] + seat * KINDS, plane.maximum)
+                    shifted = builder.shl(values, part.constant(shift))
+                    strips[strip] = builder.or_(strips[strip], shifted)
+            for strip, values in enumerate(strips):
+                part.store(values, row, strip * KINDS)
+        maxima = [scalar.maximum for scalar in layout.scalars for _ in range(scalar.seats)]
+        for part in parts(builder, len(maxima)):
+            values = _take(part, view, fields[layout.scalars[0].name][1], maxima, _SCALAR)
+            part.store(builder.trunc(values, part.constant(0).type), row, layout.strips * KINDS)
+
+    def pack(_context: Any, view: Any, row: Any) -> Any:
+        return lowered(types.void, (view, row), generate)
+
+    return intrinsic(pack)
 
 
-@inner
-def pack_features(view: View, row: Any) -> None:
-    _pack(view, _FEATURE_PLANES, _FEATURE_SCALARS, row)
+def _take(
+    part: Part, view: ir.Value, offset: int, maxima: int | list[int], lane: ir.IntType = BYTE
+) -> ir.Value:
+    """Values from the view, held between 0 and their maxima. Zeros take their place."""
+    builder, values = part.builder, part.load(view, offset, lane)
+    least, most = part.constant(0, lane), part.constant(maxima, lane)
+    part.store(least, view, offset)
+    values = builder.select(builder.icmp_signed("<", values, least), least, values)
+    return builder.select(builder.icmp_signed(">", values, most), most, values)
 
 
-@inner
-def pack_hidden(view: View, row: Any) -> None:
-    _pack(view, _HIDDEN_PLANES, _HIDDEN_SCALARS, row)
-
-
-@inner
-def _pack(view: View, planes: Any, scalar_maxima: Any, row: Any) -> None:
-    """Write the view into `row`, and leave it blank for the next."""
-    words, strips = view.plane_words, view.strip_words
-    for plane in range(len(planes)):
-        strip, shift = np.uint64(planes[plane, 0]), planes[plane, 1]
-        bits = 0
-        for word in range(_WORDS):
-            bits |= words[plane, word]
-        if bits & planes[plane, 3]:
-            for kind in range(KINDS):
-                view.plane_bytes[plane, kind] = min(view.plane_bytes[plane, kind], planes[plane, 2])
-        for word in range(_WORDS):
-            strips[strip, word] |= words[plane, word] << shift
-            words[plane, word] = 0
-    for index in range(len(strips)):
-        for kind in range(KINDS):
-            row[np.uint64(index * KINDS + kind)] = view.strip_bytes[index, kind]
-        for word in range(_WORDS):
-            strips[index, word] = 0
-    for index in range(len(scalar_maxima)):
-        value = min(max(view.scalars[index], 0), scalar_maxima[index])
-        row[np.uint64(len(strips) * KINDS + index)] = value
-        view.scalars[index] = 0
+pack_features, pack_hidden = _packer(FEATURES), _packer(HIDDEN)
