@@ -33,7 +33,9 @@ _SUFFIX = ".npy.zst"
 # A row mostly repeats the one before, so a small table of long matches finds all there is to find.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
-_TAR_SIZE_FIELD = slice(124, 135)
+_TAR_SIZE_FIELD, _TAR_CHECKSUM_FIELD = slice(124, 135), slice(148, 155)
+_BLANK_TAR_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
+_DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
 _of_thread = threading.local()
 
 
@@ -140,10 +142,16 @@ class TarWriter:
         return self._compressor.compress(header + values.reshape(-1).view(np.uint8).data)
 
     def _add_member(self, name: str, data: bytes) -> None:
-        member = tarfile.TarInfo(name)
-        member.size = len(data)
-        padding = bytes(-len(data) % tarfile.BLOCKSIZE)
-        self._blocks.append(member.tobuf(tarfile.USTAR_FORMAT) + data + padding)
+        self._blocks += _tar_header(name, len(data)), data, bytes(-len(data) % tarfile.BLOCKSIZE)
+
+
+def _tar_header(name: str, size: int) -> bytes:
+    """What tarfile would write, which takes ten times as long."""
+    header = bytearray(_BLANK_TAR_HEADER)
+    memoryview(header)[: tarfile.LENGTH_NAME] = name.encode().ljust(tarfile.LENGTH_NAME, b"\0")
+    header[_TAR_SIZE_FIELD], header[_TAR_CHECKSUM_FIELD] = b"%011o" % size, b" " * 7
+    header[_TAR_CHECKSUM_FIELD] = b"%06o\0" % sum(header.translate(None, b"\0"))
+    return bytes(header)
 
 
 def _decompressor() -> zstandard.ZstdDecompressor:
@@ -156,6 +164,6 @@ def _decompressor() -> zstandard.ZstdDecompressor:
 @lru_cache(maxsize=8192)
 def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     header = io.BytesIO()
-    fields = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    fields = {"descr": _DESCRIPTIONS[dtype], "fortran_order": False, "shape": shape}
     npy.write_array_header_1_0(header, fields)
     return header.getvalue()

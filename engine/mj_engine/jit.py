@@ -32,7 +32,16 @@ def inner(function: F) -> F:
 
     Leaving out the Python wrapper and reference counting shortens compilation and every call.
     """
-    dispatcher = _compile(function, no_cpython_wrapper=True, _nrt=False)
+    return _inner(function, forceinline=False)
+
+
+def inlined(function: F) -> F:
+    """An `inner` function that is copied into its callers, so that they can share its work."""
+    return _inner(function, forceinline=True)
+
+
+def _inner(function: F, forceinline: bool) -> F:
+    dispatcher = _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=forceinline)
     resolve = dispatcher.get_call_template
     # numba would compile a copy for each width of integer, enum and constant that is passed.
     dispatcher.get_call_template = lambda args, kwargs: resolve(tuple(map(_widen, args)), kwargs)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mj_engine.bits import size
 from mj_engine.hand import Hand
-from mj_engine.jit import inner, shared
+from mj_engine.jit import inlined, inner, shared
 from mj_engine.suit_tables import LOW_BITS, MAX_SETS, suit_tables
 from mj_engine.tiles import ALL_KINDS, MAN, ORPHANS, RANKS, SUITS
 
@@ -35,7 +35,7 @@ def _pattern(hand: Hand, suit: int) -> Any:
     return np.uint32(start + tables.low_places[np.uint32(key & (1 << LOW_BITS) - 1)])
 
 
-@inner
+@inlined
 def _families(hand: Hand) -> Any:
     families = _tables().families
     man, pin = families[_pattern(hand, 0)], families[_pattern(hand, 1)]
@@ -47,7 +47,7 @@ def _sets_needed(hand: Hand) -> Any:
     return np.uint32(MAX_SETS - hand.melds)
 
 
-@inner
+@inlined
 def regular_shanten(hand: Hand) -> int:
     tables = _tables()
     man, pin, sou, honours = _families(hand)
@@ -75,7 +75,7 @@ def shanten(hand: Hand) -> int:
     return min(regular_shanten(hand), pairs_shanten(hand), orphans_shanten(hand))
 
 
-@inner
+@inlined
 def _suit_kinds(hand: Hand, ranks_by_goal: Any, suit: int, family: int, rest: int) -> int:
     tables, words = _tables(), ranks_by_goal[_pattern(hand, suit)]
     goals = tables.best_goals[_sets_needed(hand), np.uint32(rest), np.uint32(family)]
@@ -84,7 +84,7 @@ def _suit_kinds(hand: Hand, ranks_by_goal: Any, suit: int, family: int, rest: in
     return ((ranks | ranks >> RANKS | ranks >> 2 * RANKS) & MAN) << suit * RANKS
 
 
-@inner
+@inlined
 def _of_best_goals(hand: Hand, ranks_by_goal: Any) -> int:
     """The kinds that a table lists for any of their suit's best goals."""
     merged = _tables().merged
@@ -98,7 +98,7 @@ def _of_best_goals(hand: Hand, ranks_by_goal: Any) -> int:
     )
 
 
-@inner
+@inlined
 def spare_kinds(hand: Hand) -> int:
     """The discards that keep the shanten as four sets and a pair. A complete hand has none."""
     return _of_best_goals(hand, _tables().spares)

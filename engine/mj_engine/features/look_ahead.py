@@ -139,7 +139,9 @@ def _good_acceptance(hand: Hand, accepted: int, unseen: Unseen) -> int:
             change_count(hand, kind, -1)
             waits = outlook(hand).accepted
             change_count(hand, kind, 1)
-            good |= (count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT) << drawn
+            if count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT:
+                good |= 1 << drawn
+                break
         change_count(hand, drawn, -1)
     return count_unseen(unseen, good)
 

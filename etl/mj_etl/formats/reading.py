@@ -8,7 +8,7 @@ from mj_engine.events import SEATS, EventType
 from mj_engine.game import STARTING_SCORE, Game
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.mjai.reader import read_mjai
-from mj_etl.formats.mjlog.reader import read_mjlog
+from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog
 from mj_etl.formats.record import Reading
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
@@ -25,7 +25,7 @@ def read_game(
 
     With `partial`, a log may begin at any round and stop at any move.
     """
-    return _read(data, format, game_id, partial).game
+    return _completed(_read(data, format, partial), format, game_id, partial).game
 
 
 def replay_log(
@@ -37,7 +37,8 @@ def replay_log(
     """
     from mj_engine.replay import ReplayError, replay_game  # reading alone needs no numba
 
-    reading = _read(data, format, game_id, partial=False)
+    scanned = scan_mjlog(data) if format == "mjlog" else None
+    reading = _completed(scanned or _read(data, format, False), format, game_id, partial=False)
     try:
         played = replay_game(reading.game, decisions=decisions)
     except ReplayError as error:
@@ -59,10 +60,13 @@ def _skip_if_rules_differ(reading: Reading, error: "ReplayError | None") -> None
         raise _other_rules(reading, rule) from error
 
 
-def _read(data: bytes, format: str, game_id: str | None, partial: bool) -> Reading:
+def _read(data: bytes, format: str, partial: bool) -> Reading:
     if format not in _READERS:
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
-    reading = _READERS[format](data, partial)
+    return _READERS[format](data, partial)
+
+
+def _completed(reading: Reading, format: str, game_id: str | None, partial: bool) -> Reading:
     if not partial:
         _check_start(reading, format)
     game_id = game_id or reading.game.game_id

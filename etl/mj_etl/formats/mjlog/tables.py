@@ -76,8 +76,8 @@ def score_event(seat: int, hundreds: str) -> int:
 
 
 @lru_cache(maxsize=2**15)
-def meld_event(seat: str, code: str, red_fives: bool) -> int:
-    return codes.meld_event(seat_of(seat), int(code), red_fives)
+def meld_event(seat: int, code: int, red_fives: bool) -> int:
+    return codes.meld_event(seat, code, red_fives)
 
 
 @lru_cache(maxsize=SEATS**2)
