@@ -92,8 +92,9 @@ def read_samples(tar: bytes, arrays: Collection[str] | None = None) -> Iterator[
     from webdataset import tariterators  # loads torch, which a build does without
 
     endings = "" if arrays is None else tuple(f".{name}{_SUFFIX}" for name in arrays)
+    whole = tar if arrays is None else memoryview(tar)  # whose slices are not copies
     files = (
-        {"fname": name, "data": tar[place], "__url__": ""}
+        {"fname": name, "data": whole[place], "__url__": ""}
         for name, place in _members(tar)
         if name.endswith(endings)
     )
@@ -115,7 +116,7 @@ class TarWriter:
     """Collects games into a tar whose bytes depend on nothing but them."""
 
     def __init__(self) -> None:
-        self._blocks: list[bytes] = []
+        self._tar = io.BytesIO()
         self._compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
 
     def add(self, game: Game, decisions: Decisions, **facts: Any) -> None:
@@ -135,14 +136,16 @@ class TarWriter:
             self._add_member(f"{game.game_id}.{name}{_SUFFIX}", self._pack(values))
 
     def finish(self) -> bytes:
-        return b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])
+        self._tar.write(bytes(2 * tarfile.BLOCKSIZE))
+        return self._tar.getvalue()
 
     def _pack(self, values: NDArray[Any]) -> bytes:
         header = _npy_header(values.dtype, values.shape)
         return self._compressor.compress(header + values.reshape(-1).view(np.uint8).data)
 
     def _add_member(self, name: str, data: bytes) -> None:
-        self._blocks += _tar_header(name, len(data)), data, bytes(-len(data) % tarfile.BLOCKSIZE)
+        padding = bytes(-len(data) % tarfile.BLOCKSIZE)
+        self._tar.writelines([_tar_header(name, len(data)), data, padding])
 
 
 def _tar_header(name: str, size: int) -> bytes:

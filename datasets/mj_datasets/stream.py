@@ -11,6 +11,7 @@ import hashlib
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -20,7 +21,7 @@ from mj_datasets.batch import ROW_KINDS, Batch, RowKind
 from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError, UsageError
 from mj_datasets.sources import GameRows, Where, cut, find_sources, in_words, read_piece
-from mj_datasets.windows import Window, fill_windows
+from mj_datasets.windows import Window, blank_arrays, fill_windows
 
 STATE_VERSION = 1
 SHARDS_AT_ONCE = 8
@@ -130,7 +131,6 @@ class Stream:
                 for offset in range(start, len(window), self.batch_size):
                     self.position = self._settle(epoch, number, offset + self.batch_size)
                     yield window.batch(offset, offset + self.batch_size)
-                del window  # or it would outlive the start of the next but one
 
     def _order(self) -> dict[str, Any]:
         selection = hashlib.sha256()
@@ -167,6 +167,9 @@ class Stream:
     def _windows(self, position: Position) -> Generator[tuple[Position, Window]]:
         epoch, first, offset = self._settle(*position)
         size = self._window_size
+        # Used in turn, since fresh memory is slow: one is filled while the other is handed out.
+        count = 2 if self._prefetch else 1
+        arrays = cycle(blank_arrays(self.dataset, size, self.hidden) for _ in range(count))
         while self.epochs is None or epoch < self.epochs:
             starts = range(first * size, self._epoch_size, size)
             orders = (
@@ -174,7 +177,7 @@ class Stream:
                 for start in starts
             )
             games = self._games(epoch, skip=starts[0])
-            windows = fill_windows(self.dataset, games, orders, self.hidden)
+            windows = fill_windows(games, orders, arrays)
             for number in range(first, first + len(starts)):
                 yield Position(epoch, number, offset), next(windows)
                 offset = 0
@@ -217,6 +220,5 @@ def _ahead(items: Iterator[T]) -> Generator[T]:
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)
             yield item
-            del item
     finally:
         thread.shutdown(wait=False, cancel_futures=True)

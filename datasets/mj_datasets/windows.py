@@ -11,19 +11,25 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.sources import GameRows
 from mj_engine.decisions import ACTION, OUTCOME, Choice
 
+Arrays = dict[str, NDArray[np.uint8]]
+
+
+def blank_arrays(dataset: Dataset, size: int, hidden: bool) -> Arrays:
+    # Records are kept as bytes, because numpy would copy them one field at a time.
+    widths = {"features": dataset.layout.width, "actions": ACTION.itemsize}
+    if hidden:
+        widths |= {"hidden": dataset.hidden_layout.width, "outcomes": OUTCOME.itemsize}
+    return {name: np.zeros((size, width), np.uint8) for name, width in widths.items()}
+
 
 class Window:
-    """Room for a row for each entry of `order`, in which they are handed out."""
+    """A row of `arrays` for each entry of `order`, in which they are handed out."""
 
-    def __init__(self, dataset: Dataset, order: NDArray[np.intp], hidden: bool) -> None:
+    def __init__(self, arrays: Arrays, order: NDArray[np.intp]) -> None:
         size = len(order)
         self._order = order
         self._filled = 0
-        # Records are kept as bytes, because numpy would copy them one field at a time.
-        widths = {"features": dataset.layout.width, "actions": ACTION.itemsize}
-        if hidden:
-            widths |= {"hidden": dataset.hidden_layout.width, "outcomes": OUTCOME.itemsize}
-        self._arrays = {name: np.zeros((size, width), np.uint8) for name, width in widths.items()}
+        self._arrays = {name: array[:size] for name, array in arrays.items()}
         self._games = np.full(size, NO_GAME)
         self._rows = np.zeros(size, np.int32)
 
@@ -40,12 +46,17 @@ class Window:
         for name, array in self._arrays.items():
             values = game.actions if name == "actions" else game.sample.array(name, total)
             values = values.view(np.uint8).reshape(total, -1)
-            values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
+            if len(game.rows) == total:
+                array[place] = values
+            else:  # the mode "raise" would copy twice
+                values.take(game.rows, axis=0, out=array[place], mode="clip")
         self._games[place], self._rows[place] = game.number, game.rows
         self._filled = place.stop
 
     def pad(self) -> None:
         """Make the unfilled rows harmless to a loss, and put them last."""
+        for array in self._arrays.values():
+            array[self._filled :] = 0
         blank = _records(self._arrays["actions"], ACTION)[self._filled :]
         blank["legal_choices"], blank["legal_discards"] = 1 << Choice.DISCARD, 1
         self._order = self._order[np.argsort(self._order >= self._filled, kind="stable")]
@@ -65,15 +76,15 @@ class Window:
 
 
 def fill_windows(
-    dataset: Dataset, games: Iterator[GameRows], orders: Iterable[NDArray[np.intp]], hidden: bool
+    games: Iterator[GameRows], orders: Iterable[NDArray[np.intp]], arrays: Iterator[Arrays]
 ) -> Iterator[Window]:
     """A window for each order, filled from `games` in turn and padded once they run out."""
     rest: GameRows | None = None
     for order in orders:
-        window = Window(dataset, order, hidden)
+        window = Window(next(arrays), order)
         while (room := window.room) and (game := rest or next(games, None)):
-            window.add(game._replace(rows=game.rows[:room]))
             rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
+            window.add(game._replace(rows=game.rows[:room]) if rest else game)
         if window.room:
             window.pad()
         yield window
