@@ -1,58 +1,74 @@
-"""mj-build-shards on one core, beside riichienv's replay with its basic `encode()`.
-
-    python -m benchmarks.building LOGS...
+"""mj-build-shards beside riichienv's replay with its basic `encode()`, and jansou's with none.
 
 Ours is the whole command, from the store to finished shards and their index. riichienv gets the
 games as mjai, converted beforehand, and keeps no result.
 """
 
-import tempfile
-import time
 from itertools import islice
 from pathlib import Path
-from statistics import median
 
-import tyro
+from jansou.io.mjlog import parse_mjlog
+from jansou.validation.check import check_paifu
+from lxml import etree
 from riichienv import MjaiReplay
 
-from benchmarks.measuring import run
+from benchmarks.measuring import Section, Usage, medians, one_core, rate, run
+from mj_datasets.samples import TarWriter
 from mj_datasets.store import LogStore
 from mj_etl.formats import replay_log, write_game
 
+PEER, PEER_GAMES = "riichienv's replay with encode()", 200
 
-def peer_games_per_second(data: Path, games: int) -> float:
-    paths = []
+
+def measure(data: Path, repeats: int) -> Section:
     with LogStore(data / "logs.sqlite") as store:
-        for log in islice(store.read(), games):
-            game, played = replay_log(log.data, log.format)  # which also compiles our engine
-            paths.append(data / f"{log.sequence}.json")
-            paths[-1].write_bytes(write_game(game, "mjai", played))
-    start = time.perf_counter()
-    for path in paths:
-        for round in MjaiReplay.from_jsonl(str(path)).take_kyokus():
-            for _, observation, _ in round.steps():
-                observation.encode()
-    return len(paths) / (time.perf_counter() - start)
+        spread = islice(store.read(), 0, None, max(store.count() // PEER_GAMES, 1))
+        logs = [log.data for log in spread]
+    games = [replay_log(log, "mjlog") for log in logs]
+    paths = [data / f"{number}.json" for number in range(len(games))]
+    for path, (game, played) in zip(paths, games, strict=True):
+        path.write_bytes(write_game(game, "mjai", played))
+    builds: list[Usage] = []
 
+    def ours() -> int:
+        builds.append(run("mj-build-shards", "--data", data, "--workers", 1, "--rebuild", "--json"))
+        return builds[-1].result["games"]
 
-def main(logs: list[Path], /, peer_games: int = 200, repeats: int = 3) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        run("mj-import", *logs, "--data", folder, "--json")
-        peers, builds = [], []
-        for _ in range(repeats):
-            peers.append(peer_games_per_second(Path(folder), peer_games))
-            builds.append(
-                run("mj-build-shards", "--data", folder, "--workers", 1, "--rebuild", "--json")
-            )
-    peer, built = median(peers), sorted(builds, key=lambda each: each.seconds)[repeats // 2]
-    games, decisions = built.result["games"], built.result["decisions"]
-    ours = games / built.seconds
-    print(
-        f"mj-build-shards: {ours:,.0f} games/s, {games:,} games, {built.megabytes:,.0f} MB at most"
+    def replay_only() -> int:
+        return sum(replay_log(log, "mjlog")[1].finished for log in logs)
+
+    def riichienv() -> int:
+        for path in paths:
+            for round in MjaiReplay.from_jsonl(str(path)).take_kyokus():
+                for _, observation, _ in round.steps():
+                    observation.encode()
+        return len(paths)
+
+    def jansou() -> int:
+        return len([check_paifu(parse_mjlog(log)) for log in logs])
+
+    def compress() -> int:
+        tar = TarWriter()
+        for game, played in games:
+            tar.add(game, played.decisions)
+        return len(games)
+
+    def parse() -> int:
+        return len([[element.tag for element in etree.fromstring(log)] for log in logs])
+
+    ways = {
+        "mj-build-shards, all features": lambda: rate(ours),
+        "only its reading and replay, all features": lambda: rate(replay_only),
+        PEER: lambda: rate(riichienv),
+        "jansou's reading and checking, no features": lambda: rate(jansou),
+        "floor: compressing the rows into a tar": lambda: rate(compress),
+        "floor: lxml visiting every element": lambda: rate(parse),
+    }
+    with one_core():
+        figures = medians(ways, repeats)
+    built = builds[-1].result
+    note = (
+        f"{built['games']:,} games; {max(build.megabytes for build in builds):,.0f} MB at most; "
+        f"{built['bytes'] / built['decisions']:.0f} bytes a decision, with labels and index"
     )
-    print(f"riichienv:       {peer:,.0f} games/s; ratio {ours / peer:.1f}")
-    print(f"{built.result['bytes'] / decisions:.0f} bytes a decision, with labels and index")
-
-
-if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    return Section("Building", "games/s", figures, PEER, note)

@@ -5,7 +5,10 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 
@@ -30,3 +33,42 @@ def run(command: str, *arguments: object) -> Usage:
     return Usage(
         json.loads(output), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
     )
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+
+
+class Section(NamedTuple):
+    title: str
+    unit: str
+    figures: list[Figure]
+    peer: str | None = None
+    """The name of the figure that the others are divided by."""
+    note: str = ""
+
+
+def medians(ways: Mapping[str, Callable[[], float]], repeats: int) -> list[Figure]:
+    """The ways take turns, so that a slow minute of the machine hurts them all alike."""
+    values = [[way() for way in ways.values()] for _ in range(repeats)]
+    return list(map(Figure, ways, map(median, zip(*values, strict=True))))
+
+
+def rate(work: Callable[[], float], seconds: float = 0) -> float:
+    """The sum of what `work` returns, a second. It is called until `seconds` are over."""
+    start, done = time.perf_counter(), work()
+    while time.perf_counter() - start < seconds:
+        done += work()
+    return done / (time.perf_counter() - start)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For this thread, and the threads and processes that it starts. Needs Linux."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)

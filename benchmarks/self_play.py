@@ -1,66 +1,73 @@
-"""Random self-play with features, beside riichienv's. The players' time counts on both sides.
+"""Random self-play with features, beside the peers'. The players' time counts on every side.
 
-    python -m benchmarks.self_play
-
-riichienv also asks for forced moves, and those count as its decisions.
+The peers also ask for forced moves, and those count as their decisions.
 """
 
 import itertools
 import random
-import time
-from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from statistics import median
+from contextlib import suppress
+from functools import partial
 
-import tyro
+from jansou.core.rules import preset
+from jansou.game.environment import Environment
 from riichienv import RiichiEnv
 
+from benchmarks.measuring import Section, medians, one_core, rate
 from mj_agent import Questions, load_player
 from mj_engine import Simulator
 
+PEER, SECONDS = "riichienv with encode()", 1.5
 
-def ours(player_name: str, threads: int, seconds: float) -> float:
+
+def ours(player_name: str, threads: int = 1) -> float:
     player = load_player(player_name)
     simulator = Simulator(itertools.count(), tables=2048 * threads, threads=threads)
-    simulator.step(*player.decide(Questions.of(simulator.pending)))
-    decisions, start = 0, time.perf_counter()
-    while time.perf_counter() - start < seconds:
-        decisions += len(simulator.pending)
-        simulator.step(*player.decide(Questions.of(simulator.pending)))
-    return decisions / (time.perf_counter() - start)
+
+    def step() -> int:
+        questions = Questions.of(simulator.pending)
+        simulator.step(*player.decide(questions))
+        return len(questions.actions)
+
+    for _ in range(100):  # until the tables are at all stages of a round
+        step()
+    return rate(step, SECONDS)
 
 
-def peer(encoding: str, seconds: float) -> float:
-    dice, decisions, start = random.Random(0), 0, time.perf_counter()
-    while time.perf_counter() - start < seconds:
-        env = RiichiEnv(game_mode="4p-red-half", skip_mjai_logging=True, seed=decisions)
-        observations = env.reset()
-        while not env.done():
-            for observation in observations.values():
-                getattr(observation, encoding)()
-            decisions += len(observations)
-            observations = env.step(
-                {s: dice.choice(o.legal_actions()) for s, o in observations.items()}
-            )
-    return decisions / (time.perf_counter() - start)
+def riichienv_game(dice: random.Random, encoding: str) -> int:
+    env = RiichiEnv(game_mode="4p-red-half", skip_mjai_logging=True, seed=dice.getrandbits(32))
+    observations, decisions = env.reset(), 0
+    while not env.done():
+        for observation in observations.values():
+            getattr(observation, encoding)()
+        decisions += len(observations)
+        observations = env.step(
+            {s: dice.choice(o.legal_actions()) for s, o in observations.items()}
+        )
+    return decisions
 
 
-def main(seconds: float = 2, threads: int = 2, repeats: int = 3) -> None:
-    rates = defaultdict(list)
-    with ProcessPoolExecutor(threads, get_context("spawn")) as pool:
-        for _ in range(repeats):
-            rates["one thread"].append(ours("random", 1, seconds))
-            rates[f"{threads} threads"].append(ours("random", threads, seconds))
-            apart = pool.map(ours, *([value] * threads for value in ("random", 1, seconds)))
-            rates[f"{threads} processes, which share nothing"].append(sum(apart))
-            rates["one thread, rule players"].append(ours("rule", 1, seconds))
-            for encoding in "encode", "encode_extended":
-                rates[f"riichienv with {encoding}()"].append(peer(encoding, seconds))
-    for name, each in rates.items():
-        ratio = median(each) / median(rates["one thread"])
-        print(f"{name:<36}{median(each):>10,.0f} decisions/s, {ratio:.2f} of one thread's")
+def jansou_game(dice: random.Random) -> int:
+    game = Environment(preset("tenhou"), seed=dice.getrandbits(32)).play()
+    request, decisions = next(game), 0
+    with suppress(StopIteration):
+        while True:
+            decisions += 1
+            request = game.send(dice.choice(request.actions))
+    return decisions
 
 
-if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+def measure(repeats: int) -> Section:
+    dice = random.Random(0)
+    ways = {
+        "Simulator, all features": partial(ours, "random"),
+        "with rule players": partial(ours, "rule"),
+        PEER: partial(rate, partial(riichienv_game, dice, "encode"), SECONDS),
+        "riichienv with encode_extended()": partial(
+            rate, partial(riichienv_game, dice, "encode_extended"), SECONDS
+        ),
+        "jansou, no features": partial(rate, partial(jansou_game, dice), SECONDS),
+    }
+    with one_core():
+        figures = medians(ways, repeats)
+    figures += medians({"Simulator, two threads on two cores": partial(ours, "random", 2)}, repeats)
+    return Section("Self-play", "decisions/s", figures, PEER)

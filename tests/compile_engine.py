@@ -4,10 +4,10 @@ import os
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
-from mj_engine import replay_game
 from mj_engine.position import Position, observe_positions
 from mj_engine.tiles import parse_tiles
+from mj_etl.formats import replay_log, write_game
 from tests.games import played_games
 
-replay_game(played_games(1)[0])
+replay_log(write_game(played_games(1)[0], "mjlog"), "mjlog")
 observe_positions([Position(parse_tiles("123456789m12345p"))])

@@ -154,7 +154,7 @@ def warn(text: str) -> None:
 
 def announce_compilation(*modules: str) -> bool:
     """Say so if the first use of these modules of the engine is about to compile them."""
-    from mj_engine.jit import is_compiled
+    from mj_engine.cache import is_compiled
 
     if is_due := not all(map(is_compiled, modules)):
         warn("Compiling the engine. That takes about a minute, and only this once.")

@@ -1,20 +1,20 @@
-"""How the engine is compiled: two decorators, and tables that are built once and then kept."""
+"""How the engine is compiled: its decorators, and tables that are built once and then kept."""
 
-import hashlib
 import inspect
-import uuid
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
-from platformdirs import user_cache_path
+
+from mj_engine.cache import cache_folder, kept_array
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,7 +58,7 @@ def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
 
     @cache
     def linked() -> np.ndarray:
-        record = _kept(symbol, build)
+        record = kept_array(symbol, build)
         binding.add_symbol(symbol, record.ctypes.data)
         return record
 
@@ -77,22 +77,13 @@ def blank(count: int, record: np.dtype) -> np.ndarray:
     return np.frombuffer(bytearray(count * record.itemsize), record)
 
 
-def is_compiled(module: str) -> bool:
-    """Whether the kernels of one of the engine's modules have been compiled here before."""
-    return any(_cache_folder().glob(f"*/{module}.*.nbi"))
-
-
 def _compile(function: Callable[..., Any], **options: bool) -> Any:
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     # numba cannot link a new caller to a generator that came from its cache.
-    options["cache"] = not inspect.isgeneratorfunction(function)
-    usual_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder())
-    try:
-        dispatcher = numba.njit(
-            function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
-    finally:
-        numba.config.CACHE_DIR = usual_folder
+    if not inspect.isgeneratorfunction(function):
+        dispatcher._cache = _Cache(function)
     compile_or_load = dispatcher.compile
 
     def link_first(signature: Any) -> Any:
@@ -105,24 +96,21 @@ def _compile(function: Callable[..., Any], **options: bool) -> Any:
     return dispatcher
 
 
-def _kept(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
-    path = _cache_folder() / f"{name}.npy"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}.npy")
-        np.save(partial, build())
-        partial.replace(path)
-    return np.load(path)
+class _Cache(FunctionCache):
+    """numba's, but in the engine's folder, and quicker to start."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = usual_folder
 
-@cache
-def _cache_folder() -> Path:
-    # numba's own cache misses an edit to a callee in another file, and a change of bounds checks.
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    root = Path(numba.config.CACHE_DIR or user_cache_path("mjforge"))
-    return root / f"engine-{digest.hexdigest()[:16]}"
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all of its compiler: a fifth of a second that loading can spare.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _widen(argument: Any) -> Any:

@@ -5,12 +5,12 @@ import numpy as np
 from mj_engine.hand import HAND, add_tile, change_count, make_meld
 from mj_engine.jit import blank, kernel
 from mj_engine.scoring import hand_value
-from mj_engine.shanten import orphans_shanten, outlook, pairs_shanten, regular_shanten
+from mj_engine.shanten import orphans_shanten, outlook, pairs_shanten, regular_shanten, spare_kinds
 from mj_engine.yaku import Win
 
 
 def shantens(counts):
-    """For rows of 34 counts: regular, orphans and pairs shanten, and the accepted kinds."""
+    """For rows of 34 counts: regular, orphans and pairs shanten, then accepted or spare kinds."""
     answers = np.zeros((len(counts), 4), np.int64)
     _shantens(np.asarray(counts, np.int64), blank(len(counts), HAND), answers)
     return answers
@@ -25,7 +25,7 @@ def _shantens(counts, hands, answers):
         hand.melds = 4 - hand.size // 3
         answers[row, 0], answers[row, 1] = regular_shanten(hand), orphans_shanten(hand)
         answers[row, 2] = pairs_shanten(hand)
-        answers[row, 3] = outlook(hand).accepted if hand.size % 3 == 1 else 0
+        answers[row, 3] = outlook(hand).accepted if hand.size % 3 == 1 else spare_kinds(hand)
 
 
 def value(tiles, melds, *win):

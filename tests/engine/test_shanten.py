@@ -49,6 +49,17 @@ def test_accepted_tiles_are_those_that_lower_the_shanten(size):
     assert (before[:, 3] == expected).all()
 
 
+@pytest.mark.parametrize("size", [14, 11, 8, 5, 2])
+def test_spare_tiles_are_those_whose_discard_keeps_the_regular_shanten(size):
+    hands = random_hands(size, 3000, size)
+    before, expected = shantens(hands), np.zeros(len(hands), np.int64)
+    for kind in range(34):
+        rows = np.flatnonzero(hands[:, kind] > 0)
+        after = shantens(hands[rows] - (np.arange(34) == kind))
+        expected[rows] |= (after[:, 0] == before[rows, 0]).astype(np.int64) << kind
+    assert (before[:, 3] == expected).all()
+
+
 @pytest.mark.parametrize(
     ("hand", "shanten", "accepted"),
     [

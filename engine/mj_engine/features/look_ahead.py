@@ -99,15 +99,13 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
         view.acceptance_rank[kind] = _nearness(most - view.acceptance[kind])
         accepted |= work.accepted_after[kind] * (view.acceptance[kind] == most)
     mark(view.accepted, accepted, 1)
-    for kind in members(keeping if best <= 1 else 0):
-        tile = plainest(hand, kind)
+    if best == 1:
+        _see_good_acceptance(keeping, unseen, work)
+    for kind in members(keeping if best == 0 else 0):
+        tile, is_shown = plainest(hand, kind), view.acceptance[kind] == most
         remove_tile(hand, tile)
-        if best == 1:
-            view.good_acceptance[kind] = _good_acceptance(hand, work.accepted_after[kind], unseen)
-        else:
-            is_shown = view.acceptance[kind] == most
-            hans = _see_waits(table, seat, hand, work.accepted_after[kind], is_shown, view)
-            view.least_han[kind], view.most_han[kind] = hans
+        hans = _see_waits(table, seat, hand, work.accepted_after[kind], is_shown, view)
+        view.least_han[kind], view.most_han[kind] = hans
         add_tile(hand, tile)
 
 
@@ -130,20 +128,26 @@ def _nearness(gap: int) -> int:
 
 
 @inner
-def _good_acceptance(hand: Hand, accepted: int, unseen: Unseen) -> int:
-    good = 0
-    for drawn in members(accepted & live_kinds(unseen)):
-        change_count(hand, drawn, 1)
-        # Seven pairs wait on one kind, and thirteen orphans nearly always: never a good wait.
-        for kind in members(spare_kinds(hand) if regular_shanten(hand) == 0 else 0):
-            change_count(hand, kind, -1)
-            waits = outlook(hand).accepted
-            change_count(hand, kind, 1)
-            if count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT:
-                good |= 1 << drawn
-                break
-        change_count(hand, drawn, -1)
-    return count_unseen(unseen, good)
+def _see_good_acceptance(keeping: int, unseen: Unseen, work: Workspace) -> None:
+    """Two discards and a draw give one hand in either order, so each pair is tried once."""
+    hand, good_after, tried = work.hand, work.good_after, 0
+    good_after[:] = 0
+    for first in members(keeping):
+        change_count(hand, first, -1)
+        for drawn in members(work.accepted_after[first] & live_kinds(unseen)):
+            change_count(hand, drawn, 1)
+            # Seven pairs wait on one kind, and thirteen orphans nearly always: never a good wait.
+            for second in members(spare_kinds(hand) & ~tried if regular_shanten(hand) == 0 else 0):
+                change_count(hand, second, -1)
+                waits = outlook(hand).accepted
+                change_count(hand, second, 1)
+                is_good = count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT
+                good_after[first] |= is_good << drawn
+                good_after[second] |= is_good << drawn
+            change_count(hand, drawn, -1)
+        change_count(hand, first, 1)
+        work.features.good_acceptance[first] = count_unseen(unseen, good_after[first])
+        tried |= 1 << first
 
 
 @inner

@@ -35,6 +35,7 @@ WORKSPACE = np.dtype(
         ("hidden", _view_type(HIDDEN)),
         ("hand", HAND),  # a copy to try discards and calls on
         ("accepted_after", "i8", KINDS),  # by discard
+        ("good_after", "i8", KINDS),
         ("regular_acceptance", "i8", KINDS),
     ],
     align=True,

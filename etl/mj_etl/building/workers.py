@@ -57,7 +57,9 @@ def _compile_engine() -> None:
     from mj_engine.game import Game
     from mj_engine.replay import replay_game
     from mj_etl.building.hands import read_hands
+    from mj_etl.formats.mjlog.scan import END, scan_play
 
+    scan_play(END, red_fives=True)
     read_hands(replay_game(Game(event_array([]))).decisions.features)
 
 

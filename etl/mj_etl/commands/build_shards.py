@@ -1,6 +1,5 @@
 """mj-build-shards: replay the log store into shards for training, with an index for polars."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -135,8 +134,8 @@ def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
         f"{location} holds {manifest.games():,} games ({outcome.added:+,}; {splits}) and "
         f"{manifest.decisions():,} decisions in {manifest.size() / 1e6:,.1f} MB."
     )
-    shards_flag = f" --shards {shlex.quote(options.shards)}" if options.shards else ""
-    cli.say(cli.safe(f"Next: mj-train discard{options.data_flag}{shards_flag}"))
+    shards_flag = f" --shards {cli.command_line(options.shards)}" if options.shards else ""
+    cli.say(cli.safe(f"Next: mj-train all{options.data_flag}{shards_flag}"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

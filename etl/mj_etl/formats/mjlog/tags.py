@@ -10,10 +10,7 @@ from mj_engine.jit import Record, inner
 NOT_PLAIN = -1
 MOST_NUMBERS = 40
 
-_NAMES = (
-    "hai0 hai1 hai2 hai3 n0 n1 n2 n3 ba doraHai doraHaiUra fromWho hai m machi owari oya paoWho sc "
-    "seed step ten type who yaku yakuman"
-).split()
+_NAMES = ["hai0", "hai1", "hai2", "hai3", "n0", "n1", "n2", "n3", "ba", "doraHai", "doraHaiUra", "fromWho", "hai", "m", "machi", "owari", "oya", "paoWho", "sc", "seed", "step", "ten", "type", "who", "yaku", "yakuman"]
 Attribute: Any = IntEnum("Attribute", _NAMES, start=0)
 
 Tag = Record

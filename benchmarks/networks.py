@@ -1,0 +1,64 @@
+"""Training and inference for each preset, with every head, on all cores or on a GPU."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import torch
+
+from benchmarks.measuring import Figure, Section, rate
+from mj_agent import PRESETS, Head, Model
+from mj_agent.hardware import find_device, has_bf16, keep_freed_memory
+from mj_datasets import Batch, Dataset, Stream
+from mj_trainer.supervised.learner import Learner
+from mj_trainer.supervised.settings import TrainSettings
+from mj_trainer.world import World
+
+SECONDS = 2
+
+
+def training_rate(learner: Learner, batches: Iterator[Batch], at_once: int) -> float:
+    def steps() -> int:
+        some = list(islice(batches, at_once))
+        losses = [learner.step([batch], 0, 1e-4) for batch in some]
+        float(losses[-1]["total"])  # waits for the GPU
+        return sum(map(len, some))
+
+    steps()
+    return rate(steps, SECONDS)
+
+
+def inference_rate(model: Model, batch: Batch, bf16: bool) -> float:
+    predict = partial(model.predict, batch.features, batch.actions, bf16=bf16)
+    predict()
+    return rate(lambda: len(predict().choice_logits), SECONDS / 2)
+
+
+def measure(shards: Path, device: str, batch_size: int, compiled: bool) -> list[Section]:
+    keep_freed_memory()
+    dataset, world = Dataset(shards), World(find_device(device))
+    layouts = dataset.layout, dataset.hidden_layout
+    batches = iter(Stream(dataset, batch_size=batch_size, hidden=True, epochs=None))
+    ways = {"fp32": TrainSettings(precision="fp32")}
+    if has_bf16(world.device):
+        ways["bf16"] = TrainSettings(precision="bf16")
+    if compiled:
+        ways["compiled"] = TrainSettings()
+    training, inference = [], []
+    for preset, network in PRESETS.items():
+        for way, settings in ways.items():
+            torch.compiler.reset()
+            model = Model(network, Head)
+            size = sum(parameter.numel() for parameter in model.network.parameters())
+            name = f"{preset}, {size:,} parameters, {way}"
+            learner = Learner(model, settings, world, layouts, compiled=way == "compiled")
+            at_once = 1 if world.device.type == "cpu" else 16
+            training.append(Figure(name, training_rate(learner, batches, at_once)))
+            if way != "compiled":
+                inference.append(Figure(name, inference_rate(model, next(batches), way == "bf16")))
+    where = f"{torch.get_num_threads()} cores" if world.device.type == "cpu" else world.device
+    return [
+        Section(f"Training on {where}", "samples/s", training),
+        Section(f"Inference on {where}", "decisions/s", inference),
+    ]

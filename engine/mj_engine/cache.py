@@ -1,0 +1,64 @@
+"""The folder that keeps the compiled engine and its tables: all that the engine has on disk."""
+
+import atexit
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numba
+import numpy as np
+from platformdirs import user_cache_path
+
+
+@cache
+def cache_folder() -> Path:
+    # numba's own cache misses an edit to a callee in another file, and a change of bounds checks.
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    root = Path(numba.config.CACHE_DIR or user_cache_path("mjforge"))
+    folder = root / f"engine-{digest.hexdigest()[:16]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = _passing_folder(root) / folder.name
+        folder.mkdir()
+    return folder
+
+
+def is_compiled(module: str) -> bool:
+    """Whether the kernels of one of the engine's modules have been compiled here before."""
+    return any(cache_folder().glob(f"*/{module}.*.nbi"))
+
+
+def kept_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
+    """What `build()` gave the first time."""
+    path = cache_folder() / f"{name}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
+    array, partial = build(), path.with_suffix(f".{uuid.uuid4().hex}.npy")
+    try:
+        np.save(partial, array)
+        partial.replace(path)
+    except OSError:  # a full disk only means building it again next time
+        partial.unlink(missing_ok=True)
+    return array
+
+
+def _passing_folder(refused: Path) -> Path:
+    """One that only this user can write, since numba unpickles what it finds. Children share it."""
+    folder = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mjforge-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    logging.getLogger(__name__).warning(
+        f"{refused} cannot be written, so the engine is compiled at every start. "
+        "Set NUMBA_CACHE_DIR to a folder that can."
+    )
+    return Path(folder)

@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from mj_engine.cache import cache_folder, kept_array
+from mj_engine.jit import kernel
+from mj_engine.vectors import add_plane, kinds_with_bit, mark, total
+
+
+@kernel
+def _work_on(planes, kinds):
+    mark(planes[1], kinds, 3)
+    add_plane(planes[1], planes[0], -2)
+    return kinds_with_bit(planes[0], 2), total(planes[0], kinds)
+
+
+def test_vector_operations_are_their_loops_and_touch_no_neighbour():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        planes, chosen = random.integers(5, size=(3, 34), dtype=np.int8), random.random(34) < 0.5
+        expected, bits = planes.copy(), 1 << np.arange(34)
+        expected[1] += 3 * chosen - 2 * planes[0]
+        answers = bits[planes[0] & 2 > 0].sum(), planes[0, chosen].sum()
+        assert _work_on(planes, bits[chosen].sum()) == answers
+        assert (planes == expected).all()
+
+
+def test_a_kept_array_is_built_once_and_again_if_it_is_damaged():
+    name, builds = f"test-{os.getpid()}", []
+    path = cache_folder() / f"{name}.npy"
+
+    def build():
+        builds.append(np.arange(1000))
+        return builds[-1]
+
+    for size, count in (None, 1), (None, 1), (500, 2), (0, 3):
+        if size is not None:
+            os.truncate(path, size)
+        assert kept_array(name, build).tolist() == list(range(1000))
+        assert len(builds) == count
+    path.unlink()
+
+
+def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
+    (tmp_path / "file").touch()
+    code = "from mj_engine import cache, replay; print(cache.cache_folder())"
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=variables, capture_output=True, text=True, check=True
+    )
+    assert "Set NUMBA_CACHE_DIR" in done.stderr
+    assert "engine-" in done.stdout and not Path(done.stdout.strip()).exists()
