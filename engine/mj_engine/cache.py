@@ -16,15 +16,13 @@ import numba
 import numpy as np
 from platformdirs import user_cache_path
 
+_ENGINE = Path(__file__).parent
+
 
 @cache
 def cache_folder() -> Path:
-    # numba's own cache misses an edit to a callee in another file, and a change of bounds checks.
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
     root = Path(numba.config.CACHE_DIR or user_cache_path("mjforge"))
-    folder = root / f"engine-{digest.hexdigest()[:16]}"
+    folder = root / f"engine-{_digest(_ENGINE)}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -32,6 +30,11 @@ def cache_folder() -> Path:
         folder = _passing_folder(root) / folder.name
         folder.mkdir()
     return folder
+
+
+def folder_for(source: Path) -> Path:
+    """Where a file's functions are kept. Outside the engine, they may call their neighbours too."""
+    return cache_folder() / ("" if source.is_relative_to(_ENGINE) else _digest(source.parent))
 
 
 def is_compiled(module: str) -> bool:
@@ -51,6 +54,15 @@ def kept_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
     except OSError:  # a full disk only means building it again next time
         partial.unlink(missing_ok=True)
     return array
+
+
+@cache
+def _digest(package: Path) -> str:
+    # numba's own cache misses an edit to a callee in another file, and a change of bounds checks.
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(package.glob("**/*.py" if package == _ENGINE else "*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 def _passing_folder(refused: Path) -> Path:

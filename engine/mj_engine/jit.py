@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from mj_engine.cache import cache_folder, kept_array
+from mj_engine.cache import folder_for, kept_array
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -100,7 +101,8 @@ class _Cache(FunctionCache):
     """numba's, but in the engine's folder, and quicker to start."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        folder = folder_for(Path(inspect.getfile(function)))
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             super().__init__(function)
         finally:

@@ -1,7 +1,7 @@
 """Compiled reading of XML tags, for `scan`. Only the plainest spelling of one is understood."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,8 +10,12 @@ from mj_engine.jit import Record, inner
 NOT_PLAIN = -1
 MOST_NUMBERS = 40
 
-_NAMES = ["hai0", "hai1", "hai2", "hai3", "n0", "n1", "n2", "n3", "ba", "doraHai", "doraHaiUra", "fromWho", "hai", "m", "machi", "owari", "oya", "paoWho", "sc", "seed", "step", "ten", "type", "who", "yaku", "yakuman"]
-Attribute: Any = IntEnum("Attribute", _NAMES, start=0)
+_NAMES = (
+    *("hai0", "hai1", "hai2", "hai3", "n0", "n1", "n2", "n3"),  # in the seats' order
+    *("who", "m", "step", "ten", "ba", "doraHai", "doraHaiUra", "fromWho", "hai", "machi", "owari"),
+    *("oya", "paoWho", "sc", "seed", "shuffle", "type", "yaku", "yakuman"),
+)
+Attribute = cast(Any, IntEnum)("Attribute", _NAMES, start=0)
 
 Tag = Record
 TAG = np.dtype(
