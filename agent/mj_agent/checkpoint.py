@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from mj_agent.model import Model
-from mj_agent.network.settings import Head, NetworkSettings
+from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_datasets.errors import MjError
 from mj_datasets.files import write_bytes
 from mj_engine.features.declarations import FEATURES
@@ -69,7 +69,7 @@ def describe(model: Model) -> dict[str, Any]:
         "version": VERSION,
         "network": asdict(model.settings),
         "features": model.features,
-        "heads": [head for head in Head if head in model.heads],
+        "heads": [*(head for head in Head if head in model.heads), *model.extras],
         "history": model.history,
     }
 
@@ -86,9 +86,10 @@ def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path:
         blocks = settings.residual_blocks + settings.transformer_blocks
         if (blocks + 1) * settings.width**2 > sum(map(torch.numel, weights.values())):
             raise ValueError("it holds too few weights")
-        heads = [Head(head) for head in description["heads"]]
+        extras = [name for name in description["heads"] if name in EXTRA_HEADS]
+        heads = [Head(name) for name in description["heads"] if name not in extras]
         with torch.random.fork_rng(devices=[]):
-            loaded = Model(settings, heads, description["features"], description["history"])
+            loaded = Model(settings, heads, description["features"], description["history"], extras)
         loaded.network.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]

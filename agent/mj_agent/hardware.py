@@ -4,6 +4,7 @@ import ctypes
 import platform
 
 import torch
+from torch import Tensor
 
 from mj_datasets.errors import UsageError
 
@@ -34,12 +35,12 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
     return precision == "bf16" or (precision == "auto" and has_bf16(device))
 
 
-def padded_rows(rows: int, device: torch.device, bf16: bool) -> int:
-    """The size to pad a batch to. In bf16 a CPU builds and keeps kernels for each new size."""
-    if not (bf16 and device.type == "cpu"):
+def padded(rows: Tensor, bf16: bool) -> Tensor:
+    """With blank rows added in bf16 on a CPU, which builds and keeps kernels for each new size."""
+    if not (bf16 and rows.is_cpu):
         return rows
-    step = max(1 << rows.bit_length() >> 5, 8)  # wastes under a sixteenth of a large batch
-    return rows + -rows % step
+    step = max(1 << len(rows).bit_length() >> 5, 8)  # wastes under a sixteenth of a large batch
+    return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
 
 
 def keep_freed_memory() -> None:

@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.hardware import padded_rows
+from mj_agent.hardware import padded
 from mj_agent.network.network import VALUE_UNIT, Network, Outputs
 from mj_agent.network.rank import STANDING
-from mj_agent.network.settings import Head, NetworkSettings
+from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_agent.network.trunk import Inputs
-from mj_agent.policy import MASKED, TILE_HEADS, Floats, Prediction, known_choices
+from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_HEADS, Floats, Prediction, known_choices
 from mj_datasets.errors import MjError
 from mj_datasets.tensors import Expander, bit_masks
 from mj_engine.decisions import CHOICES
@@ -53,6 +53,7 @@ class Model:
         heads: Iterable[Head],
         features: Sequence[str] = FEATURES.names,
         history: Sequence[dict[str, Any]] = (),
+        extras: Iterable[str] = (),
     ) -> None:
         self.settings = settings
         self.features = tuple(features)
@@ -64,13 +65,18 @@ class Model:
             scalars=len(FEATURES.scalar_channels(features).byte),
             standing=len(FEATURES.scalar_channels(STANDING).byte),
         )
-        self.network.use_heads(heads)
+        self.network.use_heads(heads, extras)
         self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
 
     @property
     def heads(self) -> frozenset[Head]:
         """The heads that were trained."""
         return self.network.heads
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """Those of `EXTRA_HEADS` that were trained."""
+        return tuple(self.network.extra_heads)
 
     @property
     def device(self) -> torch.device:
@@ -104,55 +110,61 @@ class Model:
             raise ValueError(f"expected {len(actions)} rows of {layout.width} bytes")
         at_once = _CPU_ROWS * (2 if bf16 else 1) if self.device.type == "cpu" else _GPU_ROWS
         at_once = max(at_once // symmetries, 1)
-        # With no rows, a blank one still gives the answer its shapes.
-        size = padded_rows(max(len(features), 1), self.device, bf16)
-        rows = _padded(features, size)
-        states = None if memory is None else torch.from_numpy(_padded(memory, size))
-        with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
-            parts = [
-                self._average(
-                    rows[cut], symmetries, layout, None if states is None else states[cut]
-                )
-                for cut in (slice(row, row + at_once) for row in range(0, len(rows), at_once))
-            ]
-            columns = zip(*parts, strict=True)
-            joined: list[Any] = [
-                None if column[0] is None else torch.cat(column)[: len(actions)].cpu()
-                for column in columns
-            ]
-        return self._interpret(Outputs(*joined), actions)
+        if not len(features):  # a blank row still gives the answer its shapes
+            features, memory = np.zeros((1, layout.width), np.uint8), None
+        parts = [
+            self._average(
+                features[cut], None if memory is None else memory[cut], symmetries, layout, bf16
+            )
+            for cut in (slice(row, row + at_once) for row in range(0, len(features), at_once))
+        ]
+        joined = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
+        return self._interpret(Outputs.of(joined).first(len(actions)), actions)
 
-    def _run(self, rows: NDArray[np.uint8], layout: Layout, memory: Tensor | None) -> Outputs:
-        memory = None if memory is None else memory.to(self.device)
-        return self.network(self.reader(layout)(rows)._replace(memory=memory))._replace(tokens=None)
+    @torch.no_grad()
+    def run(
+        self, rows: NDArray[np.uint8], memory: Floats | None, layout: Layout, bf16: bool
+    ) -> Outputs:
+        """The network's own outputs for one batch, on its device."""
+
+        def sent(values: NDArray[Any]) -> Tensor:
+            return padded(torch.from_numpy(values.copy()).to(self.device), bf16)
+
+        inputs = self.reader(layout)(sent(rows))
+        inputs = inputs._replace(memory=None if memory is None else sent(memory))
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
+            return self.network(inputs).first(len(rows))
 
     def _average(
-        self, rows: NDArray[np.uint8], symmetries: int, layout: Layout, memory: Tensor | None
-    ) -> Outputs:
+        self,
+        rows: NDArray[np.uint8],
+        memory: Floats | None,
+        symmetries: int,
+        layout: Layout,
+        bf16: bool,
+    ) -> dict[str, Tensor]:
         if symmetries == 1:
-            return self._run(rows, layout, memory)
+            return self.run(rows, memory, layout, bf16).by_name()
         images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
         if memory is not None:
-            memory = torch.cat(
+            memory = np.concatenate(
                 [memory[..., kinds.argsort()] for kinds in kind_images()[:symmetries]]
             )
-        outputs = self._run(images, layout, memory)
-        places = {"choices": choice_images(), "tiles": kind_images(), "waits": kind_images()}
+        by_kind = "tiles", "waits", *(name for name in self.extras if EXTRA_HEADS[name].by_kind)
+        places = {"choices": choice_images(), **dict.fromkeys(by_kind, kind_images())}
         averages = {}
-        for name, output in outputs._asdict().items():
-            if output is not None:
-                each = output.chunk(symmetries)
-                if name in places:
-                    each = [part[..., places[name][s]] for s, part in enumerate(each)]
-                averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
-        return Outputs(**averages)
+        for name, output in self.run(images, memory, layout, bf16).by_name().items():
+            each = list(output.chunk(symmetries))
+            if name in places:
+                each = [part[..., places[name][s]] for s, part in enumerate(each)]
+            averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
+        return averages
 
     def _interpret(self, outputs: Outputs, actions: NDArray[np.void]) -> Prediction:
-        choices = bit_masks(actions["legal_choices"], CHOICES, "cpu").numpy()
-        kind_sets = [actions[name] for name in ("legal_discards", "legal_riichis", "legal_kans")]
-        tiles = np.stack([bit_masks(kinds, KINDS, "cpu").numpy() for kinds in kind_sets], axis=1)
+        choices = bit_masks(actions["legal_choices"], CHOICES).numpy()
+        tiles = np.stack([bit_masks(actions[name], KINDS).numpy() for name in LEGAL_KINDS], axis=1)
         trained = np.array([head in self.heads for head in TILE_HEADS])[:, None]
-        answers = {
+        answers: dict[str, Any] = {
             "choice_logits": np.where(
                 choices & known_choices(self.heads), outputs.choices.numpy(), MASKED
             ),
@@ -168,8 +180,6 @@ class Model:
             answers["placements"] = self.network.rank_head.placements(outputs.orders).numpy()
         if outputs.memory is not None:
             answers["memory"] = outputs.memory.numpy()
+        if outputs.extras:
+            answers["extras"] = {name: each.numpy() for name, each in outputs.extras.items()}
         return Prediction(**answers)
-
-
-def _padded(rows: NDArray[Any], size: int) -> NDArray[Any]:
-    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])

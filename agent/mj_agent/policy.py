@@ -1,7 +1,8 @@
 """From a network's logits to probabilities of legal moves."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
 """The choices that go on to name a tile, in the order of the tile logits."""
 TILE_HEADS = (Head.DISCARD, Head.RIICHI, Head.KAN)
 """The head that each row of tile logits belongs to."""
+LEGAL_KINDS = ("legal_discards", "legal_riichis", "legal_kans")
+"""The field of an ACTION record that masks each."""
 
 _FURITEN = 2  # the value of the feature `safe`
 
@@ -68,6 +71,12 @@ class Prediction:
     """`(rows, 4, 4)`: the chance that a seat, counted from the viewer, ends in each place."""
     memory: Floats | None = None
     """What a model with memory is to be given at the seat's next decision of the round."""
+    extras: dict[str, Floats] | None = None
+    """The raw outputs of the model's `EXTRA_HEADS`, by name."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(**_joined([vars(part) for part in parts]))
 
     def choice_probabilities(self) -> Floats:
         return softmax(self.choice_logits)
@@ -89,6 +98,12 @@ class Prediction:
         """`(rows, 34)`: each kind's chance, given that one is discarded, with riichi or not."""
         manner = softmax(self.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
         return (manner[:, :, None] * softmax(self.tile_logits[:, :2])).sum(1)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], dict):
+        return {name: _joined([part[name] for part in parts]) for name in parts[0]}
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def deal_in_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats | None:

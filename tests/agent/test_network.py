@@ -33,7 +33,7 @@ def test_every_preset_answers(preset, random_rows):
     features, actions = random_rows
     prediction = Model(PRESETS[preset], Head).predict(features[:2], actions[:2])
     answers = dict(vars(prediction))
-    assert answers.pop("memory") is None  # no preset has one
+    assert answers.pop("memory") is answers.pop("extras") is None  # no preset has them
     assert all(np.isfinite(values).all() for values in answers.values())
     assert prediction.waits.shape == prediction.tile_logits.shape == (2, 3, 34)
 
@@ -75,7 +75,7 @@ def test_an_answer_depends_on_neither_the_move_made_nor_other_rows(random_model,
     told = actions[-3:].copy()
     told["choice"], told["tile"] = Choice.RIICHI, 5
     answers = dict(vars(model.predict(features[-3:], told)))
-    assert answers.pop("memory") is None
+    assert answers.pop("memory") is answers.pop("extras") is None
     for name, values in answers.items():
         np.testing.assert_allclose(values, getattr(whole, name)[-3:], rtol=1e-3, atol=1e-4)
     assert model.predict(features[:0], actions[:0]).tile_logits.shape == (0, 3, 34)

@@ -5,6 +5,8 @@ Rows are weighted rather than picked out, so that shapes are fixed and a GPU is 
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -20,6 +22,14 @@ from mj_engine.features.layout import Layout
 
 _TENPAI_WEIGHT, _WAIT_WEIGHT = 1.5, 4.0  # of the rare positive labels
 _HUGE_SWING = 3.0  # in VALUE_UNITs; errors beyond it, yakuman mostly, count linearly
+
+Truth = Callable[[str], Tensor]
+"""Gives a hidden label by name: `(rows, channels)`, or for a plane `(rows, channels, 34)`."""
+ExtraLoss = Callable[[Tensor, Tensors, Truth], Tensor]
+"""From a head's output, a loss for each row, times its weight in the total."""
+
+EXTRA_LOSSES: dict[str, ExtraLoss] = {}
+"""For each of `EXTRA_HEADS`, by name."""
 
 
 def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
@@ -43,7 +53,9 @@ class Losses:
         self._heads = model.heads
         self._rank_head = model.network.rank_head
         self._known = torch.from_numpy(known_choices(model.heads)).to(model.device)
-        self._labels = Expander(hidden_layout, ["opponent_waits", "opponent_tenpai"], model.device)
+        self._labels = {
+            name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names
+        }
 
     def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
         losses = self.of_moves(outputs, batch) | self.of_forecasts(outputs, batch)
@@ -58,13 +70,21 @@ class Losses:
         return losses
 
     def of_forecasts(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
-        """Of the opponents' hands and of the round's outcome."""
+        """Of the opponents' hands, of the round's outcome, and of the extra heads."""
         losses = {}
         if outputs.tenpai is not None and outputs.waits is not None:
             losses["hidden"] = self._hidden(outputs.tenpai, outputs.waits, batch)
         if outputs.value is not None:
             losses["value"] = self._value(outputs.value, batch)
+        for name, output in (outputs.extras or {}).items():
+            by_row = EXTRA_LOSSES[name](output, batch, partial(self._truth, batch))
+            losses[name] = (by_row * batch.weights).sum()
         return losses
+
+    def _truth(self, batch: Tensors, name: str) -> Tensor:
+        assert batch.hidden is not None
+        planes, scalars = self._labels[name](batch.hidden)
+        return planes.mT if planes.shape[-1] else scalars
 
     def _choice(self, logits: Tensor, batch: Tensors) -> Tensor:
         """To a model of some choices, any other choice is a refusal of those."""
@@ -89,10 +109,9 @@ class Losses:
         return torch.stack(losses).sum()
 
     def _hidden(self, tenpai: Tensor, waits: Tensor, batch: Tensors) -> Tensor:
-        assert batch.hidden is not None
-        true_waits, true_tenpai = self._labels(batch.hidden)
+        true_waits, true_tenpai = (self._truth(batch, f"opponent_{x}") for x in ("waits", "tenpai"))
         losses = weighted_bce(tenpai, true_tenpai, _TENPAI_WEIGHT)
-        losses = losses + weighted_bce(waits, true_waits.mT, _WAIT_WEIGHT).sum(-1) / _WAIT_WEIGHT
+        losses = losses + weighted_bce(waits, true_waits, _WAIT_WEIGHT).sum(-1) / _WAIT_WEIGHT
         return (losses.mean(-1) * batch.weights).sum()
 
     def _value(self, value: Tensor, batch: Tensors) -> Tensor:

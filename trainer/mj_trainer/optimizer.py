@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from mj_trainer.runs import within
+
 _NARROWEST_MATRIX = 16  # narrower ones are output layers, whose rows are unrelated
 _ADAM_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update: scaled to it, Muon shares its rate
 
@@ -76,15 +78,17 @@ class Optimizer:
             groups.append({"params": matrices, "weight_decay": weight_decay})
         self._parts["adamw"] = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
-    def step(self, rate: float) -> Tensor:
-        """Apply the gradients and clear them. Returns their norm before clipping."""
-        norm = nn.utils.clip_grad_norm_(self.parameters, self._clip, foreach=True)
+    def step(self, rate: float) -> None:
+        """Apply the gradients and clear them."""
+        nn.utils.clip_grad_norm_(self.parameters, self._clip, foreach=True)
         for part in self._parts.values():
             for group in part.param_groups:
                 group["lr"] = rate
             part.step()
             part.zero_grad()
-        return norm
+
+    def is_finite(self) -> bool:
+        return bool(torch.stack([p.isfinite().all() for p in self.parameters]).all())
 
     def tensors(self) -> dict[str, Tensor]:
         """The state, flat, as safetensors takes it."""
@@ -106,12 +110,6 @@ class Optimizer:
 
 def _is_matrix(parameter: Tensor) -> bool:
     return parameter.ndim == 2 and min(parameter.shape) >= _NARROWEST_MATRIX
-
-
-def within(tensors: Mapping[str, Tensor], folder: str) -> dict[str, Tensor]:
-    """The tensors whose names begin with `folder/`, under the rest of their names."""
-    start = f"{folder}/"
-    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
 def schedule(progress: float, warmup: float, decay: float) -> float:

@@ -20,6 +20,7 @@ from mj_datasets.errors import MjError
 from mj_datasets.files import remove_partial_files, write_json
 from mj_datasets.manifest import MANIFEST, Manifest
 from mj_trainer.config import LENGTHS, flag
+from mj_trainer.stopping import Stopped
 
 VERSION = 1
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
@@ -65,6 +66,17 @@ class State:
     tensors: dict[str, Tensor]
     method: dict[str, Any] = field(default_factory=dict)
     """What else the method of training keeps, as JSON."""
+
+
+def in_folders(parts: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """Each part's tensors under `part/name`, flat, as safetensors takes them."""
+    return {f"{part}/{name}": t for part, each in parts.items() for name, t in each.items()}
+
+
+def within(tensors: Mapping[str, Tensor], folder: str) -> dict[str, Tensor]:
+    """The tensors whose names begin with `folder/`, under the rest of their names."""
+    start = f"{folder}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
 @dataclass(frozen=True)
@@ -127,6 +139,12 @@ class Run:
             if state and state.progress.finished:
                 return "it has finished, and the dataset has changed since"
         return None
+
+    def stopped(self, step: int) -> Stopped:
+        return Stopped(
+            f"Stopped at step {step:,} and saved. The same command resumes.",
+            {"checkpoint": self.checkpoint, "steps": step},
+        )
 
     def diverged(self, subject: str, step: int, saved_step: int) -> MjError:
         kept = "No checkpoint had been saved yet."

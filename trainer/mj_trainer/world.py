@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 from mj_agent.hardware import find_device
 from mj_datasets.errors import MjError
@@ -30,6 +32,10 @@ class World:
     @property
     def is_first(self) -> bool:
         return self.rank == 0
+
+    def share(self, network: nn.Module) -> nn.Module:
+        """What to call in its place, so that the ranks average their gradients."""
+        return DistributedDataParallel(network) if self.size > 1 else network
 
     def total(self, *values: float) -> list[float]:
         """Each value, summed over the ranks."""
@@ -59,6 +65,11 @@ class World:
         if outcome[1]:
             raise outcome[1]
         return outcome[0]
+
+
+def gradients_held(shared: nn.Module) -> AbstractContextManager[None]:
+    """Gradients taken within stay on this rank, until they go along with the next ones."""
+    return shared.no_sync() if isinstance(shared, DistributedDataParallel) else nullcontext()
 
 
 @contextmanager

@@ -20,6 +20,19 @@ class Head(StrEnum):
 
 
 @dataclass(frozen=True)
+class ExtraHead:
+    """A forecast that is learned beside the moves, and that no move reads."""
+
+    outputs: int
+    by_kind: bool = False
+    """Whether it has that many outputs for each tile kind, rather than for the decision."""
+
+
+EXTRA_HEADS: dict[str, ExtraHead] = {}
+"""Heads of your own, by name. Each needs a loss in `mj_trainer.losses.EXTRA_LOSSES`."""
+
+
+@dataclass(frozen=True)
 class NetworkSettings:
     width: int
     """Channels of each of the 34 tile tokens."""

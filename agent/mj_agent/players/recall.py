@@ -1,6 +1,6 @@
 """Carrying a network's memory from each of a seat's decisions to its next in the same round."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,4 @@ def predict_in_order(
         parts.append(
             model.predict(features[one], actions[one], symmetries=symmetries, memory=memory)
         )
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
-    return Prediction(*joined)
+    return Prediction.joined(parts)

@@ -127,6 +127,16 @@ def test_fresh_samples_have_a_ratio_of_one(memory, reward):
     assert fresh / len(rows) < 1e-5 and stale / len(rows) > 1e-2
 
 
+def test_padding_a_batch_changes_nothing(monkeypatch):
+    episodes, sums = rollout(small_model(4), SMALL(), rows=100), []
+    for blanks in 0, 5:
+        pad = partial(torch.nn.functional.pad, pad=(0, 0, 0, blanks))
+        monkeypatch.setattr("mj_trainer.rl.learner.padded", lambda rows, _, pad=pad: pad(rows))
+        learner = learner_of(small_model(4), SMALL())
+        sums.append([update(learner, episodes, PACE._replace(rate=1e-4)) for _ in "12"])
+    torch.testing.assert_close(*sums, rtol=1e-3, atol=1e-3)
+
+
 def test_only_the_learners_seats_are_recorded():
     model, other = small_model(), small_model()
     other.network.tile_head.weight.data *= -5

@@ -179,6 +179,8 @@ def test_wrong_settings_are_named_before_any_work(self_play, flags, cause):
     assert cause in self_play(*flags, code=2)["error"] and not self_play.runs.exists()
 
 
-def test_a_run_that_diverges_says_so(self_play):
-    result = self_play("ppo", "--steps", 9, "--actors", 0, "--learning-rate", 1e30, code=1)
+@pytest.mark.parametrize("updates", [2, 1])  # after a step's only update, an actor finds it first
+def test_a_run_that_diverges_says_so(self_play, updates):
+    flags = "--learning-rate", 1e30, "--batch-size", 256 // updates
+    result = self_play("ppo", "--steps", 9, "--actors", 0, *flags, code=1)
     assert "not finite" in result["error"]

@@ -9,19 +9,17 @@ from torch import Tensor
 
 from mj_agent.network.network import Outputs
 from mj_agent.players.player import members
-from mj_agent.policy import MASKED, TILE_CHOICES
-from mj_engine.decisions import CHOICES, Choice
+from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_CHOICES
+from mj_engine.decisions import CHOICES
 from mj_engine.tiles import KINDS, NO_TILE
 
 HEADS = ("choice", "discard", "riichi", "kan")
 """Each is a distribution. Whatever has a value for each head has them in this order."""
 
-_LEGAL_KINDS = ("legal_discards", "legal_riichis", "legal_kans")
-
 
 def legal_moves(actions: NDArray[np.void]) -> NDArray[np.bool_]:
     """`(rows, heads, 34)`. The ten choices are padded, so that all heads have one shape."""
-    sets = np.stack([actions[name] for name in ("legal_choices", *_LEGAL_KINDS)], axis=1)
+    sets = np.stack([actions[name] for name in ("legal_choices", *LEGAL_KINDS)], axis=1)
     return members(sets, KINDS).reshape(len(actions), len(HEADS), KINDS)
 
 
@@ -40,7 +38,7 @@ def picks(actions: NDArray[np.void]) -> NDArray[np.int64]:
 def moves_of(picked: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """The choice and tile that the heads' picks amount to."""
     choices = picked[:, 0]
-    names_tile = [choices == Choice(choice).value for choice in TILE_CHOICES]
+    names_tile = [choices == choice.value for choice in TILE_CHOICES]
     return choices, np.select(names_tile, list(picked[:, 1:].T), NO_TILE)
 
 

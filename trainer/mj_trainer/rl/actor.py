@@ -13,8 +13,8 @@ from mj_agent.model import Model
 from mj_agent.players import chance
 from mj_agent.players.player import Integers, Questions
 from mj_agent.players.recall import Recall
-from mj_agent.policy import Floats
-from mj_engine import Pending, Simulator
+from mj_agent.policy import MASKED, Floats
+from mj_engine import FEATURES, Pending, Simulator
 from mj_engine.tiles import KINDS
 from mj_trainer.rl.actions import HEADS, Policy, legal_moves, moves_of
 from mj_trainer.rl.experience import Episodes, Steps
@@ -45,8 +45,9 @@ class Actor:
     """Its games go on from one call of `collect` to the next, with whatever weights it is given."""
 
     def __init__(self, settings: RlSettings, seed: int, compiled: bool) -> None:
-        self._settings, self._seed, self._compiled = settings, seed, compiled
+        self._settings, self._seed = settings, seed
         self._device = find_device(settings.actor_device)
+        self._compiled = compiled and (settings.compile == "on" or self._device.type == "cuda")
         self._bf16 = uses_bf16(settings.precision, self._device)
         tables = settings.tables or (96 if self._device.type == "cpu" else 1024)
         self._random = np.random.default_rng(seed)
@@ -117,12 +118,10 @@ class Actor:
         model, recall, device = self._models[role], self._recalls[role], self._device
         legal, states = legal_moves(questions.actions), recall.states(questions)
         start = time.perf_counter()
-        inputs = model.reader()(questions.features)
-        if states is not None:
-            inputs = inputs._replace(memory=torch.from_numpy(states).to(device))
-        with torch.autocast(device.type, torch.bfloat16, enabled=self._bf16):
-            outputs = model.network(inputs)
+        outputs = model.run(questions.features, states, FEATURES, self._bf16)
         chances = Policy.of(outputs, torch.from_numpy(legal).to(device)).chances.cpu().numpy()
         self._network_seconds += time.perf_counter() - start
+        if not (chances[legal] > MASKED / 2).all():  # else an illegal move might be picked
+            raise FloatingPointError("the network's outputs have overflowed")
         recall.keep(questions, None if outputs.memory is None else outputs.memory.cpu().numpy())
         return chances

@@ -2,16 +2,15 @@
 
 import copy
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
-from torch.nn.parallel import DistributedDataParallel
 
-from mj_agent.hardware import uses_bf16
+from mj_agent.hardware import padded, uses_bf16
 from mj_agent.model import Model
 from mj_agent.network.network import Outputs
 from mj_agent.network.trunk import Inputs
@@ -20,7 +19,7 @@ from mj_datasets.batch import Batch
 from mj_datasets.tensors import Expander, Tensors
 from mj_engine import HIDDEN
 from mj_trainer.losses import Losses
-from mj_trainer.optimizer import Optimizer, update_average, within
+from mj_trainer.optimizer import Optimizer, update_average
 from mj_trainer.rl.actions import HEADS, Policy
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.critic import Critic
@@ -28,7 +27,8 @@ from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.lesson import Lesson
 from mj_trainer.rl.objectives import divergence, entropy
 from mj_trainer.rl.settings import Method, RlSettings
-from mj_trainer.world import World
+from mj_trainer.runs import in_folders, within
+from mj_trainer.world import World, gradients_held
 
 Sums = dict[str, Tensor]
 
@@ -51,7 +51,7 @@ class Learner:
         self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
         """The moving average of the weights is the model that is tried and saved."""
         self.critic = Critic(model).to(world.device)
-        self._network, self._critic = (_shared(net, world) for net in (model.network, self.critic))
+        self._network, self._critic = world.share(model.network), world.share(self.critic)
         self.teacher_critic = copy.deepcopy(self.critic)
         if compiled:
             for network in self._network, self.teacher.network:
@@ -62,6 +62,7 @@ class Learner:
         )
         self._hidden = Expander(HIDDEN, device=world.device)
         self._forecasts = Losses(model, HIDDEN).of_forecasts
+        self._forecast_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
         self.cloning: Cloning | None = None
         self.updates = 0
         """Of the policy."""
@@ -71,17 +72,13 @@ class Learner:
         settings, lesson = self._settings, Lesson.of(episodes, self._settings, self._device)
         columns = episodes.features, episodes.actions, episodes.hidden, episodes.outcomes
         batch = Tensors.of(Batch.of(*columns), self._device)
-        inputs = self.model.reader()(batch.features)
-        if self.model.settings.memory:
-            rounds = torch.from_numpy(timeline(episodes.ends_round))
-            inputs = inputs._replace(timeline=rounds.to(self._device))
-        is_warming = not pace.rate
-        losses = {} if is_warming else self._clone(random, len(episodes))
+        inputs, rows, is_warming = self._inputs(episodes, batch), len(episodes), not pace.rate
+        losses = {} if is_warming else self._clone(random, rows)
         with self._autocast():
             with torch.set_grad_enabled(not is_warming):
                 outputs = (self.model.network if is_warming else self._network)(inputs)
             taught = None if is_warming else self._teachers_outputs(inputs)
-        policy = Policy.of(outputs, lesson.legal)
+        policy = Policy.of(outputs.first(rows), lesson.legal)
         chances = lesson.chances(policy)
         entropies = (entropy(policy.chances) * lesson.deciding).sum(0)
 
@@ -93,13 +90,15 @@ class Learner:
             bonuses = torch.tensor([pace.bonuses[head] for head in HEADS], device=self._device)
             total = total + losses["policy"] - (bonuses * entropies * lesson.learning.any(0)).sum()
             if taught is not None:
-                each = divergence(Policy.of(taught, lesson.legal).chances, policy.chances)
+                each = divergence(
+                    Policy.of(taught.first(rows), lesson.legal).chances, policy.chances
+                )
                 losses["teacher"] = (each * lesson.deciding).sum()
                 total = total + settings.teacher_weight * losses["teacher"]
-            for name, loss in self._forecasts(outputs, batch).items():
+            for name, loss in self._forecasts(outputs.first(rows), batch).items():
                 losses[name] = loss
-                total = total + getattr(settings, f"{name}_weight") * loss
-        (total / len(episodes)).backward()
+                total = total + self._forecast_weights.get(name, 1) * loss
+        (total / rows).backward()
         self._step(pace.rate)
 
         sums = {f"training_loss/{name}": loss for name, loss in losses.items()}
@@ -107,6 +106,14 @@ class Learner:
         for head, summed, count in zip(HEADS, entropies, lesson.deciding.sum(0), strict=True):
             sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, count
         return {name: value.detach() for name, value in sums.items()}
+
+    def _inputs(self, episodes: Episodes, batch: Tensors) -> Inputs:
+        inputs = self.model.reader()(padded(batch.features, self.bf16))
+        if not self.model.settings.memory:
+            return inputs
+        blanks = len(inputs.scalars) - len(episodes)  # each is a round of its own
+        ends = np.pad(episodes.ends_round, (0, blanks), constant_values=True)
+        return inputs._replace(timeline=torch.from_numpy(timeline(ends)).to(self._device))
 
     def _teachers_outputs(self, inputs: Inputs) -> Outputs | None:
         if not (self._settings.teacher_weight or self._settings.teacher_value_weight):
@@ -124,14 +131,14 @@ class Learner:
     ) -> tuple[Tensor, Tensor]:
         """The values and the critic's total loss, whose parts are added to `losses`."""
         assert batch.hidden is not None
-        (own, taught), hidden = outputs, self._hidden(batch.hidden)
+        (own, taught), hidden = outputs, self._hidden(padded(batch.hidden, self.bf16))
         with self._autocast():
-            values = self._critic(inputs, own.tokens, hidden)
+            values = self._critic(inputs, own.tokens, hidden)[: len(batch)]
         total = smooth_l1_loss(values, lesson.value_targets(values), reduction="sum")
         losses["critic"] = total
         if taught is not None and self._settings.teacher_value_weight:
             with self._autocast(), torch.no_grad():
-                expected = self.teacher_critic(inputs, taught.tokens, hidden)
+                expected = self.teacher_critic(inputs, taught.tokens, hidden)[: len(batch)]
             losses["teacher_value"] = smooth_l1_loss(values, expected, reduction="sum")
             total = total + self._settings.teacher_value_weight * losses["teacher_value"]
         return values, total
@@ -141,8 +148,7 @@ class Learner:
         if self.cloning is None:
             return {}
         inputs, batch = self.cloning.next_batch(random)
-        is_shared = isinstance(self._network, DistributedDataParallel)
-        with self._network.no_sync() if is_shared else nullcontext():  # type: ignore[operator]
+        with gradients_held(self._network):
             with self._autocast():
                 outputs = self._network(inputs)
             loss = self.cloning.loss(outputs, batch)
@@ -166,8 +172,7 @@ class Learner:
         self.teacher_critic.load_state_dict(self.critic.state_dict())
 
     def is_finite(self) -> bool:
-        parameters = *self._optimizer.parameters, *self._critic_optimizer.parameters
-        return bool(torch.stack([parameter.isfinite().all() for parameter in parameters]).all())
+        return self._optimizer.is_finite() and self._critic_optimizer.is_finite()
 
     def _modules(self) -> dict[str, nn.Module]:
         return {
@@ -183,7 +188,7 @@ class Learner:
         parts = {name: module.state_dict() for name, module in self._modules().items()}
         parts["optimizer"] = self._optimizer.tensors()
         parts["critic_optimizer"] = self._critic_optimizer.tensors()
-        return {f"{part}/{name}": t for part, each in parts.items() for name, t in each.items()}
+        return in_folders(parts)
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
         for name, module in self._modules().items():
@@ -212,7 +217,3 @@ def _discards_rows(gradient: Tensor) -> Tensor:
     kept = gradient.clone()
     kept[len(gradient) // len(TILE_CHOICES) :] = 0
     return kept
-
-
-def _shared(module: nn.Module, world: World) -> nn.Module:
-    return DistributedDataParallel(module) if world.size > 1 else module

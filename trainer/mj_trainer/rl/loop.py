@@ -22,7 +22,7 @@ from mj_trainer.rl.settings import Method, RlSettings
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.tournament import Tournament
 from mj_trainer.runs import Length, Progress, Run, State
-from mj_trainer.stopping import Stopped, StopRequest, stop_requests
+from mj_trainer.stopping import StopRequest, stop_requests
 from mj_trainer.world import World
 
 
@@ -68,10 +68,7 @@ class Loop:
             stopped = self._take_steps(request)
             self._save()  # the last trials are long, and a signal ends them at once
         if stopped:
-            raise Stopped(
-                f"Stopped at step {self.progress.steps:,} and saved. The same command resumes.",
-                {"checkpoint": self.run.checkpoint, "steps": self.progress.steps},
-            )
+            raise self.run.stopped(self.progress.steps)
         self._hold_trials_if_due()
         self._save()
         start = time.monotonic()
@@ -109,7 +106,10 @@ class Loop:
         settings, start = self.settings, time.monotonic()
         gather = self.fleet.all_at_once if self.method == "ppo" else self.fleet.first_ready
         newest = Snapshot.of(self.learner.model, self.progress.steps)
-        rollouts = gather(settings.rollout, lambda: self._cast(newest))
+        try:
+            rollouts = gather(settings.rollout, lambda: self._cast(newest))
+        except FloatingPointError as error:
+            raise self._diverged("The policy is") from error
         waited = time.monotonic() - start
         episodes = self._scaled(Episodes.joined([rollout.episodes for rollout in rollouts]))
 

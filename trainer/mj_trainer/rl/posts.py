@@ -117,4 +117,6 @@ def hiring(settings: RlSettings, local_actors: int, learners: int) -> Iterator[H
                 f"The Ray cluster has room for {room} actors, not {count * learners}: each takes "
                 "a core and --actor-gpus. Lower --actors, or add nodes."
             )
-        yield Hiring(count, lambda: OnRay(ray, gpus), (ray.exceptions.RayActorError,))
+        faults = ray.exceptions  # Ray kills for lack of memory, and a lost node loses its answers
+        deaths = faults.RayActorError, faults.OutOfMemoryError, faults.ObjectLostError
+        yield Hiring(count, lambda: OnRay(ray, gpus), deaths)

@@ -18,7 +18,6 @@ from mj_datasets.errors import MjError, UsageError
 from mj_datasets.folder import DataFolder
 from mj_datasets.manifest import MANIFEST, Manifest
 from mj_trainer.metrics import Metrics
-from mj_trainer.optimizer import within
 from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.controls import EntropyControl
@@ -31,7 +30,7 @@ from mj_trainer.rl.settings import Method, RlSettings
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.tournament import BEST_FILE, Tournament
 from mj_trainer.rl.trials import Verdict
-from mj_trainer.runs import Length, Progress, Run, State, claim_run
+from mj_trainer.runs import Length, Progress, Run, State, claim_run, within
 from mj_trainer.world import World, join_world
 
 _USUAL_MINUTES = 20
@@ -106,7 +105,7 @@ def _first_model(settings: RlSettings) -> Model:
         )
     torch.manual_seed(settings.seed)
     shape = replace(model.settings, memory=settings.memory)
-    grown = Model(shape, model.heads, model.features, model.history)
+    grown = Model(shape, model.heads, model.features, model.history, model.extras)
     grown.network.load_state_dict(model.network.state_dict(), strict=False)
     return grown
 
@@ -183,6 +182,8 @@ def _fleet(
         actors = cores if cores > 1 else 0
     elif actors is None:  # playing is about a quarter of the work
         actors = max(cores // 4, 1)
+    if settings.ray and not settings.actor_gpus and settings.actor_device == "auto":
+        settings = replace(settings, actor_device="cpu")  # Ray need not hide a node's GPUs
     if not settings.ray:
         if settings.actor_device == "auto":
             settings = replace(settings, actor_device=str(world.device))

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from mj_agent.hardware import uses_bf16
 from mj_agent.model import Model
@@ -16,9 +15,10 @@ from mj_datasets.batch import Batch
 from mj_datasets.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import Losses
-from mj_trainer.optimizer import Optimizer, update_average, within
+from mj_trainer.optimizer import Optimizer, update_average
+from mj_trainer.runs import in_folders, within
 from mj_trainer.supervised.settings import TrainSettings
-from mj_trainer.world import World
+from mj_trainer.world import World, gradients_held
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
 
@@ -51,9 +51,7 @@ class Learner:
             clip=settings.clip,
             bf16=self.bf16,
         )
-        self._forward: nn.Module = model.network
-        if world.size > 1:
-            self._forward = DistributedDataParallel(model.network)
+        self._forward = world.share(model.network)
         if compiled:
             self._forward.compile()
 
@@ -62,8 +60,7 @@ class Learner:
         rows = sum(map(len, batches))
         sums: dict[str, Tensor] = {}
         for batch in batches:
-            waits = isinstance(self._forward, DistributedDataParallel) and batch is not batches[-1]
-            with self._forward.no_sync() if waits else nullcontext():  # type: ignore[operator]
+            with nullcontext() if batch is batches[-1] else gradients_held(self._forward):
                 losses = self._batch_losses(batch, number)
                 weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
                 losses["total"] = torch.stack(weighted).sum()
@@ -97,7 +94,7 @@ class Learner:
         return tensor.to(self._device)
 
     def is_finite(self) -> bool:
-        return bool(torch.stack([p.isfinite().all() for p in self._optimizer.parameters]).all())
+        return self._optimizer.is_finite()
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a resumed run needs of the learner."""
@@ -106,7 +103,7 @@ class Learner:
             "average": self.average.network.state_dict(),
             "optimizer": self._optimizer.tensors(),
         }
-        return {f"{part}/{name}": t for part, each in parts.items() for name, t in each.items()}
+        return in_folders(parts)
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
         self.model.network.load_state_dict(within(tensors, "weights"))

@@ -17,7 +17,7 @@ from mj_datasets.stream import Stream
 from mj_trainer.metrics import Metrics
 from mj_trainer.optimizer import schedule
 from mj_trainer.runs import Length, Progress, Run, State
-from mj_trainer.stopping import Stopped, StopRequest, stop_requests
+from mj_trainer.stopping import StopRequest, stop_requests
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.supervised.validation import Validation
@@ -76,10 +76,7 @@ class Loop:
             stopped = self._take_steps(request)
             self._save()
         if stopped:
-            raise Stopped(
-                f"Stopped at step {self.progress.steps:,} and saved. The same command resumes.",
-                {"checkpoint": self.run.checkpoint, "steps": self.progress.steps},
-            )
+            raise self.run.stopped(self.progress.steps)
         report = self.validation.on_split()
         self._log_scores(report)
         self.progress.finished = True

@@ -1,7 +1,6 @@
 """A supervised run from end to end: find or resume it, assemble the parts, train and report."""
 
 import math
-import shlex
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,7 +10,7 @@ import torch
 from mj_agent.checkpoint import load_model, restore
 from mj_agent.hardware import keep_freed_memory
 from mj_agent.model import Model
-from mj_agent.network.settings import Head
+from mj_agent.network.settings import EXTRA_HEADS, Head
 from mj_datasets import cli
 from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError, UsageError
@@ -21,8 +20,7 @@ from mj_datasets.stream import Stream
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.tables import print_scores
 from mj_trainer.metrics import Metrics
-from mj_trainer.optimizer import within
-from mj_trainer.runs import Length, Progress, Run, State, claim_run
+from mj_trainer.runs import Length, Progress, Run, State, claim_run, within
 from mj_trainer.selection import condition
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.loop import Loop
@@ -72,16 +70,17 @@ def _find_start(
 
 
 def _new_model(target: Target, settings: TrainSettings, manifest: Manifest) -> Model:
-    heads = set(Head) if target == "all" else {Head(target)}
+    heads, extras = (set(Head), list(EXTRA_HEADS)) if target == "all" else ({Head(target)}, [])
+    torch.manual_seed(settings.seed)
     if settings.init is None:
-        torch.manual_seed(settings.seed)
-        model = Model(settings.network(), heads, settings.features(manifest.features))
+        features = settings.features(manifest.features)
+        model = Model(settings.network(), heads, features, extras=extras)
     else:
         model = load_model(settings.init)
         if settings.network(model.settings) != model.settings:
             raise UsageError("--init sets the network's shape: leave out --preset and its flags.")
         # Other heads would go stale as the trunk moves, but this one feeds the head in training.
-        model.network.use_heads(heads | (model.heads & {Head.HIDDEN}))
+        model.network.use_heads(heads | (model.heads & {Head.HIDDEN}), extras)
     model.history.append({})
     return model
 
@@ -176,5 +175,5 @@ def _conclude(loop: Loop, folder: DataFolder) -> dict[str, Any]:
         command += ["--shards", loop.settings.shards]
     elif folder.root != default_root():
         command += ["--data", str(folder.root)]
-    cli.say(f"Next:   {shlex.join(command + ([] if scores else ['--split', 'all']))}")
+    cli.say(f"Next:   {cli.command_line(*command, *([] if scores else ['--split', 'all']))}")
     return {"checkpoint": run.checkpoint, "run": run.folder, **vars(progress), "validation": scores}
