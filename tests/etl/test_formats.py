@@ -203,6 +203,13 @@ def test_other_games_are_skipped_by_name(bit, reason):
         read(data)
 
 
+@pytest.mark.parametrize("value", [b"null", b'"n/a"'])
+def test_a_rule_that_mjai_leaves_open_is_worked_out(value):
+    rules = Rules(hanchan=False)
+    data = write_game(played_games(1, rules=rules)[0], "mjai")
+    assert read(data.replace(b'"kyoku_first":4', b'"kyoku_first":' + value))[0].rules == rules
+
+
 def test_another_sites_rule_is_named():
     for game in played_games(60):
         results = game.claims

@@ -28,6 +28,10 @@ from tests.fuzz.test_logs import games, tenhou6_tree
 
 MIB = 2**20
 SLOW_TO_NORMALISE = "\u0301\u0316" * 60_000
+TURN = (
+    b'{"type":"tsumo","actor":0,"pai":"1m"}\n'
+    b'{"type":"dahai","actor":0,"pai":"1m","tsumogiri":false}\n'
+)
 IMPORT_UNDER_A_CAP = """
 import resource, sys, psutil, mj_etl.importing
 from mj_etl.commands.import_logs import main
@@ -107,16 +111,7 @@ def test_a_zip_of_another_method_is_read_and_its_damage_noticed(tmp_path, method
     assert first.reason == "damaged" and [log.game_id for log in others] == IDS[1:]
 
 
-@pytest.mark.parametrize(
-    "piece",
-    [
-        b"[]",
-        b'{"type":"ryukyoku"}\n',
-        b'{"type":"tsumo","actor":0,"pai":"1m"}\n'
-        b'{"type":"dahai","actor":0,"pai":"1m","tsumogiri":false}\n',
-    ],
-    ids=range(3),
-)
+@pytest.mark.parametrize("piece", [b"[]", b'{"type":"ryukyoku"}\n', TURN], ids=range(3))
 @pytest.mark.parametrize("format", ["mjai", "tenhou6"])
 def test_json_without_end(format, piece):
     data = piece * (15 * MIB // len(piece))
@@ -124,13 +119,23 @@ def test_json_without_end(format, piece):
         read_game(data, format)
 
 
+def opening():
+    return b"".join(write_game(games()[0], "mjai").splitlines(keepends=True)[:2])
+
+
+def test_too_many_events():
+    data = opening() + TURN * 30_000 + b'{"type":"end_game"}'
+    with quickly(), pytest.raises(Unreadable, match="50,000 events"):
+        read_game(data, "mjai")
+
+
 def test_a_value_of_any_depth_is_unreadable():
     """Just short of the depth that JSON refuses, it is printing the value that gives out."""
-    opening = b"".join(write_game(games()[0], "mjai").splitlines(keepends=True)[:2])
+    start = opening()
     for depth in range(sys.getrecursionlimit() - 200, sys.getrecursionlimit()):
         result = b'{"type": "ryukyoku", "deltas": [%s, 0, 0, 0]}' % (b"[" * depth + b"]" * depth)
         with pytest.raises(Unreadable, match="line 3"):
-            read_game(opening + result, "mjai")
+            read_game(start + result, "mjai")
 
 
 def test_long_text_in_a_log():

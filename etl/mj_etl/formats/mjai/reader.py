@@ -14,7 +14,15 @@ from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unrea
 from mj_etl.formats.json_text import json_values, line_of
 from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
-from mj_etl.formats.record import Claim, Reading, Record, four, player_name, whole_number
+from mj_etl.formats.record import (
+    MAX_EVENTS,
+    Claim,
+    Reading,
+    Record,
+    four,
+    player_name,
+    whole_number,
+)
 from mj_etl.formats.sniff import text_of
 
 _MANGAN_HAN = 5
@@ -106,6 +114,8 @@ class _Reader:
     def _end_play(self) -> None:
         self.record.events += implied.with_indicators(self.moves, self.indicators)
         self.moves, self.indicators = [], []
+        if len(self.record.events) > MAX_EVENTS:
+            raise ValueError(f"a game may have {MAX_EVENTS:,} events at most")
 
     def game(self) -> Game:
         self._end_play()
