@@ -14,7 +14,7 @@ from torch import Tensor
 from mj_agent.model import Model
 from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_datasets.errors import MjError
-from mj_datasets.files import write_bytes
+from mj_datasets.files import expanded, write_bytes
 from mj_engine.features.declarations import FEATURES
 
 VERSION = 1
@@ -35,7 +35,7 @@ def find_checkpoint(model: str | Path) -> Path:
                 "and give its run folder instead."
             )
         return path
-    path = Path(model).expanduser()
+    path = expanded(model)
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
             raise MjError(f"{path} holds no {MODEL_FILE}: it is not a run that has saved a model.")

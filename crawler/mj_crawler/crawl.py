@@ -12,6 +12,7 @@ from mj_crawler.options import CrawlOptions
 from mj_crawler.queue import DONE, GONE, PENDING, Queue, Selection
 from mj_datasets import cli
 from mj_datasets.errors import MjError
+from mj_datasets.files import expanded
 from mj_datasets.store import LogStore
 
 BYTES_PER_GAME = 7_600
@@ -81,7 +82,7 @@ class _Run:
 
     def _read_id_files(self) -> None:
         for path in self._options.ids:
-            for listings in id_files.read_ids(path.expanduser()):
+            for listings in id_files.read_ids(expanded(path)):
                 self._queue.add(listings, named=True)
         left_out = self._queue.count(Selection(named=True)) - self._queue.count(self._selection)
         if left_out:

@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mj_datasets.errors import MjError, UsageError
+from mj_datasets.files import expanded
 from mj_datasets.folder import DataFolder, default_root
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class DataOptions(Options):
 
     @property
     def folder(self) -> DataFolder:
-        return DataFolder(self.data.expanduser())
+        return DataFolder(expanded(self.data))
 
     @property
     def data_flag(self) -> str:
@@ -105,6 +106,8 @@ def run(
         result, code = _fail(name, error), error.exit_code
     except OSError as error:
         result, code = _fail(name, _explain(error)), 1
+    except MemoryError:
+        result, code = _fail(name, MjError("There is not enough memory. Free some and retry.")), 1
     if as_json and result is not None:
         print(json.dumps(_jsonable(result)), flush=True)
     return code

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mj_datasets.errors import MjError
+from mj_datasets.files import expanded
 from mj_datasets.manifest import DAMAGED, MANIFEST, Manifest, Shard, digest_of, retired_path
 from mj_datasets.samples import Sample, read_samples
 from mj_datasets.storage import Cache, Remote, open_storage
@@ -49,7 +50,7 @@ class Dataset:
             ) from error
         cache = cache or os.environ.get("MJ_CACHE")
         is_remote = isinstance(self.storage, Remote)
-        self._cache = Cache(Path(cache).expanduser(), cache_bytes) if cache and is_remote else None
+        self._cache = Cache(expanded(cache), cache_bytes) if cache and is_remote else None
 
     def read(self, shard: Shard, part: str = "tar") -> bytes:
         """A shard's tar or one of its tables, with the right checksum. Raises `DamagedShard`."""

@@ -13,6 +13,11 @@ from mj_datasets.errors import UsageError
 PARTIAL_SUFFIX = ".partial"
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` raises for a name such as Excel's ~$a.xlsx."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which takes its place if the block succeeds.

@@ -16,6 +16,8 @@ VERSION = 1
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"
 RETIRED = "retired"
+STAGING = "staging"
+"""Where a build has the files of each shard that it is about to add, and a note of them."""
 DAMAGED = "damaged"
 """A file here, named after a shard, tells the next build to make that shard again."""
 

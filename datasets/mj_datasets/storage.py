@@ -10,7 +10,7 @@ from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar
 
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import replacing, write_bytes
+from mj_datasets.files import expanded, replacing, write_bytes
 
 RETRY_PAUSES = (0.1, 0.5, 2.0, 8.0)
 """Seconds before each further try of a remote request."""
@@ -137,10 +137,12 @@ Storage = Folder | Remote
 def open_storage(location: str | Path) -> Storage:
     url = re.fullmatch(r"(\w+)://(.*)", str(location))
     if not url:
-        return Folder(Path(location).expanduser().absolute())
+        return Folder(expanded(location).absolute())
     scheme = url[1].lower()
     if scheme == "file":
-        return open_storage(url[2])
+        from urllib.request import url2pathname
+
+        return open_storage(url2pathname(url[2]))
     if scheme not in ("http", "https", "s3"):
         raise UsageError(f"{location} is neither a folder nor an http://, https:// or s3:// URL.")
     return Remote(f"{scheme}://{url[2]}")

@@ -7,6 +7,7 @@ reader that remembers the last number it saw can ask for just what is new.
 import enum
 import hashlib
 import sqlite3
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,6 +51,7 @@ _SCHEMA = (
 )
 _COLUMNS = "sequence, game_id, source, format, packed"
 _ROWS_PER_READ = 256
+_PATIENCE = 120  # seconds, for another writer
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class LogStore:
         self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
         uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
         with self._explained():
-            self._database = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=120)
+            self._database = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_PATIENCE)
         try:
             self._prepare(write)
         except BaseException:
@@ -208,7 +210,7 @@ class LogStore:
     def _prepare(self, write: bool) -> None:
         # Even a reader lays out an empty file: its writer was killed, or is about to do the same.
         if self._is_blank():
-            self.query("PRAGMA journal_mode = WAL")  # a build may read while the crawler writes
+            self._use_write_ahead_log()
             with self.transaction():
                 if self._is_blank():
                     for statement in _SCHEMA:
@@ -227,6 +229,19 @@ class LogStore:
         self.query("PRAGMA synchronous = NORMAL" if write else "PRAGMA query_only = ON")
         if write:  # room for a whole transaction of the importer, so no page is written twice
             self.query("PRAGMA cache_size = -20000")
+
+    def _use_write_ahead_log(self) -> None:
+        """So that a build may read while the crawler writes. SQLite does not wait for this lock."""
+        deadline = time.monotonic() + _PATIENCE
+        with self._explained():
+            while True:
+                try:
+                    self._database.execute("PRAGMA journal_mode = WAL").fetchall()
+                    return
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.01)
 
     def _is_blank(self) -> bool:
         return self._value("SELECT count(*) FROM sqlite_master") == 0

@@ -40,6 +40,13 @@ ACTION = np.dtype(
     ]
 )
 
+TILE_MASKS = {
+    Choice.DISCARD: "legal_discards",
+    Choice.RIICHI: "legal_riichis",
+    Choice.KAN: "legal_kans",
+}
+"""For each choice that names a tile, the field of an action that says which it may."""
+
 # What became of the deciding seat; seats are counted from it.
 OUTCOME = np.dtype(
     [

@@ -52,6 +52,8 @@ def describe_fault(table: Record, event: Record, fault: Fault, claim: Record | N
     sentence = f"{describe_event(event)} {EXPLANATIONS[fault]}"
     if table["rounds"] and event["type"] != EventType.ROUND:
         sentence = f"in {round_name(table['number'])}, {sentence}"
+    elif not table["rounds"]:
+        sentence = f"before round 0, {sentence}"
     if claim is not None:
         return f"{sentence}: {_differences(claim, table['result'])}"
     if fault in (Fault.NOT_HELD, Fault.ILLEGAL):

@@ -15,6 +15,7 @@ from mj_engine.tiles import dora_of
 
 SEATS = 4
 HAND_SIZE = 13
+MAX_EVENTS = 50_000  # of a game; a long hanchan has 4,000
 
 EVENT = np.dtype(
     [("type", "i1"), ("seat", "i1"), ("tile", "i1"), ("flags", "i1"), ("value", "<i4")]

@@ -12,7 +12,7 @@ from mj_engine.checks import Fault, choice_of, fault_of, is_play
 from mj_engine.decisions import OUTCOME, Choice, Decisions
 from mj_engine.describe import describe_fault
 from mj_engine.endings import final_score, game_ends
-from mj_engine.events import EVENT, SEATS, Ending, EventType
+from mj_engine.events import EVENT, MAX_EVENTS, SEATS, Ending, EventType
 from mj_engine.features.view import WORKSPACE, Workspace
 from mj_engine.game import RIICHI_STICK, Game
 from mj_engine.hand import kind_of
@@ -22,8 +22,6 @@ from mj_engine.results import RESULT, UNSTATED, YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rows import Rows, empty_rows, write_row
 from mj_engine.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
 from mj_engine.tiles import NO_TILE
-
-MAX_EVENTS = 50_000  # a long hanchan has 4,000
 
 _PROGRESS = np.dtype(
     [

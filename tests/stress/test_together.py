@@ -35,7 +35,6 @@ def test_two_imports_store_each_log_once(tmp_path):
     logs = tiny_logs("20180101", 300)
     (tmp_path / "logs.tar").write_bytes(tarred(logs))
     command = [MJ_IMPORT, tmp_path / "logs.tar", "--data", tmp_path / "data", "--json"]
-    LogStore(tmp_path / "data" / "logs.sqlite", write=True).close()
     both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     results = [json.loads(process.communicate()[0]) for process in both]
     assert [sum(each[key] for each in results) for key in ("added", "duplicates")] == [300, 300]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from mj_datasets.errors import UsageError
+from mj_datasets.files import expanded
 
 LENGTHS = ("steps", "epochs", "minutes")
 POSITIVE = math.ulp(0)
@@ -58,7 +59,7 @@ def flags_given(arguments: Sequence[str]) -> set[str]:
 
 def read_config(path: Path, options: type, names: Collection[str]) -> dict[str, Any]:
     """The file's `name = value` lines, checked against the types of those fields of `options`."""
-    with path.expanduser().open("rb") as file:
+    with expanded(path).open("rb") as file:
         data = file.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise UsageError(f"{path} is over {_MAX_BYTES >> 10} KiB, too large for a settings file.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mj_datasets.errors import MjError
+from mj_datasets.files import expanded
 from mj_etl.formats.sniff import text_of
 
 MAX_BYTES = 16 * 2**20
@@ -36,7 +37,7 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path) -> list[Row]:
-    with path.expanduser().open("rb") as file:
+    with expanded(path).open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise MjError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a set of problems.")

@@ -12,7 +12,7 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import UsageError
-from mj_datasets.files import write_bytes
+from mj_datasets.files import expanded, write_bytes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -80,9 +80,9 @@ def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
 
     names, players = options.players, _load_players(options)
-    out = (options.out or options.folder.arena / options.title).expanduser()
+    out = expanded(options.out or options.folder.arena / options.title)
     for folder in filter(None, (out, options.save)):
-        folder.expanduser().mkdir(parents=True, exist_ok=True)  # fails now, not after the games
+        expanded(folder).mkdir(parents=True, exist_ok=True)  # fails now, not after the games
     cli.announce_compilation("batch", *(["replay"] if options.save else []))
     pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
     matches = {pair: _play(options, players, pair) for pair in pairs}
@@ -143,7 +143,7 @@ def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game
     from mj_etl.formats import write_game
 
     assert options.save
-    folder, (challenger, opponent) = options.save.expanduser(), pair
+    folder, (challenger, opponent) = expanded(options.save), pair
     stem = options.title + (f"-{1 + challenger}v{1 + opponent}" if len(options.players) > 2 else "")
     suffix = {"mjlog": "mjlog", "mjai": "json"}[options.format]
 

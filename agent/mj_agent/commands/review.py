@@ -10,6 +10,7 @@ import tyro
 from mj_crawler.etiquette import TENHOU
 from mj_datasets import cli
 from mj_datasets.errors import MjError, UsageError
+from mj_datasets.files import expanded
 
 if TYPE_CHECKING:
     from mj_datasets.store import Log
@@ -53,7 +54,7 @@ def _review_one(log: "Log", options: ReviewOptions) -> cli.Result:
     from mj_agent.review.reviewer import Reviewer, Subject
 
     subject, reviewer = Subject.read(log, options.seat), Reviewer(options.model, options.symmetries)
-    out = (options.out or Path()).expanduser()
+    out = expanded(options.out or Path())
     page = reviewer.write(subject, out / reviewer.file_name(subject) if out.is_dir() else out)
     totals = _sum_up([page], [])
     cli.say(f"Wrote {cli.safe(page['out'])}. Open it in a browser.")
@@ -64,7 +65,7 @@ def _review_several(found: Sequence["Log | MjError"], options: ReviewOptions) ->
     """A game that cannot be reviewed stops no other."""
     from mj_agent.review.reviewer import Reviewer, Subject
 
-    folder = (options.out or Path()).expanduser()
+    folder = expanded(options.out or Path())
     if folder.is_file() or folder.suffix.lower() in (".html", ".htm"):
         raise UsageError(f"There are several games, so --out must be a folder, not {folder}.")
     reviewer, pages, failures = Reviewer(options.model, options.symmetries), [], []

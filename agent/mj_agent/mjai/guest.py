@@ -1,6 +1,7 @@
 """Another program as a player in the arena. It is started anew for each seat of each game."""
 
 import json
+import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,8 +28,8 @@ class Guest(Player):
     """
 
     def __init__(self, command: str, convention: str, timeout: float) -> None:
-        try:
-            self._words = shlex.split(command)
+        try:  # on Windows, a backslash belongs to a path
+            self._words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
         except ValueError as error:
             raise UsageError(f"The mjai command {command} cannot be read: {error}.") from error
         if not self._words:

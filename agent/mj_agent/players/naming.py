@@ -18,6 +18,7 @@ from mj_agent.players.player import Player
 from mj_agent.players.random import RandomPlayer
 from mj_agent.players.rule.player import RulePlayer
 from mj_datasets.errors import UsageError
+from mj_datasets.files import expanded
 
 _WEIGHTED = re.compile(r"\s*(\d+(?:\.\d+)?)%\s*(\S.*?)\s*")
 _COMMAND = re.compile(r"mjai(?:-(array|each))?:(.*)", re.DOTALL)
@@ -86,4 +87,4 @@ def _settings(text: str, settings: list[str], known: Collection[str]) -> dict[st
 
 def _is_path(text: str) -> bool:
     """A file's name is taken as it is, whatever signs it holds."""
-    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (these never raise)
+    return os.path.exists(expanded(text))  # noqa: PTH110 (this one never raises)

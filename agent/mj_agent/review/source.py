@@ -11,6 +11,7 @@ from pathlib import Path
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.errors import MjError, UsageError
+from mj_datasets.files import expanded
 from mj_datasets.folder import DataFolder
 from mj_datasets.store import FORMATS, Log, LogStore
 from mj_datasets.tenhou_id import find_id
@@ -66,7 +67,7 @@ def _check_count(games: int) -> None:
 
 
 def _exists(name: str) -> bool:
-    return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111 (these never raise)
+    return os.path.exists(expanded(name))  # noqa: PTH110 (this one never raises)
 
 
 def _as_id(name: str) -> str | None:

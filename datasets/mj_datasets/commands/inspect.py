@@ -1,6 +1,5 @@
 """mj-inspect: what a dataset holds, whether it is sound, and what a seat saw."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
@@ -11,7 +10,7 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import write_page
+from mj_datasets.files import expanded, write_page
 
 if TYPE_CHECKING:
     from mj_datasets.dataset import Dataset
@@ -63,7 +62,7 @@ class InspectOptions(cli.DataOptions):
     def command(self, *words: str) -> str:
         """Another command on the same dataset."""
         shards = ["--shards", self.shards] if self.shards else []
-        return cli.safe(shlex.join([*words, *shards]) + self.data_flag)
+        return cli.command_line(*words, *shards) + self.data_flag
 
 
 def _is_small(number: str) -> bool:
@@ -156,7 +155,7 @@ def _report(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
     else:
         url = urlsplit(dataset.location)
         name = PurePosixPath(url.path).name or url.hostname or ""
-    out = (options.out or options.folder.root / f"{name}-card.html").expanduser()
+    out = expanded(options.out or options.folder.root / f"{name}-card.html")
     counts = tally(dataset, summary_counts, card_counts)
     page = render_card(name, dataset, summarize(dataset.manifest, counts), counts)
     write_page(out, page)

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from mj_datasets.batch import CHOICE_GROUPS, ROW_KINDS, row_mask, was_legal
 from mj_datasets.dataset import Dataset
-from mj_datasets.inspecting.rows import TILE_MASKS
 from mj_datasets.manifest import Shard
 from mj_datasets.samples import read_samples
-from mj_engine.decisions import CHOICES, Choice
+from mj_engine.decisions import CHOICES, TILE_MASKS, Choice
 from mj_engine.events import EventType
 from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError
-from mj_engine.decisions import ACTION, OUTCOME, Choice, Decisions
+from mj_engine.decisions import ACTION, OUTCOME, Decisions
 from mj_engine.features.layout import Layout
 
 if TYPE_CHECKING:
@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 
 Address = tuple[str, str, int]
 """A shard's name, a game's id, and a row's number in that game."""
-
-TILE_MASKS = {
-    Choice.DISCARD: "legal_discards",
-    Choice.RIICHI: "legal_riichis",
-    Choice.KAN: "legal_kans",
-}
-"""For each choice that names a tile, the field of an action that says which it may."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,10 +14,9 @@ from mj_datasets.dataset import Dataset
 from mj_datasets.errors import MjError
 from mj_datasets.inspecting.index import read_table
 from mj_datasets.inspecting.public_table import Table, public_table
-from mj_datasets.inspecting.rows import TILE_MASKS
 from mj_datasets.manifest import Shard
 from mj_datasets.tenhou_id import find_id
-from mj_engine.decisions import Choice
+from mj_engine.decisions import TILE_MASKS, Choice
 from mj_engine.tiles import TILE_NAMES, kinds_in
 
 

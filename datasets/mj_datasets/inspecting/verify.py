@@ -13,13 +13,20 @@ from pathlib import PurePosixPath
 from mj_datasets import cli
 from mj_datasets.dataset import Dataset
 from mj_datasets.inspecting.contents import content_problems
-from mj_datasets.manifest import MANIFEST, PARTS, RETIRED, TABLES, File, Shard, retired_path
+from mj_datasets.manifest import (
+    MANIFEST,
+    PARTS,
+    RETIRED,
+    STAGING,
+    TABLES,
+    File,
+    Shard,
+    retired_path,
+)
 from mj_datasets.storage import Remote, Storage
 
 THREADS = 4
 """Fetching, hashing and unpacking all release the interpreter's lock."""
-
-_STAGING = "staging"  # where a build has a note for each shard that it is about to add
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ def _strays(dataset: Dataset) -> Iterator[Fault]:
         return
     # In this order, so that a new shard cannot slip between the notes and the manifest.
     paths = sorted(path for table in TABLES for path in storage.list(f"index/{table}"))
-    known = {PurePosixPath(note).name.partition(".")[0] for note in storage.list(_STAGING)}
+    known = {PurePosixPath(note).name.partition(".")[0] for note in storage.list(STAGING)}
     known |= {s.name for each in (dataset, Dataset(dataset.location)) for s in each.manifest.shards}
     for path in paths:
         if path.endswith(".parquet") and PurePosixPath(path).stem not in known:

@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mj_datasets.errors import MjError, UsageError
-from mj_datasets.manifest import MANIFEST, REPORT, VERSION, Manifest, digest_of
+from mj_datasets.manifest import MANIFEST, REPORT, STAGING, VERSION, Manifest, digest_of
 from mj_datasets.storage import Folder, Remote, Storage
 from mj_datasets.store import LogStore
 from mj_engine.features.declarations import FEATURES, HIDDEN
@@ -111,7 +111,7 @@ def _locked(storage: Storage, ledger_path: Path) -> Iterator[None]:
             f"Another mj-build-shards is writing {storage.location}. Wait for it to finish."
         ) from None
     with held:
-        for folder in ("", staging.STAGING):
+        for folder in ("", STAGING):
             staging.remove_partial_files(storage, folder)
         yield
 

@@ -1,7 +1,6 @@
 """Which games and seats a dataset takes, and the split that each game goes to."""
 
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
+from mj_datasets.cli import command_line
 from mj_datasets.errors import UsageError
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Filters:
 def as_flags(filters: Mapping[str, Any]) -> str:
     """Filters as they would be typed."""
     words = [
-        f"{_flag(name)} {shlex.quote(str(each))}"
+        f"{_flag(name)} {command_line(each)}"
         for name, value in filters.items()
         for each in (value if isinstance(value, list) else [value])
     ]

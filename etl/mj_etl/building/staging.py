@@ -19,6 +19,7 @@ from mj_datasets.manifest import (
     RETIRED,
     SHARD_NAME,
     SPLITS,
+    STAGING,
     TABLES,
     Manifest,
     Shard,
@@ -27,7 +28,6 @@ from mj_datasets.manifest import (
 )
 from mj_datasets.storage import Listed, Storage
 
-STAGING = "staging"
 _FOLDERS = (*SPLITS, *(f"index/{table}" for table in TABLES))
 
 

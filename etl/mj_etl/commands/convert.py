@@ -9,6 +9,7 @@ import tyro
 
 from mj_datasets import cli
 from mj_datasets.errors import MjError
+from mj_datasets.files import expanded
 
 
 @dataclass(kw_only=True)
@@ -33,7 +34,7 @@ def convert(options: ConvertOptions) -> cli.Result:
     from mj_etl.importing import find_logs
 
     cli.announce_compilation("replay")
-    out = options.out.expanduser()
+    out = expanded(options.out)
     converter = Converter(out, options.to, options.gzip)
     if options.paths:
         report = converter.convert(find_logs(options.paths))

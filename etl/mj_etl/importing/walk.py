@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from mj_datasets.errors import MjError
+from mj_datasets.files import expanded
 from mj_datasets.store import MAX_LOG_BYTES, Log
 from mj_datasets.tenhou_id import find_id
 from mj_etl import formats
@@ -38,8 +39,7 @@ class Walk:
     """`find_logs`, which also knows how far it has come and can leave files out."""
 
     def __init__(self, paths: Iterable[Path], leave_out: Collection[Path] = ()) -> None:
-        # Path.expanduser raises for a name such as Excel's ~$book.xlsx.
-        self._paths = [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111
+        self._paths = list(map(expanded, paths))
         for path in self._paths:
             if not os.path.lexists(path):
                 raise MjError(f"There is no file or folder {path}. Check the path.")

@@ -9,6 +9,9 @@ from mj_etl.formats.sniff import text_of
 
 MAX_ELEMENTS = 100_000
 """A long game has about 3,000."""
+MAX_BYTES = 2 * 2**20
+MAX_ATTRIBUTES = 10_000
+"""A long game has 50 kB and 1,000. lxml is slow to list very many of one element."""
 
 _MOVES = re.compile(rb"<[D-GT-W][0-9]++/>(?:<[D-GT-W][0-9]++/>)*+")
 _END_TO_SPACE = bytes.maketrans(b">", b" ")
@@ -22,6 +25,10 @@ def parse(data: bytes) -> etree._Element:
     """
     if len(data) > MAX_ELEMENTS and data.count(b"<") > MAX_ELEMENTS:
         raise Unreadable(f"it has more than {MAX_ELEMENTS:,} elements, which no game needs")
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB, which no game needs")
+    if data.count(b"=") > MAX_ATTRIBUTES:
+        raise Unreadable(f"it has more than {MAX_ATTRIBUTES:,} attributes, which no game needs")
     try:
         root = _parse(_MOVES.sub(lambda run: run[0].translate(_END_TO_SPACE, b"</"), data))
     except etree.XMLSyntaxError:

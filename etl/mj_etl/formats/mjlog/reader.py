@@ -26,7 +26,7 @@ from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, re
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.codes import GameType
 from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
-from mj_etl.formats.record import Claim, Reading, Record, four
+from mj_etl.formats.record import Claim, Reading, Record, four, whole_number
 
 Attributes = Mapping[str, str]
 
@@ -91,7 +91,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _points(hundreds: list[str], what: str) -> tuple[int, ...]:
-    return tuple(map(points_of, four(hundreds, what)))
+    return tuple(whole_number(points_of(each)) for each in four(hundreds, what))
 
 
 def _final_scores(owari: str) -> tuple[int, ...]:
@@ -207,6 +207,7 @@ class _Reader:
 
     def win(self, attributes: Attributes) -> None:
         fu, points, _ = _numbers(attributes["ten"])
+        fu, points = whole_number(fu, bits=16), whole_number(points)
         yaku = _yaku(attributes)
         liable = seat_of(attributes["paoWho"]) if "paoWho" in attributes else NOBODY
         claim = Claim(self._changes(attributes), points, fu, sum(yaku), yaku, liable)
