@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mj_agent.network.settings import Head
 from mj_datasets.batch import CHOICE_GROUPS
-from mj_engine.decisions import Choice
+from mj_engine.decisions import TILE_MASKS, Choice
 from mj_engine.features.declarations import FEATURES
 from mj_engine.tiles import NO_TILE
 
@@ -20,7 +20,7 @@ TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
 """The choices that go on to name a tile, in the order of the tile logits."""
 TILE_HEADS = (Head.DISCARD, Head.RIICHI, Head.KAN)
 """The head that each row of tile logits belongs to."""
-LEGAL_KINDS = ("legal_discards", "legal_riichis", "legal_kans")
+LEGAL_KINDS = tuple(TILE_MASKS[choice] for choice in TILE_CHOICES)
 """The field of an ACTION record that masks each."""
 
 _FURITEN = 2  # the value of the feature `safe`

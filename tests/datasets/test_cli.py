@@ -34,6 +34,7 @@ def test_json_is_alone_on_stdout(capsys, monkeypatch):
         (MjError("Cause. Remedy."), 1, "Cause. Remedy."),
         (UsageError("Not so."), 2, "Not so."),
         (OSError(errno.ENOSPC, "No space left", "shard.tar"), 1, "shard.tar: No space left. Free"),
+        (MemoryError(), 1, "There is not enough memory."),
         (KeyboardInterrupt(), 130, "Interrupted."),
     ],
 )
@@ -45,6 +46,11 @@ def test_expected_failures(capsys, error, code, message):
     out, err = capsys.readouterr()
     assert json.loads(out)["error"].startswith(message)
     assert err.startswith(f"mj-test: {message}")
+
+
+def test_a_tilde_is_the_home_folder_only_where_it_names_one():
+    assert Options(data=Path("~/logs")).folder.root == Path.home() / "logs"
+    assert Options(data=Path("~no such user")).folder.root == Path("~no such user")
 
 
 def test_wrong_flags_and_help():

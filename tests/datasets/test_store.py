@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import datetime
 
@@ -18,6 +19,15 @@ def store(tmp_path):
 
 def log(data, game_id=None):
     return Log(game_id, "name with a raw \udcff byte", "mjlog", data)
+
+
+def test_creating_a_store_waits_for_another_writer(tmp_path):
+    path = tmp_path / "logs.sqlite"
+    with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.2, other.rollback).start()
+        with LogStore(path, write=True) as store:
+            assert store.query("PRAGMA journal_mode") == [("wal",)]
 
 
 def test_ranges_of_sequence_numbers(store):

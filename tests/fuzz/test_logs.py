@@ -19,7 +19,6 @@ from tests.games import played_games
 
 PLACE = re.compile(
     r"(round|line|East|South|West|North) \d|header|<GO>|<mjloggm>|JSON object|the log ends the game"
-    r"|^(seat|the) .* comes out of turn$"  # before the first round, there is none to name
 )
 
 

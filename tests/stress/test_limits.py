@@ -21,7 +21,7 @@ from mj_agent.asking.sheet import read_rows
 from mj_crawler import id_files, index
 from mj_crawler.client import TryAgain
 from mj_datasets.errors import MjError
-from mj_etl.formats import Unreadable, read_game, write_game
+from mj_etl.formats import Unreadable, read_game, replay_log, write_game
 from mj_etl.importing import find_logs
 from tests.etl.test_importing import FILES, IDS, LOGS, ONE, zipped
 from tests.fuzz.test_logs import games, tenhou6_tree
@@ -127,6 +127,20 @@ def test_too_many_events():
     data = opening() + TURN * 30_000 + b'{"type":"end_game"}'
     with quickly(), pytest.raises(Unreadable, match="50,000 events"):
         read_game(data, "mjai")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "limit"),
+    [
+        (b"".join(b' a%d=""' % n for n in range(150_000)), "10,000 attributes"),
+        (b' n0="%s"' % (b"%41" * MIB), "2 MiB"),
+    ],
+    ids=["many", "long"],
+)
+def test_attributes_without_end(attributes, limit):
+    data = write_game(games()[0], "mjlog").replace(b"<INIT ", b"<BYE%s/><INIT " % attributes, 1)
+    with quickly(), pytest.raises(Unreadable, match=limit):
+        replay_log(data, "mjlog")
 
 
 def test_a_value_of_any_depth_is_unreadable():

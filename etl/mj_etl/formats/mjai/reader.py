@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mj_engine.events import SEATS, event_array
+from mj_engine.events import MAX_EVENTS, SEATS, event_array
 from mj_engine.game import Game, PlayerInfo, Rules
 from mj_engine.results import YAKUMAN_HAN
 from mj_engine.tiles import UNKNOWN
@@ -15,7 +15,6 @@ from mj_etl.formats.json_text import json_values, line_of
 from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
 from mj_etl.formats.record import (
-    MAX_EVENTS,
     Claim,
     Reading,
     Record,
