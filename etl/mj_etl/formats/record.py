@@ -15,7 +15,6 @@ T = TypeVar("T")
 
 MAX_ROUNDS = 200
 """A long game has about 25."""
-"""As for replay, which reading does not import."""
 
 _UNSTATED_YAKU = np.full(YAKU_COUNT, UNSTATED, np.int8).tobytes()
 
