@@ -68,7 +68,7 @@ def measure(data: Path, repeats: int) -> Section:
         figures = medians(ways, repeats)
     built = builds[-1].result
     note = (
-        f"{built['games']:,} games; {max(build.megabytes for build in builds):,.0f} MB at most; "
+        f"{built['games']:,} games; "
         f"{built['bytes'] / built['decisions']:.0f} bytes a decision, with labels and index"
     )
     return Section("Building", "games/s", figures, PEER, note)

@@ -67,7 +67,7 @@ def rate(work: Callable[[], float], seconds: float = 0) -> float:
 def one_core() -> Iterator[None]:
     """For this thread, and the threads and processes that it starts. Needs Linux."""
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [max(cores)])
+    os.sched_setaffinity(0, [min(cores)])
     try:
         yield
     finally:

@@ -33,6 +33,7 @@ _SUFFIX = ".npy.zst"
 # A row mostly repeats the one before, so a small table of long matches finds all there is to find.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
+_LONGEST_NPY_HEADER = 512
 _TAR_SIZE_FIELD, _TAR_CHECKSUM_FIELD = slice(124, 135), slice(148, 155)
 _BLANK_TAR_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
@@ -67,6 +68,18 @@ class Sample:
             return values
         return values.reshape(rows, len(values) // max(rows, 1))
 
+    def unpack_into(self, name: str, rows: NDArray[np.uint8], place: slice) -> None:
+        """Make `rows[place]` the bytes of one of ARRAYS, without a copy on the way."""
+        packed, flat, width = self.members[name + _SUFFIX], rows.reshape(-1).data, rows.shape[1]
+        start, stop = place.start * width, place.stop * width
+        early = stop - zstandard.frame_content_size(packed)  # by the length of the .npy header
+        if not 0 <= start - early <= min(start, _LONGEST_NPY_HEADER):
+            rows[place] = self.array(name).view(np.uint8).reshape(-1, width)
+            return
+        covered = bytes(flat[early:start])
+        _decompressor().stream_reader(packed).readinto(flat[early:stop])
+        flat[early:start] = covered
+
     def decisions(self) -> Decisions:
         actions = self.array("actions")
         features, hidden = (self.array(name, len(actions)) for name in ("features", "hidden"))
@@ -92,9 +105,8 @@ def read_samples(tar: bytes, arrays: Collection[str] | None = None) -> Iterator[
     from webdataset import tariterators  # loads torch, which a build does without
 
     endings = "" if arrays is None else tuple(f".{name}{_SUFFIX}" for name in arrays)
-    whole = tar if arrays is None else memoryview(tar)  # whose slices are not copies
     files = (
-        {"fname": name, "data": whole[place], "__url__": ""}
+        {"fname": name, "data": tar[place], "__url__": ""}
         for name, place in _members(tar)
         if name.endswith(endings)
     )

@@ -44,12 +44,12 @@ class Window:
         place = slice(self._filled, self._filled + len(game.rows))
         total = len(game.actions)
         for name, array in self._arrays.items():
+            if name == "features" and len(game.rows) == total:
+                game.sample.unpack_into(name, array, place)
+                continue
             values = game.actions if name == "actions" else game.sample.array(name, total)
             values = values.view(np.uint8).reshape(total, -1)
-            if len(game.rows) == total:
-                array[place] = values
-            else:  # the mode "raise" would copy twice
-                values.take(game.rows, axis=0, out=array[place], mode="clip")
+            values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
         self._games[place], self._rows[place] = game.number, game.rows
         self._filled = place.stop
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.apply import apply, ending_of
-from mj_engine.bits import has
+from mj_engine.bits import has, members
 from mj_engine.checks import Fault, choice_of, fault_of, is_play
 from mj_engine.decisions import OUTCOME, Choice, Decisions
 from mj_engine.describe import describe_fault
@@ -23,6 +23,7 @@ from mj_engine.rows import Rows, empty_rows, write_row
 from mj_engine.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
 from mj_engine.tiles import NO_TILE
 
+_ALL_SEATS = (1 << SEATS) - 1
 _PROGRESS = np.dtype(
     [
         ("event", "i8"),
@@ -34,6 +35,8 @@ _PROGRESS = np.dtype(
     ],
     align=True,
 )
+_NO_ROWS = empty_rows(0)
+_NO_DECISIONS = Decisions(*_NO_ROWS, np.empty(0, OUTCOME))
 
 
 class ReplayError(ValueError):
@@ -76,7 +79,7 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
     results = blank(counts[EventType.WIN] + counts[EventType.RYUUKYOKU], RESULT)
     # A discard or kan is itself one decision and prompts at most three; a round's end is one.
     moves = sum(counts[EventType.DISCARD : EventType.RYUUKYOKU + 1])
-    rows = empty_rows(SEATS * moves if decisions else 0)
+    rows = empty_rows(SEATS * moves) if decisions else _NO_ROWS
     event_index = np.empty(len(rows.actions), np.int32)
     tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
     claims = np.require(game.claims, RESULT, ["C", "W"])
@@ -96,13 +99,16 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
         message = f"the log ends the game with {game.final_scores}, but the rules {rules_say}"
         raise ReplayError(message, last_round, max(len(events) - 1, 0))
 
+    ranks = tuple(ranks.tolist())
+    if not decisions:
+        return Replay(_NO_DECISIONS, event_index, results, finished, scores, ranks)
     actions = rows.actions[:row_count]
     order = np.argsort(actions["round"] * SEATS + actions["seat"], kind="stable")
     features, actions, hidden = (array.take(order, axis=0) for array in rows)
     outcomes = blank(row_count, OUTCOME)
     _fill_outcomes(results, progress, actions, outcomes)
     found = Decisions(features, actions, hidden, outcomes)
-    return Replay(found, event_index[order], results, finished, scores, tuple(ranks.tolist()))
+    return Replay(found, event_index.take(order), results, finished, scores, ranks)
 
 
 @kernel
@@ -150,7 +156,8 @@ def _write_decisions(
     """Add a row for each seat whose decision the event at `at` reveals; return the next row."""
     move = move_of(events[at])
     movers = _movers(table, events, at)
-    for seat in range(SEATS):
+    actor = 1 << table.round.actor
+    for seat in members(actor if table.round.phase == Phase.TURN else _ALL_SEATS & ~actor):
         moves = legal(table, seat)
         if not is_decision(moves) or has(table.absent, seat):
             continue
@@ -172,7 +179,7 @@ def _movers(table: Table, events: Any, at: int) -> int:
     if table.round.phase == Phase.TURN:
         return 1 << table.round.actor
     if move.type == EventType.RYUUKYOKU:
-        return 0b1111 if ending_of(table, move) == Ending.TRIPLE_RON else 0
+        return _ALL_SEATS if ending_of(table, move) == Ending.TRIPLE_RON else 0
     if move.type == EventType.WIN:
         for later in range(at + 1, len(events)):
             if events[later].type == EventType.WIN:

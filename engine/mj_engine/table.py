@@ -1,6 +1,7 @@
 """The state of one table, and the plain questions that rules and features ask of it."""
 
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -119,14 +120,19 @@ BLANK_RESULT = np.zeros(1, RESULT)
 
 
 def new_tables(count: int, rules: Rules) -> NDArray[np.void]:
-    tables = blank(count, TABLE)
+    return np.frombuffer(bytearray(_new_table(rules) * count), TABLE)
+
+
+@cache
+def _new_table(rules: Rules) -> bytes:
+    tables = blank(1, TABLE)
     tables["red_fives"] = rules.red_fives
     tables["open_tanyao"] = rules.open_tanyao
     tables["last_number"] = (2 if rules.hanchan else 1) * SEATS - 1
     tables["tenpai_stop"] = _CERTAINTY[rules.tenpai_stop]
     tables["short_extension"] = _CERTAINTY[rules.short_extension]
     tables["scores"] = STARTING_SCORE
-    return tables
+    return tables.tobytes()
 
 
 @inner

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.bits import lowest, members
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Slot
 from mj_engine.jit import inner, kernel
-from mj_engine.tiles import COPIES, FIVE, KINDS, NO_TILE, RANKS
+from mj_engine.tiles import COPIES, FIVE, HONOURS, KINDS, MAN, NO_TILE, PIN, RANKS, SOU
+from mj_engine.vectors import kinds_with_bit
 
 _ZERO = ord("0")
-_SUIT_LETTERS = tuple(b"mpsz")
+_SUIT_LETTERS, _SUITS = np.array(list(b"mpsz")), np.array([MAN, PIN, SOU, HONOURS])
 _LONGEST_TEXT = 14 + len(_SUIT_LETTERS)
 _HAND, _RED_FIVE, _OFFERED = (FEATURES.slots[name][0] for name in ("hand", "red_five", "offered"))
 
@@ -37,31 +39,33 @@ def _read_hands(features: Any, text: Any, lengths: Any, offered: Any) -> int:
     end = 0
     for place in range(len(features)):
         row, start = features[place], end
-        for suit in range(len(_SUIT_LETTERS)):
-            end = _spell_suit(row, suit, text, end)
+        end = _spell(row, text, start)
         lengths[place] = end - start
-        offer = NO_TILE
-        for kind in range(KINDS):
-            offer += (kind - NO_TILE) * _value(row, _OFFERED, kind)
-        offered[place] = offer
+        offer = _kinds_in(row, _OFFERED)
+        offered[place] = lowest(offer) if offer else NO_TILE
     return end
 
 
 @inner
-def _spell_suit(row: Any, suit: int, text: Any, start: int) -> int:
-    # Writing four copies and keeping as many as are held is three times faster than branching.
-    end = start
-    for rank in range(min(RANKS, KINDS - suit * RANKS)):
-        kind = suit * RANKS + rank
+def _spell(row: Any, text: Any, start: int) -> int:
+    # Writing all that a kind may need and keeping some is three times faster than branching.
+    end, held = start, _kinds_in(row, _HAND)
+    for kind in members(held):
+        suit, rank = divmod(np.uint64(kind), np.uint64(RANKS))
         for copy in range(COPIES):
-            text[end + copy] = _ZERO + 1 + rank
-        if rank == FIVE:
-            text[end] -= (1 + FIVE) * _value(row, _RED_FIVE, kind)
+            text[np.uint64(end + copy)] = _ZERO + 1 + rank
+        text[np.uint64(end)] -= (1 + FIVE) * _value(row, _RED_FIVE, kind)
         end += _value(row, _HAND, kind)
-    text[end] = _SUIT_LETTERS[suit]
-    return end + (end > start)
+        text[np.uint64(end)] = _SUIT_LETTERS[suit]
+        end += (held & _SUITS[suit]) >> kind == 1  # the last of its suit
+    return end
+
+
+@inner
+def _kinds_in(row: Any, slot: Slot) -> int:
+    return kinds_with_bit(row[slot.strip * KINDS :], slot.mask << slot.shift)
 
 
 @inner
 def _value(row: Any, slot: Slot, kind: int) -> int:
-    return row[slot.strip * KINDS + kind] >> slot.shift & slot.mask
+    return row[np.uint64(slot.strip * KINDS + kind)] >> slot.shift & slot.mask

@@ -71,7 +71,7 @@ class IndexWriter:
         parts = {
             "actions": played.decisions.actions.view(np.uint8),
             "event": played.event_index,
-            **{column: features[:, byte].copy() for column, byte in _SCALAR_BYTES.items()},
+            "scalars": features.take(list(_SCALAR_BYTES.values()), axis=1),
             **read_hands(features)._asdict(),
             "results": played.results.view(np.uint8),
             "score": values[types == EventType.SCORE.value],
@@ -108,7 +108,8 @@ class IndexWriter:
     def _decisions(self, shard: str) -> pa.Table:
         actions = self.actions
         game_ids, rows = self._spread("decisions")
-        scalars = {column: self._joined(column).view(np.int8) for column in _SCALAR_BYTES}
+        by_column = self._joined("scalars").view(np.int8).T.copy()
+        scalars = dict(zip(_SCALAR_BYTES, by_column, strict=True))
         everywhere = np.zeros(len(actions), np.int8)
         columns = {
             "game_id": game_ids,

@@ -43,8 +43,8 @@ def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
         game, seats = replace(game, game_id=game_id), filters.seats(game)
         played = _of_seats(replay_game(game), seats)
         scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
-        tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)
         index.add(game, played, seats)
+        tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)
 
     contents = {"tar": tar.finish()}
     checksums = {"tar": hashlib.sha256(contents["tar"]).hexdigest()}
