@@ -113,7 +113,9 @@ def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor],
             description = json.loads((file.metadata() or {})[key])
             if description["version"] > version:
                 raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
-            return {name: file.get_tensor(name) for name in file.keys()}, description  # noqa: SIM118
+            names = file.keys()
+            # Copies, or the file would stay mapped, and Windows would not let a save replace it.
+            return {name: file.get_tensor(name).clone() for name in names}, description
     except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         kind = key.partition(".")[2]
         raise MjError(f"{path} is not an mjforge {kind} file, or is cut short.") from error
