@@ -62,7 +62,7 @@ def measure(data: Path, repeats: int) -> Section:
         PEER: lambda: rate(riichienv),
         "jansou's reading and checking, no features": lambda: rate(jansou),
         "floor: compressing the rows into a tar": lambda: rate(compress),
-        "floor: lxml visiting every element": lambda: rate(parse),
+        "lxml visiting every element, no more": lambda: rate(parse),
     }
     with one_core():
         figures = medians(ways, repeats)

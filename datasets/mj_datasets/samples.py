@@ -33,7 +33,6 @@ _SUFFIX = ".npy.zst"
 # A row mostly repeats the one before, so a small table of long matches finds all there is to find.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
-_LONGEST_NPY_HEADER = 512
 _TAR_SIZE_FIELD, _TAR_CHECKSUM_FIELD = slice(124, 135), slice(148, 155)
 _BLANK_TAR_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
@@ -69,15 +68,16 @@ class Sample:
         return values.reshape(rows, len(values) // max(rows, 1))
 
     def unpack_into(self, name: str, rows: NDArray[np.uint8], place: slice) -> None:
-        """Make `rows[place]` the bytes of one of ARRAYS, without a copy on the way."""
+        """Make `rows[place]` the features or hidden labels, without a copy on the way."""
         packed, flat, width = self.members[name + _SUFFIX], rows.reshape(-1).data, rows.shape[1]
         start, stop = place.start * width, place.stop * width
         early = stop - zstandard.frame_content_size(packed)  # by the length of the .npy header
-        if not 0 <= start - early <= min(start, _LONGEST_NPY_HEADER):
+        if early < 0 or start - early != len(_npy_header(rows.dtype, rows[place].shape)):
             rows[place] = self.array(name).view(np.uint8).reshape(-1, width)
             return
         covered = bytes(flat[early:start])
-        _decompressor().stream_reader(packed).readinto(flat[early:stop])
+        if _decompressor().stream_reader(packed).readinto(flat[early:stop]) != stop - early:
+            raise ValueError(f"the {name} of {self.game_id} are cut short")
         flat[early:start] = covered
 
     def decisions(self) -> Decisions:

@@ -15,6 +15,7 @@ from mj_engine.events import (
     Ending,
     EventType,
 )
+from mj_engine.game import MAX_COUNTERS, MAX_SCORE
 from mj_engine.hand import copies_of, kind_of, own_copies, own_kinds
 from mj_engine.jit import inner
 from mj_engine.legal import legal
@@ -31,8 +32,6 @@ from mj_engine.table import (
 )
 from mj_engine.tiles import COPIES, FIRST_RED_FIVE, FIVES, KINDS, TILES
 
-MAX_COUNTERS = 1000  # honba or sticks
-MAX_SCORE = 1_000_000
 MAX_ROUNDS = 1000
 
 

@@ -14,6 +14,8 @@ from mj_engine.results import unstated_results
 STARTING_SCORE = 25_000
 TARGET_SCORE = 30_000
 RIICHI_STICK = 1000
+MAX_SCORE = 1_000_000
+MAX_COUNTERS = 1000  # honba or sticks
 _UMA = (20, 10, -10, -20)
 
 Room = Literal["general", "upper", "special", "phoenix"]

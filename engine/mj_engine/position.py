@@ -18,10 +18,11 @@ from mj_engine.events import (
     indicator_event,
 )
 from mj_engine.features.view import WORKSPACE
-from mj_engine.game import STARTING_SCORE, Rules
+from mj_engine.game import MAX_COUNTERS, MAX_SCORE, STARTING_SCORE, Rules
 from mj_engine.jit import blank
 from mj_engine.rows import Rows, empty_rows
 from mj_engine.spectator import apply_seen, observe_seat
+from mj_engine.suit_tables import MAX_SETS
 from mj_engine.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, new_tables
 from mj_engine.tiles import (
     COPIES,
@@ -34,7 +35,6 @@ from mj_engine.tiles import (
 )
 
 MAX_RIVER = 24
-_MAX_MELDS = 4
 
 
 class Meld(NamedTuple):
@@ -78,7 +78,7 @@ class Position:
     def check(self) -> None:
         """Raises a ValueError that names the tile or count that no game can have."""
         kans = sum(len(meld.tiles) == COPIES for melds in self.melds for meld in melds)
-        if max(map(len, self.melds)) > _MAX_MELDS or kans > MAX_KANS:
+        if max(map(len, self.melds)) > MAX_SETS or kans > MAX_KANS:
             raise ValueError("a hand has at most four melds, and a round at most four kans")
         for melds in self.melds:
             for meld in melds:
@@ -96,6 +96,10 @@ class Position:
             raise ValueError(f"a river has more than {MAX_RIVER} tiles")
         if not (0 <= self.number <= NORTH_FOUR and 0 <= self.wall < LIVE_DRAWS):
             raise ValueError(f"there is no round {self.number} with {self.wall} draws left")
+        if max(map(abs, self.scores)) > MAX_SCORE or max(self.honba, self.sticks) > MAX_COUNTERS:
+            raise ValueError(
+                f"a score is over {MAX_SCORE:,}, or honba or sticks over {MAX_COUNTERS:,}"
+            )
 
     def _check_copies(self) -> None:
         tiles = self.tiles()

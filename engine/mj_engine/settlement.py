@@ -91,9 +91,9 @@ def _list_yaku(table: Table, winner: int, value: Value, uras: int) -> None:
         return
     if round.phase != Phase.TURN:
         add_tile(hand, round.tile)
-    result.yaku[Yaku.DORA] = count_dora(hand, round.dora_kinds, round.indicators_shown)
-    result.yaku[Yaku.URA] = count_dora(hand, round.ura_kinds, uras)
-    result.yaku[Yaku.RED_FIVE] = red_count(hand)
+    result.yaku[Yaku.DORA.value] = count_dora(hand, round.dora_kinds, round.indicators_shown)
+    result.yaku[Yaku.URA.value] = count_dora(hand, round.ura_kinds, uras)
+    result.yaku[Yaku.RED_FIVE.value] = red_count(hand)
 
 
 @inner

@@ -17,10 +17,9 @@ from mj_engine.jit import blank, inner, kernel
 from mj_engine.legal import legal
 from mj_engine.rows import Rows, empty_rows, write_row
 from mj_engine.simulator.moves import USUAL, concrete_move
+from mj_engine.suit_tables import MAX_SETS
 from mj_engine.table import MAX_KANS, Move, Phase, Table, move_of, new_tables, next_to_draw
 from mj_engine.tiles import COPIES, NO_TILE, RUN_STARTS, TILES, UNKNOWN
-
-_MAX_MELDS = 4
 
 
 class Spectator:
@@ -124,7 +123,7 @@ def _is_in_turn(table: Table, move: Move) -> bool:
         return False
     if EventType.CHI_LOW <= move.type <= EventType.OPEN_KAN:
         is_offered = round.phase == Phase.DISCARD_OFFERED and move.tile == round.tile
-        return is_offered and move.seat != round.actor and hand.melds < _MAX_MELDS
+        return is_offered and move.seat != round.actor and hand.melds < MAX_SETS
     return round.phase == Phase.TURN and move.seat == round.actor
 
 

@@ -10,8 +10,10 @@ import torch
 from mj_datasets.batch import Batch
 from mj_datasets.tensors import Augmenter, Tensors
 from mj_engine import FEATURES, HIDDEN, EventType, replay_game
+from mj_engine.features.layout import Layout, Plane, Scalar
 from mj_engine.features.reference import reference
 from mj_engine.features.symmetry import SUIT_ORDERS, SYMMETRIES, kind_images
+from mj_engine.position import Position, observe_positions
 from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, format_tiles, parse_tiles
 from tests.engine.probes import shantens
 from tests.engine.script import Round
@@ -115,6 +117,18 @@ def test_a_call_is_described_by_its_best_discard():
     assert round.choices(1) == {"pon"}
     names = ("shanten", "pon_shanten", "pon_gain", "pon_acceptance", "pon_han")
     assert [round.feature(1, name) for name in names] == [1, 1, 3, 4, 2]
+
+
+@pytest.mark.parametrize("feature", [Plane("wide", "", 128), Scalar("wide", "", 256)])
+def test_a_feature_that_no_byte_holds_is_refused(feature):
+    with pytest.raises(ValueError, match="maximum of wide"):
+        Layout([feature])
+
+
+@pytest.mark.parametrize("facts", [{"scores": (7_000_000, 0, 0, 0)}, {"honba": 40_000}])
+def test_a_position_of_absurd_numbers_is_refused(facts):
+    with pytest.raises(ValueError, match="is over"):
+        observe_positions([Position(parse_tiles("123456789m12345p"), **facts)])
 
 
 def test_the_docs_list_the_declared_features():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
 from mj_engine.events import DECLARES_RIICHI, SEATS
-from mj_engine.game import RIICHI_STICK, STARTING_SCORE
+from mj_engine.game import MAX_SCORE, RIICHI_STICK, STARTING_SCORE
 from mj_engine.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.table import LIVE_DRAWS
 from mj_engine.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
@@ -13,7 +13,6 @@ from mj_engine.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
 PLACES = ("self", "right", "across", "left")
 _OTHER_NAMES = ("me own 自家", "shimocha 下家", "toimen opposite 対面", "kamicha 上家")
 _INDICATOR_OF = {dora_of(kind): kind for kind in range(KINDS)}
-_MAX_SCORE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -137,6 +136,6 @@ def _indicators(dora: str | None, indicator: str | None) -> list[int]:
 def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int]) -> list[int]:
     if by_wind is None:
         return [STARTING_SCORE - RIICHI_STICK * (place in riichi) for place in range(SEATS)]
-    if len(by_wind) != SEATS or not all(0 <= score <= _MAX_SCORE for score in by_wind):
+    if len(by_wind) != SEATS or not all(0 <= score <= MAX_SCORE for score in by_wind):
         raise ValueError("scores are four numbers of points, east's first, none below 0")
     return [by_wind[(wind + place) % SEATS] for place in range(SEATS)]

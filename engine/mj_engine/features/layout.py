@@ -46,6 +46,7 @@ class Scalar:
 
 
 Feature = Plane | Scalar
+_MOST = {Plane: 127, Scalar: 255}  # a plane is worked out in signed bytes
 
 
 class Slot(NamedTuple):
@@ -78,6 +79,9 @@ class ScalarChannels(NamedTuple):
 class Layout:
     def __init__(self, features: Iterable[Feature]) -> None:
         self.features = {feature.name: feature for feature in features}
+        for feature in self.features.values():
+            if not 1 <= feature.maximum <= (most := _MOST[type(feature)]):
+                raise ValueError(f"the maximum of {feature.name} must be from 1 to {most}")
         self.names = tuple(self.features)
         self.planes = [f for f in self.features.values() if isinstance(f, Plane)]
         self.scalars = [f for f in self.features.values() if isinstance(f, Scalar)]

@@ -20,7 +20,7 @@ TENHOUI = 11
 HELD_OUT_PERCENT = 2
 
 Date = Annotated[str | None, tyro.conf.arg(metavar="DATE")]
-Room = Literal["general", "upper", "special", "phoenix"]
+Room = Literal["general", "upper", "special", "phoenix"]  # the engine's would load numpy for --help
 
 
 def dan_of(player: "PlayerInfo") -> int | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mj_agent.model import Model
 from mj_agent.network.settings import Head
-from mj_agent.policy import TILE_HEADS, Prediction, softmax
+from mj_agent.policy import LEGAL_KINDS, TILE_HEADS, Prediction, softmax
 from mj_datasets.batch import CHOICE_GROUPS, Batch, RowKind, row_mask, was_legal
 from mj_engine.features.layout import Layout
 from mj_trainer.evaluation.tally import Slices, Tally
@@ -100,7 +100,7 @@ class Scores:
     def _add_tiles(self, batch: Batch, prediction: Prediction) -> None:
         """Which tile, or which run, where the choice was made and left more than one."""
         actions, heads = batch.actions, self._model.heads
-        for head, legal in ((Head.RIICHI, "legal_riichis"), (Head.KAN, "legal_kans")):
+        for head, legal in zip(TILE_HEADS[1:], LEGAL_KINDS[1:], strict=True):
             if head in heads:
                 rows = np.isin(actions["choice"], CHOICE_GROUPS[head])
                 rows &= np.bitwise_count(actions[legal]) > 1
