@@ -30,8 +30,7 @@ class Window:
         self._order = order
         self._filled = 0
         self._arrays = {name: array[:size] for name, array in arrays.items()}
-        self._games = np.full(size, NO_GAME)
-        self._rows = np.zeros(size, np.int32)
+        self._places = np.full((size, 2), (NO_GAME, 0), np.int32)  # each row's game and number
 
     def __len__(self) -> int:
         return len(self._order)
@@ -44,13 +43,13 @@ class Window:
         place = slice(self._filled, self._filled + len(game.rows))
         total = len(game.actions)
         for name, array in self._arrays.items():
-            if name == "features" and len(game.rows) == total:
+            if name in ("features", "hidden") and len(game.rows) == total:
                 game.sample.unpack_into(name, array, place)
                 continue
             values = game.actions if name == "actions" else game.sample.array(name, total)
             values = values.view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
-        self._games[place], self._rows[place] = game.number, game.rows
+        self._places[place, 0], self._places[place, 1] = game.number, game.rows
         self._filled = place.stop
 
     def pad(self) -> None:
@@ -64,12 +63,13 @@ class Window:
     def batch(self, start: int, stop: int) -> Batch:
         picks = self._order[start:stop]
         arrays = {name: array.take(picks, axis=0) for name, array in self._arrays.items()}
+        games, rows = self._places.take(picks, axis=0).T
         return Batch(
             features=arrays["features"],
             actions=_records(arrays["actions"], ACTION),
             weights=(picks < self._filled).astype(np.float32),
-            games=self._games[picks],
-            rows=self._rows[picks],
+            games=games.astype(np.int64),
+            rows=rows.copy(),
             hidden=arrays.get("hidden"),
             outcomes=_records(arrays["outcomes"], OUTCOME) if "outcomes" in arrays else None,
         )
