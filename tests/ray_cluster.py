@@ -25,6 +25,7 @@ def ray_environment(home):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # it would still report that they are off
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # take loopback rather than probe for a route
+        "RAY_worker_niceness": "0",  # or the other tests starve its workers
     }
 
 
