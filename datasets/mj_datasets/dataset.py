@@ -7,7 +7,14 @@ from pathlib import Path
 
 from mj_datasets.errors import MjError
 from mj_datasets.files import expanded
-from mj_datasets.manifest import DAMAGED, MANIFEST, Manifest, Shard, digest_of, retired_path
+from mj_datasets.manifest import (
+    DAMAGED,
+    MANIFEST,
+    Manifest,
+    Shard,
+    digest_of,
+    paths_to_try,
+)
 from mj_datasets.samples import Sample, read_samples
 from mj_datasets.storage import Cache, Remote, open_storage
 from mj_engine.features.declarations import FEATURES, HIDDEN
@@ -59,8 +66,7 @@ class Dataset:
         if self._cache and (cached := self._cache.get(key)) and file.matches(cached):
             return cached
         fault = "is missing"
-        # The first place comes again, because a transfer can be at fault rather than the file.
-        for path in (file.path, retired_path(shard.name, part), file.path):
+        for path in paths_to_try(shard, part):
             with contextlib.suppress(FileNotFoundError):
                 data = self.storage.read(path)
                 if file.matches(data):

@@ -33,6 +33,11 @@ def part_path(name: str, part: str) -> str:
     return f"{split}/{name}.tar" if part == "tar" else f"index/{part}/{name}.parquet"
 
 
+def paths_to_try(shard: "Shard", part: str) -> tuple[str, str, str]:
+    """The first place comes again, because a transfer can be at fault rather than the file."""
+    return shard.files[part].path, retired_path(shard.name, part), shard.files[part].path
+
+
 def retired_path(name: str, part: str) -> str:
     # No table keeps its suffix here, so that no glob for Parquet files counts a game twice.
     return f"{RETIRED}/{name}.{part}"

@@ -161,7 +161,7 @@ class TarWriter:
 
 
 def _tar_header(name: str, size: int) -> bytes:
-    """What tarfile would write, which takes ten times as long."""
+    """What tarfile would write, without its slow formatting of every field."""
     header = bytearray(_BLANK_TAR_HEADER)
     memoryview(header)[: tarfile.LENGTH_NAME] = name.encode().ljust(tarfile.LENGTH_NAME, b"\0")
     header[_TAR_SIZE_FIELD], header[_TAR_CHECKSUM_FIELD] = b"%011o" % size, b" " * 7

@@ -1,6 +1,5 @@
 """The compiled short cut through an mjlog gives what the reader gives, or gives up."""
 
-import os
 import random
 import re
 from dataclasses import fields
@@ -13,6 +12,7 @@ from mj_engine import Rules
 from mj_etl.formats import write_game
 from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog
 from mj_etl.importing import find_logs
+from tests.fuzz.mutation import EFFORT
 from tests.games import played_games
 
 PIECES = [
@@ -56,7 +56,7 @@ def changed(data, dice):
 
 
 def test_a_changed_log_is_read_alike_or_left_to_the_reader():
-    dice, count = random.Random(0), 1500 * int(os.environ.get("MJ_FUZZ", 1))
+    dice, count = random.Random(0), 1500 * EFFORT
     games = played_games(20, rules=Rules(hanchan=False))
     logs = [write_game(game, "mjlog") for game in games]
     taken = [is_scanned(changed(dice.choice(logs), dice)) for _ in range(count)]

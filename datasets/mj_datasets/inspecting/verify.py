@@ -21,6 +21,7 @@ from mj_datasets.manifest import (
     TABLES,
     File,
     Shard,
+    paths_to_try,
     retired_path,
 )
 from mj_datasets.storage import Remote, Storage
@@ -124,8 +125,7 @@ def _shard_faults(dataset: Dataset, shard: Shard) -> list[Fault]:
 def _fetch(storage: Storage, shard: Shard, part: str) -> bytes | str:
     """The file, or what is wrong with it."""
     file, size = shard.files[part], None
-    # The first place comes again, because a transfer can be at fault rather than the file.
-    for path in (file.path, retired_path(shard.name, part), file.path):
+    for path in paths_to_try(shard, part):
         try:
             data = storage.read(path)
         except FileNotFoundError:

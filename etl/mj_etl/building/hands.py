@@ -48,7 +48,7 @@ def _read_hands(features: Any, text: Any, lengths: Any, offered: Any) -> int:
 
 @inner
 def _spell(row: Any, text: Any, start: int) -> int:
-    # Writing all that a kind may need and keeping some is three times faster than branching.
+    # Writing all that a kind may need and keeping some spares a branch for each copy.
     end, held = start, _kinds_in(row, _HAND)
     for kind in members(held):
         suit, rank = divmod(np.uint64(kind), np.uint64(RANKS))

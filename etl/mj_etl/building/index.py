@@ -225,7 +225,7 @@ def _by_seat(values: NDArray[Any], unknown: NDArray[np.bool_] | None = None) -> 
 def _yaku_names(held: NDArray[np.bool_]) -> pa.Array:
     ends = np.append(0, held.sum(axis=1).cumsum()).astype(np.int32)
     names = [yaku.name.lower() for yaku in Yaku]
-    # Arrow's `take` would import pyarrow.compute, which delays every build by 50 ms.
+    # Arrow's `take` would import pyarrow.compute, which delays the start of every build.
     listed = pa.array([names[yaku] for yaku in held.nonzero()[1].tolist()], pa.string())
     return pa.ListArray.from_arrays(ends, listed)
 

@@ -89,7 +89,7 @@ def four(values: Sequence[T], what: str) -> Sequence[T]:
 
 
 def whole_number(value: object, bits: int = 32) -> int:
-    """A number from JSON that a signed field of a result can hold."""
+    """A number from a log that a signed field of a result can hold."""
     if type(value) is not int or value.bit_length() >= bits:
         raise ValueError(f"{value!r:.40} is not a whole number that can stand here")
     return value

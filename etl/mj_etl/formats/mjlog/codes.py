@@ -5,7 +5,7 @@ A *tile id* is one of the 136 physical tiles: four times its kind, plus which co
 
 from collections.abc import Sequence
 from enum import IntFlag
-from functools import cache
+from functools import cache, lru_cache
 
 from mj_engine.events import SEATS, USES_RED, Ending, EventType, event
 from mj_engine.game import Room
@@ -57,6 +57,7 @@ def tiles_by_id(red_fives: bool) -> tuple[int, ...]:
     return tuple(tiles)
 
 
+@lru_cache(maxsize=2**15)
 def meld_event(seat: int, code: int, red_fives: bool) -> int:
     """The event of `<N who=seat m=code>`."""
     tiles = tiles_by_id(red_fives)

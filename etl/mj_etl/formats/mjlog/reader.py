@@ -195,7 +195,7 @@ class _Reader:
 
     def meld(self, attributes: Attributes) -> None:
         seat, code = seat_of(attributes["who"]), int(attributes["m"])
-        self.record.events.append(tables.meld_event(seat, code, self.rules.red_fives))
+        self.record.events.append(codes.meld_event(seat, code, self.rules.red_fives))
 
     def dora(self, attributes: Attributes) -> None:
         (indicator,) = look_up(attributes["hai"], self.tables.dora)

@@ -23,7 +23,7 @@ from mj_engine.events import (
 from mj_engine.jit import Record, blank, inner, kernel
 from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN, unstated_results
 from mj_engine.tiles import dora_of
-from mj_etl.formats.mjlog import codes, tables
+from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
 from mj_etl.formats.mjlog.tags import (
     NOT_PLAIN,
@@ -91,7 +91,7 @@ def scan_play(text: bytes, red_fives: bool) -> Play | None:
     events = packed.view(EVENT)
     at = (events["type"] == _MELD).nonzero()[0]
     melds = events.take(at).tolist()
-    packed[at] = [tables.meld_event(seat, code, red_fives) for _, seat, _, _, code in melds]
+    packed[at] = [codes.meld_event(seat, code, red_fives) for _, seat, _, _, code in melds]
     return Play(events, claims[:claim_count], text[owari : text.index(b'"', owari)].decode())
 
 

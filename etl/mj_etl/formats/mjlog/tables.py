@@ -75,11 +75,6 @@ def score_event(seat: int, hundreds: str) -> int:
     return event(EventType.SCORE, seat, value=points_of(hundreds))
 
 
-@lru_cache(maxsize=2**15)
-def meld_event(seat: int, code: int, red_fives: bool) -> int:
-    return codes.meld_event(seat, code, red_fives)
-
-
 @lru_cache(maxsize=SEATS**2)
 def win_event(winner: str, source: str) -> int:
     return event(EventType.WIN, seat_of(winner), value=seat_of(source))
