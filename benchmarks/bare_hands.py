@@ -17,7 +17,7 @@ from mj_agent.asking.filling import USUAL_TURN, fill
 from mj_agent.asking.question import read_question
 from mj_datasets import Index
 from mj_engine import TILE_NAMES
-from mj_engine.position import observe_positions
+from mj_engine.drivers.position import observe_positions
 
 
 def main(shards: str, /, model: str = "starter", split: str = "val", positions: int = 2000) -> None:

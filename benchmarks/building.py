@@ -13,8 +13,8 @@ from lxml import etree
 from riichienv import MjaiReplay
 
 from benchmarks.measuring import Section, Usage, medians, one_core, rate, run
-from mj_datasets.samples import TarWriter
-from mj_datasets.store import LogStore
+from mj_datasets.shards.samples import TarWriter
+from mj_datasets.store.logs import LogStore
 from mj_etl.formats import replay_log, write_game
 
 PEER, PEER_GAMES = "riichienv's replay with encode()", 200

@@ -19,7 +19,7 @@ from typing import Literal
 import tyro
 
 from benchmarks.measuring import run
-from mj_datasets.store import Log
+from mj_datasets.store.logs import Log
 from mj_etl.importing import find_logs
 
 CODECS = {"gzip": gzip, "bz2": bz2}

@@ -11,7 +11,7 @@ import polars as pl
 import tyro
 
 from benchmarks.measuring import run
-from mj_datasets.store import Log, LogStore
+from mj_datasets.store.logs import Log, LogStore
 
 EPOCH = "import sys, mj_datasets as m; print(sum(map(len, m.Stream(sys.argv[1], hidden=True))))"
 

@@ -11,11 +11,11 @@ from jansou.analysis.shanten import shanten_counts
 from riichienv import calculate_shanten
 
 from benchmarks.measuring import Section, medians, one_core, rate
-from mj_engine.events import HAND_SIZE
-from mj_engine.hand import HAND, change_count
-from mj_engine.jit import blank, kernel
-from mj_engine.shanten import outlook, shanten
-from mj_engine.tiles import COPIES, KINDS
+from mj_engine.compiling.jit import blank, kernel
+from mj_engine.hand.hand import HAND, change_count
+from mj_engine.hand.shanten import outlook, shanten
+from mj_engine.hand.tiles import COPIES, KINDS
+from mj_engine.rules.events import HAND_SIZE
 
 PEER, HANDS = "riichienv", 100_000
 

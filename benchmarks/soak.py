@@ -15,8 +15,8 @@ import tyro
 from numpy.typing import NDArray
 
 from mj_agent import Questions, load_player
-from mj_datasets import cli
-from mj_datasets.store import Log, LogStore
+from mj_common import cli
+from mj_datasets.store.logs import Log, LogStore
 from mj_engine import Ending, Simulator
 from mj_etl.formats import replay_log
 from mj_etl.formats.mjlog.writer import write_mjlog

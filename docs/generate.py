@@ -16,7 +16,9 @@ from unittest import mock
 import tyro
 
 from mj_agent import checkpoint
-from mj_datasets import cli, manifest, samples, store
+from mj_common import cli
+from mj_datasets.shards import manifest, samples
+from mj_datasets.store import logs as store
 from mj_engine import Choice, Ending, EventType
 from mj_engine.features.reference import reference as features
 from mj_trainer import runs

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache
 
-from mj_engine.game import PlayerInfo
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.building.filters import Filters
 from mj_etl.commands import build_shards
 from mj_etl.formats import deal_hash, write_game

@@ -4,8 +4,8 @@ import os
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
-from mj_engine.position import Position, observe_positions
-from mj_engine.tiles import parse_tiles
+from mj_engine.drivers.position import Position, observe_positions
+from mj_engine.hand.tiles import parse_tiles
 from mj_etl.formats import replay_log, write_game
 from tests.games import played_games
 

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from mj_engine import FEATURES, Choice, Rules, Simulator
-from mj_engine.decisions import CHOICES
-from mj_engine.game import PlayerInfo
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES
+from mj_engine.rules.game import PlayerInfo
 
 # How much the player likes each Choice, before up to 1 of noise is added.
 TASTES = np.array([0, 0.7, -0.5, -0.5, -0.5, -0.2, 0.6, 2, 0.3, 0])

@@ -9,8 +9,8 @@ from riichienv import GameRule, RiichiEnv
 
 from mj_agent.mjai.guest import as_seen
 from mj_engine import Choice
-from mj_engine.spectator import Spectator
-from mj_engine.tiles import KIND_OF, kinds_in
+from mj_engine.drivers.spectator import Spectator
+from mj_engine.hand.tiles import KIND_OF, kinds_in
 from mj_etl.formats import write_game
 from mj_etl.formats.mjai.names import TILE_BY_NAME
 from mj_etl.formats.mjai.translator import Translator

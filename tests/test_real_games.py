@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from riichienv import MjaiReplay
 
-from mj_datasets.store import Log
+from mj_datasets.store.logs import Log
 from mj_engine import EventType, ReplayError, replay_game
 from mj_etl.formats import Skipped, Unreadable, moves_hash, read_game, replay_log, write_game
 from mj_etl.importing import find_logs

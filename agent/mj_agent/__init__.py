@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mj_engine.exports import lazy_exports
+from mj_common.exports import lazy_exports
 
 if TYPE_CHECKING:
     from mj_agent.arena.match import Match, play_match

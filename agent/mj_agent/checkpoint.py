@@ -13,8 +13,8 @@ from torch import Tensor
 
 from mj_agent.model import Model
 from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
-from mj_datasets.errors import MjError
-from mj_datasets.files import expanded, write_bytes
+from mj_common.errors import MjError
+from mj_common.files import expanded, write_bytes
 from mj_engine.features.declarations import FEATURES
 
 VERSION = 1

@@ -6,7 +6,7 @@ import platform
 import torch
 from torch import Tensor
 
-from mj_datasets.errors import UsageError
+from mj_common.errors import UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 

@@ -14,13 +14,13 @@ from mj_agent.network.rank import STANDING
 from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_agent.network.trunk import Inputs
 from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_HEADS, Floats, Prediction, known_choices
-from mj_datasets.errors import MjError
-from mj_datasets.tensors import Expander, bit_masks
-from mj_engine.decisions import CHOICES
+from mj_common.errors import MjError
+from mj_datasets.loading.tensors import Expander, bit_masks
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Layout
 from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images, kind_images
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES
 
 _CPU_ROWS, _GPU_ROWS = 128, 8192  # at once: on a CPU, more in fp32 would spill from the cache
 

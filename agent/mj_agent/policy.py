@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.network.settings import Head
-from mj_datasets.batch import CHOICE_GROUPS
-from mj_engine.decisions import TILE_MASKS, Choice
+from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_engine.features.declarations import FEATURES
-from mj_engine.tiles import NO_TILE
+from mj_engine.hand.tiles import NO_TILE
+from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 MASKED = -1e9
 """The logit of a move that is ruled out. It is finite, so that 0 × log 0 is 0 in an entropy."""

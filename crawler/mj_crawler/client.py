@@ -13,9 +13,9 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from mj_common import cli
+from mj_common.errors import MjError
 from mj_crawler.etiquette import Clock, Visit
-from mj_datasets import cli
-from mj_datasets.errors import MjError
 
 ATTEMPTS = 4
 MAX_WAIT = 15 * 60

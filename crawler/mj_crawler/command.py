@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from mj_common import cli
 from mj_crawler.options import CrawlOptions
-from mj_datasets import cli
 
 
 def _crawl(options: CrawlOptions) -> cli.Result:

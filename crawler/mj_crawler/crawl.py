@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_common.files import expanded
 from mj_crawler import id_files
 from mj_crawler.client import Client, Stopped
 from mj_crawler.discovery import Discovery
@@ -10,10 +13,7 @@ from mj_crawler.download import Answer, Downloader
 from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, TERMS, Clock, Visit
 from mj_crawler.options import CrawlOptions
 from mj_crawler.queue import DONE, GONE, PENDING, Queue, Selection
-from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.files import expanded
-from mj_datasets.store import LogStore
+from mj_datasets.store.logs import LogStore
 
 BYTES_PER_GAME = 7_600
 """A gzipped four-player hanchan. The store takes about as much."""

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from mj_common import cli
 from mj_crawler import id_files, index
 from mj_crawler.client import Client, Gone, Stopped, TryAgain, gunzip
 from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, Poll
 from mj_crawler.index import MAX_INDEX_BYTES, IndexFile, Listing
 from mj_crawler.queue import Queue, Selection
 from mj_crawler.yearly import YearlyArchive
-from mj_datasets import cli
 
 RECENT = "/sc/raw/list.cgi"
 OLD = "/sc/raw/list.cgi?old"

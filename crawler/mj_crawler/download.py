@@ -4,11 +4,11 @@ import enum
 from collections import Counter, defaultdict, deque
 from functools import partial
 
+from mj_common import cli
 from mj_crawler.client import Client, Gone, Stopped, TryAgain, gunzip
 from mj_crawler.identity import AlreadyStored, Verifier
 from mj_crawler.queue import DONE, GONE, PENDING, SERVED, Queue
-from mj_datasets import cli
-from mj_datasets.store import MAX_LOG_BYTES, Log
+from mj_datasets.store.logs import MAX_LOG_BYTES, Log
 
 MISSES_BEFORE_DOUBT = 4
 MISSES_BEFORE_DOUBT_ONCE_SERVED = 40

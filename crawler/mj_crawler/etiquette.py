@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from mj_datasets import files
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.tenhou_id import JAPAN
+from mj_common import files
+from mj_common.errors import MjError, UsageError
+from mj_common.tenhou_id import JAPAN
 
 TENHOU = "https://tenhou.net"
 DEFAULT_DELAY = 2.0

@@ -7,12 +7,12 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_common.tenhou_id import find_ids
 from mj_crawler import index
 from mj_crawler.client import TryAgain, gunzip
 from mj_crawler.index import MAX_INDEX_BYTES, Listing
-from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.tenhou_id import find_ids
 
 _LINES_TO_NAME = 10
 _BATCH = 10_000

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from lxml import etree
 
+from mj_common.tenhou_id import find_id
 from mj_crawler.client import TryAgain
 from mj_crawler.queue import Queue
-from mj_datasets.store import StoredLog
-from mj_datasets.tenhou_id import find_id
+from mj_datasets.store.logs import StoredLog
 
 
 class AlreadyStored(TryAgain):

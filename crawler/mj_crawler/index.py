@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mj_common.tenhou_id import TenhouId, find_id
 from mj_crawler.client import TryAgain, gunzip, is_gzip
-from mj_datasets.tenhou_id import TenhouId, find_id
 
 MAX_INDEX_BYTES = 64 * 2**20
 """For an index or a file of ids, unpacked. A day's `scc` file has about 200 kB."""

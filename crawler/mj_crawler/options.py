@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import tyro
 
+from mj_common import cli
+from mj_common.errors import UsageError
 from mj_crawler import etiquette
-from mj_datasets import cli
-from mj_datasets.errors import UsageError
 
 FIRST_YEAR = 2009
 """When the Phoenix room opened. Only its games are indexed with their ids."""

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from mj_common.errors import MjError
 from mj_crawler.index import IndexFile, Listing
-from mj_datasets.errors import MjError
-from mj_datasets.store import LogStore, StoredLog
+from mj_datasets.store.logs import LogStore, StoredLog
 
 PENDING, GONE, DONE = "pending", "gone", "done"
 SERVED = "HTTP 200"

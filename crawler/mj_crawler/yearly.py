@@ -6,9 +6,9 @@ from pathlib import Path
 
 import requests
 
+from mj_common import cli, files
 from mj_crawler import index
 from mj_crawler.client import Advanced, Client, TryAgain, chunks
-from mj_datasets import cli, files
 
 MAX_ARCHIVE_BYTES = 4 * 2**30
 

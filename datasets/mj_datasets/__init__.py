@@ -1,17 +1,17 @@
-"""Data at rest: the data folder, the log store, shards, their index and the loader."""
+"""Data at rest: the log store, shards, their index and the loader."""
 
 from typing import TYPE_CHECKING
 
-from mj_engine.exports import lazy_exports
+from mj_common.errors import MjError
+from mj_common.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from mj_datasets.batch import Batch
-    from mj_datasets.dataset import DamagedShard, Dataset
-    from mj_datasets.errors import MjError
     from mj_datasets.inspecting.index import Index
     from mj_datasets.inspecting.rows import Rows
-    from mj_datasets.stream import Stream
-    from mj_datasets.tensors import Expander, Tensors, WorkerStream
+    from mj_datasets.loading.batch import Batch
+    from mj_datasets.loading.stream import Stream
+    from mj_datasets.loading.tensors import Expander, Tensors, WorkerStream
+    from mj_datasets.shards.dataset import DamagedShard, Dataset
 
 __all__ = [
     "Batch",
@@ -29,12 +29,11 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "batch": "Batch",
-        "dataset": "DamagedShard Dataset",
-        "errors": "MjError",
+        "loading.batch": "Batch",
+        "shards.dataset": "DamagedShard Dataset",
         "inspecting.index": "Index",
         "inspecting.rows": "Rows",
-        "stream": "Stream",
-        "tensors": "Expander Tensors WorkerStream",
+        "loading.stream": "Stream",
+        "loading.tensors": "Expander Tensors WorkerStream",
     },
 )

@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from mj_engine.exports import lazy_exports
+from mj_common.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from mj_engine.decisions import Choice
-    from mj_engine.events import TSUMOGIRI, USES_RED, Ending, EventType
+    from mj_engine.drivers.replay import ReplayError, replay_game
+    from mj_engine.drivers.simulator.reports import Ended, IllegalAction, Pending
+    from mj_engine.drivers.simulator.simulator import Simulator
     from mj_engine.features.declarations import FEATURES, HIDDEN
-    from mj_engine.game import Game, Rules
-    from mj_engine.replay import ReplayError, replay_game
-    from mj_engine.results import Yaku
-    from mj_engine.simulator.reports import Ended, IllegalAction, Pending
-    from mj_engine.simulator.simulator import Simulator
-    from mj_engine.tiles import TILE_NAMES
+    from mj_engine.hand.tiles import TILE_NAMES
+    from mj_engine.rules.decisions import Choice
+    from mj_engine.rules.events import TSUMOGIRI, USES_RED, Ending, EventType
+    from mj_engine.rules.game import Game, Rules
+    from mj_engine.rules.results import Yaku
 
 __all__ = [
     "FEATURES",
@@ -38,14 +38,14 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "decisions": "Choice",
-        "events": "TSUMOGIRI USES_RED Ending EventType",
+        "rules.decisions": "Choice",
+        "rules.events": "TSUMOGIRI USES_RED Ending EventType",
         "features.declarations": "FEATURES HIDDEN",
-        "game": "Game Rules",
-        "replay": "ReplayError replay_game",
-        "results": "Yaku",
-        "simulator.reports": "Ended IllegalAction Pending",
-        "simulator.simulator": "Simulator",
-        "tiles": "TILE_NAMES",
+        "rules.game": "Game Rules",
+        "drivers.replay": "ReplayError replay_game",
+        "rules.results": "Yaku",
+        "drivers.simulator.reports": "Ended IllegalAction Pending",
+        "drivers.simulator.simulator": "Simulator",
+        "hand.tiles": "TILE_NAMES",
     },
 )

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mj_engine.exports import lazy_exports
+from mj_common.exports import lazy_exports
 
 if TYPE_CHECKING:
     from mj_etl.formats import Skipped, Unreadable, read_game, recognise, write_game

@@ -10,11 +10,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from mj_datasets import cli, files
-from mj_datasets.errors import MjError
-from mj_datasets.store import FORMATS, MAX_LOG_BYTES, Log, StoredLog
-from mj_engine.game import Game
-from mj_engine.replay import ReplayError
+from mj_common import cli, files
+from mj_common.errors import MjError
+from mj_datasets.store.logs import FORMATS, MAX_LOG_BYTES, Log, StoredLog
+from mj_engine.drivers.replay import ReplayError
+from mj_engine.rules.game import Game
 from mj_etl import formats
 from mj_etl.formats.mjlog.document import tidied
 from mj_etl.importing import Reason, Rejection

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings
-from mj_engine.decisions import ACTION
 from mj_engine.features.declarations import FEATURES
+from mj_engine.rules.decisions import ACTION
 
 
 @pytest.fixture

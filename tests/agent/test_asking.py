@@ -10,9 +10,9 @@ from mj_agent import ask
 from mj_agent.asking.notation import read_round, read_tiles
 from mj_agent.commands.ask import main
 from mj_engine import FEATURES
-from mj_engine.events import DECLARES_RIICHI, TSUMOGIRI
-from mj_engine.position import Discard, Meld, Position, observe_positions
-from mj_engine.tiles import TILE_NAMES, format_tiles, parse_tiles
+from mj_engine.drivers.position import Discard, Meld, Position, observe_positions
+from mj_engine.hand.tiles import TILE_NAMES, format_tiles, parse_tiles
+from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
 from mj_trainer.commands import evaluate
 from tests.engine.script import Round
 

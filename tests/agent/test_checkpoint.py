@@ -7,7 +7,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from mj_agent import Head, checkpoint, load_model, save_model
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
 
 

@@ -5,9 +5,9 @@ import torch
 from mj_agent import PRESETS, Head, Model, NetworkSettings
 from mj_agent.network.blocks import TOKEN_KINDS, SuitConvolution
 from mj_agent.policy import MASKED, Prediction
-from mj_engine.decisions import Choice
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.symmetry import byte_sources, choice_images, kind_images
+from mj_engine.rules.decisions import Choice
 
 
 def test_the_suit_convolution_and_its_gradients_equal_torchs_convolution():

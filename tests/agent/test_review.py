@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from mj_agent import Head, load_player, play_match, save_model
 from mj_agent.commands.review import main
 from mj_engine import Rules, replay_game
-from mj_engine.game import PlayerInfo
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import write_game
 from tests.crawler.conftest import site  # noqa: F401
 from tests.games import played_games

@@ -4,11 +4,11 @@ from datetime import datetime
 import pytest
 import tyro
 
+from mj_common.tenhou_id import JAPAN
 from mj_crawler.command import main
 from mj_crawler.crawl import crawl as crawl_with_options
 from mj_crawler.options import CrawlOptions
-from mj_datasets.store import LogStore
-from mj_datasets.tenhou_id import JAPAN
+from mj_datasets.store.logs import LogStore
 from tests.crawler.stand_in import FakeClock, StandIn
 
 

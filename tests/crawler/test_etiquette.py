@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from mj_common.errors import MjError, UsageError
 from mj_crawler import etiquette
-from mj_datasets.errors import MjError, UsageError
 from tests.crawler import stand_in
 from tests.crawler.stand_in import OLD, RECENT, log_path, status, tiny_logs
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from tests.crawler import stand_in
 from tests.crawler.stand_in import RECENT, body, log_path, scc_files, status, tiny_logs, zipped
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from mj_engine.game import PlayerInfo
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.commands import build_shards
 from mj_etl.formats import write_game
 from tests.crawler import stand_in

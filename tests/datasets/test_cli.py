@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from mj_datasets import cli, files
-from mj_datasets.errors import MjError, UsageError
+from mj_common import cli, files
+from mj_common.errors import MjError, UsageError
 
 
 @dataclass

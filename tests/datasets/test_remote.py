@@ -8,10 +8,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mj_datasets import storage
-from mj_datasets.dataset import DamagedShard, Dataset
-from mj_datasets.errors import MjError
-from mj_datasets.stream import Stream
+from mj_common.errors import MjError
+from mj_datasets.loading.stream import Stream
+from mj_datasets.shards import storage
+from mj_datasets.shards.dataset import DamagedShard, Dataset
 from tests.built import build, sample_games, small_data, write_logs
 
 

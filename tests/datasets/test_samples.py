@@ -4,7 +4,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from mj_datasets.samples import Sample, TarWriter, read_samples
+from mj_datasets.shards.samples import Sample, TarWriter, read_samples
 from mj_engine import replay_game
 from tests.games import played_games
 

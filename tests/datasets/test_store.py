@@ -6,9 +6,9 @@ from datetime import datetime
 import pytest
 import zstandard
 
-from mj_datasets.errors import MjError
-from mj_datasets.store import MAX_LOG_BYTES, Log, LogStore, Outcome, StoredLog
-from mj_datasets.tenhou_id import JAPAN, find_id
+from mj_common.errors import MjError
+from mj_common.tenhou_id import JAPAN, find_id
+from mj_datasets.store.logs import MAX_LOG_BYTES, Log, LogStore, Outcome, StoredLog
 
 
 @pytest.fixture

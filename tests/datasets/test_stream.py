@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mj_datasets.batch import NO_GAME, ROW_KINDS, row_mask
-from mj_datasets.dataset import DamagedShard, Dataset
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.manifest import Manifest
-from mj_datasets.stream import NoRows, Position, Stream
+from mj_common.errors import MjError, UsageError
+from mj_datasets.loading.batch import NO_GAME, ROW_KINDS, row_mask
+from mj_datasets.loading.stream import NoRows, Position, Stream
+from mj_datasets.shards.dataset import DamagedShard, Dataset
+from mj_datasets.shards.manifest import Manifest
 from tests.built import PLAYERS, small_data
 
 
@@ -83,7 +83,7 @@ def test_every_row_comes_once_an_epoch_over_all_ranks(dataset, index, split, row
 def test_data_loader_workers_share_a_rank(dataset, index):
     from torch.utils.data import DataLoader
 
-    from mj_datasets.tensors import WorkerStream
+    from mj_datasets.loading.tensors import WorkerStream
 
     seen = []
     for rank in range(2):
@@ -95,7 +95,7 @@ def test_data_loader_workers_share_a_rank(dataset, index):
 def test_data_loader_workers_can_be_restored(dataset):
     from torch.utils.data import DataLoader
 
-    from mj_datasets.tensors import WorkerStream
+    from mj_datasets.loading.tensors import WorkerStream
 
     stream = Stream(dataset, "val", 64, epochs=2, window_rows=200)
     loader = DataLoader(WorkerStream(stream), batch_size=None, num_workers=2)

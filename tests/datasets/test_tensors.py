@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from mj_datasets.stream import Stream
-from mj_datasets.tensors import Augmenter, Expander, Tensors
-from mj_engine.decisions import Choice
+from mj_datasets.loading.stream import Stream
+from mj_datasets.loading.tensors import Augmenter, Expander, Tensors
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_engine.features.layout import Plane
 from mj_engine.features.symmetry import SUIT_ORDERS, SYMMETRIES, kind_images
-from mj_engine.tiles import kinds_in, parse_tiles
+from mj_engine.hand.tiles import kinds_in, parse_tiles
+from mj_engine.rules.decisions import Choice
 from tests.built import small_data
 
 

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from mj_engine.hand import HAND, add_tile, change_count, make_meld
-from mj_engine.jit import blank, kernel
-from mj_engine.scoring import hand_value
-from mj_engine.shanten import orphans_shanten, outlook, pairs_shanten, regular_shanten, spare_kinds
-from mj_engine.yaku import Win
+from mj_engine.compiling.jit import blank, kernel
+from mj_engine.hand.hand import HAND, add_tile, change_count, make_meld
+from mj_engine.hand.scoring import hand_value
+from mj_engine.hand.shanten import (
+    orphans_shanten,
+    outlook,
+    pairs_shanten,
+    regular_shanten,
+    spare_kinds,
+)
+from mj_engine.hand.yaku import Win
 
 
 def shantens(counts):

@@ -13,9 +13,9 @@ from collections import Counter
 import numpy as np
 
 from mj_engine import FEATURES, TSUMOGIRI, Choice, EventType, Game, Rules, replay_game
-from mj_engine.events import DECLARES_RIICHI, event, event_array, indicator_event, round_start
-from mj_engine.spectator import Spectator
-from mj_engine.tiles import format_tiles, kinds_in, parse_tiles
+from mj_engine.drivers.spectator import Spectator
+from mj_engine.hand.tiles import format_tiles, kinds_in, parse_tiles
+from mj_engine.rules.events import DECLARES_RIICHI, event, event_array, indicator_event, round_start
 from tests.engine.probes import shantens
 
 CALLS = {name: EventType[name.upper()] for name in ("chi_low", "chi_middle", "chi_high", "pon")}

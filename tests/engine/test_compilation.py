@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mj_engine.cache import cache_folder, kept_array
-from mj_engine.jit import kernel
-from mj_engine.vectors import add_plane, kinds_with_bit, mark, total
+from mj_engine.compiling.cache import cache_folder, kept_array
+from mj_engine.compiling.jit import kernel
+from mj_engine.hand.vectors import add_plane, kinds_with_bit, mark, total
 
 
 @kernel

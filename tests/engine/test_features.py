@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from mj_datasets.batch import Batch
-from mj_datasets.tensors import Augmenter, Tensors
+from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine import FEATURES, HIDDEN, EventType, replay_game
+from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.features.layout import Layout, Plane, Scalar
 from mj_engine.features.reference import reference
 from mj_engine.features.symmetry import SUIT_ORDERS, SYMMETRIES, kind_images
-from mj_engine.position import Position, observe_positions
-from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, format_tiles, parse_tiles
+from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, format_tiles, parse_tiles
 from tests.engine.probes import shantens
 from tests.engine.script import Round
 from tests.games import bits, played_games

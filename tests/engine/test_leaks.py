@@ -3,12 +3,12 @@
 import numpy as np
 
 from mj_engine import Choice, EventType, Rules, Simulator, replay_game
+from mj_engine.compiling.jit import blank
+from mj_engine.drivers.simulator.walls import tile_set
+from mj_engine.drivers.spectator import Spectator, apply_seen, observe_seat
+from mj_engine.features.rows import empty_rows
 from mj_engine.features.view import WORKSPACE
-from mj_engine.jit import blank
-from mj_engine.rows import empty_rows
-from mj_engine.simulator.walls import tile_set
-from mj_engine.spectator import Spectator, apply_seen, observe_seat
-from mj_engine.table import new_tables
+from mj_engine.rules.table import new_tables
 from mj_etl.formats.melds import tiles_from_hand
 from tests.games import answers, played_games
 

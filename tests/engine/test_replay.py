@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mj_engine import Choice, EventType, ReplayError, replay_game
-from mj_engine.events import event
+from mj_engine.rules.events import event
 from tests.engine.script import Round
 from tests.games import played_games
 

@@ -3,7 +3,7 @@
 import pytest
 
 from mj_engine import Ending, ReplayError, Yaku
-from mj_engine.tiles import format_tiles
+from mj_engine.hand.tiles import format_tiles
 from tests.engine.script import Round
 
 PINFU = "234567m23456p88s"  # waits on 1p, 4p and 7p

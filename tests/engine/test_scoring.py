@@ -8,7 +8,7 @@ from mahjong.hand_calculating.hand_config import HandConfig, OptionalRules
 from mahjong.meld import Meld
 
 from mj_engine import EventType, Yaku
-from mj_engine.tiles import kind_set, kinds_in
+from mj_engine.hand.tiles import kind_set, kinds_in
 from tests.engine.probes import value
 
 POOLS = [

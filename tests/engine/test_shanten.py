@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mahjong.shanten import Shanten
 
-from mj_engine.tiles import KIND_OF, kind_set, parse_tiles
+from mj_engine.hand.tiles import KIND_OF, kind_set, parse_tiles
 from tests.engine.probes import shantens
 
 

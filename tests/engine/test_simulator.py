@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mj_engine import FEATURES, Choice, EventType, IllegalAction, Rules, Simulator, replay_game
-from mj_engine.simulator.walls import tile_set
+from mj_engine.drivers.simulator.walls import tile_set
 from tests.engine.walls import simulated
 from tests.games import answers, play_out, played_games
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mj_engine import TSUMOGIRI, USES_RED, Choice, Ending, EventType, Simulator
-from mj_engine.events import DECLARES_RIICHI
-from mj_engine.simulator import walls
+from mj_engine.drivers.simulator import walls
+from mj_engine.rules.events import DECLARES_RIICHI
 
 KANS = (EventType.OPEN_KAN, EventType.ADDED_KAN, EventType.CLOSED_KAN)
 DEAL, DORA, DRAW, DISCARD, URA, WIN, RYUUKYOKU = (

@@ -15,9 +15,9 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from mj_datasets.dataset import Dataset
-from mj_datasets.manifest import PARTS
-from mj_datasets.storage import Folder
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import PARTS
+from mj_datasets.shards.storage import Folder
 from tests.built import build, contents, sample_games, small_data, write_logs
 from tests.ray_cluster import kill, ray_cluster
 

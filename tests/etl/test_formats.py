@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from mj_engine import TSUMOGIRI, EventType, ReplayError, Rules
-from mj_engine.events import DECLARES_RIICHI
-from mj_engine.game import PlayerInfo
+from mj_engine.rules.events import DECLARES_RIICHI
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.commands import convert
 from mj_etl.formats import (
     Skipped,

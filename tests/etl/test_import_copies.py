@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mj_datasets.store import LogStore
+from mj_datasets.store.logs import LogStore
 from mj_etl.commands import build_shards
 from mj_etl.formats import write_game
 from mj_etl.importing import import_paths

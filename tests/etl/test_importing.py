@@ -14,7 +14,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mj_datasets.store import MAX_LOG_BYTES, Log, LogStore
+from mj_datasets.store.logs import MAX_LOG_BYTES, Log, LogStore
 from mj_etl.commands.import_logs import main
 from mj_etl.importing import Reason, Rejection, archives, find_logs, streams
 

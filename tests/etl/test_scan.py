@@ -7,7 +7,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from mj_datasets.store import Log
+from mj_datasets.store.logs import Log
 from mj_engine import Rules
 from mj_etl.formats import write_game
 from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
+from mj_common.errors import MjError
+from mj_common.tenhou_id import find_id
 from mj_crawler import id_files, identity, index
 from mj_crawler.client import TryAgain
-from mj_datasets.errors import MjError
-from mj_datasets.tenhou_id import find_id
 from tests.crawler.stand_in import scc_files, scc_line, tiny_logs, zipped
 from tests.fuzz.mutation import damaged, fuzz
 

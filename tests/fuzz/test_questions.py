@@ -9,7 +9,7 @@ from mj_agent import Head, Model, NetworkSettings
 from mj_agent.asking.answer import answer
 from mj_agent.asking.problems import read_problems
 from mj_agent.asking.question import read_question
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from tests.agent.test_asking import ROWS, sheet
 from tests.fuzz.mutation import damaged, fuzz
 

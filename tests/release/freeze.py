@@ -24,7 +24,7 @@ import torch
 from mj_agent import Head, Model, NetworkSettings, load_model, save_model
 from mj_agent.arena import match
 from mj_datasets import Stream
-from mj_datasets.store import LogStore
+from mj_datasets.store.logs import LogStore
 from mj_engine import Game, Rules, Simulator
 from mj_etl.building.filters import Filters
 from mj_etl.formats import deal_hash, write_game

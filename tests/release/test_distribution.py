@@ -66,14 +66,14 @@ def test_the_sdist_has_the_tests_and_docs_and_nothing_of_the_users(sdist):
     assert not any((sdist / stray).exists() for stray in STRAYS)
 
 
-def test_the_wheel_is_the_six_packages_whole_and_nothing_else(wheel):
+def test_the_wheel_is_the_seven_packages_whole_and_nothing_else(wheel):
     expected = {
         file.relative_to(package.parent).as_posix()
         for package in PACKAGES
         for file in files_under(package)
     }
     assert {name for name in wheel if ".dist-info/" not in name} == expected
-    assert len(PACKAGES) == 6 and all(f"{package.name}/py.typed" in wheel for package in PACKAGES)
+    assert len(PACKAGES) == 7 and all(f"{package.name}/py.typed" in wheel for package in PACKAGES)
     assert {"mj_agent/starter.safetensors", "mj_agent/review/templates/review.html"} < expected
 
 

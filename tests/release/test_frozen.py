@@ -11,9 +11,11 @@ from safetensors.numpy import load
 
 from mj_agent import checkpoint, load_model
 from mj_crawler.queue import Queue, Selection
-from mj_datasets import Dataset, Index, Stream, manifest, store
+from mj_datasets import Dataset, Index, Stream
 from mj_datasets.commands import inspect
-from mj_datasets.store import LogStore
+from mj_datasets.shards import manifest
+from mj_datasets.store import logs as store
+from mj_datasets.store.logs import LogStore
 from mj_engine import FEATURES, HIDDEN, replay_game
 from mj_etl.commands import import_logs
 from mj_etl.formats import read_game

@@ -12,10 +12,10 @@ import pytest
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.commands import inspect
-from mj_datasets.dataset import Dataset
 from mj_datasets.inspecting.verify import listing_faults, verify
-from mj_datasets.storage import Folder
-from mj_datasets.store import LogStore
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.storage import Folder
+from mj_datasets.store.logs import LogStore
 from mj_etl.formats import write_game
 from tests.built import build, named, write_logs
 from tests.crawler.conftest import site  # noqa: F401

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings, save_model
-from mj_engine.tiles import parse_tiles
+from mj_engine.hand.tiles import parse_tiles
 from mj_trainer.evaluation.tally import Tally, interval_over_games
 from tests.trainer.test_training import decisions
 

@@ -5,9 +5,9 @@ import torch
 
 from mj_agent import Head, Model, NetworkSettings
 from mj_agent.network.network import Outputs
-from mj_datasets.tensors import Tensors
-from mj_engine.decisions import Choice
+from mj_datasets.loading.tensors import Tensors
 from mj_engine.features.declarations import HIDDEN
+from mj_engine.rules.decisions import Choice
 from mj_trainer.losses import Losses, weighted_bce
 from mj_trainer.optimizer import Muon, schedule, update_average
 

@@ -8,8 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from mj_datasets.errors import UsageError
-from mj_datasets.files import expanded
+from mj_common.errors import UsageError
+from mj_common.files import expanded
 
 LENGTHS = ("steps", "epochs", "minutes")
 POSITIVE = math.ulp(0)

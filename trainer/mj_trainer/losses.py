@@ -16,9 +16,9 @@ from mj_agent.model import Model
 from mj_agent.network.network import VALUE_UNIT, Outputs
 from mj_agent.network.settings import Head
 from mj_agent.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
-from mj_datasets.tensors import Expander, Tensors
-from mj_engine.decisions import Choice
+from mj_datasets.loading.tensors import Expander, Tensors
 from mj_engine.features.layout import Layout
+from mj_engine.rules.decisions import Choice
 
 _TENPAI_WEIGHT, _WAIT_WEIGHT = 1.5, 4.0  # of the rare positive labels
 _HUGE_SWING = 3.0  # in VALUE_UNITs; errors beyond it, yakuman mostly, count linearly

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from mj_datasets.files import replacing, write_bytes
+from mj_common.files import replacing, write_bytes
 
 VERSION = 1
 LOW, HIGH = ".low", ".high"

@@ -14,11 +14,11 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from mj_agent.checkpoint import MODEL_FILE, read_tensors, write_tensors
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError
-from mj_datasets.files import remove_partial_files, write_json
-from mj_datasets.manifest import MANIFEST, Manifest
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_common.files import remove_partial_files, write_json
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import MANIFEST, Manifest
 from mj_trainer.config import LENGTHS, flag
 from mj_trainer.stopping import Stopped
 

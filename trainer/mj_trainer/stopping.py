@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mj_datasets.cli import INTERRUPTED
-from mj_datasets.errors import MjError
+from mj_common.cli import INTERRUPTED
+from mj_common.errors import MjError
 
 
 class Stopped(MjError):

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mj_agent.hardware import find_device
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 
 T = TypeVar("T")
 

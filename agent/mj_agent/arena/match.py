@@ -13,9 +13,9 @@ from mj_agent.arena.interval import mean_interval
 from mj_agent.arena.records import Records
 from mj_agent.mjai.guest import Guest
 from mj_agent.players.player import Player, Questions, decide_together
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from mj_engine import Game, IllegalAction, Rules, Simulator
-from mj_engine.events import SEATS
+from mj_engine.rules.events import SEATS
 
 MAX_SEED = 2**31 - 1
 MAX_GAMES = 10_000_000

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from mj_agent.players.player import Integers, Player, streams
 from mj_engine import Ended, Ending, Rules
-from mj_engine.events import SEATS
-from mj_engine.game import RIICHI_STICK, placement_points
-from mj_engine.results import RESULT
-from mj_engine.simulator.reports import STANDINGS
+from mj_engine.drivers.simulator.reports import STANDINGS
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import RIICHI_STICK, placement_points
+from mj_engine.rules.results import RESULT
 
 RATES = ("won", "dealt_in", "called", "riichi")
 MIXED = "mixed"

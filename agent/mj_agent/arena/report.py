@@ -9,8 +9,8 @@ from rich.cells import cell_len
 from mj_agent.arena.interval import mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.arena.records import MIXED
-from mj_datasets import cli
-from mj_engine.events import SEATS
+from mj_common import cli
+from mj_engine.rules.events import SEATS
 
 PHOENIX = {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170}
 """For each player and round, in the Phoenix hanchan of 2016 (blog.kobalab.net)."""

@@ -13,11 +13,11 @@ from mj_agent.checkpoint import load_model
 from mj_agent.model import Model
 from mj_agent.network.settings import Head
 from mj_agent.policy import softmax
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice
-from mj_engine.position import Position, observe_positions
-from mj_engine.prospects import prospects_of
-from mj_engine.tiles import COPIES, KIND_OF, KINDS, dora_of, format_tiles, kinds_in
+from mj_engine.drivers.position import Position, observe_positions
+from mj_engine.drivers.prospects import prospects_of
+from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, dora_of, format_tiles, kinds_in
 
 
 @dataclass(frozen=True)

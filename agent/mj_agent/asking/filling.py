@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from mj_agent.asking.question import Question
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
-from mj_engine.position import Discard, Position
-from mj_engine.table import LIVE_DRAWS
-from mj_engine.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, dora_of
+from mj_engine.drivers.position import Discard, Position
+from mj_engine.hand.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, dora_of
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
+from mj_engine.rules.table import LIVE_DRAWS
 
 SAMPLES = 28  # each of 14 tiles is the drawn one twice
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from mj_engine.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS
+from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS
 
 MAX_CHARACTERS = 1000
 

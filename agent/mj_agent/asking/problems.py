@@ -12,8 +12,8 @@ from mj_agent.asking.notation import read_tiles
 from mj_agent.asking.question import Question, read_question
 from mj_agent.asking.sheet import Row, read_rows
 from mj_agent.model import Model
-from mj_datasets import cli
-from mj_engine.tiles import KIND_OF, TILE_NAMES
+from mj_common import cli
+from mj_engine.hand.tiles import KIND_OF, TILE_NAMES
 
 _Z95 = 1.96
 

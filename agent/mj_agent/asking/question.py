@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
-from mj_engine.events import DECLARES_RIICHI, SEATS
-from mj_engine.game import MAX_SCORE, RIICHI_STICK, STARTING_SCORE
-from mj_engine.position import MAX_RIVER, Discard, Meld, Position
-from mj_engine.table import LIVE_DRAWS
-from mj_engine.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
+from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
+from mj_engine.hand.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS
+from mj_engine.rules.game import MAX_SCORE, RIICHI_STICK, STARTING_SCORE
+from mj_engine.rules.table import LIVE_DRAWS
 
 PLACES = ("self", "right", "across", "left")
 _OTHER_NAMES = ("me own 自家", "shimocha 下家", "toimen opposite 対面", "kamicha 上家")

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from mj_datasets.errors import MjError
-from mj_datasets.files import expanded
+from mj_common.errors import MjError
+from mj_common.files import expanded
 from mj_etl.formats.sniff import text_of
 
 MAX_BYTES = 16 * 2**20

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import UsageError
-from mj_datasets.files import expanded, write_bytes
+from mj_common import cli
+from mj_common.errors import UsageError
+from mj_common.files import expanded, write_bytes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,7 +69,7 @@ class ArenaOptions(cli.DataOptions):
     @property
     def title(self) -> str:
         """Fit for a file's name, and different for other players and settings."""
-        from mj_datasets.manifest import digest_of
+        from mj_datasets.shards.manifest import digest_of
 
         names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
         digest = digest_of([self.players, self.games, self.length, self.mix_per, self.precision])
@@ -83,7 +83,9 @@ def command(options: ArenaOptions) -> cli.Result:
     out = expanded(options.out or options.folder.arena / options.title)
     for folder in filter(None, (out, options.save)):
         expanded(folder).mkdir(parents=True, exist_ok=True)  # fails now, not after the games
-    cli.announce_compilation("batch", *(["replay"] if options.save else []))
+    from mj_engine.compiling.cache import announce_compilation
+
+    announce_compilation("batch", *(["replay"] if options.save else []))
     pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
     matches = {pair: _play(options, players, pair) for pair in pairs}
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
@@ -138,8 +140,8 @@ def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, 
 
 
 def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game"], None]:
-    from mj_engine.events import SEATS
-    from mj_engine.game import PlayerInfo
+    from mj_engine.rules.events import SEATS
+    from mj_engine.rules.game import PlayerInfo
     from mj_etl.formats import write_game
 
     assert options.save

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import UsageError
+from mj_common import cli
+from mj_common.errors import UsageError
 
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Candidate, Wait
@@ -95,7 +95,9 @@ def command(options: AskOptions) -> cli.Result:
 
     torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
     model = load_model(options.model)
-    cli.announce_compilation("spectator", "prospects")
+    from mj_engine.compiling.cache import announce_compilation
+
+    announce_compilation("spectator", "prospects")
     given = answer(question, model)
     _print(given)
     return asdict(given)
@@ -123,7 +125,7 @@ def _print(answer: "Answer") -> None:
 
 
 def _joined(tiles: list[str]) -> str:
-    from mj_engine.tiles import format_tiles, parse_tiles
+    from mj_engine.hand.tiles import format_tiles, parse_tiles
 
     return format_tiles(parse_tiles("".join(tiles)))
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import UsageError
+from mj_common import cli
+from mj_common.errors import UsageError
 
 if TYPE_CHECKING:
     from mj_agent.mjai.bot import Bot
@@ -91,7 +91,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         player = load_player(options.model, mix_per=options.mix_per, device=options.device)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # one row is too little to share, and hosts run four bots
-        cli.announce_compilation("spectator")
+        from mj_engine.compiling.cache import announce_compilation
+
+        announce_compilation("spectator")
         bot = Bot(
             player,
             options.seat,

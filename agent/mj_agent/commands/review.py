@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
+from mj_common.files import expanded
 from mj_crawler.etiquette import TENHOU
-from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import expanded
 
 if TYPE_CHECKING:
-    from mj_datasets.store import Log
+    from mj_datasets.store.logs import Log
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)

@@ -13,11 +13,11 @@ from mj_agent.players.mixture import Mixture
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Player, Questions, streams
 from mj_engine import TSUMOGIRI, Choice, EventType, Rules
-from mj_engine.events import SEATS, event
-from mj_engine.position import Position, observe_positions
-from mj_engine.rows import Rows
-from mj_engine.spectator import Spectator
-from mj_engine.tiles import NO_TILE, TILES, parse_tiles
+from mj_engine.drivers.position import Position, observe_positions
+from mj_engine.drivers.spectator import Spectator
+from mj_engine.features.rows import Rows
+from mj_engine.hand.tiles import NO_TILE, TILES, parse_tiles
+from mj_engine.rules.events import SEATS, event
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
 from mj_etl.formats.mjai.names import TILE_NAMES
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules

@@ -12,7 +12,7 @@ import numpy as np
 from mj_agent.mjai.process import Process
 from mj_agent.mjai.replies import action_of
 from mj_agent.players.player import Moves, Player, Questions
-from mj_datasets.errors import MjError, UsageError
+from mj_common.errors import MjError, UsageError
 from mj_engine import Choice, Game
 from mj_etl.formats.errors import MALFORMED
 from mj_etl.formats.mjai.writer import write_mjai

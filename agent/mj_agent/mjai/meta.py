@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine import FEATURES, Choice
-from mj_engine.tiles import FIRST_RED_FIVE, RANKS, TILES
+from mj_engine.hand.tiles import FIRST_RED_FIVE, RANKS, TILES
 from mj_etl.formats.mjai.names import TILE_NAMES
 
 _LEAST_CHANCE = 1e-12

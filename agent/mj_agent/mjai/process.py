@@ -11,7 +11,7 @@ from queue import Empty, Queue
 from threading import Thread
 from typing import IO, Any
 
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 
 MAX_LINE_BYTES = 2**20
 _UNREAD_LINES = 4096

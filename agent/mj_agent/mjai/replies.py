@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine import FEATURES, USES_RED, Choice, EventType
-from mj_engine.events import SEATS, event_array
-from mj_engine.simulator.moves import USUAL
-from mj_engine.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
+from mj_engine.drivers.simulator.moves import USUAL
+from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
+from mj_engine.rules.events import SEATS, event_array
 from mj_etl.formats.mjai.names import TILE_BY_NAME
 from mj_etl.formats.mjai.translator import Translator
 

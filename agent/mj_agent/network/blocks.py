@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mj_engine.tiles import EAST, KINDS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, KINDS, RANKS, SUITS
 
 TOKEN_KINDS = [suit * RANKS + rank for rank in range(RANKS) for suit in range(SUITS)]
 TOKEN_KINDS += range(EAST, KINDS)

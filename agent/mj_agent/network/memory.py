@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mj_agent.network.blocks import TOKEN_KINDS, SuitConvolution
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
 
 _GATES = 4
 

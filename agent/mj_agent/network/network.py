@@ -11,8 +11,8 @@ from mj_agent.network.rank import RankPredictor
 from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_agent.network.trunk import Inputs, Trunk
 from mj_agent.policy import TILE_CHOICES
-from mj_engine.decisions import CHOICES, Choice
-from mj_engine.events import SEATS
+from mj_engine.rules.decisions import CHOICES, Choice
+from mj_engine.rules.events import SEATS
 
 VALUE_UNIT = 10_000
 """The points that a value of 1 stands for."""

@@ -5,7 +5,7 @@ from itertools import permutations
 import torch
 from torch import Tensor, nn
 
-from mj_engine.events import SEATS
+from mj_engine.rules.events import SEATS
 
 STANDING = ("round_number", "rounds_left", "dealer", "honba", "sticks", "score", "lead", "rank")
 """The features that it reads. They hold all that past rounds leave, so it needs no memory."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from mj_agent.network.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
 from mj_agent.network.memory import Memory
 from mj_agent.network.settings import NetworkSettings
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
 
 
 class Inputs(NamedTuple):

@@ -18,8 +18,8 @@ from mj_agent.policy import (
     best_choices,
     known_choices,
 )
-from mj_engine.decisions import CHOICES, Choice
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES, Choice
 
 if TYPE_CHECKING:
     from mj_agent.model import Model

@@ -17,8 +17,8 @@ from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import Player
 from mj_agent.players.random import RandomPlayer
 from mj_agent.players.rule.player import RulePlayer
-from mj_datasets.errors import UsageError
-from mj_datasets.files import expanded
+from mj_common.errors import UsageError
+from mj_common.files import expanded
 
 _WEIGHTED = re.compile(r"\s*(\d+(?:\.\d+)?)%\s*(\S.*?)\s*")
 _COMMAND = re.compile(r"mjai(?:-(array|each))?:(.*)", re.DOTALL)

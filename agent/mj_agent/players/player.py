@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mj_agent.players import chance
-from mj_engine.decisions import Choice
-from mj_engine.simulator.moves import USUAL
-from mj_engine.simulator.reports import Pending
+from mj_engine.drivers.simulator.moves import USUAL
+from mj_engine.drivers.simulator.reports import Pending
+from mj_engine.rules.decisions import Choice
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]

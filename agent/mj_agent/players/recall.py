@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from mj_agent.players import chance
 from mj_agent.players.player import Integers, Questions
 from mj_agent.policy import Floats, Prediction
-from mj_engine.events import SEATS
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.events import SEATS
 
 if TYPE_CHECKING:
     from mj_agent.model import Model

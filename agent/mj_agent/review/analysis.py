@@ -12,9 +12,9 @@ from mj_agent.players.recall import predict_in_order
 from mj_agent.policy import Prediction, best_choices, deal_in_risks
 from mj_datasets.inspecting.public_table import public_table
 from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
-from mj_engine.events import SEATS
-from mj_engine.replay import Replay
-from mj_engine.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS
+from mj_engine.drivers.replay import Replay
+from mj_engine.hand.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS
+from mj_engine.rules.events import SEATS
 
 Move = tuple[Choice, int]
 

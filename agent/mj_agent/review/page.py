@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from mj_datasets.cli import safe
+from mj_common.cli import safe
 
 
 def render(review: dict[str, Any], title: str, model: str) -> str:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from mj_agent.network.settings import Head
 from mj_agent.review.page import render
 from mj_agent.review.source import find_seat
-from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.files import write_page
-from mj_datasets.store import Log
+from mj_common.errors import MjError
+from mj_common.files import write_page
+from mj_datasets.store.logs import Log
 from mj_engine import Game, ReplayError, replay_game
+from mj_engine.compiling.cache import announce_compilation
 from mj_etl.formats import Skipped, Unreadable, read_game
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Reviewer:
         from mj_agent.review.analysis import analyse
 
         model = self.model
-        cli.announce_compilation("replay")
+        announce_compilation("replay")
         try:
             played = replay_game(subject.game)
         except ReplayError as error:

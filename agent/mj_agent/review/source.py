@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from mj_common.errors import MjError, UsageError
+from mj_common.files import expanded
+from mj_common.folder import DataFolder
+from mj_common.tenhou_id import find_id
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import expanded
-from mj_datasets.folder import DataFolder
-from mj_datasets.store import FORMATS, Log, LogStore
-from mj_datasets.tenhou_id import find_id
+from mj_datasets.store.logs import FORMATS, Log, LogStore
 from mj_engine import Game
 from mj_etl.importing import Rejection, find_logs
 

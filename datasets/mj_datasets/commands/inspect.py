@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.files import expanded, write_page
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
+from mj_common.files import expanded, write_page
 
 if TYPE_CHECKING:
-    from mj_datasets.dataset import Dataset
     from mj_datasets.inspecting.verify import Fault
+    from mj_datasets.shards.dataset import Dataset
 
 FAULTS_SHOWN = 20
 
@@ -70,7 +70,7 @@ def _is_small(number: str) -> bool:
 
 
 def inspect(options: InspectOptions) -> cli.Result:
-    from mj_datasets.dataset import DamagedShard, Dataset
+    from mj_datasets.shards.dataset import DamagedShard, Dataset
 
     dataset = Dataset(options.shards or options.folder.shards)
     manifest = dataset.manifest
@@ -147,7 +147,7 @@ def _show(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
 def _report(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
     from mj_datasets.inspecting.card import card_counts, render_card
     from mj_datasets.inspecting.figures import summarize, summary_counts, tally
-    from mj_datasets.storage import Folder
+    from mj_datasets.shards.storage import Folder
 
     # Only the last part of the location: a card gets passed on, and a URL may hold a password.
     if isinstance(dataset.storage, Folder):

@@ -10,8 +10,7 @@ import jinja2
 import polars as pl
 from rich.filesize import decimal
 
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
+from mj_common import cli
 from mj_datasets.inspecting.charts import Bar, Chart
 from mj_datasets.inspecting.figures import (
     Counts,
@@ -20,7 +19,8 @@ from mj_datasets.inspecting.figures import (
     most_common,
     selected_seats,
 )
-from mj_engine.tiles import KINDS, RANKS, TILE_NAMES
+from mj_datasets.shards.dataset import Dataset
+from mj_engine.hand.tiles import KINDS, RANKS, TILE_NAMES
 
 LAST_TURN = 18
 """Later turns take calls to reach, and are too rare to plot."""

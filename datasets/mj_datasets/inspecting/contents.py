@@ -11,13 +11,13 @@ import polars as pl
 import zstandard
 from numpy.typing import NDArray
 
-from mj_datasets.batch import CHOICE_GROUPS, ROW_KINDS, row_mask, was_legal
-from mj_datasets.dataset import Dataset
-from mj_datasets.manifest import Shard
-from mj_datasets.samples import read_samples
-from mj_engine.decisions import CHOICES, TILE_MASKS, Choice
-from mj_engine.events import EventType
-from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_datasets.loading.batch import CHOICE_GROUPS, ROW_KINDS, row_mask, was_legal
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.samples import read_samples
+from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_engine.rules.decisions import CHOICES, TILE_MASKS, Choice
+from mj_engine.rules.events import EventType
 
 _FEATURE_COLUMNS = ("shanten", "wall")
 _UNREADABLE = (

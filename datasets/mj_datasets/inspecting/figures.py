@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from mj_datasets import cli
-from mj_datasets.batch import CHOICE_GROUPS
-from mj_datasets.dataset import Dataset
+from mj_common import cli
 from mj_datasets.inspecting.index import read_table
-from mj_datasets.manifest import SPLITS, TABLES, Manifest
-from mj_engine.decisions import Choice
+from mj_datasets.loading.batch import CHOICE_GROUPS
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import SPLITS, TABLES, Manifest
+from mj_engine.rules.decisions import Choice
 
 Counts = dict[str, Counter[Any]]
 Query = Callable[[pl.LazyFrame, pl.LazyFrame, pl.LazyFrame], Iterator[tuple[str, pl.LazyFrame]]]

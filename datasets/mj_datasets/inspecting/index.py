@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from mj_datasets.inspecting.rows import Rows, load_rows
-from mj_datasets.manifest import Shard, retired_path
-from mj_datasets.storage import Folder
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Shard, retired_path
+from mj_datasets.shards.storage import Folder
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # bytes of a path that polars cannot open
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, USES_RED, EventType
-from mj_engine.game import RIICHI_STICK
-from mj_engine.tiles import FIRST_RED_FIVE, FIVES, KIND_OF, RANKS, TILE_NAMES
+from mj_engine.hand.tiles import FIRST_RED_FIVE, FIVES, KIND_OF, RANKS, TILE_NAMES
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, USES_RED, EventType
+from mj_engine.rules.game import RIICHI_STICK
 
 WINDS = ("East", "South", "West", "North")
 _OWN_TILES = {  # what each meld takes from the hand, in steps from the called kind

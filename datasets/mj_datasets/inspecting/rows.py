@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError
-from mj_engine.decisions import ACTION, OUTCOME, Decisions
+from mj_common.errors import MjError
+from mj_datasets.shards.dataset import Dataset
 from mj_engine.features.layout import Layout
+from mj_engine.rules.decisions import ACTION, OUTCOME, Decisions
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -64,7 +64,7 @@ class Rows:
 
     def tensors(self, names: Sequence[str] | None = None) -> "tuple[Tensor, Tensor]":
         """A network's input: planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
-        from mj_datasets.tensors import Expander
+        from mj_datasets.loading.tensors import Expander
 
         return Expander(self._layout, names)(self._packed.features)
 

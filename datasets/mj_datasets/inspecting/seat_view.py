@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
+from mj_common.tenhou_id import find_id
 from mj_datasets.inspecting.index import read_table
 from mj_datasets.inspecting.public_table import Table, public_table
-from mj_datasets.manifest import Shard
-from mj_datasets.tenhou_id import find_id
-from mj_engine.decisions import TILE_MASKS, Choice
-from mj_engine.tiles import TILE_NAMES, kinds_in
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Shard
+from mj_engine.hand.tiles import TILE_NAMES, kinds_in
+from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.filesize import decimal
 
-from mj_datasets import cli
-from mj_datasets.cli import percent
+from mj_common import cli
+from mj_common.cli import percent
 from mj_datasets.inspecting.figures import filter_arguments
 from mj_datasets.inspecting.public_table import Discard, Player
 from mj_datasets.inspecting.seat_view import SeatView
-from mj_engine.events import SEATS
 from mj_engine.features.layout import Layout
-from mj_engine.tiles import KINDS, RANKS, TILE_NAMES, format_tiles, parse_tiles
+from mj_engine.hand.tiles import KINDS, RANKS, TILE_NAMES, format_tiles, parse_tiles
+from mj_engine.rules.events import SEATS
 
 WIDTH = 80
 RIVER_ROW = 6

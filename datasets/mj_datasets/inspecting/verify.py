@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
 
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
+from mj_common import cli
 from mj_datasets.inspecting.contents import content_problems
-from mj_datasets.manifest import (
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import (
     MANIFEST,
     PARTS,
     RETIRED,
@@ -24,7 +24,7 @@ from mj_datasets.manifest import (
     paths_to_try,
     retired_path,
 )
-from mj_datasets.storage import Remote, Storage
+from mj_datasets.shards.storage import Remote, Storage
 
 THREADS = 4
 """Fetching, hashing and unpacking all release the interpreter's lock."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
 
 
 @dataclass(frozen=True)

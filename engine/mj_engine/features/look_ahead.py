@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from mj_engine.bits import has, members
-from mj_engine.decisions import Choice
-from mj_engine.events import EventType
+from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.jit import inner
 from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
 from mj_engine.features.view import View, Workspace
-from mj_engine.hand import Hand, add_tile, change_count, kind_of, make_meld, plainest, remove_tile
-from mj_engine.jit import inner
-from mj_engine.legal import CALLS, Legal, kuikae, meld_of_call
-from mj_engine.shanten import (
+from mj_engine.hand.hand import (
+    Hand,
+    add_tile,
+    change_count,
+    kind_of,
+    make_meld,
+    plainest,
+    remove_tile,
+)
+from mj_engine.hand.shanten import (
     orphans_shanten,
     outlook,
     pairs_shanten,
@@ -18,9 +23,12 @@ from mj_engine.shanten import (
     shanten,
     spare_kinds,
 )
-from mj_engine.table import Phase, Table
-from mj_engine.vectors import mark
-from mj_engine.winning import riichi_yaku, value_of, win_value
+from mj_engine.hand.vectors import mark
+from mj_engine.rules.decisions import Choice
+from mj_engine.rules.events import EventType
+from mj_engine.rules.legal import CALLS, Legal, kuikae, meld_of_call
+from mj_engine.rules.table import Phase, Table
+from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 
 Prospect = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
 _GOOD_WAIT = 5  # unseen winning tiles

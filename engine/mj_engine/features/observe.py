@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from mj_engine.bits import members, size
-from mj_engine.events import SEATS
+from mj_engine.compiling.bits import members, size
+from mj_engine.compiling.jit import inner
 from mj_engine.features.look_ahead import look_ahead
 from mj_engine.features.safety import see_safety
 from mj_engine.features.unseen import see_unseen
 from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
-from mj_engine.hand import Hand, count_in, kind_of, melded_triplets
-from mj_engine.jit import inner
-from mj_engine.legal import Legal
-from mj_engine.river import latest_kinds
-from mj_engine.scoring import honour_han
-from mj_engine.shanten import shanten
-from mj_engine.table import (
+from mj_engine.hand.hand import Hand, count_in, kind_of, melded_triplets
+from mj_engine.hand.scoring import honour_han
+from mj_engine.hand.shanten import shanten
+from mj_engine.hand.tiles import FIRST_RED_FIVE, HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
+from mj_engine.hand.vectors import add_plane, mark
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.legal import Legal
+from mj_engine.rules.river import latest_kinds
+from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
@@ -26,9 +28,7 @@ from mj_engine.table import (
     seat_wind,
     steps_between,
 )
-from mj_engine.tiles import FIRST_RED_FIVE, HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
-from mj_engine.vectors import add_plane, mark
-from mj_engine.winning import open_dora
+from mj_engine.rules.winning import open_dora
 
 
 @inner

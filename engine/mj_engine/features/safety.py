@@ -1,12 +1,12 @@
 """Which waits each opponent can still have, by furiten and by the tiles that are used up."""
 
-from mj_engine.events import SEATS
+from mj_engine.compiling.jit import inner
 from mj_engine.features.unseen import Unseen, live_kinds
 from mj_engine.features.view import View
-from mj_engine.jit import inner
-from mj_engine.table import Table, barred_kinds, seat_after
-from mj_engine.tiles import ALL_KINDS, RUN_STARTS, kind_set
-from mj_engine.vectors import mark
+from mj_engine.hand.tiles import ALL_KINDS, RUN_STARTS, kind_set
+from mj_engine.hand.vectors import mark
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.table import Table, barred_kinds, seat_after
 
 _LOW_SIDES = kind_set("123456m123456p123456s")  # the lower waits of 23 to 78
 _THREES, _SEVENS = kind_set("3m3p3s"), kind_set("7m7p7s")

@@ -9,9 +9,9 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.decisions import CHOICES, Choice
 from mj_engine.features.layout import Layout
-from mj_engine.tiles import EAST, KINDS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, KINDS, RANKS, SUITS
+from mj_engine.rules.decisions import CHOICES, Choice
 
 SUIT_ORDERS = 6
 SYMMETRIES = 2 * SUIT_ORDERS

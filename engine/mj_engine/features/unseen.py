@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from mj_engine.bits import size
+from mj_engine.compiling.bits import size
+from mj_engine.compiling.jit import inner
 from mj_engine.features.view import View
-from mj_engine.jit import inner
-from mj_engine.table import Table
-from mj_engine.tiles import ALL_KINDS, COPIES
-from mj_engine.vectors import add_plane, kinds_with_bit, mark
+from mj_engine.hand.tiles import ALL_KINDS, COPIES
+from mj_engine.hand.vectors import add_plane, kinds_with_bit, mark
+from mj_engine.rules.table import Table
 
 
 class Unseen(NamedTuple):

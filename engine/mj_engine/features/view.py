@@ -7,12 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from mj_engine.compiling.jit import Record
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_engine.features.layout import Feature, Layout
-from mj_engine.hand import HAND
-from mj_engine.jit import Record
-from mj_engine.tiles import KINDS
-from mj_engine.vectors import BYTE, Part, lowered, parts
+from mj_engine.hand.hand import HAND
+from mj_engine.hand.tiles import KINDS
+from mj_engine.hand.vectors import BYTE, Part, lowered, parts
 
 View = Record
 Workspace = Record

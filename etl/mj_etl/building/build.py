@@ -16,10 +16,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.manifest import MANIFEST, REPORT, STAGING, VERSION, Manifest, digest_of
-from mj_datasets.storage import Folder, Remote, Storage
-from mj_datasets.store import LogStore
+from mj_common.errors import MjError, UsageError
+from mj_datasets.shards.manifest import MANIFEST, REPORT, STAGING, VERSION, Manifest, digest_of
+from mj_datasets.shards.storage import Folder, Remote, Storage
+from mj_datasets.store.logs import LogStore
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_etl.building import staging
 from mj_etl.building.filters import Filters, as_flags

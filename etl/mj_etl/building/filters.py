@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
-from mj_datasets.cli import command_line
-from mj_datasets.errors import UsageError
+from mj_common.cli import command_line
+from mj_common.errors import UsageError
 
 if TYPE_CHECKING:
-    from mj_engine.game import Game, PlayerInfo
+    from mj_engine.rules.game import Game, PlayerInfo
 
 FIRST_KYU = 9
 """In Tenhou's numbering, in which first dan comes next."""

@@ -9,18 +9,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from mj_datasets.batch import CHOICE_GROUPS, row_mask, was_legal
-from mj_engine.decisions import ACTION, Choice
-from mj_engine.events import SEATS, Ending, EventType
+from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
 from mj_engine.features.declarations import FEATURES
-from mj_engine.game import Game, placement_points
-from mj_engine.results import RESULT, YAKUMAN_HAN, Yaku
-from mj_engine.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_engine.rules.decisions import ACTION, Choice
+from mj_engine.rules.events import SEATS, Ending, EventType
+from mj_engine.rules.game import Game, placement_points
+from mj_engine.rules.results import RESULT, YAKUMAN_HAN, Yaku
 from mj_etl.building.filters import dan_of
 from mj_etl.building.hands import read_hands
 
 if TYPE_CHECKING:
-    from mj_engine.replay import Replay
+    from mj_engine.drivers.replay import Replay
 
 WINDS = ("east", "south", "west", "north")
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mj_datasets.errors import MjError
+from mj_common.errors import MjError
 from mj_etl.building.survey import DUPLICATE, FILTERED, Candidate, Reject
 
 VERSION = 1

@@ -6,11 +6,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
 
-from mj_datasets import cli
-from mj_datasets.manifest import SPLITS, Shard, digest_of
-from mj_datasets.storage import Storage
-from mj_datasets.store import LogStore, StoredLog
-from mj_engine.game import Game
+from mj_common import cli
+from mj_datasets.shards.manifest import SPLITS, Shard, digest_of
+from mj_datasets.shards.storage import Storage
+from mj_datasets.store.logs import LogStore, StoredLog
+from mj_engine.rules.game import Game
 from mj_etl.building.filters import Filters
 from mj_etl.building.ledger import Ledger
 from mj_etl.building.shard import Order, make_shard

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mj_datasets.batch import ROW_KINDS, row_mask
-from mj_datasets.errors import MjError
-from mj_datasets.manifest import File, Shard, part_path
-from mj_datasets.samples import TarWriter
-from mj_datasets.storage import Storage
-from mj_datasets.store import StoredLog
-from mj_engine.decisions import Decisions
-from mj_engine.events import SEATS
-from mj_engine.game import Game
+from mj_common.errors import MjError
+from mj_datasets.loading.batch import ROW_KINDS, row_mask
+from mj_datasets.shards.manifest import File, Shard, part_path
+from mj_datasets.shards.samples import TarWriter
+from mj_datasets.shards.storage import Storage
+from mj_datasets.store.logs import StoredLog
+from mj_engine.rules.decisions import Decisions
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import Game
 from mj_etl.building.filters import Filters
 from mj_etl.building.staging import stage
 from mj_etl.building.survey import Reject, survey
 
 if TYPE_CHECKING:
-    from mj_engine.replay import Replay
+    from mj_engine.drivers.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Order:
 
 
 def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
-    from mj_engine.replay import replay_game
+    from mj_engine.drivers.replay import replay_game
     from mj_etl.building.index import IndexWriter
 
     tar, index = TarWriter(), IndexWriter(order.split)

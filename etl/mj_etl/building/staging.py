@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import PurePosixPath
 
-from mj_datasets.errors import MjError
-from mj_datasets.files import PARTIAL_SUFFIX
-from mj_datasets.manifest import (
+from mj_common.errors import MjError
+from mj_common.files import PARTIAL_SUFFIX
+from mj_datasets.shards.manifest import (
     DAMAGED,
     MANIFEST,
     PARTS,
@@ -26,7 +26,7 @@ from mj_datasets.manifest import (
     part_path,
     retired_path,
 )
-from mj_datasets.storage import Listed, Storage
+from mj_datasets.shards.storage import Listed, Storage
 
 _FOLDERS = (*SPLITS, *(f"index/{table}" for table in TABLES))
 

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mj_datasets.errors import MjError
-from mj_datasets.store import FORMATS, StoredLog
-from mj_engine.game import Game
-from mj_engine.results import unstated_results
+from mj_common.errors import MjError
+from mj_datasets.store.logs import FORMATS, StoredLog
+from mj_engine.rules.game import Game
+from mj_engine.rules.results import unstated_results
 from mj_etl.building.filters import Filters
 from mj_etl.formats import Skipped, Unreadable, deal_hash, moves_hash, replay_log
 
@@ -53,7 +53,7 @@ def _stamp(log: StoredLog) -> str:
 
 
 def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
-    from mj_engine.replay import ReplayError
+    from mj_engine.drivers.replay import ReplayError
 
     try:
         game, _ = replay_log(log.data, log.format, log.game_id, decisions=False)

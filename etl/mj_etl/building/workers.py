@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.processes import child_processes, joined_ray, run_now
+from mj_common.errors import MjError
+from mj_common.processes import child_processes, joined_ray, run_now
+from mj_engine.compiling.cache import announce_compilation
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,15 @@ def ray_workers(address: str) -> Iterator[Workers]:
 
 def _ready(workers: Workers) -> Workers:
     """Have one worker compile the engine, rather than all of them at once."""
-    if cli.announce_compilation("replay"):
+    if announce_compilation("replay"):
         workers.submit(_compile_engine).result()
     return workers
 
 
 def _compile_engine() -> None:
-    from mj_engine.events import event_array
-    from mj_engine.game import Game
-    from mj_engine.replay import replay_game
+    from mj_engine.drivers.replay import replay_game
+    from mj_engine.rules.events import event_array
+    from mj_engine.rules.game import Game
     from mj_etl.building.hands import read_hands
     from mj_etl.formats.mjlog.scan import END, scan_play
 

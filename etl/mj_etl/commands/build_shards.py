@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.manifest import REPORT, SPLITS
-from mj_datasets.storage import open_storage
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
+from mj_datasets.shards.manifest import REPORT, SPLITS
+from mj_datasets.shards.storage import open_storage
 from mj_etl.building.filters import Filters, as_flags
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class BuildOptions(cli.DataOptions):
 
 def build_shards(options: BuildOptions) -> cli.Result:
     cli.collect_garbage_rarely()
-    from mj_datasets.store import LogStore
+    from mj_datasets.store.logs import LogStore
     from mj_etl.building.build import build
     from mj_etl.building.workers import local_workers, ray_workers
 
@@ -94,7 +94,7 @@ def build_shards(options: BuildOptions) -> cli.Result:
 
 
 def _import(options: BuildOptions) -> cli.Result:
-    from mj_datasets.store import LogStore
+    from mj_datasets.store.logs import LogStore
     from mj_etl.importing import import_paths
 
     with LogStore(options.folder.logs, write=True) as store:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError
-from mj_datasets.files import expanded
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_common.files import expanded
 
 
 @dataclass(kw_only=True)
@@ -29,11 +29,12 @@ class ConvertOptions(cli.DataOptions):
 
 
 def convert(options: ConvertOptions) -> cli.Result:
-    from mj_datasets.store import LogStore
+    from mj_datasets.store.logs import LogStore
+    from mj_engine.compiling.cache import announce_compilation
     from mj_etl.converting import Converter
     from mj_etl.importing import find_logs
 
-    cli.announce_compilation("replay")
+    announce_compilation("replay")
     out = expanded(options.out)
     converter = Converter(out, options.to, options.gzip)
     if options.paths:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
 
 
 @dataclass
@@ -25,7 +25,7 @@ class ImportOptions(cli.DataOptions):
 
 
 def import_logs(options: ImportOptions) -> cli.Result:
-    from mj_datasets.store import LogStore
+    from mj_datasets.store.logs import LogStore
     from mj_etl.importing import import_paths
 
     with LogStore(options.folder.logs, write=True) as store:

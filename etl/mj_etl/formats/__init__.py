@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mj_engine.exports import lazy_exports
+from mj_common.exports import lazy_exports
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.sniff import Format, recognise
 

@@ -5,9 +5,9 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import HAND_SIZE, SEATS, EventType
-from mj_engine.game import Game
-from mj_engine.tiles import KIND_OF, KINDS
+from mj_engine.hand.tiles import KIND_OF, KINDS
+from mj_engine.rules.events import HAND_SIZE, SEATS, EventType
+from mj_engine.rules.game import Game
 
 _DIGEST_BYTES = 16
 # numpy is slow to compare an array with an enum's member.

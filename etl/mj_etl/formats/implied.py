@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
-from mj_engine.game import RIICHI_STICK, TARGET_SCORE
-from mj_engine.results import UNSTATED
-from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
+from mj_engine.rules.game import RIICHI_STICK, TARGET_SCORE
+from mj_engine.rules.results import UNSTATED
 from mj_etl.formats.melds import tiles_from_hand
 
 _TYPE = 0xFF  # the part of an event's integer that holds its type

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mj_engine.events import USES_RED, EventType, event
-from mj_engine.tiles import COPIES, EAST, FIRST_RED_FIVE, KIND_OF, RANKS, TILE_NAMES, TILES
+from mj_engine.hand.tiles import COPIES, EAST, FIRST_RED_FIVE, KIND_OF, RANKS, TILE_NAMES, TILES
+from mj_engine.rules.events import USES_RED, EventType, event
 
 KIND = KIND_OF.tolist()
 _RED_OF = {KIND[red]: red for red in range(FIRST_RED_FIVE, TILES)}

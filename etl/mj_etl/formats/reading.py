@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mj_datasets.tenhou_id import find_id
-from mj_engine.events import SEATS, EventType
-from mj_engine.game import STARTING_SCORE, Game
+from mj_common.tenhou_id import find_id
+from mj_engine.rules.events import SEATS, EventType
+from mj_engine.rules.game import STARTING_SCORE, Game
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog
@@ -13,7 +13,7 @@ from mj_etl.formats.record import Reading
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
 if TYPE_CHECKING:
-    from mj_engine.replay import Replay, ReplayError
+    from mj_engine.drivers.replay import Replay, ReplayError
 
 _READERS = {"mjlog": read_mjlog, "mjai": read_mjai, "tenhou6": read_tenhou6}
 
@@ -35,7 +35,7 @@ def replay_log(
 
     A game that follows another site's rule, where that differs from Tenhou's, is Skipped.
     """
-    from mj_engine.replay import ReplayError, replay_game  # reading alone needs no numba
+    from mj_engine.drivers.replay import ReplayError, replay_game  # reading alone needs no numba
 
     scanned = scan_mjlog(data) if format == "mjlog" else None
     reading = _completed(scanned or _read(data, format, False), format, game_id, partial=False)

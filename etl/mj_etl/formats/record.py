@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import SEATS
-from mj_engine.game import Game
-from mj_engine.results import UNSTATED, YAKU_COUNT, unstated_results
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import Game
+from mj_engine.rules.results import UNSTATED, YAKU_COUNT, unstated_results
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import HAND_SIZE, SEATS, Ending, EventType
-from mj_engine.game import Game
+from mj_engine.rules.events import HAND_SIZE, SEATS, Ending, EventType
+from mj_engine.rules.game import Game
 
 Event = tuple[int, int, int, int, int]
 """Type, seat, tile, flags and value."""

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from mj_engine.game import Game
-from mj_engine.replay import Replay, replay_game
+from mj_engine.drivers.replay import Replay, replay_game
+from mj_engine.rules.game import Game
 from mj_etl.formats.mjai.writer import write_mjai
 from mj_etl.formats.mjlog.writer import write_mjlog
 

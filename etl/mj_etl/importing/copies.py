@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from mj_datasets.errors import MjError
-from mj_datasets.store import FORMATS, Log, Outcome, StoredLog
+from mj_common.errors import MjError
+from mj_datasets.store.logs import FORMATS, Log, Outcome, StoredLog
 from mj_etl import formats
 
 if TYPE_CHECKING:
-    from mj_engine.game import Game
+    from mj_engine.rules.game import Game
 
 
 def judge(log: Log, stored: Sequence[StoredLog]) -> Outcome:
@@ -44,7 +44,7 @@ class _Copy:
 
 
 def _read(log: Log | StoredLog) -> _Copy | None:
-    from mj_engine.events import EventType  # with numpy, which most imports never need
+    from mj_engine.rules.events import EventType  # with numpy, which most imports never need
 
     for partial in (False, True):
         try:

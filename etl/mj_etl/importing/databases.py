@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from mj_datasets.store import MAX_LOG_BYTES
+from mj_datasets.store.logs import MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
 
 _KEY_AND_CONTENT_COLUMNS = (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mj_datasets import cli
-from mj_datasets.store import Log, LogStore, Outcome
+from mj_common import cli
+from mj_datasets.store.logs import Log, LogStore, Outcome
 from mj_etl.importing.copies import judge
 from mj_etl.importing.rejection import Reason, Rejection
 from mj_etl.importing.walk import Walk

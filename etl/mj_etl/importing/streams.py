@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import zstandard
 
-from mj_datasets.store import MAX_LOG_BYTES
+from mj_datasets.store.logs import MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
 
 MIB = 2**20

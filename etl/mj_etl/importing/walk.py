@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from mj_datasets.errors import MjError
-from mj_datasets.files import expanded
-from mj_datasets.store import MAX_LOG_BYTES, Log
-from mj_datasets.tenhou_id import find_id
+from mj_common.errors import MjError
+from mj_common.files import expanded
+from mj_common.tenhou_id import find_id
+from mj_datasets.store.logs import MAX_LOG_BYTES, Log
 from mj_etl import formats
 from mj_etl.importing import archives, databases
 from mj_etl.importing.rejection import Reason, Refused, Rejection

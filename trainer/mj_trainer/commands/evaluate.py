@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import tyro
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError, UsageError
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -58,7 +58,9 @@ def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
         cli.warn(cli.safe(fault))
     if not problems:
         raise MjError(f"{path} holds no problem that can be asked.", {"rejected": faults})
-    cli.announce_compilation("spectator", "prospects")
+    from mj_engine.compiling.cache import announce_compilation
+
+    announce_compilation("spectator", "prospects")
     scores = score_problems(problems, model)
     print_problems(scores, len(faults))
     return {"model": options.model, "problems": scores | {"rejected": faults}}
@@ -67,8 +69,8 @@ def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
 def _on_dataset(options: EvalOptions) -> cli.Result:
     from mj_agent.checkpoint import load_model
     from mj_agent.hardware import find_device, keep_freed_memory
-    from mj_datasets.dataset import Dataset
-    from mj_datasets.stream import NoRows
+    from mj_datasets.loading.stream import NoRows
+    from mj_datasets.shards.dataset import Dataset
     from mj_trainer.evaluation.evaluate import evaluate
     from mj_trainer.evaluation.tables import print_scores
 

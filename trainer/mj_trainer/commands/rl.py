@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tyro
 
-from mj_datasets import cli
+from mj_common import cli
 from mj_trainer.config import flags_given, from_file
 from mj_trainer.launch import own_arguments
 from mj_trainer.rl.settings import SATORI, Method, RlSettings

@@ -3,9 +3,9 @@
 from typing import Any
 
 from mj_agent.model import Model
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
-from mj_datasets.stream import Stream
+from mj_common import cli
+from mj_datasets.loading.stream import Stream
+from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
 from mj_trainer.selection import condition
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from rich.table import Table
 
-from mj_datasets import cli
-from mj_datasets.cli import percent
+from mj_common import cli
+from mj_common.cli import percent
 
 Report = Mapping[str, Mapping[str, Any]]
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from mj_agent.network.network import Outputs
 from mj_agent.players.player import members
 from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_CHOICES
-from mj_engine.decisions import CHOICES
-from mj_engine.tiles import KINDS, NO_TILE
+from mj_engine.hand.tiles import KINDS, NO_TILE
+from mj_engine.rules.decisions import CHOICES
 
 HEADS = ("choice", "discard", "riichi", "kan")
 """Each is a distribution. Whatever has a value for each head has them in this order."""

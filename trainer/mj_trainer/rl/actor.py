@@ -15,7 +15,7 @@ from mj_agent.players.player import Integers, Questions
 from mj_agent.players.recall import Recall
 from mj_agent.policy import MASKED, Floats
 from mj_engine import FEATURES, Pending, Simulator
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
 from mj_trainer.rl.actions import HEADS, Policy, legal_moves, moves_of
 from mj_trainer.rl.experience import Episodes, Steps
 from mj_trainer.rl.recorder import Recorder

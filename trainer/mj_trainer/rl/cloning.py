@@ -7,9 +7,9 @@ from torch import Tensor
 from mj_agent.model import Model
 from mj_agent.network.network import Outputs
 from mj_agent.network.trunk import Inputs
-from mj_datasets.dataset import Dataset
-from mj_datasets.stream import Stream
-from mj_datasets.tensors import Augmenter, Tensors
+from mj_datasets.loading.stream import Stream
+from mj_datasets.loading.tensors import Augmenter, Tensors
+from mj_datasets.shards.dataset import Dataset
 from mj_engine.features.symmetry import SYMMETRIES
 from mj_trainer.losses import Losses
 from mj_trainer.rl.settings import RlSettings

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_datasets import cli
-from mj_datasets.errors import MjError
+from mj_common import cli
+from mj_common.errors import MjError
 from mj_trainer.rl.actor import Role, Rollout
 from mj_trainer.rl.posts import Hiring, Post
 from mj_trainer.rl.settings import RlSettings

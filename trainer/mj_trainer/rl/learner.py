@@ -15,8 +15,8 @@ from mj_agent.model import Model
 from mj_agent.network.network import Outputs
 from mj_agent.network.trunk import Inputs
 from mj_agent.policy import TILE_CHOICES
-from mj_datasets.batch import Batch
-from mj_datasets.tensors import Expander, Tensors
+from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.tensors import Expander, Tensors
 from mj_engine import HIDDEN
 from mj_trainer.losses import Losses
 from mj_trainer.optimizer import Optimizer, update_average

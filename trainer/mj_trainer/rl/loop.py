@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mj_agent.checkpoint import describe, save_model
-from mj_datasets import cli
-from mj_datasets.errors import MjError
+from mj_common import cli
+from mj_common.errors import MjError
 from mj_trainer.metrics import Metrics
 from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.actor import Role, Rollout

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import torch
 
 from mj_agent.hardware import keep_freed_memory
-from mj_datasets.errors import MjError
-from mj_datasets.processes import child_processes, joined_ray, run_now
+from mj_common.errors import MjError
+from mj_common.processes import child_processes, joined_ray, run_now
 from mj_trainer.rl.actor import Actor, Rollout
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.rl.trials import play_trial

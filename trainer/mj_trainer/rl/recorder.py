@@ -3,8 +3,8 @@
 import numpy as np
 
 from mj_agent.players.player import Integers
-from mj_engine.decisions import OUTCOME
-from mj_engine.events import SEATS
+from mj_engine.rules.decisions import OUTCOME
+from mj_engine.rules.events import SEATS
 from mj_trainer.rl.experience import Episodes, Steps
 from mj_trainer.rl.rewards import POINTS, Settled, shanten_rewards
 

@@ -11,8 +11,8 @@ from mj_agent.model import Model
 from mj_agent.players.player import Flags, Integers
 from mj_agent.policy import Floats
 from mj_engine import FEATURES, Ended, Ending, Pending
-from mj_engine.events import SEATS
-from mj_engine.game import RIICHI_STICK
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import RIICHI_STICK
 from mj_trainer.rl.experience import Columns
 from mj_trainer.rl.settings import RlSettings
 

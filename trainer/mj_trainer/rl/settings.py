@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from mj_datasets.errors import UsageError
+from mj_common.errors import UsageError
 from mj_trainer.config import POSITIVE, check_settings
 
 Method = Literal["ppo", "impala"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mj_agent.checkpoint import save_model
-from mj_datasets import cli
-from mj_engine.events import SEATS
+from mj_common import cli
+from mj_engine.rules.events import SEATS
 from mj_trainer.metrics import HIGH, LOW, Metrics
 from mj_trainer.rl.fleet import Fleet
 from mj_trainer.rl.league import League

@@ -12,11 +12,12 @@ from mj_agent.checkpoint import load_model, restore, save_model
 from mj_agent.hardware import keep_freed_memory
 from mj_agent.model import Model
 from mj_agent.network.settings import Head
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.folder import DataFolder
-from mj_datasets.manifest import MANIFEST, Manifest
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
+from mj_common.folder import DataFolder
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import MANIFEST, Manifest
+from mj_engine.compiling.cache import announce_compilation
 from mj_trainer.metrics import Metrics
 from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.cloning import Cloning
@@ -151,7 +152,7 @@ def _assemble(
         network = asdict(start.model.settings)
         run.write_config({**essentials, **settings.values(), "network": network}, dataset)
         metrics = held.enter_context(closing(Metrics(run.folder, progress.steps)))
-        cli.announce_compilation("batch")
+        announce_compilation("batch")
     # With the step in the seed, a resumed run does not play the first games again.
     random = np.random.default_rng([settings.seed, world.rank, progress.steps])
     fleet = _fleet(method, settings, world, random, compiled, held)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from mj_agent.hardware import uses_bf16
 from mj_agent.model import Model
-from mj_datasets.batch import Batch
-from mj_datasets.tensors import Augmenter, Tensors
+from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import Losses
 from mj_trainer.optimizer import Optimizer, update_average

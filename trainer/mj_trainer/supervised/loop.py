@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any
 
 from mj_agent.checkpoint import describe, save_model
-from mj_datasets import cli
-from mj_datasets.batch import Batch
-from mj_datasets.errors import MjError
-from mj_datasets.stream import Stream
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.stream import Stream
 from mj_trainer.metrics import Metrics
 from mj_trainer.optimizer import schedule
 from mj_trainer.runs import Length, Progress, Run, State

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from mj_agent.network.settings import PRESETS, NetworkSettings
-from mj_datasets.errors import UsageError
+from mj_common.errors import UsageError
 from mj_trainer.config import POSITIVE, check_settings
 
 Target = Literal["discard", "chi", "pon", "riichi", "kan", "all"]

@@ -11,12 +11,12 @@ from mj_agent.checkpoint import load_model, restore
 from mj_agent.hardware import keep_freed_memory
 from mj_agent.model import Model
 from mj_agent.network.settings import EXTRA_HEADS, Head
-from mj_datasets import cli
-from mj_datasets.dataset import Dataset
-from mj_datasets.errors import MjError, UsageError
-from mj_datasets.folder import DataFolder, default_root
-from mj_datasets.manifest import Manifest
-from mj_datasets.stream import Stream
+from mj_common import cli
+from mj_common.errors import MjError, UsageError
+from mj_common.folder import DataFolder, default_root
+from mj_datasets.loading.stream import Stream
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Manifest
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.tables import print_scores
 from mj_trainer.metrics import Metrics

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from mj_agent.model import Model
-from mj_datasets import cli
-from mj_datasets.batch import Batch
-from mj_datasets.dataset import Dataset
-from mj_datasets.stream import NoRows, Position, Stream
+from mj_common import cli
+from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.stream import NoRows, Position, Stream
+from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
 from mj_trainer.selection import condition
 from mj_trainer.supervised.settings import TrainSettings

@@ -5,8 +5,8 @@ import numpy as np
 from mj_agent.players.player import Flags, Integers
 from mj_agent.players.rule.sight import IS_ORPHAN, Sight
 from mj_agent.players.rule.style import CALL_SHANTEN, FLUSH_STRAYS, SIMPLES_STRAYS
-from mj_engine.decisions import Choice
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import Choice
 
 CALLS = np.array([Choice.CHI_LOW, Choice.CHI_MIDDLE, Choice.CHI_HIGH, Choice.PON])
 KEEPS, LOWERS = 2, 3

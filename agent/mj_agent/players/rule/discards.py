@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from mj_agent.players.player import Flags
 from mj_agent.players.rule.sight import IS_HONOUR, IS_ORPHAN, KIND, Sight
 from mj_agent.players.rule.style import DANGER_COST, DORA_WORTH
-from mj_engine.tiles import RANKS
+from mj_engine.hand.tiles import RANKS
 
 Merits = NDArray[np.float32]
 

@@ -8,8 +8,8 @@ from mj_agent.players.rule.calls import CALLS, KEEPS, best_calls
 from mj_agent.players.rule.discards import discard_merits
 from mj_agent.players.rule.sight import Sight
 from mj_agent.players.rule.style import HOPEFUL_SHANTEN, QUIET_HAN
-from mj_engine.decisions import CHOICES, Choice
-from mj_engine.tiles import KINDS
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES, Choice
 
 
 class RulePlayer(Player):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mj_agent.players.player import Flags, Integers
 from mj_agent.players.rule.style import FOLD_SHANTEN, PUSH_DORA
 from mj_engine.features.declarations import FEATURES
-from mj_engine.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS
+from mj_engine.hand.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS
 
 Bytes = NDArray[np.uint8]
 

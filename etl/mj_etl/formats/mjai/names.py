@@ -1,6 +1,6 @@
 """mjai's words for tiles and for the ways in which a round ends."""
 
-from mj_engine.events import Ending
+from mj_engine.rules.events import Ending
 
 WINDS = ("E", "S", "W", "N")
 TILE_NAMES = (

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mj_engine.events import MAX_EVENTS, SEATS, event_array
-from mj_engine.game import Game, PlayerInfo, Rules
-from mj_engine.results import YAKUMAN_HAN
-from mj_engine.tiles import UNKNOWN
+from mj_engine.hand.tiles import UNKNOWN
+from mj_engine.rules.events import MAX_EVENTS, SEATS, event_array
+from mj_engine.rules.game import Game, PlayerInfo, Rules
+from mj_engine.rules.results import YAKUMAN_HAN
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
 from mj_etl.formats.json_text import json_values, line_of

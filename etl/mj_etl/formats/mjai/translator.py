@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mj_engine.events import (
+from mj_engine.hand.tiles import UNKNOWN
+from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
     SEATS,
@@ -14,8 +15,7 @@ from mj_engine.events import (
     indicator_event,
     round_start,
 )
-from mj_engine.game import RIICHI_STICK, STARTING_SCORE
-from mj_engine.tiles import UNKNOWN
+from mj_engine.rules.game import RIICHI_STICK, STARTING_SCORE
 from mj_etl.formats import melds
 from mj_etl.formats.errors import Skipped, SkipReason
 from mj_etl.formats.mjai.names import EAST_ONLY, ENDING_BY_REASON, TILE_BY_NAME, WINDS
@@ -37,7 +37,7 @@ class Translator:
         self._drawn: tuple[int, int] | None = None
 
     def translate(self, message: Message) -> list[int]:
-        """The events of a message, as `mj_engine.events.event` makes them; `?` is UNKNOWN.
+        """The events of a message, as `mj_engine.rules.events.event` makes them; `?` is UNKNOWN.
 
         A malformed message raises one of `errors.MALFORMED`.
         """

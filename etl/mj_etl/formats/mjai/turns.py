@@ -7,8 +7,8 @@ parsing it, reads a game three times as fast.
 import re
 from functools import cache
 
-from mj_engine.events import SEATS, TSUMOGIRI, EventType, event
-from mj_engine.tiles import TILES
+from mj_engine.hand.tiles import TILES
+from mj_engine.rules.events import SEATS, TSUMOGIRI, EventType, event
 from mj_etl.formats.mjai.names import TILE_NAMES
 
 _SEAT_AND_TILE = r'"actor":[0-3],"pai":"(?:[1-9][mps]|5[mps]r|[ESWNPFC])"'

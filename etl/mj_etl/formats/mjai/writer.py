@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
-from mj_engine.game import Game
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
+from mj_engine.rules.game import Game
 from mj_etl.formats.melds import KIND, other_copies, tiles_from_hand
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
 from mj_etl.formats.rounds import Event, Round, rounds_of

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from enum import IntFlag
 from functools import cache, lru_cache
 
-from mj_engine.events import SEATS, USES_RED, Ending, EventType, event
-from mj_engine.game import Room
-from mj_engine.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS, TILES
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS, TILES
+from mj_engine.rules.events import SEATS, USES_RED, Ending, EventType, event
+from mj_engine.rules.game import Room
 
 TILE_IDS = KINDS * COPIES
 SCORE_UNIT = 100

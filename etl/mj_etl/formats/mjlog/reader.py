@@ -10,7 +10,7 @@ import numpy as np
 from lxml import etree
 from numpy.typing import NDArray
 
-from mj_engine.events import (
+from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
     SEATS,
@@ -20,8 +20,8 @@ from mj_engine.events import (
     event,
     event_array,
 )
-from mj_engine.game import Game, PlayerInfo, Room, Rules
-from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
+from mj_engine.rules.game import Game, PlayerInfo, Room, Rules
+from mj_engine.rules.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.codes import GameType

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.bits import has, lowest, size
-from mj_engine.events import (
+from mj_engine.compiling.bits import has, lowest, size
+from mj_engine.compiling.jit import Record, blank, inner, kernel
+from mj_engine.hand.tiles import dora_of
+from mj_engine.rules.events import (
     DECLARES_RIICHI,
     EVENT,
     HAND_SIZE,
@@ -20,9 +22,7 @@ from mj_engine.events import (
     Ending,
     EventType,
 )
-from mj_engine.jit import Record, blank, inner, kernel
-from mj_engine.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN, unstated_results
-from mj_engine.tiles import dora_of
+from mj_engine.rules.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN, unstated_results
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
 from mj_etl.formats.mjlog.tags import (

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from mj_engine.events import SEATS, EventType, event, indicator_event
+from mj_engine.rules.events import SEATS, EventType, event, indicator_event
 from mj_etl.formats.mjlog import codes
 
 

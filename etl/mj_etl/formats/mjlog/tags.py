@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from mj_engine.jit import Record, inner
+from mj_engine.compiling.jit import Record, inner
 
 NOT_PLAIN = -1
 MOST_NUMBERS = 40

@@ -6,10 +6,10 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
-from mj_engine.game import RIICHI_STICK, Game, placement_points
-from mj_engine.results import Yaku
-from mj_engine.tiles import TILES
+from mj_engine.hand.tiles import TILES
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
+from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
+from mj_engine.rules.results import Yaku
 from mj_etl.formats.melds import KIND, tiles_from_hand
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS, GameType

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mj_datasets.tenhou_id import find_id
-from mj_engine.events import SEATS
-from mj_engine.game import PlayerInfo, Room
+from mj_common.tenhou_id import find_id
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import PlayerInfo, Room
 from mj_etl.formats.errors import Skipped, SkipReason
 from mj_etl.formats.record import four, four_amounts, player_name
 

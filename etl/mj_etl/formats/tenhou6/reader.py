@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from mj_engine.events import (
+from mj_engine.rules.events import (
     HAND_SIZE,
     SEATS,
     EventType,
@@ -14,7 +14,7 @@ from mj_engine.events import (
     indicator_event,
     round_start,
 )
-from mj_engine.game import Game, Rules
+from mj_engine.rules.game import Game, Rules
 from mj_etl.formats import implied
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
 from mj_etl.formats.json_text import json_values

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from mj_engine.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType, event
-from mj_engine.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS, SUITS
+from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType, event
 from mj_etl.formats import melds
 
 MAX_TURNS = 128

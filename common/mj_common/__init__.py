@@ -1,0 +1,1 @@
+"""What every command and package shares: flags, errors, files, processes. Nothing about play."""

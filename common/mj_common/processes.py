@@ -1,0 +1,72 @@
+"""Work in other processes: children of this one, or a Ray cluster."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from mj_common import cli
+from mj_common.errors import MjError
+
+_MOST_ON_WINDOWS = 61  # the executor refuses more
+
+
+def run_now(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """An executor's `submit` that stays in this process."""
+    future: Future[Any] = Future()
+    future.set_result(task(*arguments))
+    return future
+
+
+def child_processes(count: int) -> ProcessPoolExecutor:
+    """They leave Ctrl-C to this process, and end with it even if it is killed."""
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent)
+
+
+def _serve_parent() -> None:
+    def follow() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    cli.collect_garbage_rarely()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+@contextmanager
+def joined_ray(address: str) -> Iterator[ModuleType]:
+    """The module `ray`, connected to a cluster. Its errors leave the block as ours."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError as error:
+        raise MjError("--ray needs the ray extra: pip install 'mjforge[ray]'.") from error
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise MjError(
+            f"Cannot join a Ray cluster at {address}: {error}\nStart one with: ray start --head"
+        ) from error
+    try:
+        yield ray
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, MjError | OSError):
+            raise cause from error
+        raise MjError(
+            f"Ray could not finish a task: {error}\nEvery node needs this version of mjforge. "
+            "Run the command again to carry on."
+        ) from error
+    finally:
+        ray.shutdown()

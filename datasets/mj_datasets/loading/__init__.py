@@ -1,0 +1,1 @@
+"""From shards to shuffled batches, and from those to tensors."""

@@ -1,0 +1,110 @@
+"""The rows that a stream draws on: which they are, and reading any run of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_datasets.loading.batch import RowKind, row_mask
+from mj_datasets.shards.dataset import DamagedShard, Dataset
+from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.samples import Sample
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Where: TypeAlias = "pl.Expr | str | list[pl.Expr | str]"
+"""A polars expression or a condition in SQL, or several that must all hold."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A shard, and how many of its rows are selected."""
+
+    shard: Shard
+    first_game: int
+    count: int
+    kind: RowKind
+    chosen: NDArray[np.uint8] | None = None
+    """A bit for each decision, if an expression chose among them."""
+
+
+class Piece(NamedTuple):
+    """The selected rows of a source from `start` to `stop`."""
+
+    source: Source
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
+class GameRows(NamedTuple):
+    """Some rows of one game, whose features are still compressed."""
+
+    sample: Sample
+    number: int
+    actions: NDArray[np.void]
+    """Of the whole game."""
+    rows: NDArray[np.intp]
+
+
+def in_words(where: Where) -> str:
+    return " and ".join(map(str, where if isinstance(where, list) else [where]))
+
+
+def find_sources(
+    dataset: Dataset, split: str, kind: RowKind, where: "Where | None"
+) -> list[Source]:
+    """The shards of a split that hold selected rows. Without `where`, the manifest tells."""
+    shards = dataset.manifest.shards
+    starts = accumulate((shard.games for shard in shards), initial=0)
+    first_games = dict(zip((shard.name for shard in shards), starts, strict=False))
+    sources = []
+    for shard in dataset.manifest.of_split(split):
+        count, bits = shard.decisions if kind == "all" else shard.rows[kind], None
+        if where is not None:
+            from mj_datasets.loading.selection import select
+
+            chosen = select(dataset, shard, kind, where)
+            count, bits = int(chosen.sum()), np.packbits(chosen)
+        if count:
+            sources.append(Source(shard, first_games[shard.name], count, kind, bits))
+    return sources
+
+
+def cut(sources: Sequence[Source], start: int, stop: int) -> list[Piece]:
+    """The pieces that hold rows `start` to `stop` of the sources laid end to end."""
+    pieces = []
+    for source in sources:
+        if max(start, 0) < min(stop, source.count):
+            pieces.append(Piece(source, max(start, 0), min(stop, source.count)))
+        start, stop = start - source.count, stop - source.count
+    return pieces
+
+
+def read_piece(dataset: Dataset, piece: Piece, arrays: Sequence[str]) -> Iterator[GameRows]:
+    source, shard = piece.source, piece.source.shard
+    chosen = None if source.chosen is None else np.unpackbits(source.chosen)
+    decisions = selected = 0
+    for number, sample in enumerate(dataset.samples(shard, arrays), source.first_game):
+        actions = sample.array("actions")
+        if chosen is None:
+            rows = np.flatnonzero(row_mask(actions, source.kind))
+        else:
+            rows = np.flatnonzero(chosen[decisions : decisions + len(actions)])
+        wanted = rows[max(piece.start - selected, 0) : max(piece.stop - selected, 0)]
+        decisions, selected = decisions + len(actions), selected + len(rows)
+        if len(wanted):
+            yield GameRows(sample, number, actions, wanted)
+    if (decisions, selected) != (shard.decisions, source.count):
+        raise DamagedShard(
+            f"{dataset.location}/{shard.files['tar'].path} does not hold the rows that the "
+            "manifest counts. Run mj-inspect verify and then mj-build-shards to repair it.",
+            shard.name,
+        )

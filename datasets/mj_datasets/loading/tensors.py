@@ -1,0 +1,186 @@
+"""Packed rows as tensors: moved to the device while small, then augmented and expanded there."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import IterableDataset, get_worker_info
+
+from mj_datasets.loading.batch import Batch
+from mj_engine.features import symmetry
+from mj_engine.features.layout import Layout
+from mj_engine.hand.tiles import KINDS, NO_TILE
+from mj_engine.rules.decisions import CHOICES
+
+if TYPE_CHECKING:
+    from mj_datasets.loading.stream import Stream
+
+Device = torch.device | str
+
+
+class Expander:
+    """Turns rows packed as `layout` into the channels of the features `names`, by default all."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        names: Sequence[str] | None = None,
+        device: Device = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        names = layout.names if names is None else names
+        self.layout, self.device, self.dtype = layout, device, dtype
+        planes, scalars = layout.plane_channels(names), layout.scalar_channels(names)
+        self.plane_count, self.scalar_count = len(planes.strip), len(scalars.byte)
+        self._strip = _tensor(planes.strip, device)
+        self._scalar = _tensor(scalars.byte - layout.strips * KINDS, device)
+        self._plane_terms = [_tensor(term, device)[:, None] for term in planes[1:]]
+
+        # A scalar's channel is a function of one byte, so a table of 256 values holds it.
+        value = np.arange(256, dtype=np.float32)[:, None]
+        inside = (scalars.low <= value) & (value <= scalars.high)
+        table = inside * (value * scalars.gain + scalars.bias)
+        self._scalar_table = _tensor(table.T, device).to(dtype)
+
+    def __call__(self, rows: Tensor | NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
+        """Planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
+        packed = _tensor(rows, self.device)
+        if packed.ndim != 2 or packed.shape[1] != self.layout.width:
+            shape = tuple(packed.shape)
+            raise ValueError(f"expected rows of {self.layout.width} bytes, not the shape {shape}")
+        return self._planes(packed), self._scalars(packed)
+
+    def _scalars(self, packed: Tensor) -> Tensor:
+        lines = packed[:, self.layout.strips * KINDS :].T.contiguous().index_select(0, self._scalar)
+        return self._scalar_table.gather(1, lines.long()).T
+
+    def _planes(self, packed: Tensor) -> Tensor:
+        # Channels come first here, so that each step runs along long contiguous lines, which on a
+        # CPU is several times faster. A linear layer takes the transposed result without a copy.
+        size, strips = len(packed), self.layout.strips
+        by_strip = packed[:, : strips * KINDS].reshape(size, strips, KINDS).transpose(0, 1)
+        lines = by_strip.reshape(strips, size * KINDS).index_select(0, self._strip)
+        bits, gain, bias = self._plane_terms
+        channels = lines.bitwise_and_(bits).float().mul_(gain).add_(bias).clamp_(0, 1)
+        return channels.to(self.dtype).view(self.plane_count, size, KINDS).permute(1, 2, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensors:
+    """A batch on a device. `features` and `hidden` are still packed: see `Expander`."""
+
+    features: Tensor
+    legal_choices: Tensor
+    legal_discards: Tensor
+    legal_riichis: Tensor
+    legal_kans: Tensor
+    choice: Tensor
+    tile: Tensor
+    """A kind, or NO_TILE."""
+    weights: Tensor
+    games: Tensor
+    hidden: Tensor | None = None
+    round_change: Tensor | None = None
+    final_rank: Tensor | None = None
+    won: Tensor | None = None
+    dealt_in: Tensor | None = None
+
+    @classmethod
+    def of(cls, batch: Batch, device: Device = "cpu") -> Self:
+        actions, outcomes = batch.actions, batch.outcomes
+        labels = {name: actions[name] for name in ("choice", "tile")}
+        if outcomes is not None:
+            labels |= {name: outcomes[name] for name in outcomes.dtype.names or ()}
+        return cls(
+            features=_tensor(batch.features, device),
+            legal_choices=bit_masks(actions["legal_choices"], CHOICES, device),
+            legal_discards=bit_masks(actions["legal_discards"], KINDS, device),
+            legal_riichis=bit_masks(actions["legal_riichis"], KINDS, device),
+            legal_kans=bit_masks(actions["legal_kans"], KINDS, device),
+            weights=_tensor(batch.weights, device),
+            games=_tensor(batch.games, device),
+            hidden=None if batch.hidden is None else _tensor(batch.hidden, device),
+            **{name: _tensor(values.astype(np.int64), device) for name, values in labels.items()},
+        )
+
+    def __len__(self) -> int:
+        return len(self.choice)
+
+
+class Augmenter:
+    """Relabels each row by a symmetry of the game: features, masks, labels and hidden hands."""
+
+    def __init__(
+        self, layout: Layout, hidden_layout: Layout | None = None, device: Device = "cpu"
+    ) -> None:
+        kinds = symmetry.kind_images()
+        self._kind_images = _tensor(kinds, device)
+        self._kind_sources = _tensor(np.argsort(kinds), device)
+        self._choice_images = _tensor(symmetry.choice_images(), device)
+        self._feature_sources = _tensor(symmetry.byte_sources(layout), device)
+        self._hidden_sources = (
+            _tensor(symmetry.byte_sources(hidden_layout), device) if hidden_layout else None
+        )
+
+    def __call__(self, batch: Tensors, symmetries: Tensor) -> Tensors:
+        """`symmetries` has a number below `SYMMETRIES` for each row; 0 changes nothing."""
+        symmetries = symmetries.to(batch.features.device)
+
+        def permute(values: Tensor, sources: Tensor) -> Tensor:
+            return values.gather(1, sources.index_select(0, symmetries))
+
+        hidden = batch.hidden
+        if hidden is not None:
+            if self._hidden_sources is None:
+                raise ValueError("a batch with hidden labels needs an Augmenter with their layout")
+            hidden = permute(hidden, self._hidden_sources)
+        tile = self._kind_images[symmetries, batch.tile]
+        return replace(
+            batch,
+            features=permute(batch.features, self._feature_sources),
+            hidden=hidden,
+            legal_choices=permute(batch.legal_choices, self._choice_images),
+            legal_discards=permute(batch.legal_discards, self._kind_sources),
+            legal_riichis=permute(batch.legal_riichis, self._kind_sources),
+            legal_kans=permute(batch.legal_kans, self._kind_sources),
+            choice=self._choice_images[symmetries, batch.choice],
+            tile=torch.where(batch.tile == NO_TILE, NO_TILE, tile),
+        )
+
+
+class WorkerStream(IterableDataset[Batch]):
+    """A stream for `DataLoader(..., batch_size=None, num_workers=n)`: workers share its rows.
+
+    Workers read copies, so the stream's own position stays. To go on where a loader stopped, give
+    the number of batches that it had handed out as `done`, and use as many workers.
+    """
+
+    def __init__(self, stream: "Stream", done: int = 0) -> None:
+        self.stream, self.done = stream, done
+
+    def __iter__(self) -> Iterator[Batch]:
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        # A DataLoader asks its workers in turn, so this one's first batch has that number.
+        rounds, share = divmod(self.done + worker, workers)
+        stream = self.stream.for_worker(share, workers)
+        stream.position = stream.position_after(rounds)
+        return iter(stream)
+
+
+def bit_masks(sets: Tensor | NDArray[Any], width: int, device: Device = "cpu") -> Tensor:
+    """`[i, b]` says whether bit b of `sets[i]` is set."""
+    return _tensor(sets, device)[:, None] & (1 << torch.arange(width, device=device)) != 0
+
+
+def _tensor(values: Tensor | NDArray[Any], device: Device) -> Tensor:
+    if isinstance(values, np.ndarray):
+        # torch takes neither the strides of a record's field nor a read-only buffer.
+        whole_steps = all(step % values.itemsize == 0 for step in values.strides)
+        usable = whole_steps and values.flags.carray
+        values = torch.from_numpy(values if usable else values.copy())
+    return values.to(device)

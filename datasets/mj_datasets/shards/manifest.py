@@ -1,0 +1,162 @@
+"""`manifest.json`: it alone says what a dataset is."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from mj_common.errors import MjError, UsageError
+from mj_common.files import write_bytes
+
+VERSION = 1
+MANIFEST = "manifest.json"
+REPORT = "report.jsonl"
+RETIRED = "retired"
+STAGING = "staging"
+"""Where a build has the files of each shard that it is about to add, and a note of them."""
+DAMAGED = "damaged"
+"""A file here, named after a shard, tells the next build to make that shard again."""
+
+SPLITS = ("train", "val", "test")
+TABLES = ("games", "rounds", "decisions")
+PARTS = ("tar", *TABLES)
+SHARD_NAME = re.compile(r"(train|val|test)-[0-9]{6,}-[0-9a-f]{16}")
+
+
+def part_path(name: str, part: str) -> str:
+    """Where a part of the named shard lies in its dataset."""
+    split = name.partition("-")[0]
+    return f"{split}/{name}.tar" if part == "tar" else f"index/{part}/{name}.parquet"
+
+
+def paths_to_try(shard: "Shard", part: str) -> tuple[str, str, str]:
+    """The first place comes again, because a transfer can be at fault rather than the file."""
+    return shard.files[part].path, retired_path(shard.name, part), shard.files[part].path
+
+
+def retired_path(name: str, part: str) -> str:
+    # No table keeps its suffix here, so that no glob for Parquet files counts a game twice.
+    return f"{RETIRED}/{name}.{part}"
+
+
+def digest_of(value: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int
+    sha256: str
+
+    def matches(self, data: bytes) -> bool:
+        return len(data) == self.size and hashlib.sha256(data).hexdigest() == self.sha256
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A tar of games, and its three tables of the index."""
+
+    name: str
+    split: str
+    games: int
+    decisions: int
+    rows: dict[str, int]
+    """How many of the decisions are of each row kind."""
+    recipe: str
+    """A hash of the logs and settings that it was made from."""
+    files: dict[str, File]
+    """One for each of PARTS."""
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        shard = cls(**{**fields, "files": {p: File(**fields["files"][p]) for p in PARTS}})
+        # Names become paths, in a cache too, and a manifest may come from anywhere.
+        named = SHARD_NAME.fullmatch(shard.name)
+        if not named or named[1] != shard.split:
+            raise ValueError(f"{shard.name!r} is not the name of a {shard.split} shard")
+        for part, file in shard.files.items():
+            if file.path != part_path(shard.name, part):
+                raise ValueError(f"{file.path!r} is not where the shard {shard.name} belongs")
+        counts = (shard.games, shard.decisions, *shard.rows.values())
+        if not all(type(count) is int and count >= 0 for count in counts):
+            raise ValueError(f"the counts of {shard.name} are not whole numbers")
+        return shard
+
+
+@dataclass(frozen=True)
+class Manifest:
+    features: tuple[str, ...]
+    """The names of the stored features, from which their packing follows."""
+    hidden: tuple[str, ...]
+    filters: dict[str, Any] = field(default_factory=dict)
+    """The build's flags that chose games, seats and the test split."""
+    games_per_shard: int = 256
+    logs: int = 0
+    """How many logs of the store it was built from: games, skipped and failed together."""
+    last_log: str = ""
+    """A hash of the last of them, by which a build recognises the store."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    failed: dict[str, int] = field(default_factory=dict)
+    shards: tuple[Shard, ...] = ()
+
+    def of_split(self, split: str = "all") -> list[Shard]:
+        if split not in (*SPLITS, "all"):
+            raise UsageError(f"There is no split {split!r}: choose {', '.join(SPLITS)} or all.")
+        return [shard for shard in self.shards if split in ("all", shard.split)]
+
+    def games(self, split: str = "all") -> int:
+        return sum(shard.games for shard in self.of_split(split))
+
+    def decisions(self, split: str = "all") -> int:
+        return sum(shard.decisions for shard in self.of_split(split))
+
+    def size(self, parts: Iterable[str] = PARTS) -> int:
+        """Bytes in these parts of all shards."""
+        return sum(shard.files[part].size for part in parts for shard in self.shards)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for manifests that list the same shards."""
+        return digest_of([shard.name for shard in self.shards])
+
+    def to_bytes(self) -> bytes:
+        totals = {"version": VERSION, "games": self.games(), "decisions": self.decisions()}
+        return (json.dumps(totals | asdict(self), indent=1) + "\n").encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, place: object) -> Self:
+        try:
+            fields = json.loads(data)
+            if (version := fields["version"]) > VERSION:
+                raise MjError(
+                    f"{place} describes a dataset of version {version}, and this mjforge reads "
+                    f"up to version {VERSION}. Upgrade mjforge."
+                )
+            return cls(
+                features=tuple(fields["features"]),
+                hidden=tuple(fields["hidden"]),
+                games_per_shard=max(int(fields["games_per_shard"]), 1),
+                logs=int(fields["logs"]),
+                last_log=fields["last_log"],
+                shards=tuple(map(Shard.from_json, fields["shards"])),
+                **{name: dict(fields[name]) for name in ("filters", "skipped", "failed")},
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            fault = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise MjError(
+                f"{place} is not a sound manifest ({fault}). Restore it, or make the dataset "
+                "again with mj-build-shards --rebuild."
+            ) from error
+
+    def save(self, path: Path) -> None:
+        write_bytes(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.from_bytes(path.read_bytes(), path)

@@ -1,0 +1,199 @@
+"""The files of a dataset, in a folder or behind a URL, and a bounded cache of remote ones."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any, NamedTuple, TypeVar
+
+from mj_common.errors import MjError, UsageError
+from mj_common.files import expanded, replacing, write_bytes
+
+RETRY_PAUSES = (0.1, 0.5, 2.0, 8.0)
+"""Seconds before each further try of a remote request."""
+SILENCE_SECONDS = 60
+
+T = TypeVar("T")
+
+
+class Listed(NamedTuple):
+    size: int
+    modified: float
+
+
+class Folder:
+    """Files on a disk. Paths are relative to the dataset, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.location = str(root)
+
+    def read(self, path: str) -> bytes:
+        return (self.root / path).read_bytes()
+
+    def write(self, path: str, data: bytes) -> None:
+        write_bytes(self.root / path, data)
+
+    def write_lines(self, path: str, lines: Iterable[str]) -> None:
+        with replacing(self.root / path) as partial, partial.open("wb") as file:
+            file.writelines(f"{line}\n".encode() for line in lines)
+
+    def move(self, source: str, target: str) -> None:
+        (self.root / target).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / source).replace(self.root / target)
+
+    def remove(self, path: str) -> None:
+        (self.root / path).unlink(missing_ok=True)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            (self.root / folder).rmdir()
+
+    def list(self, folder: str) -> dict[str, Listed]:
+        """The files directly in a folder, which need not exist."""
+        return {
+            f"{folder}/{file.name}".lstrip("/"): Listed(stat.st_size, stat.st_mtime)
+            for file, stat in _stats((self.root / folder).glob("*")).items()
+        }
+
+
+class Remote:
+    """Files behind a URL. Requests are tried again, except for a file that is not there."""
+
+    def __init__(self, url: str) -> None:
+        self.location = url.rstrip("/")
+        self.is_http = url.startswith("http")
+
+    def read(self, path: str) -> bytes:
+        return self._ask(path, lambda files, url: files.cat_file(url))
+
+    def write(self, path: str, data: bytes) -> None:
+        self._ask(path, lambda files, url: files.pipe_file(url, data))
+
+    def write_lines(self, path: str, lines: Iterable[str]) -> None:
+        self.write(path, "".join(f"{line}\n" for line in lines).encode())
+
+    def move(self, source: str, target: str) -> None:
+        self._ask(source, lambda files, url: files.cp_file(url, f"{self.location}/{target}"))
+        self.remove(source)
+
+    def remove(self, path: str) -> None:
+        self._ask(path, lambda files, url: files.rm_file(url))
+
+    def remove_if_empty(self, folder: str) -> None:
+        """An object store has no empty folders."""
+
+    def list(self, folder: str) -> dict[str, Listed]:
+        try:
+            entries = self._ask(folder, lambda files, url: files.ls(url, detail=True))
+        except FileNotFoundError:
+            return {}
+        return {
+            f"{folder}/{entry['name'].rpartition('/')[2]}".lstrip("/"): Listed(
+                entry["size"], entry["LastModified"].timestamp()
+            )
+            for entry in entries
+            if entry["type"] == "file"
+        }
+
+    def _ask(self, path: str, request: Callable[[Any, str], T]) -> T:
+        files, url = self._file_system(), f"{self.location}/{path}"
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            try:
+                return request(files, url)
+            except FileNotFoundError:
+                raise
+            except Exception as error:  # aiohttp and botocore share no base class
+                pause = next(pauses, None)
+                if pause is None or _is_refusal(error):
+                    raise MjError(
+                        f"Cannot reach {url}: {str(error) or type(error).__name__}. "
+                        "Check the address, the connection and your credentials."
+                    ) from error
+                time.sleep(pause)
+
+    def _file_system(self) -> Any:
+        # fsspec keeps an instance for each process; one kept here would break in a forked worker.
+        import fsspec
+
+        if self.is_http:
+            import aiohttp
+
+            patience = aiohttp.ClientTimeout(connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
+            return fsspec.filesystem("http", client_kwargs={"timeout": patience, "trust_env": True})
+        try:
+            return fsspec.filesystem("s3", use_listings_cache=False)
+        except ImportError as error:
+            raise MjError("s3:// needs the s3 extra: pip install 'mjforge[s3]'.") from error
+
+
+Storage = Folder | Remote
+
+
+def open_storage(location: str | Path) -> Storage:
+    url = re.fullmatch(r"(\w+)://(.*)", str(location))
+    if not url:
+        return Folder(expanded(location).absolute())
+    scheme = url[1].lower()
+    if scheme == "file":
+        from urllib.request import url2pathname
+
+        return open_storage(url2pathname(url[2]))
+    if scheme not in ("http", "https", "s3"):
+        raise UsageError(f"{location} is neither a folder nor an http://, https:// or s3:// URL.")
+    return Remote(f"{scheme}://{url[2]}")
+
+
+def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
+    """Of those that are files, and that no other process has taken away meanwhile."""
+    stats = {}
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            stats[path] = path.stat()
+    return {path: stat for path, stat in stats.items() if S_ISREG(stat.st_mode)}
+
+
+def _is_refusal(error: Exception) -> bool:
+    refused = isinstance(error, PermissionError) or getattr(error, "status", 0) in (400, 401, 403)
+    return refused or type(error).__name__ == "NoCredentialsError"
+
+
+class Cache:
+    """Copies of remote files by checksum; the least recently used go first. Processes may share it.
+
+    A cache that cannot be read or written only costs time, so it never raises.
+    """
+
+    SUFFIX = ".mjcache"
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder, self.limit = folder, limit
+
+    def get(self, key: str) -> bytes | None:
+        with contextlib.suppress(OSError):
+            data = self._path(key).read_bytes()
+            os.utime(self._path(key))
+            return data
+        return None
+
+    def put(self, key: str, data: bytes) -> None:
+        if len(data) <= self.limit:
+            with contextlib.suppress(OSError):
+                self._shrink(self.limit - len(data))
+                write_bytes(self._path(key), data, durable=False)
+                self._shrink(self.limit)  # another process may have taken the same room
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}{self.SUFFIX}"
+
+    def _shrink(self, limit: int) -> None:
+        stats = _stats(self.folder.glob(f"*{self.SUFFIX}"))
+        kept = 0
+        for file in sorted(stats, key=lambda file: -stats[file].st_mtime_ns):
+            kept += stats[file].st_size
+            if kept > limit:
+                file.unlink(missing_ok=True)

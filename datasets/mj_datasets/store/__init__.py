@@ -1,0 +1,1 @@
+"""The log store, which keeps each log's original bytes."""

@@ -1,0 +1,1 @@
+"""How the engine is compiled by numba, and where the result is kept."""

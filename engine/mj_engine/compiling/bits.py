@@ -1,0 +1,38 @@
+"""Sets of small numbers (kinds, seats, choices, yaku) held as the bits of one integer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+from mj_engine.compiling.jit import inner
+
+
+@intrinsic
+def size(_context: Any, _bits: Any) -> Any:
+    """How many members a set of bits has."""
+    return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest(_context: Any, _bits: Any) -> Any:
+    """The lowest member of a set of bits that is not empty."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), generate
+
+
+@inner
+def members(bits: int) -> Iterator[int]:
+    """The members of a set of bits, lowest first."""
+    while bits:
+        yield lowest(bits)
+        bits &= bits - 1
+
+
+@inner
+def has(bits: int, member: int) -> bool:
+    return bits >> member & 1 != 0

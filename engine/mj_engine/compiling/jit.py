@@ -1,0 +1,121 @@
+"""How the engine is compiled: its decorators, and tables that are built once and then kept."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+from numba.extending import intrinsic
+
+from mj_engine.compiling.cache import folder_for, kept_array
+
+Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
+F = TypeVar("F", bound=Callable[..., Any])
+
+_links: list[Callable[[], object]] = []  # to call before any compiled code is loaded
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL."""
+    return cast(F, _compile(function))
+
+
+def inner(function: F) -> F:
+    """Compile a function that only compiled code may call, and that allocates nothing.
+
+    Leaving out the Python wrapper and reference counting shortens compilation and every call.
+    """
+    return _inner(function, forceinline=False)
+
+
+def inlined(function: F) -> F:
+    """An `inner` function that is copied into its callers, so that they can share its work."""
+    return _inner(function, forceinline=True)
+
+
+def _inner(function: F, forceinline: bool) -> F:
+    dispatcher = _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=forceinline)
+    resolve = dispatcher.get_call_template
+    # numba would compile a copy for each width of integer, enum and constant that is passed.
+    dispatcher.get_call_template = lambda args, kwargs: resolve(tuple(map(_widen, args)), kwargs)
+    return cast(F, dispatcher)
+
+
+def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
+    """Let compiled code read the one record that `build()` makes, however large it is.
+
+    numba would copy a constant into every function that reads it, and cache none over 1 MB. This
+    one is kept in a file beside the compiled code, which finds it by name as it would C's data.
+    """
+    symbol = f"{build.__module__}.{build.__name__}"
+
+    @cache
+    def linked() -> np.ndarray:
+        record = kept_array(symbol, build)
+        binding.add_symbol(symbol, record.ctypes.data)
+        return record
+
+    def address(context: Any, builder: ir.IRBuilder, signature: Any, _arguments: Any) -> Any:
+        if symbol not in builder.module.globals:
+            data = context.get_data_type(signature.return_type)
+            ir.GlobalVariable(builder.module, data, symbol).global_constant = True
+        return builder.module.globals[symbol]
+
+    _links.append(linked)
+    return intrinsic(lambda _context: (numba.from_dtype(linked().dtype)(), address))
+
+
+def blank(count: int, record: np.dtype) -> np.ndarray:
+    """`np.zeros`, without its slow walk through every nested field."""
+    return np.frombuffer(bytearray(count * record.itemsize), record)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
+    # numba cannot link a new caller to a generator that came from its cache.
+    if not inspect.isgeneratorfunction(function):
+        dispatcher._cache = _Cache(function)
+    compile_or_load = dispatcher.compile
+
+    def link_first(signature: Any) -> Any:
+        with global_compiler_lock:
+            for link in _links:
+                link()
+            return compile_or_load(signature)
+
+    dispatcher.compile = link_first
+    return dispatcher
+
+
+class _Cache(FunctionCache):
+    """numba's, but in the engine's folder, and quicker to start."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        folder = folder_for(Path(inspect.getfile(function)))
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = usual_folder
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all of its compiler: a fifth of a second that loading can spare.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _widen(argument: Any) -> Any:
+    if isinstance(argument, types.Integer | types.IntEnumMember):
+        return types.int64
+    return types.unliteral(argument)

@@ -1,0 +1,184 @@
+"""A position that is set up rather than played to, as in a book of problems."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from mj_engine.compiling.jit import blank
+from mj_engine.drivers.spectator import apply_seen, observe_seat
+from mj_engine.features.rows import Rows, empty_rows
+from mj_engine.features.view import WORKSPACE
+from mj_engine.hand.suit_tables import MAX_SETS
+from mj_engine.hand.tiles import (
+    COPIES,
+    FIRST_RED_FIVE,
+    KIND_OF,
+    RUN_STARTS,
+    TILE_NAMES,
+    UNKNOWN,
+    format_tiles,
+)
+from mj_engine.rules.events import (
+    HAND_SIZE,
+    SEATS,
+    USES_RED,
+    EventType,
+    event,
+    event_array,
+    indicator_event,
+)
+from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE, STARTING_SCORE, Rules
+from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, new_tables
+
+MAX_RIVER = 24
+
+
+class Meld(NamedTuple):
+    tiles: Sequence[int]
+    closed: bool = False
+    """Of a kan."""
+
+
+class Discard(NamedTuple):
+    tile: int
+    flags: int = 0
+
+
+def _for_each_seat() -> list[list]:
+    return [[] for _ in range(SEATS)]
+
+
+@dataclass(frozen=True)
+class Position:
+    """Seat 0 is to discard. Rivers leave out the tiles that were called."""
+
+    hand: Sequence[int]
+    """The drawn tile is the last."""
+    indicators: Sequence[int] = ()
+    melds: Sequence[Sequence[Meld]] = field(default_factory=_for_each_seat)
+    rivers: Sequence[Sequence[Discard]] = field(default_factory=_for_each_seat)
+    dealer: int = 0
+    number: int = 0
+    """0 for East 1, 4 for South 1."""
+    honba: int = 0
+    sticks: int = 0
+    scores: Sequence[int] = (STARTING_SCORE,) * SEATS
+    wall: int = LIVE_DRAWS - 1
+
+    def tiles(self) -> list[int]:
+        """All that seat 0 can see."""
+        melded = [tile for melds in self.melds for meld in melds for tile in meld.tiles]
+        discarded = [discard.tile for river in self.rivers for discard in river]
+        return [*self.hand, *self.indicators, *melded, *discarded]
+
+    def check(self) -> None:
+        """Raises a ValueError that names the tile or count that no game can have."""
+        kans = sum(len(meld.tiles) == COPIES for melds in self.melds for meld in melds)
+        if max(map(len, self.melds)) > MAX_SETS or kans > MAX_KANS:
+            raise ValueError("a hand has at most four melds, and a round at most four kans")
+        for melds in self.melds:
+            for meld in melds:
+                _meld_type(meld)
+        needed = HAND_SIZE + 1 - 3 * len(self.melds[0])
+        if len(self.hand) != needed:
+            beside = " beside its melds" if self.melds[0] else ""
+            raise ValueError(
+                f"the hand has {len(self.hand)} tiles, and needs {needed}{beside} to discard from"
+            )
+        self._check_copies()
+        if len(self.indicators) > 1 + MAX_KANS:
+            raise ValueError(f"there are {len(self.indicators)} dora; a round has at most 5")
+        if max(map(len, self.rivers)) > MAX_RIVER:
+            raise ValueError(f"a river has more than {MAX_RIVER} tiles")
+        if not (0 <= self.number <= NORTH_FOUR and 0 <= self.wall < LIVE_DRAWS):
+            raise ValueError(f"there is no round {self.number} with {self.wall} draws left")
+        if max(map(abs, self.scores)) > MAX_SCORE or max(self.honba, self.sticks) > MAX_COUNTERS:
+            raise ValueError(
+                f"a score is over {MAX_SCORE:,}, or honba or sticks over {MAX_COUNTERS:,}"
+            )
+
+    def _check_copies(self) -> None:
+        tiles = self.tiles()
+        for kind, count in Counter(KIND_OF[tiles].tolist()).items():
+            if count > COPIES:
+                name, is_indicator = TILE_NAMES[kind], kind in KIND_OF[list(self.indicators)]
+                indicator = ", counting the dora indicator" * is_indicator
+                raise ValueError(f"{name} appears {count} times{indicator}, and there are only 4")
+        for tile, count in Counter(tiles).items():
+            if tile >= FIRST_RED_FIVE and count > 1:
+                name = TILE_NAMES[tile]
+                raise ValueError(f"the red five {name} appears {count} times, and there is only 1")
+
+
+def observe_positions(positions: Sequence[Position]) -> Rows:
+    """The row that each position would be in a game. `hidden` means nothing."""
+    rows, work = empty_rows(len(positions)), blank(1, WORKSPACE)
+    for index, position in enumerate(positions):
+        observe_seat(table_of(position), 0, work, rows, index)
+    return rows
+
+
+def table_of(position: Position) -> np.ndarray:
+    """An array of one TABLE."""
+    position.check()
+    tables = new_tables(1, Rules())
+    round = tables["round"]
+
+    def play(events: list[int]) -> None:
+        apply_seen(tables, event_array(events), 0, False)
+
+    # Seat 0's hand too lies face down until the melds and rivers are in place.
+    play([event(EventType.ROUND, position.dealer, value=position.number)])
+    play([event(EventType.DEAL, seat, UNKNOWN) for seat in range(SEATS)])
+    play([_meld_event(seat, meld) for seat, melds in enumerate(position.melds) for meld in melds])
+    for meld in (meld for melds in position.melds for meld in melds if not meld.closed):
+        round["visible"][0, KIND_OF[list(meld.tiles)].min()] += 1  # the called one
+    play(_discards(position))
+    own = round["seats"][0, 0]
+    own["unknown"], own["hand"]["size"], own["hand"]["reds"] = False, 0, 0
+    play([event(EventType.DEAL, 0, tile) for tile in position.hand[:-1]])
+    round["phase"] = Phase.DEALING if not any(position.rivers) else round["phase"]
+    play([event(EventType.DRAW, 0, position.hand[-1])])
+    round["indicators_due"] = len(position.indicators)
+    play([indicator_event(tile) for tile in position.indicators])
+    round["wall"], tables["scores"] = position.wall, position.scores
+    tables["honba"], tables["sticks"] = position.honba, position.sticks
+    return tables
+
+
+def _discards(position: Position) -> list[int]:
+    """In turn, so that seat 0 comes next. Each follows a draw, at which the last one has passed."""
+    backwards = [reversed(river) for river in reversed(position.rivers)]
+    events: list[int] = []
+    for go_round in zip_longest(*backwards):
+        for seat, discard in zip(reversed(range(SEATS)), go_round, strict=True):
+            if discard:
+                events += (
+                    event(EventType.DISCARD, seat, *discard),
+                    event(EventType.DRAW, seat, UNKNOWN),
+                )
+    return events[::-1]
+
+
+def _meld_type(meld: Meld) -> EventType:
+    kinds = sorted(KIND_OF[list(meld.tiles)].tolist())
+    if len(kinds) == COPIES and len(set(kinds)) == 1:
+        return EventType.CLOSED_KAN if meld.closed else EventType.OPEN_KAN
+    if len(kinds) == 3 and not meld.closed:
+        if len(set(kinds)) == 1:
+            return EventType.PON
+        if kinds == [kinds[0], kinds[0] + 1, kinds[0] + 2] and RUN_STARTS >> kinds[0] & 1:
+            return EventType.CHI_LOW
+    sort = "a kan" if meld.closed else "a run, a triplet or a kan"
+    raise ValueError(f"{format_tiles(meld.tiles)} is not {sort}")
+
+
+def _meld_event(seat: int, meld: Meld) -> int:
+    flags = USES_RED * (max(meld.tiles) >= FIRST_RED_FIVE)
+    kind = int(KIND_OF[list(meld.tiles)].min())
+    called = max(meld.tiles) if flags and KIND_OF[max(meld.tiles)] == kind else kind
+    return event(_meld_type(meld), seat, called, flags)

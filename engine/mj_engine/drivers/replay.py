@@ -1,0 +1,244 @@
+"""Replay: check a logged game against the rules, event by event, and gather its decisions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.jit import Record, blank, inner, kernel
+from mj_engine.features.rows import Rows, empty_rows, write_row
+from mj_engine.features.view import WORKSPACE, Workspace
+from mj_engine.hand.hand import kind_of
+from mj_engine.hand.tiles import NO_TILE
+from mj_engine.rules.apply import apply, ending_of
+from mj_engine.rules.checks import Fault, choice_of, fault_of, is_play
+from mj_engine.rules.decisions import OUTCOME, Choice, Decisions
+from mj_engine.rules.describe import describe_fault
+from mj_engine.rules.endings import final_score, game_ends
+from mj_engine.rules.events import EVENT, MAX_EVENTS, SEATS, Ending, EventType
+from mj_engine.rules.game import RIICHI_STICK, Game
+from mj_engine.rules.legal import CALLS, CHIS, is_decision, legal
+from mj_engine.rules.results import RESULT, UNSTATED, YAKU_COUNT, YAKUMAN_HAN
+from mj_engine.rules.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
+
+_ALL_SEATS = (1 << SEATS) - 1
+_PROGRESS = np.dtype(
+    [
+        ("event", "i8"),
+        ("rows", "i8"),
+        ("results", "i8"),
+        ("finished", "?"),
+        ("scores", "i8", SEATS),
+        ("ranks", "i8", SEATS),
+    ],
+    align=True,
+)
+_NO_ROWS = empty_rows(0)
+_NO_DECISIONS = Decisions(*_NO_ROWS, np.empty(0, OUTCOME))
+
+
+class ReplayError(ValueError):
+    """A game disagrees with the rules."""
+
+    def __init__(self, message: str, round: int, event: int) -> None:
+        super().__init__(message, round, event)
+        self.round = round
+        """Counted from 0 in the game."""
+        self.event = event
+        """An index into the game's events."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    decisions: Decisions
+    """Ordered by round, then seat, then time."""
+    event_index: NDArray[np.int32]
+    """For each decision, the event just before which it was observed."""
+    results: NDArray[np.void]
+    """A RESULT for each WIN and RYUUKYOKU."""
+    finished: bool
+    """Whether the rules end the game where its events end."""
+    scores: tuple[int, ...]
+    """With the leftover sticks, if it is finished."""
+    ranks: tuple[int, ...]
+    """1 is first."""
+
+
+def replay_game(game: Game, decisions: bool = True) -> Replay:
+    """Raises ReplayError at the first event, or stated result, that the rules do not allow."""
+    events = np.require(game.events, EVENT, ["C", "W"])
+    if len(events) > MAX_EVENTS:
+        raise ReplayError(f"the game has more than {MAX_EVENTS:,} events", 0, MAX_EVENTS)
+    types = events["type"]
+    counts = np.bincount(types.view(np.uint8), minlength=len(EventType)).tolist()
+    results = blank(counts[EventType.WIN] + counts[EventType.RYUUKYOKU], RESULT)
+    # A discard or kan is itself one decision and prompts at most three; a round's end is one.
+    moves = sum(counts[EventType.DISCARD : EventType.RYUUKYOKU + 1])
+    rows = empty_rows(SEATS * moves) if decisions else _NO_ROWS
+    event_index = np.empty(len(rows.actions), np.int32)
+    tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
+    claims = np.require(game.claims, RESULT, ["C", "W"])
+    work = blank(1, WORKSPACE)
+
+    fault = _replay(tables, events, claims, work, rows, event_index, results, progress)
+    at, row_count, result_count, finished, scores, ranks = progress.item()
+    last_round = max(int(tables["rounds"][0]) - 1, 0)
+    if fault:
+        claim = claims[result_count - 1] if fault == Fault.WRONG_RESULT else None
+        round = last_round + (types[at] == EventType.ROUND and tables["rounds"][0] > 0)
+        message = describe_fault(tables[0], events[at], Fault(fault), claim)
+        raise ReplayError(message, int(round), at)
+    scores = tuple(scores.tolist())
+    if game.final_scores is not None and (not finished or scores != tuple(game.final_scores)):
+        rules_say = f"end it with {scores}" if finished else "go on"
+        message = f"the log ends the game with {game.final_scores}, but the rules {rules_say}"
+        raise ReplayError(message, last_round, max(len(events) - 1, 0))
+
+    ranks = tuple(ranks.tolist())
+    if not decisions:
+        return Replay(_NO_DECISIONS, event_index, results, finished, scores, ranks)
+    actions = rows.actions[:row_count]
+    order = np.argsort(actions["round"] * SEATS + actions["seat"], kind="stable")
+    features, actions, hidden = (array.take(order, axis=0) for array in rows)
+    outcomes = blank(row_count, OUTCOME)
+    _fill_outcomes(results, progress, actions, outcomes)
+    found = Decisions(features, actions, hidden, outcomes)
+    return Replay(found, event_index.take(order), results, finished, scores, ranks)
+
+
+@kernel
+def _replay(
+    tables: Any,
+    events: Any,
+    claims: Any,
+    workspaces: Any,
+    rows: Rows,
+    event_index: Any,
+    results: Any,
+    progresses: Any,
+) -> int:
+    table, progress = tables[0], progresses[0]
+    for at in range(len(events)):
+        progress.event = at
+        move = move_of(events[at])
+        fault = fault_of(table, move)
+        if fault != Fault.NONE:
+            return fault.value
+        if len(event_index) and is_play(move) and not table.round.ending:
+            first_row = progress.rows
+            progress.rows = _write_decisions(table, events, at, workspaces[0], rows, first_row)
+            event_index[first_row : progress.rows] = at
+        apply(table, move)
+        if move.type == EventType.WIN or move.type == EventType.RYUUKYOKU:
+            index = progress.results
+            results[index] = table.result
+            progress.results += 1
+            if index < len(claims) and not _agrees(claims[index], table.result):
+                return Fault.WRONG_RESULT.value
+    progress.finished = table.round.ending != Ending.UNSTATED and game_ends(table) != NEVER
+    for seat in range(SEATS):
+        progress.scores[seat] = (
+            final_score(table, seat) if progress.finished else table.scores[seat]
+        )
+        progress.ranks[seat] = 1 + rank_of(table, seat)
+    return Fault.NONE.value
+
+
+@inner
+def _write_decisions(
+    table: Table, events: Any, at: int, work: Workspace, rows: Rows, row: int
+) -> int:
+    """Add a row for each seat whose decision the event at `at` reveals; return the next row."""
+    move = move_of(events[at])
+    movers = _movers(table, events, at)
+    actor = 1 << table.round.actor
+    for seat in members(actor if table.round.phase == Phase.TURN else _ALL_SEATS & ~actor):
+        moves = legal(table, seat)
+        if not is_decision(moves) or has(table.absent, seat):
+            continue
+        choice = choice_of(table, move) if has(movers, seat) else Choice.PASS.value
+        if choice == Choice.PASS and movers and moves.choices & _outranked_by(move):
+            continue
+        write_row(table, seat, moves, work, rows, row)
+        names_a_tile = choice == Choice.DISCARD or choice == Choice.RIICHI or choice == Choice.KAN
+        rows.actions[row].choice = choice
+        rows.actions[row].tile = kind_of(move.tile) if names_a_tile else NO_TILE
+        row += 1
+    return row
+
+
+@inner
+def _movers(table: Table, events: Any, at: int) -> int:
+    """The seats that chose the event at `at`, and the second winner of a double ron."""
+    move = move_of(events[at])
+    if table.round.phase == Phase.TURN:
+        return 1 << table.round.actor
+    if move.type == EventType.RYUUKYOKU:
+        return _ALL_SEATS if ending_of(table, move) == Ending.TRIPLE_RON else 0
+    if move.type == EventType.WIN:
+        for later in range(at + 1, len(events)):
+            if events[later].type == EventType.WIN:
+                return 1 << move.seat | 1 << events[later].seat % SEATS
+            if events[later].type < EventType.LEAVE:
+                break
+    return 0 if move.type == EventType.DRAW else 1 << move.seat
+
+
+@inner
+def _outranked_by(move: Move) -> int:
+    """The calls that another seat may have made without a trace."""
+    if move.type == EventType.WIN:
+        return CALLS
+    return CHIS if move.type == EventType.PON or move.type == EventType.OPEN_KAN else 0
+
+
+@inner
+def _agrees(claim: Record, result: Record) -> bool:
+    is_yakuman = False
+    agrees = True
+    for yaku in range(YAKU_COUNT):
+        is_yakuman |= result.yaku[yaku] == YAKUMAN_HAN
+        agrees &= _fits(claim.yaku[yaku], result.yaku[yaku])
+    wall_ran_out = result.ending == Ending.EXHAUSTED or result.ending == Ending.NAGASHI
+    for seat in range(SEATS):
+        agrees &= _fits(claim.changes[seat], result.changes[seat])
+        agrees &= not wall_ran_out or _fits(claim.tenpai[seat], result.tenpai[seat])
+    return (
+        agrees
+        and _fits(claim.points, result.points)
+        and _fits(claim.han, result.han)
+        and _fits(claim.liable, result.liable)
+        and (is_yakuman or _fits(claim.fu, result.fu))
+    )
+
+
+@inner
+def _fits(claimed: int, computed: int) -> bool:
+    return claimed in (UNSTATED, computed)
+
+
+@kernel
+def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -> None:
+    progress = progresses[0]
+    first = 0
+    for row in range(len(actions)):
+        seat, outcome = actions[row].seat, outcomes[row]
+        while first < len(results) and results[first].round < actions[row].round:
+            first += 1
+        for place in range(SEATS):
+            outcome.final_rank[place] = progress.finished * progress.ranks[(seat + place) % SEATS]
+        for index in range(first, len(results)):
+            result = results[index]
+            if result.round != actions[row].round:
+                break
+            outcome.won |= result.winner == seat
+            outcome.dealt_in |= result.source == seat and result.winner != seat
+            for place in range(SEATS):
+                other = (seat + place) % SEATS
+                stick = RIICHI_STICK * result.sticks_paid[other] * (index == first)
+                outcome.round_change[place] += (result.changes[other] - stick) // 100

@@ -1,0 +1,191 @@
+"""One table's game, from a decision to the next: dealing, drawing, and whose claim stands.
+
+The referee knows no rule of play or payment. It makes events, in the order in which Tenhou logs
+them, and `apply` does the rest.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mj_engine.compiling.bits import has, lowest, members, size
+from mj_engine.compiling.jit import Record, inner
+from mj_engine.drivers.simulator.moves import USUAL, concrete_move
+from mj_engine.drivers.simulator.walls import (
+    FIRST_DRAW,
+    FIRST_INDICATOR,
+    FIRST_REPLACEMENT,
+    FIRST_URA,
+    WALL_SIZE,
+)
+from mj_engine.hand.tiles import TILES, dora_of
+from mj_engine.rules.apply import apply
+from mj_engine.rules.decisions import Choice
+from mj_engine.rules.endings import final_score, forced_ending, game_ends, next_round
+from mj_engine.rules.events import EVENT, HAND_SIZE, SEATS, Ending, EventType
+from mj_engine.rules.legal import is_decision, legal
+from mj_engine.rules.results import RESULT
+from mj_engine.rules.table import (
+    LIVE_DRAWS,
+    NEVER,
+    TABLE,
+    Move,
+    Phase,
+    next_to_draw,
+    rank_of,
+    seat_after,
+)
+
+MAX_WINNERS = 2
+_MAX_EVENTS = 256  # 60 open a round; then at most 70 draws, 86 discards, 20 melds and 11 others
+_DORA_OF = np.array([dora_of(tile) for tile in range(TILES)])
+
+Match = Record
+MATCH = np.dtype(
+    [
+        ("table", TABLE),
+        ("game", "i8"),
+        ("seed", "i8"),
+        ("deciders", "i8"),  # a set of seats; empty between rounds
+        ("legal", "i8", (SEATS, 4)),  # each decider's Legal
+        ("answers", "i8", (SEATS, 3)),  # and its choice, tile and flags
+        ("serials", "i8", SEATS),  # decisions made in this game
+        ("wall", "i1", WALL_SIZE),
+        ("event_count", "i8"),
+        ("events", EVENT, _MAX_EVENTS),  # of this round
+        # Once the round is over:
+        ("result_count", "i8"),
+        ("results", RESULT, MAX_WINNERS),
+        ("next_number", "i8"),
+        ("next_dealer", "i8"),
+        ("next_honba", "i8"),
+        ("finished", "?"),
+        ("scores", "i8", SEATS),
+        ("ranks", "i8", SEATS),
+    ],
+    align=True,
+)
+
+
+@inner
+def deal(match: Match) -> None:
+    """Begin the next round from `match.wall`."""
+    table = match.table
+    match.event_count = match.result_count = 0
+    _make(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
+    _make(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
+    _make(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
+    for seat in range(SEATS):
+        _make(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
+    for place in range(FIRST_DRAW):
+        _make(match, Move(EventType.DEAL.value, place // HAND_SIZE, match.wall[place] + 0, 0, 0))
+    _name_indicators(match, 1)
+
+
+@inner
+def resolve(match: Match) -> None:
+    """Carry out the strongest of the deciders' answers: ron, then pon or kan, then chi."""
+    winners, mover, strongest = 0, 0, -1
+    for seat in members(match.deciders):
+        choice = match.answers[seat, 0]
+        winners |= (choice == Choice.WIN) << seat
+        if strongest < choice < Choice.PASS:  # the enum lists them from weak to strong
+            mover, strongest = seat, choice
+    if winners:
+        _declare_wins(match, winners)
+    elif strongest < 0:
+        _go_on(match)
+    else:
+        _play(match, mover, strongest, match.answers[mover, 1], match.answers[mover, 2])
+
+
+@inner
+def play_on(match: Match) -> None:
+    """Make every forced move, until some seat must decide or the round is over."""
+    table = match.table
+    match.deciders = 0
+    while not table.round.ending:
+        for seat in range(SEATS):
+            moves = legal(table, seat)
+            kept = match.legal[seat]
+            kept[0], kept[1], kept[2], kept[3] = moves
+            match.deciders |= is_decision(moves) << seat
+        if match.deciders:
+            return
+        if table.round.phase == Phase.TURN:
+            only_kind = lowest(match.legal[table.round.actor, 1])
+            _play(match, table.round.actor, Choice.DISCARD.value, only_kind, USUAL)
+        else:
+            _go_on(match)
+    _close_round(match)
+
+
+@inner
+def _make(match: Match, move: Move) -> None:
+    apply(match.table, move)
+    event = match.events[match.event_count]
+    event.type, event.seat, event.tile, event.flags, event.value = move
+    match.event_count += 1
+    if move.type == EventType.WIN or move.type == EventType.RYUUKYOKU:
+        results: Any = match.results[match.result_count : match.result_count + 1]
+        results[0] = match.table.result
+        match.result_count += 1
+
+
+@inner
+def _play(match: Match, seat: int, choice: int, tile: int, flags: int) -> None:
+    if choice <= Choice.RIICHI:
+        _name_indicators(match, 1 + match.table.round.kans)
+    _make(match, concrete_move(match.table, seat, choice, tile, flags))
+
+
+@inner
+def _go_on(match: Match) -> None:
+    """Nobody claims the tile, if one is offered: the next draw, or the end of the round."""
+    round = match.table.round
+    ending = forced_ending(match.table)
+    if ending != Ending.UNSTATED:
+        _make(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
+        return
+    drawer = next_to_draw(match.table)
+    place = FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
+    if round.phase == Phase.KAN_OFFERED or round.phase == Phase.KAN_MADE:
+        _name_indicators(match, 1 + round.kans - round.open_kan)
+        place = FIRST_REPLACEMENT + round.kans - 1
+    _make(match, Move(EventType.DRAW.value, drawer, match.wall[place] + 0, 0, 0))
+
+
+@inner
+def _name_indicators(match: Match, count: int) -> None:
+    for index in range(match.table.round.indicators_named, count):
+        tile = match.wall[FIRST_INDICATOR + index] + 0
+        _make(match, Move(EventType.DORA.value, 0, tile, 0, _DORA_OF[tile]))
+
+
+@inner
+def _declare_wins(match: Match, winners: int) -> None:
+    round = match.table.round
+    if size(winners) > MAX_WINNERS:
+        _make(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
+        return
+    uras = 0
+    for seat in members(winners):
+        uras = round.indicators_shown if round.seats[seat].riichi else uras
+    for index in range(uras):
+        tile = match.wall[FIRST_URA + index] + 0
+        _make(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
+    for steps in range(SEATS):
+        if has(winners, seat_after(round.actor, steps)):
+            _make(
+                match, Move(EventType.WIN.value, seat_after(round.actor, steps), 0, 0, round.actor)
+            )
+
+
+@inner
+def _close_round(match: Match) -> None:
+    table = match.table
+    match.next_number, match.next_dealer, match.next_honba = next_round(table)
+    match.finished = game_ends(table) != NEVER
+    for seat in range(SEATS):
+        match.scores[seat] = final_score(table, seat) if match.finished else table.scores[seat]
+        match.ranks[seat] = 1 + rank_of(table, seat)

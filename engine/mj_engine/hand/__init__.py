@@ -1,0 +1,1 @@
+"""One hand: tiles, shanten, yaku and scoring."""

@@ -1,0 +1,159 @@
+"""One seat's tiles: the concealed ones and the melds."""
+
+import numpy as np
+
+from mj_engine.compiling.bits import members, size
+from mj_engine.compiling.jit import Record, inner
+from mj_engine.hand.suit_tables import KEY_STEP
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
+from mj_engine.hand.vectors import total
+from mj_engine.rules.events import EventType
+
+Hand = Record
+HAND = np.dtype(
+    [
+        ("counts", "i1", KINDS),  # concealed copies of each kind
+        ("melded", "i1", KINDS),
+        ("keys", "i4", SUITS + 1),  # the counts again, as the shanten tables index them
+        ("size", "i8"),  # concealed tiles
+        ("melds", "i8"),
+        ("calls", "i8"),  # melds that open the hand
+        # Kind sets:
+        ("held", "i8"),
+        ("paired", "i8"),  # held twice or more
+        ("quads", "i8"),  # held four times
+        ("reds", "i8"),  # the fives whose red one is concealed
+        ("melded_reds", "i8"),
+        ("chis", "i8"),  # by their lowest kind
+        ("pons", "i8"),
+        ("open_kans", "i8"),
+        ("closed_kans", "i8"),
+    ],
+    align=True,
+)
+
+
+@inner
+def kind_of(tile: int) -> int:
+    return KIND_OF[tile] + 0
+
+
+@inner
+def red_five(kind: int) -> int:
+    """The red tile of a five's suit."""
+    return FIRST_RED_FIVE + kind // RANKS
+
+
+@inner
+def change_count(hand: Hand, kind: int, change: int) -> None:
+    index = np.uint64(kind)  # spares numba's care for negative numbers
+    count = hand.counts[index] + change
+    hand.counts[index] = count
+    hand.size += change
+    hand.keys[index // np.uint64(RANKS)] += change * KEY_STEP[index]
+    hand.held = hand.held & ~(1 << kind) | (count >= 1) << kind
+    hand.paired = hand.paired & ~(1 << kind) | (count >= 2) << kind
+    hand.quads = hand.quads & ~(1 << kind) | (count == COPIES) << kind
+
+
+@inner
+def add_tile(hand: Hand, tile: int) -> None:
+    change_count(hand, kind_of(tile), 1)
+    hand.reds |= (tile >= FIRST_RED_FIVE) << kind_of(tile)
+
+
+@inner
+def remove_tile(hand: Hand, tile: int) -> None:
+    change_count(hand, kind_of(tile), -1)
+    hand.reds &= ~((tile >= FIRST_RED_FIVE) << kind_of(tile))
+
+
+@inner
+def copies_of(hand: Hand, tile: int) -> int:
+    """Concealed copies of exactly this tile: a red five is not a plain one."""
+    red = hand.reds >> kind_of(tile) & 1
+    return red if tile >= FIRST_RED_FIVE else hand.counts[tile] - red
+
+
+@inner
+def plainest(hand: Hand, kind: int) -> int:
+    """The tile to part with: a red five only if there is no plain one."""
+    return kind if copies_of(hand, kind) else red_five(kind)
+
+
+@inner
+def is_chi(meld: int) -> bool:
+    return EventType.CHI_LOW <= meld <= EventType.CHI_HIGH
+
+
+@inner
+def run_start(chi: int, called: int) -> int:
+    return called - (chi - EventType.CHI_LOW)
+
+
+@inner
+def own_kinds(meld: int, kind: int) -> int:
+    """The kinds that a meld on `kind` takes from the concealed hand."""
+    return 0b111 << run_start(meld, kind) ^ 1 << kind if is_chi(meld) else 1 << kind
+
+
+@inner
+def own_copies(meld: int) -> int:
+    """How many of each of its `own_kinds` a meld takes."""
+    if meld == EventType.PON:
+        return 2
+    if meld == EventType.OPEN_KAN:
+        return 3
+    return 4 if meld == EventType.CLOSED_KAN else 1
+
+
+@inner
+def make_meld(hand: Hand, meld: int, tile: int, uses_red: bool) -> None:
+    """Meld on `tile`, which is the called one, the added one, or the kind of a closed kan."""
+    kind = kind_of(tile)
+    for own in members(own_kinds(meld, kind)):
+        change_count(hand, own, -own_copies(meld))
+        hand.melded[own] += own_copies(meld)
+    reds = (tile >= FIRST_RED_FIVE) << kind
+    if uses_red:
+        reds |= hand.reds & own_kinds(meld, kind)
+    hand.melded_reds |= reds
+    hand.reds &= ~reds
+
+    if meld == EventType.ADDED_KAN:
+        hand.pons &= ~(1 << kind)
+        hand.open_kans |= 1 << kind
+        return
+    hand.melds += 1
+    if meld == EventType.CLOSED_KAN:
+        hand.closed_kans |= 1 << kind
+        return
+    hand.calls += 1
+    hand.melded[kind] += 1
+    if is_chi(meld):
+        hand.chis |= 1 << run_start(meld, kind)
+    elif meld == EventType.PON:
+        hand.pons |= 1 << kind
+    else:
+        hand.open_kans |= 1 << kind
+
+
+@inner
+def melded_triplets(hand: Hand) -> int:
+    return hand.pons | hand.open_kans | hand.closed_kans
+
+
+@inner
+def all_kinds(hand: Hand) -> int:
+    return hand.held | melded_triplets(hand) | hand.chis | hand.chis << 1 | hand.chis << 2
+
+
+@inner
+def count_in(hand: Hand, kinds: int) -> int:
+    """Tiles of these kinds, concealed and melded."""
+    return total(hand.counts, kinds) + total(hand.melded, kinds)
+
+
+@inner
+def red_count(hand: Hand) -> int:
+    return size(hand.reds | hand.melded_reds)

@@ -1,0 +1,151 @@
+"""A complete hand's value: its best reading's yaku, han and fu, and the points that they make."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mj_engine.compiling.bits import has, members, size
+from mj_engine.compiling.jit import inner
+from mj_engine.hand.hand import Hand, melded_triplets
+from mj_engine.hand.shanten import orphans_shanten, pairs_shanten
+from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, kind_set
+from mj_engine.hand.yaku import YAKUMAN, Reading, Win, total_han, yaku_of_any_form, yaku_of_reading
+from mj_engine.rules.results import YAKUMAN_HAN, Yaku
+
+MANGAN = 2000  # in base points
+_YAKUMAN_BASE = 8000
+_LIMIT_BY_HAN = np.array([MANGAN] * 6 + [3000] * 2 + [4000] * 3 + [6000] * 2 + [_YAKUMAN_BASE])
+_THREES, _SEVENS = kind_set("3m3p3s"), kind_set("7m7p7s")
+_NO_GROUPING = -1
+
+
+class Value(NamedTuple):
+    """Ordered so that the greater is the better. All are 0 without a yaku."""
+
+    base: int  # the points that payments are multiples of
+    yakuman: int
+    han: int
+    fu: int
+    yaku: int  # a set, without dora
+
+
+@inner
+def hand_value(hand: Hand, win: Win) -> Value:
+    """The value of a complete hand, the winning tile included."""
+    common = yaku_of_any_form(hand, win)
+    if orphans_shanten(hand) < 0:
+        kokushi = Yaku.KOKUSHI_THIRTEEN if has(hand.paired, win.kind) else Yaku.KOKUSHI
+        return _value(hand, win, common | 1 << kokushi, 0)
+    best = Value(0, 0, 0, 0, 0)
+    if pairs_shanten(hand) < 0:
+        best = _value(hand, win, common | 1 << Yaku.CHIITOITSU, 25)
+    for pair in members(hand.paired):
+        candidates = 0
+        for kind in members(hand.paired & ~(1 << pair)):
+            candidates |= (hand.counts[kind] >= 3) << kind
+        triplets = candidates
+        while True:  # through every subset of the candidates
+            best = _better(best, _grouping_value(hand, win, common, pair, triplets))
+            if not triplets:
+                break
+            triplets = triplets - 1 & candidates
+    return best
+
+
+@inner
+def payment(base: int, shares: int) -> int:
+    return (base * shares + 99) // 100 * 100
+
+
+@inner
+def ron_payment(base: int, to_dealer: bool) -> int:
+    return payment(base, 6 if to_dealer else 4)
+
+
+@inner
+def _better(first: Value, second: Value) -> Value:
+    return second if second[:] > first[:] else first
+
+
+@inner
+def _concealed_runs(hand: Hand, pair: int, triplets: int) -> tuple[int, int]:
+    """The runs that the other concealed tiles make, and how many pairs of them are equal."""
+    runs = twins = begun_last = begun_before = 0
+    for kind in range(KINDS):
+        spare = hand.counts[kind] - 2 * (kind == pair) - 3 * has(triplets, kind)
+        begun = spare - begun_last - begun_before
+        if begun < 0 or (begun and not has(RUN_STARTS, kind)):
+            return _NO_GROUPING, 0
+        runs |= (begun > 0) << kind
+        twins += begun // 2
+        begun_last, begun_before = begun, begun_last
+    return runs, twins
+
+
+@inner
+def _grouping_value(hand: Hand, win: Win, common: int, pair: int, triplets: int) -> Value:
+    """The best value among the places that the winning tile can take in one grouping."""
+    best = Value(0, 0, 0, 0, 0)
+    runs, twins = _concealed_runs(hand, pair, triplets)
+    if runs == _NO_GROUPING:
+        return best
+    every_triplet, concealed = triplets | melded_triplets(hand), triplets | hand.closed_kans
+    reading = Reading(pair, runs | hand.chis, twins, every_triplet, concealed)
+    lows, middles, highs = runs, runs << 1, runs << 2
+    if has(lows & ~_SEVENS | highs & ~_THREES, win.kind):
+        best = _reading_value(hand, win, common, reading, 0, True)
+    if has(lows & _SEVENS | highs & _THREES | middles | 1 << pair, win.kind):
+        best = _better(best, _reading_value(hand, win, common, reading, 2, False))
+    if has(triplets, win.kind):
+        concealed &= ~((not win.tsumo) << win.kind)
+        reading = Reading(pair, runs | hand.chis, twins, every_triplet, concealed)
+        best = _better(best, _reading_value(hand, win, common, reading, 0, False))
+    return best
+
+
+@inner
+def _reading_value(
+    hand: Hand, win: Win, common: int, reading: Reading, wait_fu: int, two_sided: bool
+) -> Value:
+    shape_fu = (
+        wait_fu
+        + _triplet_fu(hand, reading)
+        + 2 * honour_han(reading.pair, win.seat_wind, win.round_wind)
+    )
+    pinfu = two_sided and shape_fu == 0 and not hand.calls
+    fu = 20 + shape_fu
+    if win.tsumo:
+        fu += 0 if pinfu else 2
+    elif not hand.calls:
+        fu += 10
+    fu = max((fu + 9) // 10 * 10, 30 if hand.calls else 20)
+    return _value(hand, win, common | yaku_of_reading(hand, reading, win) | pinfu << Yaku.PINFU, fu)
+
+
+@inner
+def honour_han(kind: int, seat_wind: int, round_wind: int) -> int:
+    """The han that a triplet of this kind is worth; as the pair it earns twice that in fu."""
+    return has(DRAGONS, kind) + (kind == seat_wind) + (kind == round_wind)
+
+
+@inner
+def _triplet_fu(hand: Hand, reading: Reading) -> int:
+    fu = 0
+    for kind in members(reading.triplets):
+        is_kan = has(hand.open_kans | hand.closed_kans, kind)
+        fu += 2 << has(ORPHANS, kind) + has(reading.concealed, kind) + 2 * is_kan
+    return fu
+
+
+@inner
+def _value(hand: Hand, win: Win, yaku: int, fu: int) -> Value:
+    yakuman = size(yaku & YAKUMAN)
+    if yakuman:
+        return Value(yakuman * _YAKUMAN_BASE, yakuman, yakuman * YAKUMAN_HAN, fu, yaku & YAKUMAN)
+    han = total_han(yaku, hand)
+    if not han:
+        return Value(0, 0, 0, 0, 0)
+    han += win.dora
+    counted = min(han, YAKUMAN_HAN)
+    limit = _LIMIT_BY_HAN[counted]
+    return Value(limit if han >= 5 else min(fu << counted + 2, limit), 0, han, fu, yaku)

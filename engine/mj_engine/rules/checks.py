@@ -1,0 +1,261 @@
+"""Whether an event from outside may be applied. Nothing indexes memory before it is vetted."""
+
+from enum import IntEnum
+
+from mj_engine.compiling.bits import has, lowest, size
+from mj_engine.compiling.jit import inner
+from mj_engine.hand.hand import copies_of, kind_of, own_copies, own_kinds
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, FIVES, KINDS, TILES
+from mj_engine.rules.apply import ending_of
+from mj_engine.rules.decisions import Choice
+from mj_engine.rules.endings import forced_ending, game_ends, next_round
+from mj_engine.rules.events import (
+    DECLARES_RIICHI,
+    HAND_SIZE,
+    SEATS,
+    TSUMOGIRI,
+    USES_RED,
+    Ending,
+    EventType,
+)
+from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE
+from mj_engine.rules.legal import legal
+from mj_engine.rules.table import (
+    ALWAYS,
+    NORTH_FOUR,
+    Move,
+    Phase,
+    Table,
+    is_offering,
+    next_to_draw,
+    seat_after,
+    steps_between,
+)
+
+MAX_ROUNDS = 1000
+
+
+class Fault(IntEnum):
+    NONE = 0
+    MALFORMED = 1
+    OUT_OF_TURN = 2
+    GAME_OVER = 3
+    WRONG_START = 4
+    INCOMPLETE_DEAL = 5
+    TOO_MANY_COPIES = 6
+    NOT_HELD = 7
+    ILLEGAL = 8
+    MISSING_INDICATOR = 9
+    WRONG_ENDING = 10
+    WRONG_RESULT = 11
+
+
+EXPLANATIONS = {
+    Fault.MALFORMED: "names a seat, tile or number that cannot be",
+    Fault.OUT_OF_TURN: "comes out of turn",
+    Fault.GAME_OVER: "comes after the rules have ended the game",
+    Fault.WRONG_START: "does not follow from the round before",
+    Fault.INCOMPLETE_DEAL: "comes before every seat has 13 tiles",
+    Fault.TOO_MANY_COPIES: "uses a tile more often than the set holds it",
+    Fault.NOT_HELD: "needs a tile that the seat does not hold",
+    Fault.ILLEGAL: "is not a legal move",
+    Fault.MISSING_INDICATOR: "comes without a dora or ura indicator that is due",
+    Fault.WRONG_ENDING: "does not end the round as the rules do",
+    Fault.WRONG_RESULT: "is not settled as the rules settle it",
+}
+
+
+@inner
+def is_play(move: Move) -> bool:
+    """Whether the event carries play on, so that any pending decision has been made."""
+    return EventType.DRAW <= move.type <= EventType.RYUUKYOKU and move.type != EventType.URA
+
+
+@inner
+def choice_of(table: Table, move: Move) -> int:
+    """The choice that a seat's move stands for."""
+    if move.type == EventType.DISCARD:
+        return Choice.RIICHI.value if move.flags & DECLARES_RIICHI else Choice.DISCARD.value
+    if move.type <= EventType.CLOSED_KAN:
+        return min(Choice.CHI_LOW + (move.type - EventType.CHI_LOW), Choice.KAN.value)
+    if move.type == EventType.RYUUKYOKU and table.round.phase == Phase.TURN:
+        return Choice.ABORT.value
+    return Choice.WIN.value
+
+
+@inner
+def fault_of(table: Table, move: Move) -> Fault:
+    round = table.round
+    if not (0 <= move.type <= EventType.RETURN and 0 <= move.seat < SEATS):
+        return Fault.MALFORMED
+    if not (0 <= move.tile < TILES and (table.red_fives or move.tile < FIRST_RED_FIVE)):
+        return Fault.MALFORMED
+    if move.type >= EventType.LEAVE:
+        return Fault.NONE
+    if move.type == EventType.ROUND:
+        return _round_fault(table, move)
+    if round.phase == Phase.NEW_GAME or (round.ending and move.type != EventType.WIN):
+        return Fault.OUT_OF_TURN
+    if move.type <= EventType.DEAL:
+        return _start_fault(table, move)
+    if not is_play(move):
+        return _indicator_fault(table, move)
+    if round.indicators_named < round.indicators_due:
+        return Fault.MISSING_INDICATOR
+    if move.type == EventType.DRAW:
+        return _draw_fault(table, move)
+    if move.type == EventType.RYUUKYOKU:
+        return _ryuukyoku_fault(table, move)
+    if round.uras_named and move.type != EventType.WIN:
+        return Fault.OUT_OF_TURN
+    return _move_fault(table, move)
+
+
+@inner
+def _round_fault(table: Table, move: Move) -> Fault:
+    if not 0 <= move.value <= NORTH_FOUR or table.rounds >= MAX_ROUNDS:
+        return Fault.MALFORMED
+    if not table.rounds:
+        return Fault.NONE
+    if not table.round.ending:
+        return Fault.OUT_OF_TURN
+    if game_ends(table) == ALWAYS:
+        return Fault.GAME_OVER
+    number, dealer, _ = next_round(table)
+    return Fault.NONE if move.value == number and move.seat == dealer else Fault.WRONG_START
+
+
+@inner
+def _start_fault(table: Table, move: Move) -> Fault:
+    if table.round.phase != Phase.DEALING:
+        return Fault.OUT_OF_TURN
+    if move.type == EventType.DEAL:
+        is_full = table.round.seats[move.seat].hand.size == HAND_SIZE
+        return Fault.OUT_OF_TURN if is_full else _supply_fault(table, move.tile)
+    if not 0 <= move.value <= (MAX_SCORE if move.type == EventType.SCORE else MAX_COUNTERS):
+        return Fault.MALFORMED
+    is_right = table.rounds == 1 or move.value == expected_start(table, move)
+    return Fault.NONE if is_right else Fault.WRONG_START
+
+
+@inner
+def expected_start(table: Table, move: Move) -> int:
+    if move.type == EventType.SCORE:
+        return table.scores[move.seat]
+    return table.honba if move.type == EventType.HONBA else table.sticks
+
+
+@inner
+def _supply_fault(table: Table, tile: int) -> Fault:
+    plain = COPIES - (table.red_fives and has(FIVES, tile))
+    supply = 1 if tile >= FIRST_RED_FIVE else plain
+    return Fault.NONE if table.round.used[tile] < supply else Fault.TOO_MANY_COPIES
+
+
+@inner
+def _indicator_fault(table: Table, move: Move) -> Fault:
+    round = table.round
+    if not 0 <= move.value < KINDS:
+        return Fault.MALFORMED
+    if move.type == EventType.DORA:
+        is_wanted = round.indicators_named < 1 + round.kans
+    else:
+        is_wanted = round.uras_named < round.indicators_shown
+    return _supply_fault(table, move.tile) if is_wanted else Fault.OUT_OF_TURN
+
+
+@inner
+def _draw_fault(table: Table, move: Move) -> Fault:
+    round = table.round
+    if round.phase == Phase.TURN or move.seat != next_to_draw(table):
+        return Fault.OUT_OF_TURN
+    if forced_ending(table) != Ending.UNSTATED:
+        return Fault.WRONG_ENDING
+    if round.phase == Phase.DEALING:
+        for player in round.seats:
+            if player.hand.size < HAND_SIZE:
+                return Fault.INCOMPLETE_DEAL
+    return _supply_fault(table, move.tile)
+
+
+@inner
+def _ryuukyoku_fault(table: Table, move: Move) -> Fault:
+    ending = ending_of(table, move)
+    if ending == Ending.NINE_TERMINALS:
+        is_right = has(legal(table, table.round.actor).choices, Choice.ABORT)
+    elif ending == Ending.TRIPLE_RON:
+        is_right = is_offering(table)
+        for steps in range(1, SEATS):
+            is_right &= has(legal(table, seat_after(table.round.actor, steps)).choices, Choice.WIN)
+    else:
+        is_right = ending == forced_ending(table)
+    return Fault.NONE if is_right else Fault.WRONG_ENDING
+
+
+@inner
+def _move_fault(table: Table, move: Move) -> Fault:
+    round = table.round
+    moves = legal(table, move.seat)
+    choice = choice_of(table, move)
+    if not has(moves.choices, choice):
+        is_claim = is_offering(table) and move.seat != round.actor and choice > Choice.RIICHI
+        is_its_moment = is_claim or (round.phase == Phase.TURN and move.seat == round.actor)
+        return Fault.ILLEGAL if is_its_moment else Fault.OUT_OF_TURN
+    if move.type == EventType.WIN:
+        return _win_fault(table, move)
+    if move.type == EventType.DISCARD:
+        return _discard_fault(table, move, moves.riichis if choice else moves.discards)
+    hand = round.seats[move.seat].hand
+    kind = kind_of(move.tile)
+    if move.type <= EventType.OPEN_KAN:
+        is_right = is_offering(table) and move.tile == round.tile and move.value == round.actor
+    else:
+        is_added = move.type == EventType.ADDED_KAN
+        is_right = not is_offering(table) and has(moves.kans, kind)
+        is_right &= is_added == has(hand.pons, kind)
+    return _meld_tiles_fault(table, move) if is_right else Fault.ILLEGAL
+
+
+@inner
+def _discard_fault(table: Table, move: Move, allowed: int) -> Fault:
+    player = table.round.seats[move.seat]
+    is_drawn_tile = move.tile == table.round.tile
+    if move.flags & TSUMOGIRI:
+        if not is_drawn_tile:
+            return Fault.NOT_HELD
+    elif copies_of(player.hand, move.tile) <= is_drawn_tile:
+        return Fault.NOT_HELD
+    elif player.riichi:
+        return Fault.ILLEGAL
+    return Fault.NONE if has(allowed, kind_of(move.tile)) else Fault.ILLEGAL
+
+
+@inner
+def _meld_tiles_fault(table: Table, move: Move) -> Fault:
+    hand = table.round.seats[move.seat].hand
+    kinds = own_kinds(move.type, kind_of(move.tile))
+    if move.type == EventType.ADDED_KAN:
+        is_held = copies_of(hand, move.tile) > 0
+    elif move.flags & USES_RED:
+        is_held = hand.reds & kinds != 0
+    else:
+        is_held = not kinds & FIVES or copies_of(hand, lowest(kinds & FIVES)) >= own_copies(
+            move.type
+        )
+    return Fault.NONE if is_held else Fault.NOT_HELD
+
+
+@inner
+def _win_fault(table: Table, move: Move) -> Fault:
+    round = table.round
+    if move.value != round.actor:
+        return Fault.ILLEGAL
+    if round.ending:  # a second ron comes after the first in turn order; a third aborts
+        if size(round.winners) != 1:
+            return Fault.OUT_OF_TURN
+        first = lowest(round.winners)
+        if steps_between(round.actor, move.seat) <= steps_between(round.actor, first):
+            return Fault.OUT_OF_TURN
+    if round.seats[move.seat].riichi and round.uras_named < round.indicators_shown:
+        return Fault.MISSING_INDICATOR
+    return Fault.NONE

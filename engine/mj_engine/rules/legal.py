@@ -1,0 +1,162 @@
+"""The moves that the rules allow a seat. Only its own hand and what is public count."""
+
+from typing import NamedTuple
+
+from mj_engine.compiling.bits import has, members, size
+from mj_engine.compiling.jit import inner
+from mj_engine.hand.hand import Hand, change_count, kind_of, own_kinds, run_start
+from mj_engine.hand.shanten import shanten, waits
+from mj_engine.hand.tiles import COPIES, NO_TILE, ORPHANS, RUN_STARTS
+from mj_engine.rules.decisions import Choice
+from mj_engine.rules.endings import forced_ending
+from mj_engine.rules.events import SEATS, Ending, EventType
+from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.rules.table import (
+    MAX_KANS,
+    Phase,
+    Table,
+    is_first_turn,
+    is_furiten,
+    is_offering,
+    seat_after,
+)
+from mj_engine.rules.winning import win_value
+
+CHIS = 1 << Choice.CHI_LOW | 1 << Choice.CHI_MIDDLE | 1 << Choice.CHI_HIGH
+CALLS = CHIS | 1 << Choice.PON | 1 << Choice.KAN
+
+
+class Legal(NamedTuple):
+    choices: int  # a set; empty if the seat has nothing to do
+    discards: int  # kind sets
+    riichis: int
+    kans: int
+
+
+@inner
+def legal(table: Table, seat: int) -> Legal:
+    if table.round.phase == Phase.TURN and seat == table.round.actor:
+        return _turn_moves(table, seat)
+    if is_offering(table) and seat != table.round.actor:
+        return _reactions(table, seat)
+    return Legal(0, 0, 0, 0)
+
+
+@inner
+def is_decision(moves: Legal) -> bool:
+    return size(moves.choices) > 1 or size(moves.discards) > 1
+
+
+@inner
+def meld_of_call(choice: int) -> int:
+    """The event that a call makes. Both enums list chi, pon and kan in the same order."""
+    return EventType.CHI_LOW + (choice - Choice.CHI_LOW)
+
+
+@inner
+def kuikae(call: int, kind: int) -> int:
+    """The kinds that may not be discarded after a call: the called one, and its other end."""
+    if call == EventType.CHI_LOW and has(RUN_STARTS, kind + 1):
+        return 1 << kind | 1 << kind + 3
+    if call == EventType.CHI_HIGH and kind >= 3 and has(RUN_STARTS, kind - 3):
+        return 1 << kind | 1 << kind - 3
+    return 1 << kind
+
+
+@inner
+def _turn_moves(table: Table, seat: int) -> Legal:
+    round = table.round
+    player = round.seats[seat]
+    if round.tile == NO_TILE:
+        return Legal(1 << Choice.DISCARD, player.hand.held & ~round.forbidden, 0, 0)
+    drawn = kind_of(round.tile)
+    riichis, kans = _riichi_discards(table, seat), _own_kans(table, seat)
+    nine_terminals = is_first_turn(table, seat) and size(player.hand.held & ORPHANS) >= 9
+    choices = (
+        1 << Choice.DISCARD
+        | (riichis != 0) << Choice.RIICHI
+        | (kans != 0) << Choice.KAN
+        | _can_win(table, seat) << Choice.WIN
+        | nine_terminals << Choice.ABORT
+    )
+    return Legal(choices, 1 << drawn if player.riichi else player.hand.held, riichis, kans)
+
+
+@inner
+def _reactions(table: Table, seat: int) -> Legal:
+    round = table.round
+    player = round.seats[seat]
+    kind = kind_of(round.tile)
+    choices = (not is_furiten(player) and _can_win(table, seat)) << Choice.WIN
+    if round.phase == Phase.DISCARD_OFFERED and not player.riichi:
+        calls = (player.hand.counts[kind] >= 2) << Choice.PON
+        calls |= (player.hand.counts[kind] >= 3 and _kan_is_possible(table)) << Choice.KAN
+        if seat == seat_after(round.actor, 1):
+            for choice in members(CHIS):
+                calls |= _can_chi(player.hand, meld_of_call(choice), kind) << choice
+        if calls and forced_ending(table) == Ending.UNSTATED:
+            choices |= calls
+    kans = has(choices, Choice.KAN) << kind
+    return Legal(choices | (choices != 0) << Choice.PASS, 0, 0, kans)
+
+
+@inner
+def _can_win(table: Table, seat: int) -> bool:
+    completes = has(table.round.seats[seat].waits, kind_of(table.round.tile))
+    return completes and win_value(table, seat, 0).han > 0
+
+
+@inner
+def _can_chi(hand: Hand, chi: int, kind: int) -> bool:
+    start = run_start(chi, kind)
+    if start < 0 or not has(RUN_STARTS, start):
+        return False
+    used = own_kinds(chi, kind)
+    left = hand.held & ~used | hand.paired
+    return hand.held & used == used and left & ~kuikae(chi, kind) != 0
+
+
+@inner
+def _kan_is_possible(table: Table) -> bool:
+    return table.round.wall > 0 and table.round.kans < MAX_KANS
+
+
+@inner
+def _own_kans(table: Table, seat: int) -> int:
+    if not _kan_is_possible(table):
+        return 0
+    player = table.round.seats[seat]
+    hand = player.hand
+    kans = hand.pons & hand.held
+    for kind in members(hand.quads):
+        allowed = not player.riichi or (
+            kind == kind_of(table.round.tile) and _waits_after_kan(hand, kind) == player.waits
+        )
+        kans |= allowed << kind
+    return kans
+
+
+@inner
+def _waits_after_kan(hand: Hand, kind: int) -> int:
+    change_count(hand, kind, -COPIES)
+    hand.melds += 1
+    after = waits(hand)
+    hand.melds -= 1
+    change_count(hand, kind, COPIES)
+    return after
+
+
+@inner
+def _riichi_discards(table: Table, seat: int) -> int:
+    player = table.round.seats[seat]
+    hand = player.hand
+    if player.riichi or hand.calls or shanten(hand) > 0:
+        return 0
+    if table.scores[seat] < RIICHI_STICK or table.round.wall < SEATS:
+        return 0
+    discards = 0
+    for kind in members(hand.held):
+        change_count(hand, kind, -1)
+        discards |= (shanten(hand) == 0) << kind
+        change_count(hand, kind, 1)
+    return discards

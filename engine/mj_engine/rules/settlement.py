@@ -1,0 +1,130 @@
+"""Who pays whom at the end of a round. Each function leaves its account in `table.result`."""
+
+from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.jit import inner
+from mj_engine.hand.hand import add_tile, red_count
+from mj_engine.hand.scoring import MANGAN, Value, payment, ron_payment
+from mj_engine.hand.tiles import NO_TILE
+from mj_engine.hand.yaku import han_of
+from mj_engine.rules.endings import has_nagashi, is_abort
+from mj_engine.rules.events import SEATS, Ending
+from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.rules.results import NOBODY, Yaku
+from mj_engine.rules.table import BLANK_RESULT, Phase, Table
+from mj_engine.rules.winning import count_dora, win_value
+
+_HONBA_SHARE = 100  # from each of three
+_NOTEN_TOTAL = 3000
+
+
+@inner
+def settle_win(table: Table, winner: int) -> None:
+    round, result = table.round, table.result
+    tsumo = round.phase == Phase.TURN
+    uras = round.uras_named if round.seats[winner].riichi else 0
+    value = win_value(table, winner, uras)
+    _open_result(table, Ending.TSUMO.value if tsumo else Ending.RON.value)
+    result.winner, result.source, result.tile = winner, round.actor, round.tile
+    result.liable = round.seats[winner].liable
+    _list_yaku(table, winner, value, uras)
+
+    # In a double ron, the first winner takes the honba and the sticks.
+    bonus = 0 if round.winners else table.honba * _HONBA_SHARE
+    if tsumo and result.liable == NOBODY:
+        result.points = _collect_tsumo(table, winner, value.base, bonus)
+    else:
+        result.points = ron_payment(value.base, winner == table.dealer)
+        payer = round.actor if result.liable == NOBODY else result.liable
+        _transfer(table, payer, winner, result.points + 3 * bonus)
+        if not tsumo:  # under pao, whoever dealt in shares the hand's value
+            _transfer(table, round.actor, payer, result.points // 2)
+    result.changes[winner] += table.sticks * RIICHI_STICK
+    table.sticks = 0
+
+    round.winners |= 1 << winner
+    table.dealer_stays = has(round.winners, table.dealer)
+    _pay(table)
+
+
+@inner
+def settle_without_winner(table: Table, ending: int) -> None:
+    seats = table.round.seats
+    _open_result(table, ending)
+    table.dealer_stays = is_abort(ending) or seats[table.dealer].waits != 0
+    if ending == Ending.NAGASHI:
+        for seat in range(SEATS):
+            if has_nagashi(seats[seat]):
+                _collect_tsumo(table, seat, MANGAN, 0)
+    elif ending == Ending.EXHAUSTED:
+        _collect_noten(table)
+    _pay(table)
+
+
+@inner
+def _open_result(table: Table, ending: int) -> None:
+    table.round.ending = ending
+    table.result = BLANK_RESULT[0]
+    result = table.result
+    result.round, result.number, result.dealer = table.rounds - 1, table.number, table.dealer
+    result.honba, result.sticks, result.ending = table.honba, table.sticks, ending
+    result.winner = result.source = result.liable = NOBODY
+    result.tile = NO_TILE
+    for seat in range(SEATS):
+        player = table.round.seats[seat]
+        result.scores[seat] = table.scores[seat]
+        result.tenpai[seat] = player.waits != 0
+        result.riichi[seat] = player.riichi
+        still_owed = table.round.stick_owed and seat == table.round.actor
+        result.sticks_paid[seat] = player.riichi and not still_owed
+        result.calls[seat] = player.hand.calls
+        result.discards[seat] = player.discards
+
+
+@inner
+def _list_yaku(table: Table, winner: int, value: Value, uras: int) -> None:
+    round, result = table.round, table.result
+    hand = round.seats[winner].hand
+    result.han, result.fu = value.han, value.fu
+    for yaku in members(value.yaku):
+        result.yaku[yaku] = han_of(yaku, hand)
+    if value.yakuman:
+        return
+    if round.phase != Phase.TURN:
+        add_tile(hand, round.tile)
+    result.yaku[Yaku.DORA.value] = count_dora(hand, round.dora_kinds, round.indicators_shown)
+    result.yaku[Yaku.URA.value] = count_dora(hand, round.ura_kinds, uras)
+    result.yaku[Yaku.RED_FIVE.value] = red_count(hand)
+
+
+@inner
+def _collect_tsumo(table: Table, winner: int, base: int, bonus: int) -> int:
+    total = 0
+    for seat in range(SEATS):
+        if seat != winner:
+            share = payment(base, 2 if table.dealer in (seat, winner) else 1)
+            _transfer(table, seat, winner, share + bonus)
+            total += share
+    return total
+
+
+@inner
+def _collect_noten(table: Table) -> None:
+    ready = 0
+    for tenpai in table.result.tenpai:
+        ready += tenpai
+    if 0 < ready < SEATS:
+        for seat in range(SEATS):
+            sharing = ready if table.result.tenpai[seat] else ready - SEATS
+            table.result.changes[seat] = _NOTEN_TOTAL // sharing
+
+
+@inner
+def _transfer(table: Table, payer: int, receiver: int, points: int) -> None:
+    table.result.changes[payer] -= points
+    table.result.changes[receiver] += points
+
+
+@inner
+def _pay(table: Table) -> None:
+    for seat in range(SEATS):
+        table.scores[seat] += table.result.changes[seat]
