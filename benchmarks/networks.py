@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.measuring import Figure, Section, rate
 from mj_agent import PRESETS, Head, Model
-from mj_agent.hardware import find_device, has_bf16, keep_freed_memory
+from mj_agent.model.hardware import find_device, has_bf16, keep_freed_memory
 from mj_datasets import Batch, Dataset, Stream
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import TrainSettings

@@ -15,7 +15,7 @@ from unittest import mock
 
 import tyro
 
-from mj_agent import checkpoint
+from mj_agent.model import checkpoint
 from mj_common import cli
 from mj_datasets.shards import manifest, samples
 from mj_datasets.store import logs as store

@@ -7,12 +7,12 @@ from mj_common.exports import lazy_exports
 if TYPE_CHECKING:
     from mj_agent.arena.match import Match, play_match
     from mj_agent.asking.answer import ask
-    from mj_agent.checkpoint import load_model, save_model
-    from mj_agent.model import Model
-    from mj_agent.network.settings import PRESETS, Head, NetworkSettings
+    from mj_agent.model.checkpoint import load_model, save_model
+    from mj_agent.model.model import Model
+    from mj_agent.model.policy import Prediction
+    from mj_agent.networks.settings import PRESETS, Head, NetworkSettings
     from mj_agent.players.naming import load_player
     from mj_agent.players.player import Moves, Player, Questions
-    from mj_agent.policy import Prediction
 
 __all__ = [
     "PRESETS",
@@ -36,11 +36,11 @@ __getattr__ = lazy_exports(
     {
         "arena.match": "Match play_match",
         "asking.answer": "ask",
-        "checkpoint": "load_model save_model",
-        "model": "Model",
-        "network.settings": "PRESETS Head NetworkSettings",
+        "model.checkpoint": "load_model save_model",
+        "model.model": "Model",
+        "networks.settings": "PRESETS Head NetworkSettings",
         "players.naming": "load_player",
         "players.player": "Moves Player Questions",
-        "policy": "Prediction",
+        "model.policy": "Prediction",
     },
 )

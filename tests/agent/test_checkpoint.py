@@ -6,7 +6,8 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from mj_agent import Head, checkpoint, load_model, save_model
+from mj_agent import Head, load_model, save_model
+from mj_agent.model import checkpoint
 from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
 
@@ -104,7 +105,7 @@ def test_weights_that_are_not_finite_are_refused(saved):
 
 def test_starter_is_the_packaged_file(saved, monkeypatch, tmp_path):
     model, path = saved
-    monkeypatch.setattr(checkpoint, "__file__", str(tmp_path / "checkpoint.py"))
+    monkeypatch.setattr(checkpoint, "__file__", str(tmp_path / "model" / "checkpoint.py"))
     with pytest.raises(MjError, match=r"ships no starter.*mj-train all"):
         load_model("starter")
     path.rename(tmp_path / "starter.safetensors")

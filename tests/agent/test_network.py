@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from mj_agent import PRESETS, Head, Model, NetworkSettings
-from mj_agent.network.blocks import TOKEN_KINDS, SuitConvolution
-from mj_agent.policy import MASKED, Prediction
+from mj_agent.model.policy import MASKED, Prediction
+from mj_agent.networks.blocks import TOKEN_KINDS, SuitConvolution
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.symmetry import byte_sources, choice_images, kind_images
 from mj_engine.rules.decisions import Choice

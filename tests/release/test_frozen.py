@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load
 
-from mj_agent import checkpoint, load_model
+from mj_agent import load_model
+from mj_agent.model import checkpoint
 from mj_crawler.queue import Queue, Selection
 from mj_datasets import Dataset, Index, Stream
 from mj_datasets.commands import inspect

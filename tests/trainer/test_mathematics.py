@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings
-from mj_agent.network.network import Outputs
+from mj_agent.networks.network import Outputs
 from mj_datasets.loading.tensors import Tensors
 from mj_engine.features.declarations import HIDDEN
 from mj_engine.rules.decisions import Choice

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, huber_loss
 
-from mj_agent.model import Model
-from mj_agent.network.network import VALUE_UNIT, Outputs
-from mj_agent.network.settings import Head
-from mj_agent.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
+from mj_agent.model.model import Model
+from mj_agent.model.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
+from mj_agent.networks.network import VALUE_UNIT, Outputs
+from mj_agent.networks.settings import Head
 from mj_datasets.loading.tensors import Expander, Tensors
 from mj_engine.features.layout import Layout
 from mj_engine.rules.decisions import Choice

@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from mj_agent.checkpoint import MODEL_FILE, read_tensors, write_tensors
+from mj_agent.model.checkpoint import MODEL_FILE, read_tensors, write_tensors
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.files import remove_partial_files, write_json

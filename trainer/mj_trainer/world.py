@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from mj_agent.hardware import find_device
+from mj_agent.model.hardware import find_device
 from mj_common.errors import MjError
 
 T = TypeVar("T")

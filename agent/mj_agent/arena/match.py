@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mj_agent.arena.interval import mean_interval
 from mj_agent.arena.records import Records
-from mj_agent.mjai.guest import Guest
+from mj_agent.players.guest.player import Guest
 from mj_agent.players.player import Player, Questions, decide_together
 from mj_common.errors import MjError
 from mj_engine import Game, IllegalAction, Rules, Simulator

@@ -9,10 +9,10 @@ import numpy as np
 
 from mj_agent.asking.filling import USUAL_TURN, fill
 from mj_agent.asking.question import Question, read_question
-from mj_agent.checkpoint import load_model
-from mj_agent.model import Model
-from mj_agent.network.settings import Head
-from mj_agent.policy import softmax
+from mj_agent.model.checkpoint import load_model
+from mj_agent.model.model import Model
+from mj_agent.model.policy import softmax
+from mj_agent.networks.settings import Head
 from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice
 from mj_engine.drivers.position import Position, observe_positions

@@ -11,7 +11,7 @@ from mj_agent.asking.answer import answer
 from mj_agent.asking.notation import read_tiles
 from mj_agent.asking.question import Question, read_question
 from mj_agent.asking.sheet import Row, read_rows
-from mj_agent.model import Model
+from mj_agent.model.model import Model
 from mj_common import cli
 from mj_engine.hand.tiles import KIND_OF, TILE_NAMES
 

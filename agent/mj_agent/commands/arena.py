@@ -114,7 +114,9 @@ def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
     settings: Any = {name: getattr(options, name) for name in shared}
     players = {name: load_player(name, **settings) for name in dict.fromkeys(options.players)}
     if any(isinstance(part, ModelPlayer) for each in players.values() for part in each.parts()):
-        from mj_agent.hardware import keep_freed_memory  # it loads torch, which `rule` can spare
+        from mj_agent.model.hardware import (
+            keep_freed_memory,  # it loads torch, which `rule` can spare
+        )
 
         keep_freed_memory()
     return players

@@ -91,7 +91,7 @@ def command(options: AskOptions) -> cli.Result:
     import torch
 
     from mj_agent.asking.answer import answer
-    from mj_agent.checkpoint import load_model
+    from mj_agent.model.checkpoint import load_model
 
     torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
     model = load_model(options.model)

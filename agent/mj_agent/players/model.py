@@ -5,12 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mj_agent.network.settings import Head
-from mj_agent.players import chance
-from mj_agent.players.player import Integers, Moves, Player, Questions, members
-from mj_agent.players.recall import Recall
-from mj_agent.players.rule.player import RulePlayer
-from mj_agent.policy import (
+from mj_agent.model.policy import (
     MASKED,
     TILE_CHOICES,
     TILE_HEADS,
@@ -18,11 +13,16 @@ from mj_agent.policy import (
     best_choices,
     known_choices,
 )
+from mj_agent.networks.settings import Head
+from mj_agent.players import chance
+from mj_agent.players.player import Integers, Moves, Player, Questions, members
+from mj_agent.players.recall import Recall
+from mj_agent.players.rule.player import RulePlayer
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice
 
 if TYPE_CHECKING:
-    from mj_agent.model import Model
+    from mj_agent.model.model import Model
 
 _NOISE, _SAMPLING = 1, 2  # keep the two sorts of draws apart
 

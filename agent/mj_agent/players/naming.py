@@ -35,7 +35,7 @@ def load_player(
 ) -> Player:
     """`timeout` is how many seconds another program may take to answer."""
     if command := _COMMAND.fullmatch(text):
-        from mj_agent.mjai.guest import Guest
+        from mj_agent.players.guest.player import Guest
 
         return Guest(command[2], command[1] or "lines", timeout)
     if _is_path(text) or not _WEIGHTED.fullmatch(text):
@@ -63,8 +63,8 @@ def _single(text: str, device: str, precision: str) -> Player:
     if (symmetries := values.pop("symmetries", 1)) not in (1, 6, 12):
         raise UsageError(f"{text}: symmetries must be 1, 6 or 12.")
 
-    from mj_agent.checkpoint import load_model
-    from mj_agent.hardware import find_device, uses_bf16
+    from mj_agent.model.checkpoint import load_model
+    from mj_agent.model.hardware import find_device, uses_bf16
     from mj_agent.players.model import ModelPlayer
 
     names = [name] if _is_path(name) else name.split("+")

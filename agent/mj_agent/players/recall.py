@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.model.policy import Floats, Prediction
 from mj_agent.players import chance
 from mj_agent.players.player import Integers, Questions
-from mj_agent.policy import Floats, Prediction
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.events import SEATS
 
 if TYPE_CHECKING:
-    from mj_agent.model import Model
+    from mj_agent.model.model import Model
 
 
 class Recall:

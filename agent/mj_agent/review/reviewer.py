@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mj_agent.network.settings import Head
+from mj_agent.networks.settings import Head
 from mj_agent.review.page import render
 from mj_agent.review.source import find_seat
 from mj_common.errors import MjError
@@ -18,7 +18,7 @@ from mj_engine.compiling.cache import announce_compilation
 from mj_etl.formats import Skipped, Unreadable, read_game
 
 if TYPE_CHECKING:
-    from mj_agent.model import Model
+    from mj_agent.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Reviewer:
 
     @cached_property
     def model(self) -> "Model":
-        from mj_agent.checkpoint import load_model
+        from mj_agent.model.checkpoint import load_model
 
         model = load_model(self._name)
         if Head.DISCARD not in model.heads:

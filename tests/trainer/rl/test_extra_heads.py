@@ -5,7 +5,7 @@ import pytest
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from mj_agent import load_model
-from mj_agent.network.settings import EXTRA_HEADS, ExtraHead
+from mj_agent.networks.settings import EXTRA_HEADS, ExtraHead
 from mj_agent.players.recall import predict_in_order
 from mj_common.errors import MjError
 from mj_engine import FEATURES, Simulator

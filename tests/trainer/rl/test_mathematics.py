@@ -8,7 +8,7 @@ import torch
 from torch.distributions import Categorical, kl_divergence
 from torch.testing import assert_close
 
-from mj_agent.policy import MASKED
+from mj_agent.model.policy import MASKED
 from mj_trainer.rl import objectives, targets
 from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target, extreme_return
 

@@ -48,8 +48,8 @@ def command(options: EvalOptions) -> cli.Result:
 
 def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
     from mj_agent.asking.problems import read_problems, score_problems
-    from mj_agent.checkpoint import load_model
-    from mj_agent.hardware import find_device
+    from mj_agent.model.checkpoint import load_model
+    from mj_agent.model.hardware import find_device
     from mj_trainer.evaluation.tables import print_problems
 
     model = load_model(options.model, find_device(options.device))
@@ -67,8 +67,8 @@ def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
 
 
 def _on_dataset(options: EvalOptions) -> cli.Result:
-    from mj_agent.checkpoint import load_model
-    from mj_agent.hardware import find_device, keep_freed_memory
+    from mj_agent.model.checkpoint import load_model
+    from mj_agent.model.hardware import find_device, keep_freed_memory
     from mj_datasets.loading.stream import NoRows
     from mj_datasets.shards.dataset import Dataset
     from mj_trainer.evaluation.evaluate import evaluate

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mj_agent.model import Model
+from mj_agent.model.model import Model
 from mj_common import cli
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.model import Model
-from mj_agent.network.settings import Head
-from mj_agent.policy import LEGAL_KINDS, TILE_HEADS, Prediction, softmax
+from mj_agent.model.model import Model
+from mj_agent.model.policy import LEGAL_KINDS, TILE_HEADS, Prediction, softmax
+from mj_agent.networks.settings import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS, Batch, RowKind, row_mask, was_legal
 from mj_engine.features.layout import Layout
 from mj_trainer.evaluation.tally import Slices, Tally

@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.network.network import Outputs
+from mj_agent.model.policy import LEGAL_KINDS, MASKED, TILE_CHOICES
+from mj_agent.networks.network import Outputs
 from mj_agent.players.player import members
-from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_CHOICES
 from mj_engine.hand.tiles import KINDS, NO_TILE
 from mj_engine.rules.decisions import CHOICES
 

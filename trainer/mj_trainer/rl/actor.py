@@ -8,12 +8,12 @@ from enum import IntEnum
 import numpy as np
 import torch
 
-from mj_agent.hardware import find_device, uses_bf16
-from mj_agent.model import Model
+from mj_agent.model.hardware import find_device, uses_bf16
+from mj_agent.model.model import Model
+from mj_agent.model.policy import MASKED, Floats
 from mj_agent.players import chance
 from mj_agent.players.player import Integers, Questions
 from mj_agent.players.recall import Recall
-from mj_agent.policy import MASKED, Floats
 from mj_engine import FEATURES, Pending, Simulator
 from mj_engine.hand.tiles import KINDS
 from mj_trainer.rl.actions import HEADS, Policy, legal_moves, moves_of

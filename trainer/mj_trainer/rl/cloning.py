@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.model import Model
-from mj_agent.network.network import Outputs
-from mj_agent.network.trunk import Inputs
+from mj_agent.model.model import Model
+from mj_agent.networks.network import Outputs
+from mj_agent.networks.trunk import Inputs
 from mj_datasets.loading.stream import Stream
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_datasets.shards.dataset import Dataset

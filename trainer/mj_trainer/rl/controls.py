@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mj_agent.policy import Floats
+from mj_agent.model.policy import Floats
 
 RETURN_LIMIT = 5.0
 _LEAST_BONUS, _MOST_BONUS = 1e-5, 0.1

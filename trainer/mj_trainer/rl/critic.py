@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from mj_agent.model import Model
-from mj_agent.network.blocks import TOKEN_KINDS, mlp
-from mj_agent.network.trunk import Inputs
+from mj_agent.model.model import Model
+from mj_agent.networks.blocks import TOKEN_KINDS, mlp
+from mj_agent.networks.trunk import Inputs
 from mj_engine.features.declarations import FEATURES, HIDDEN
 
 _TOKEN_WIDTH, _WIDTH = 32, 128

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
-from mj_agent.policy import Floats
 
 
 @dataclass(frozen=True, eq=False)

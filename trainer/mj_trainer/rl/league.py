@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from mj_agent.checkpoint import load_model, save_model
+from mj_agent.model.checkpoint import load_model, save_model
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
 

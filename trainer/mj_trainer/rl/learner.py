@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
-from mj_agent.hardware import padded, uses_bf16
-from mj_agent.model import Model
-from mj_agent.network.network import Outputs
-from mj_agent.network.trunk import Inputs
-from mj_agent.policy import TILE_CHOICES
+from mj_agent.model.hardware import padded, uses_bf16
+from mj_agent.model.model import Model
+from mj_agent.model.policy import TILE_CHOICES
+from mj_agent.networks.network import Outputs
+from mj_agent.networks.trunk import Inputs
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.tensors import Expander, Tensors
 from mj_engine import HIDDEN

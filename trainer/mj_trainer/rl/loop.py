@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mj_agent.checkpoint import describe, save_model
+from mj_agent.model.checkpoint import describe, save_model
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_trainer.metrics import Metrics

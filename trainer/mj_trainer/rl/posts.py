@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import torch
 
-from mj_agent.hardware import keep_freed_memory
+from mj_agent.model.hardware import keep_freed_memory
 from mj_common.errors import MjError
 from mj_common.processes import child_processes, joined_ray, run_now
 from mj_trainer.rl.actor import Actor, Rollout

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mj_agent.model import Model
+from mj_agent.model.model import Model
+from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
-from mj_agent.policy import Floats
 from mj_engine import FEATURES, Ended, Ending, Pending
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import RIICHI_STICK

@@ -7,8 +7,8 @@ from typing import Any, Self
 import safetensors.torch
 import torch
 
-from mj_agent.checkpoint import describe, restore
-from mj_agent.model import Model
+from mj_agent.model.checkpoint import describe, restore
+from mj_agent.model.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mj_agent.checkpoint import save_model
+from mj_agent.model.checkpoint import save_model
 from mj_common import cli
 from mj_engine.rules.events import SEATS
 from mj_trainer.metrics import HIGH, LOW, Metrics

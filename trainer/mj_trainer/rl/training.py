@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from mj_agent.checkpoint import load_model, restore, save_model
-from mj_agent.hardware import keep_freed_memory
-from mj_agent.model import Model
-from mj_agent.network.settings import Head
+from mj_agent.model.checkpoint import load_model, restore, save_model
+from mj_agent.model.hardware import keep_freed_memory
+from mj_agent.model.model import Model
+from mj_agent.networks.settings import Head
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.folder import DataFolder

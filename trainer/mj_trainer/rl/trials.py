@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mj_agent.arena.interval import mean_interval
 from mj_agent.arena.match import play_match, ranks_by_seed
-from mj_agent.hardware import find_device
+from mj_agent.model.hardware import find_device
 from mj_agent.players.model import ModelPlayer
 from mj_engine.rules.events import SEATS
 from mj_trainer.rl.snapshot import Snapshot

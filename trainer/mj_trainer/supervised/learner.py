@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.hardware import uses_bf16
-from mj_agent.model import Model
+from mj_agent.model.hardware import uses_bf16
+from mj_agent.model.model import Model
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout

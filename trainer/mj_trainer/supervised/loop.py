@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from mj_agent.checkpoint import describe, save_model
+from mj_agent.model.checkpoint import describe, save_model
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_datasets.loading.batch import Batch

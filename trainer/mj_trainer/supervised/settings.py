@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from mj_agent.network.settings import PRESETS, NetworkSettings
+from mj_agent.networks.settings import PRESETS, NetworkSettings
 from mj_common.errors import UsageError
 from mj_trainer.config import POSITIVE, check_settings
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from mj_agent.checkpoint import load_model, restore
-from mj_agent.hardware import keep_freed_memory
-from mj_agent.model import Model
-from mj_agent.network.settings import EXTRA_HEADS, Head
+from mj_agent.model.checkpoint import load_model, restore
+from mj_agent.model.hardware import keep_freed_memory
+from mj_agent.model.model import Model
+from mj_agent.networks.settings import EXTRA_HEADS, Head
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.folder import DataFolder, default_root

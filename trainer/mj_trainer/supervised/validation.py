@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from mj_agent.model import Model
+from mj_agent.model.model import Model
 from mj_common import cli
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.stream import NoRows, Position, Stream

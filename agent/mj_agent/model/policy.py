@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.network.settings import Head
+from mj_agent.networks.settings import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import NO_TILE

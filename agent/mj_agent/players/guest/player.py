@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mj_agent.mjai.process import Process
-from mj_agent.mjai.replies import action_of
+from mj_agent.players.guest.process import Process
+from mj_agent.players.guest.replies import action_of
 from mj_agent.players.player import Moves, Player, Questions
 from mj_common.errors import MjError, UsageError
 from mj_engine import Choice, Game

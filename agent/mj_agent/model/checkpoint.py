@@ -11,8 +11,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from mj_agent.model import Model
-from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
+from mj_agent.model.model import Model
+from mj_agent.networks.settings import EXTRA_HEADS, Head, NetworkSettings
 from mj_common.errors import MjError
 from mj_common.files import expanded, write_bytes
 from mj_engine.features.declarations import FEATURES
@@ -28,7 +28,7 @@ _KEY = "mjforge.model"
 def find_checkpoint(model: str | Path) -> Path:
     """The file that a MODEL names: a checkpoint, a run folder, or the text `starter`."""
     if model == STARTER:
-        path = Path(__file__).with_name("starter.safetensors")
+        path = Path(__file__).parents[1] / "starter.safetensors"
         if not path.is_file():
             raise MjError(
                 "This version of mjforge ships no starter model. Train one with `mj-train all`, "

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from mj_agent.network.blocks import TOKEN_KINDS, mlp
-from mj_agent.network.rank import RankPredictor
-from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
-from mj_agent.network.trunk import Inputs, Trunk
-from mj_agent.policy import TILE_CHOICES
+from mj_agent.model.policy import TILE_CHOICES
+from mj_agent.networks.blocks import TOKEN_KINDS, mlp
+from mj_agent.networks.rank import RankPredictor
+from mj_agent.networks.settings import EXTRA_HEADS, Head, NetworkSettings
+from mj_agent.networks.trunk import Inputs, Trunk
 from mj_engine.rules.decisions import CHOICES, Choice
 from mj_engine.rules.events import SEATS
 

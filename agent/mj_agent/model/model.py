@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.hardware import padded
-from mj_agent.network.network import VALUE_UNIT, Network, Outputs
-from mj_agent.network.rank import STANDING
-from mj_agent.network.settings import EXTRA_HEADS, Head, NetworkSettings
-from mj_agent.network.trunk import Inputs
-from mj_agent.policy import LEGAL_KINDS, MASKED, TILE_HEADS, Floats, Prediction, known_choices
+from mj_agent.model.hardware import padded
+from mj_agent.model.policy import LEGAL_KINDS, MASKED, TILE_HEADS, Floats, Prediction, known_choices
+from mj_agent.networks.network import VALUE_UNIT, Network, Outputs
+from mj_agent.networks.rank import STANDING
+from mj_agent.networks.settings import EXTRA_HEADS, Head, NetworkSettings
+from mj_agent.networks.trunk import Inputs
 from mj_common.errors import MjError
 from mj_datasets.loading.tensors import Expander, bit_masks
 from mj_engine.features.declarations import FEATURES

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from mj_agent.network.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
-from mj_agent.network.memory import Memory
-from mj_agent.network.settings import NetworkSettings
+from mj_agent.networks.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
+from mj_agent.networks.memory import Memory
+from mj_agent.networks.settings import NetworkSettings
 from mj_engine.hand.tiles import KINDS
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mj_agent.network.blocks import TOKEN_KINDS, SuitConvolution
+from mj_agent.networks.blocks import TOKEN_KINDS, SuitConvolution
 from mj_engine.hand.tiles import KINDS
 
 _GATES = 4

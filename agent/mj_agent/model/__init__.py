@@ -1,0 +1,1 @@
+"""A network made ready for use: its checkpoint, its device, and its answers as probabilities."""

@@ -1,0 +1,1 @@
+"""Another program as a player, through the mjai protocol."""
