@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from mj_engine.drivers.simulator.simulator import Simulator
     from mj_engine.features.declarations import FEATURES, HIDDEN
     from mj_engine.hand.tiles import TILE_NAMES
+    from mj_engine.hand.yaku_list import Yaku
     from mj_engine.rules.decisions import Choice
     from mj_engine.rules.events import TSUMOGIRI, USES_RED, Ending, EventType
     from mj_engine.rules.game import Game, Rules
-    from mj_engine.rules.results import Yaku
 
 __all__ = [
     "FEATURES",
@@ -43,7 +43,7 @@ __getattr__ = lazy_exports(
         "features.declarations": "FEATURES HIDDEN",
         "rules.game": "Game Rules",
         "drivers.replay": "ReplayError replay_game",
-        "rules.results": "Yaku",
+        "hand.yaku_list": "Yaku",
         "drivers.simulator.reports": "Ended IllegalAction Pending",
         "drivers.simulator.simulator": "Simulator",
         "hand.tiles": "TILE_NAMES",

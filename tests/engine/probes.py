@@ -3,7 +3,7 @@
 import numpy as np
 
 from mj_engine.compiling.jit import blank, kernel
-from mj_engine.hand.hand import HAND, add_tile, change_count, make_meld
+from mj_engine.hand.hand import HAND, add_tile, change_count
 from mj_engine.hand.scoring import hand_value
 from mj_engine.hand.shanten import (
     orphans_shanten,
@@ -13,6 +13,7 @@ from mj_engine.hand.shanten import (
     spare_kinds,
 )
 from mj_engine.hand.yaku import Win
+from mj_engine.rules.melding import make_meld
 
 
 def shantens(counts):

@@ -46,7 +46,8 @@ def test_a_kept_array_is_built_once_and_again_if_it_is_damaged():
 
 def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
     (tmp_path / "file").touch()
-    code = "from mj_engine import cache, replay; print(cache.cache_folder())"
+    code = "from mj_engine.compiling import cache; from mj_engine.drivers import replay; "
+    code += "print(cache.cache_folder())"
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
     done = subprocess.run(
         [sys.executable, "-c", code], env=variables, capture_output=True, text=True, check=True

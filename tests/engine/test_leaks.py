@@ -8,8 +8,8 @@ from mj_engine.drivers.simulator.walls import tile_set
 from mj_engine.drivers.spectator import Spectator, apply_seen, observe_seat
 from mj_engine.features.rows import empty_rows
 from mj_engine.features.view import WORKSPACE
+from mj_engine.rules.melds import tiles_from_hand
 from mj_engine.rules.table import new_tables
-from mj_etl.formats.melds import tiles_from_hand
 from tests.games import answers, played_games
 
 MASKS = ["legal_choices", "legal_discards", "legal_riichis", "legal_kans"]

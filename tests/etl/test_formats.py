@@ -11,6 +11,7 @@ import pytest
 from mj_engine import TSUMOGIRI, EventType, ReplayError, Rules
 from mj_engine.rules.events import DECLARES_RIICHI
 from mj_engine.rules.game import PlayerInfo
+from mj_engine.rules.melds import tiles_from_hand
 from mj_etl.commands import convert
 from mj_etl.formats import (
     Skipped,
@@ -21,7 +22,7 @@ from mj_etl.formats import (
     replay_log,
     write_game,
 )
-from mj_etl.formats.melds import other_copies, tiles_from_hand
+from mj_etl.formats.melds import other_copies
 from mj_etl.formats.rounds import rounds_of
 from tests.games import played_games
 

@@ -97,23 +97,23 @@ def answer(question: Question, model: Model) -> Answer:
     positions = fill(question, turn)
     rows, prospects = observe_positions(positions), prospects_of(positions[0])
     prediction = model.predict(rows.features, rows.actions)
-    chances = prediction.discard_probabilities().mean(0, dtype=np.float64)
+    policy = prediction.discard_probabilities().mean(0, dtype=np.float64)
     manner = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
     declared = (manner[:, 1:] * softmax(prediction.tile_logits[:, 1])).mean(0)
     can_riichi = FEATURES.unpack(rows.features, "can_riichi").max(0) > 0
-    riichi = np.where(can_riichi, declared / chances.clip(1e-30), np.nan)
+    riichi = np.where(can_riichi, declared / policy.clip(1e-30), np.nan)
     discards = [
         _candidate(
             known,
             kind,
             prospects[kind],
-            chances[kind] / chances.sum(),
+            policy[kind] / policy.sum(),
             bool(can_riichi[kind]),
             min(float(riichi[kind]), 1)
             if can_riichi[kind] and Head.RIICHI in model.heads
             else None,
         )
-        for kind in sorted(held, key=lambda kind: -chances[kind])
+        for kind in sorted(held, key=lambda kind: -policy[kind])
     ]
     return Answer(
         hand=format_tiles(known.hand),
@@ -130,7 +130,7 @@ def _candidate(
     known: Position,
     kind: int,
     prospect: np.void,
-    chance: float,
+    probability: float,
     can_riichi: bool,
     riichi: float | None,
 ) -> Candidate:
@@ -144,7 +144,7 @@ def _candidate(
     discarded = {kind, *(int(KIND_OF[discard.tile]) for discard in known.rivers[0])}
     return Candidate(
         tile=TILE_NAMES[kind],
-        probability=float(chance),
+        probability=float(probability),
         shanten=int(prospect["shanten"]),
         accepted=[TILE_NAMES[each] for each in accepted],
         acceptance=sum(unseen[each] for each in accepted),

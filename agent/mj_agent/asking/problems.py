@@ -72,8 +72,8 @@ def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
     with cli.Progress("Solving", len(problems), "problems") as progress:
         for problem in problems:
             given = answer(problem.question, model)
-            chances = {discard.tile: discard.probability for discard in given.discards}
-            best, *_ = ranked = list(chances)
+            policy = {discard.tile: discard.probability for discard in given.discards}
+            best, *_ = ranked = list(policy)
             in_top_three += not set(ranked[:3]).isdisjoint(problem.answers)
             if best not in problem.answers:
                 misses.append(
@@ -82,9 +82,9 @@ def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
                         "hand": given.hand,
                         "dora": given.dora,
                         "answer": problem.answers,
-                        "answer_probability": sum(chances[tile] for tile in problem.answers),
+                        "answer_probability": sum(policy[tile] for tile in problem.answers),
                         "model": best,
-                        "model_probability": chances[best],
+                        "model_probability": policy[best],
                     }
                 )
             progress.advance()

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Tiles = Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="TILE")]
 Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
 _BAR = 12
-_WINDS = ("East", "South", "West", "North")
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -104,10 +103,13 @@ def command(options: AskOptions) -> cli.Result:
 
 
 def _print(answer: "Answer") -> None:
+    from mj_engine.hand.tiles import WIND_NAMES
+    from mj_engine.rules.game import round_name
+
     cli.say(
         f"{answer.hand}   dora {' '.join(answer.dora) or 'not given'}   "
-        f"{_WINDS[answer.round // 4]} {answer.round % 4 + 1}, "
-        f"{_WINDS[answer.seat].lower()} seat, turn {answer.turn}\n"
+        f"{round_name(answer.round)}, "
+        f"{WIND_NAMES[answer.seat].lower()} seat, turn {answer.turn}\n"
     )
     if answer.can_win:
         cli.say("This hand is complete, and can win by tsumo.\n")

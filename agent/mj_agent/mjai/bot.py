@@ -159,21 +159,21 @@ class Bot:
             rows.actions["legal_discards"] = rows.actions["legal_riichis"]
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         rows.actions["round"] = self._round  # a spectator follows one round, and cannot count them
-        choice, tile, chances, symmetries = self._decide(self._playing, rows, asked_at)
+        choice, tile, policy, symmetries = self._decide(self._playing, rows, asked_at)
         facts: Reply = {
             "symmetries": symmetries,
             "eval_time_ns": int(1e9 * (time.monotonic() - asked_at)),
         }
         facts |= {"variant": self._variant} if self._variant else {}
         if choice == Choice.RIICHI:
-            total = sum(chance for move, chance in chances.items() if move[0] == choice)
+            total = sum(probability for move, probability in policy.items() if move[0] == choice)
             tiles = {
                 (Choice.DISCARD, t): p / max(total, 1e-30)
-                for (c, t), p in chances.items()
+                for (c, t), p in policy.items()
                 if c == choice
             }
             self._riichi_tile, self._riichi_meta = tile, meta_of(tiles, rows.features[0]) | facts
-        return self._reply(choice, tile) | {"meta": meta_of(chances, rows.features[0]) | facts}
+        return self._reply(choice, tile) | {"meta": meta_of(policy, rows.features[0]) | facts}
 
     def _decide(
         self, player: Player, rows: Rows, asked_at: float
@@ -194,10 +194,10 @@ class Bot:
         else:  # so that one slow moment does not rule averaging out for good
             self._averaging_seconds[player] = 0.95 * self._averaging_seconds.get(player, 0)
         choice, tile, _ = (int(column[0]) for column in player.choose(questions, prediction))
-        chances = prediction.move_probabilities(0)
-        if not any(known == choice for known, _ in chances):  # `rule` made the choice
-            chances = {(Choice(choice), tile): 1}
-        return Choice(choice), tile, chances, symmetries
+        policy = prediction.move_probabilities(0)
+        if not any(known == choice for known, _ in policy):  # `rule` made the choice
+            policy = {(Choice(choice), tile): 1}
+        return Choice(choice), tile, policy, symmetries
 
     def _reply(self, choice: Choice, tile: int) -> Reply:
         assert self._spectator

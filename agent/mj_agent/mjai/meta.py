@@ -12,30 +12,33 @@ from mj_engine import FEATURES, Choice
 from mj_engine.hand.tiles import FIRST_RED_FIVE, RANKS, TILES
 from mj_etl.formats.mjai.names import TILE_NAMES
 
-_LEAST_CHANCE = 1e-12
+_EPSILON = 1e-12
+_AFTER_TILES = (  # Mortal's actions are the tiles to discard, and then these
+    *(Choice.RIICHI, Choice.CHI_LOW, Choice.CHI_MIDDLE, Choice.CHI_HIGH, Choice.PON, Choice.KAN),
+    *(Choice.WIN, Choice.ABORT, Choice.PASS),
+)
 
 
 def meta_of(
-    chances: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8]
+    policy: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8]
 ) -> dict[str, Any]:
     hand, reds = (FEATURES.unpack(features, name) for name in ("hand", "red_five"))
     by_index: dict[int, float] = defaultdict(float)
-    for (choice, kind), chance in chances.items():
+    for (choice, kind), probability in policy.items():
         if choice != Choice.DISCARD:
-            by_index[TILES + choice - Choice.RIICHI] += chance  # Mortal lists them in our order
+            index = TILES + _AFTER_TILES.index(choice)
         else:
-            by_index[FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind] += chance
+            index = FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind
+        by_index[index] += probability
     ranked = sorted(by_index.items(), key=lambda item: -item[1])
     return {
-        "policy": {_name(index): round(chance, 6) for index, chance in ranked},
+        "policy": {_name(index): round(probability, 6) for index, probability in ranked},
         "mask_bits": sum(1 << index for index in by_index),
-        "q_values": [round(math.log(max(by_index[i], _LEAST_CHANCE)), 4) for i in sorted(by_index)],
+        "q_values": [round(math.log(max(by_index[i], _EPSILON)), 4) for i in sorted(by_index)],
         "shanten": int(FEATURES.unpack(features, "shanten")),
         "at_furiten": bool(FEATURES.unpack(features, "furiten")),
     }
 
 
 def _name(index: int) -> str:
-    return (
-        TILE_NAMES[index] if index < TILES else Choice(index - TILES + Choice.RIICHI).name.lower()
-    )
+    return TILE_NAMES[index] if index < TILES else _AFTER_TILES[index - TILES].name.lower()

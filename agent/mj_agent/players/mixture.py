@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_agent.players.player import Integers, Moves, Player, Questions, decide_together
 
 _PICK = 1  # keeps these draws apart from those of the seat's decisions
@@ -35,17 +35,17 @@ class Mixture(Player):
         picks = self._picks(questions.stream, questions.actions["round"])
         return decide_together(self._players, picks, questions)
 
-    def variants(self, streams: chance.Keys, rounds: Integers) -> NDArray[np.str_]:
+    def variants(self, streams: rng.Keys, rounds: Integers) -> NDArray[np.str_]:
         return self._names[self._picks(streams, rounds)]
 
     def parts(self) -> list[Player]:
         return self._players
 
-    def playing(self, stream: chance.Keys, round: int) -> tuple[str, Player]:
+    def playing(self, stream: rng.Keys, round: int) -> tuple[str, Player]:
         """The variant that plays one seat's round."""
         pick = int(self._picks(stream, np.array([round]))[0])
         return str(self._names[pick]), self._players[pick]
 
-    def _picks(self, streams: chance.Keys, rounds: Integers) -> Integers:
-        keys = chance.keys(streams, rounds if self.per == "round" else 0, _PICK)
-        return np.searchsorted(self._edges, chance.uniform(keys, 1)[:, 0], side="right")
+    def _picks(self, streams: rng.Keys, rounds: Integers) -> Integers:
+        keys = rng.keys(streams, rounds if self.per == "round" else 0, _PICK)
+        return np.searchsorted(self._edges, rng.uniform(keys, 1)[:, 0], side="right")

@@ -14,7 +14,7 @@ from mj_agent.model.policy import (
     known_choices,
 )
 from mj_agent.networks.settings import Head
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_agent.players.player import Integers, Moves, Player, Questions, members
 from mj_agent.players.recall import Recall
 from mj_agent.players.rule.player import RulePlayer
@@ -66,17 +66,15 @@ class ModelPlayer(Player):
             tiles = own.tile_logits if tiles is None else np.where(trained, own.tile_logits, tiles)
         assert tiles is not None
         if self._noise:
-            noise = self._noise * chance.normal(
-                chance.keys(questions.keys(), _NOISE), CHOICES + KINDS
-            )
+            noise = self._noise * rng.normal(rng.keys(questions.keys(), _NOISE), CHOICES + KINDS)
             choices, tiles = choices + noise[:, :CHOICES], tiles + noise[:, None, CHOICES:]
         return Prediction(choices, tiles)
 
     def choose(self, questions: Questions, prediction: Prediction) -> Moves:
         choice_logits, tile_logits = prediction.choice_logits, prediction.tile_logits
         if self._temperature:
-            keys = chance.keys(questions.keys(), _SAMPLING)
-            luck = self._temperature * chance.gumbel(keys, CHOICES + KINDS)
+            keys = rng.keys(questions.keys(), _SAMPLING)
+            luck = self._temperature * rng.gumbel(keys, CHOICES + KINDS)
             choices = (choice_logits + luck[:, :CHOICES]).argmax(1)
             tiles = (tile_logits + luck[:, None, CHOICES:]).argmax(2)
         else:

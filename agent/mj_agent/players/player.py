@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.reports import Pending
 from mj_engine.rules.decisions import Choice
@@ -17,8 +17,8 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
-def streams(seed: int, games: ArrayLike, seats: ArrayLike) -> chance.Keys:
-    return chance.keys(seed, games, seats)
+def streams(seed: int, games: ArrayLike, seats: ArrayLike) -> rng.Keys:
+    return rng.keys(seed, games, seats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Questions:
     """ACTION records: the seat, round and turn, and what is legal."""
     table: Integers
     """With the seat, a small index under which a player can keep state while a game lasts."""
-    stream: chance.Keys
+    stream: rng.Keys
     """Stands for this seat in this game, and seeds its random numbers."""
     serial: Integers
     """How many decisions the seat has made in this game."""
@@ -51,9 +51,9 @@ class Questions:
             return self
         return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
 
-    def keys(self) -> chance.Keys:
+    def keys(self) -> rng.Keys:
         """A random key for each decision."""
-        return chance.keys(self.stream, self.serial)
+        return rng.keys(self.stream, self.serial)
 
 
 class Moves(NamedTuple):
@@ -78,7 +78,7 @@ class Player(ABC):
     def decide(self, questions: Questions) -> Moves:
         """A legal move for each row, which must not depend on the other rows."""
 
-    def variants(self, streams: chance.Keys, rounds: Integers) -> NDArray[np.str_] | None:
+    def variants(self, streams: rng.Keys, rounds: Integers) -> NDArray[np.str_] | None:
         """The name of the variant that plays each of these seats' rounds, if there are several."""
         return None
 

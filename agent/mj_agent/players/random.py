@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_agent.players.player import Integers, Moves, Player, Questions, legal_kinds
 
 
@@ -11,7 +11,7 @@ class RandomPlayer(Player):
     """Takes each legal choice as often, even a pass on a win, and then each legal tile."""
 
     def decide(self, questions: Questions) -> Moves:
-        for_choice, for_tile = chance.uniform(questions.keys(), 2).T
+        for_choice, for_tile = rng.uniform(questions.keys(), 2).T
         choices = _any_member(questions.actions["legal_choices"].astype(np.int64), for_choice)
         return Moves.of(choices, _any_member(legal_kinds(questions.actions, choices), for_tile))
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model.policy import Floats, Prediction
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_agent.players.player import Integers, Questions
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.events import SEATS
@@ -45,8 +45,8 @@ class Recall:
         return slots
 
 
-def _keys(questions: Questions, serial: Integers) -> chance.Keys:
-    return chance.keys(questions.stream, questions.actions["round"], serial)
+def _keys(questions: Questions, serial: Integers) -> rng.Keys:
+    return rng.keys(questions.stream, questions.actions["round"], serial)
 
 
 def predict_in_order(

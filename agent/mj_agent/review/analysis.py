@@ -60,35 +60,35 @@ def _verdict(
     prediction: Prediction, row: int, action: np.void, features: NDArray[np.uint8]
 ) -> dict[str, Any] | None:
     """None where the model was not trained on what was at stake."""
-    chances = prediction.move_probabilities(row)
+    policy = prediction.move_probabilities(row)
     made = Choice(action["choice"]), int(action["tile"])
-    if made not in chances and made[0] == Choice.RIICHI:
+    if made not in policy and made[0] == Choice.RIICHI:
         made = Choice.DISCARD, made[1]
-    if made not in chances or len(chances) < 2:
+    if made not in policy or len(policy) < 2:
         return None
     choice = best_choices(prediction.choice_logits[row : row + 1])[0]
-    best = next(move for move in chances if move[0] == choice)  # what it would play
-    order = [best, *(move for move in chances if move != best)]
+    best = next(move for move in policy if move[0] == choice)  # what it would play
+    order = [best, *(move for move in policy if move != best)]
     look = {name: FEATURES.unpack(features, name) for name in FEATURES.names}
     # It takes the likeliest sort of move first, so the best single move may be of another sort.
-    sort_of = {move: move[0].name.partition("_")[0] for move in chances}
-    pooled = sum(chance for move, chance in chances.items() if sort_of[move] == sort_of[best])
-    is_outdone = chances[made] > chances[best]
+    sort_of = {move: move[0].name.partition("_")[0] for move in policy}
+    pooled = sum(policy[move] for move in policy if sort_of[move] == sort_of[best])
+    is_outdone = policy[made] > policy[best]
     return {
         "pooled": round(pooled, 4) if is_outdone else None,
-        "moves": [_move(move, chances[move], look) for move in order],
+        "moves": [_move(move, policy[move], look) for move in order],
         "played": order.index(made),
-        "gap": round((pooled if is_outdone else chances[best]) - chances[made], 4),
+        "gap": round((pooled if is_outdone else policy[best]) - policy[made], 4),
     }
 
 
-def _move(move: Move, chance: float, look: Mapping[str, Any]) -> dict[str, Any]:
+def _move(move: Move, probability: float, look: Mapping[str, Any]) -> dict[str, Any]:
     choice, kind = move
     name = choice.name.lower()
     facts = {
         "choice": name,
         "tile": None if kind == NO_TILE else TILE_NAMES[kind],
-        "chance": round(chance, 4),
+        "chance": round(probability, 4),
     }
     if choice <= Choice.RIICHI:
         shanten, acceptance = (

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.hand.tiles import FIRST_RED_FIVE, FIVES, KIND_OF, RANKS, TILE_NAMES
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, USES_RED, EventType
-from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.hand.tiles import KIND_OF, TILE_NAMES, WIND_NAMES
+from mj_engine.rules.events import (
+    CALLS,
+    CHIS,
+    DECLARES_RIICHI,
+    SEATS,
+    TSUMOGIRI,
+    EventType,
+)
+from mj_engine.rules.game import RIICHI_STICK, round_name
+from mj_engine.rules.melds import tiles_from_hand
 
-WINDS = ("East", "South", "West", "North")
-_OWN_TILES = {  # what each meld takes from the hand, in steps from the called kind
-    EventType.CHI_LOW: ("chi", (1, 2)),
-    EventType.CHI_MIDDLE: ("chi", (-1, 1)),
-    EventType.CHI_HIGH: ("chi", (-2, -1)),
-    EventType.PON: ("pon", (0, 0)),
-    EventType.OPEN_KAN: ("kan", (0, 0, 0)),
-    EventType.CLOSED_KAN: ("closed kan", (0, 0, 0, 0)),
+_MELD_NAMES = {
+    **dict.fromkeys(CHIS, "chi"),
+    EventType.PON: "pon",
+    EventType.OPEN_KAN: "kan",
+    EventType.CLOSED_KAN: "closed kan",
 }
 
 
@@ -62,14 +67,14 @@ def public_table(events: NDArray[np.void], names: list[str]) -> Table:
     owing: Player | None = None
     for type, seat, tile, flags, value in events[start:].tolist():
         player = table.players[seat]
-        if owing and (type == EventType.DRAW or type in _OWN_TILES):  # nobody won on the riichi
+        if owing and (type == EventType.DRAW or type in CALLS):  # nobody won on the riichi
             owing.score -= RIICHI_STICK
             table.sticks += 1
             owing = None
         match type:
             case EventType.ROUND:
-                table.round = f"{WINDS[value // SEATS % SEATS]} {value % SEATS + 1}"
-                for place, wind in enumerate(WINDS):
+                table.round = round_name(value)
+                for place, wind in enumerate(WIND_NAMES):
                     table.players[(seat + place) % SEATS].wind = wind
             case EventType.HONBA:
                 table.honba = value
@@ -85,19 +90,15 @@ def public_table(events: NDArray[np.void], names: list[str]) -> Table:
                 _add_to_pon(player, tile)
             case EventType.CLOSED_KAN:
                 player.melds.append(_meld(type, tile, flags, None))
-            case _ if type in _OWN_TILES:
+            case _ if type in CALLS:
                 player.melds.append(_meld(type, tile, flags, value))
                 table.players[value].river[-1].called = True
     return table
 
 
 def _meld(type: Any, tile: int, flags: int, source: int | None) -> Meld:
-    name, steps = _OWN_TILES[type]
-    tiles = [int(KIND_OF[tile]) + step for step in steps]
-    if flags & USES_RED:
-        five = next(place for place, kind in enumerate(tiles) if FIVES >> kind & 1)
-        tiles[five] = FIRST_RED_FIVE + tiles[five] // RANKS
-    return Meld(name, [TILE_NAMES[t] for t in tiles + ([] if source is None else [tile])], source)
+    tiles = tiles_from_hand(type, tile, flags) + ([] if source is None else [tile])
+    return Meld(_MELD_NAMES[type], [TILE_NAMES[each] for each in tiles], source)
 
 
 def _add_to_pon(player: Player, tile: int) -> None:

@@ -17,12 +17,12 @@ from mj_engine.hand.tiles import (
     COPIES,
     FIRST_RED_FIVE,
     KIND_OF,
-    RUN_STARTS,
     TILE_NAMES,
     UNKNOWN,
     format_tiles,
 )
 from mj_engine.rules.events import (
+    CALLS,
     HAND_SIZE,
     SEATS,
     USES_RED,
@@ -32,6 +32,7 @@ from mj_engine.rules.events import (
     indicator_event,
 )
 from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE, STARTING_SCORE, Rules
+from mj_engine.rules.melds import meld_type
 from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, new_tables
 
 MAX_RIVER = 24
@@ -165,14 +166,11 @@ def _discards(position: Position) -> list[int]:
 
 
 def _meld_type(meld: Meld) -> EventType:
+    """A chi is taken to be called on its lowest tile."""
     kinds = sorted(KIND_OF[list(meld.tiles)].tolist())
-    if len(kinds) == COPIES and len(set(kinds)) == 1:
-        return EventType.CLOSED_KAN if meld.closed else EventType.OPEN_KAN
-    if len(kinds) == 3 and not meld.closed:
-        if len(set(kinds)) == 1:
-            return EventType.PON
-        if kinds == [kinds[0], kinds[0] + 1, kinds[0] + 2] and RUN_STARTS >> kinds[0] & 1:
-            return EventType.CHI_LOW
+    type = meld_type(kinds[0], kinds if meld.closed else kinds[1:]) if kinds else None
+    if type in ((EventType.CLOSED_KAN,) if meld.closed else CALLS):
+        return EventType(type)
     sort = "a kan" if meld.closed else "a run, a triplet or a kan"
     raise ValueError(f"{format_tiles(meld.tiles)} is not {sort}")
 

@@ -11,7 +11,7 @@ from mj_engine.hand.hand import add_tile, plainest, remove_tile
 from mj_engine.hand.scoring import ron_payment
 from mj_engine.hand.shanten import outlook
 from mj_engine.hand.tiles import KINDS
-from mj_engine.rules.results import Yaku
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.table import is_first_turn
 from mj_engine.rules.winning import value_of
 

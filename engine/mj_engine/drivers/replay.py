@@ -12,6 +12,7 @@ from mj_engine.features.rows import Rows, empty_rows, write_row
 from mj_engine.features.view import WORKSPACE, Workspace
 from mj_engine.hand.hand import kind_of
 from mj_engine.hand.tiles import NO_TILE
+from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.apply import apply, ending_of
 from mj_engine.rules.checks import Fault, choice_of, fault_of, is_play
 from mj_engine.rules.decisions import OUTCOME, Choice, Decisions
@@ -20,7 +21,7 @@ from mj_engine.rules.endings import final_score, game_ends
 from mj_engine.rules.events import EVENT, MAX_EVENTS, SEATS, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK, Game
 from mj_engine.rules.legal import CALLS, CHIS, is_decision, legal
-from mj_engine.rules.results import RESULT, UNSTATED, YAKU_COUNT, YAKUMAN_HAN
+from mj_engine.rules.results import RESULT, UNSTATED
 from mj_engine.rules.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
 
 _ALL_SEATS = (1 << SEATS) - 1

@@ -10,15 +10,16 @@ from mj_engine.compiling.jit import blank, inner, kernel
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
 from mj_engine.features.rows import Rows, empty_rows, write_row
 from mj_engine.features.view import WORKSPACE
-from mj_engine.hand.hand import copies_of, is_chi, kind_of, own_copies, own_kinds, run_start
+from mj_engine.hand.hand import copies_of, kind_of
 from mj_engine.hand.suit_tables import MAX_SETS
-from mj_engine.hand.tiles import COPIES, NO_TILE, RUN_STARTS, TILES, UNKNOWN
+from mj_engine.hand.tiles import COPIES, NO_TILE, TILES, UNKNOWN
 from mj_engine.rules.apply import apply
 from mj_engine.rules.checks import Fault, fault_of
 from mj_engine.rules.describe import describe_fault
-from mj_engine.rules.events import HAND_SIZE, SEATS, TSUMOGIRI, EventType, event_array
+from mj_engine.rules.events import CHIS, HAND_SIZE, SEATS, TSUMOGIRI, EventType, event_array
 from mj_engine.rules.game import Rules
 from mj_engine.rules.legal import legal
+from mj_engine.rules.melding import own_copies, own_kinds
 from mj_engine.rules.table import MAX_KANS, Move, Phase, Table, move_of, new_tables, next_to_draw
 
 
@@ -132,10 +133,9 @@ def _hand_fault(table: Table, move: Move, viewer: int) -> Fault:
     """Whether the tiles that a discard or meld takes from a hand can be there."""
     hand, kind = table.round.seats[move.seat].hand, kind_of(move.tile)
     kinds, copies = 1 << kind, 1
-    if is_chi(move.type):
-        if run_start(move.type, kind) < 0 or not has(RUN_STARTS, run_start(move.type, kind)):
-            return Fault.MALFORMED
-    elif move.type == EventType.ADDED_KAN and not has(hand.pons, kind):
+    if move.type in CHIS and not own_kinds(move.type, kind):
+        return Fault.MALFORMED
+    if move.type == EventType.ADDED_KAN and not has(hand.pons, kind):
         return Fault.ILLEGAL
     if move.type != EventType.DISCARD:
         kinds, copies = own_kinds(move.type, kind), own_copies(move.type)

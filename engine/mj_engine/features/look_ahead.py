@@ -6,15 +6,7 @@ from mj_engine.compiling.bits import has, members
 from mj_engine.compiling.jit import inner
 from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
 from mj_engine.features.view import View, Workspace
-from mj_engine.hand.hand import (
-    Hand,
-    add_tile,
-    change_count,
-    kind_of,
-    make_meld,
-    plainest,
-    remove_tile,
-)
+from mj_engine.hand.hand import Hand, add_tile, change_count, kind_of, plainest, remove_tile
 from mj_engine.hand.shanten import (
     orphans_shanten,
     outlook,
@@ -27,6 +19,7 @@ from mj_engine.hand.vectors import mark
 from mj_engine.rules.decisions import Choice
 from mj_engine.rules.events import EventType
 from mj_engine.rules.legal import CALLS, Legal, kuikae, meld_of_call
+from mj_engine.rules.melding import make_meld
 from mj_engine.rules.table import Phase, Table
 from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from mj_engine.compiling.bits import members, size
+from mj_engine.compiling.bits import size
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.suit_tables import KEY_STEP
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
 from mj_engine.hand.vectors import total
-from mj_engine.rules.events import EventType
 
 Hand = Record
 HAND = np.dtype(
@@ -79,63 +78,6 @@ def copies_of(hand: Hand, tile: int) -> int:
 def plainest(hand: Hand, kind: int) -> int:
     """The tile to part with: a red five only if there is no plain one."""
     return kind if copies_of(hand, kind) else red_five(kind)
-
-
-@inner
-def is_chi(meld: int) -> bool:
-    return EventType.CHI_LOW <= meld <= EventType.CHI_HIGH
-
-
-@inner
-def run_start(chi: int, called: int) -> int:
-    return called - (chi - EventType.CHI_LOW)
-
-
-@inner
-def own_kinds(meld: int, kind: int) -> int:
-    """The kinds that a meld on `kind` takes from the concealed hand."""
-    return 0b111 << run_start(meld, kind) ^ 1 << kind if is_chi(meld) else 1 << kind
-
-
-@inner
-def own_copies(meld: int) -> int:
-    """How many of each of its `own_kinds` a meld takes."""
-    if meld == EventType.PON:
-        return 2
-    if meld == EventType.OPEN_KAN:
-        return 3
-    return 4 if meld == EventType.CLOSED_KAN else 1
-
-
-@inner
-def make_meld(hand: Hand, meld: int, tile: int, uses_red: bool) -> None:
-    """Meld on `tile`, which is the called one, the added one, or the kind of a closed kan."""
-    kind = kind_of(tile)
-    for own in members(own_kinds(meld, kind)):
-        change_count(hand, own, -own_copies(meld))
-        hand.melded[own] += own_copies(meld)
-    reds = (tile >= FIRST_RED_FIVE) << kind
-    if uses_red:
-        reds |= hand.reds & own_kinds(meld, kind)
-    hand.melded_reds |= reds
-    hand.reds &= ~reds
-
-    if meld == EventType.ADDED_KAN:
-        hand.pons &= ~(1 << kind)
-        hand.open_kans |= 1 << kind
-        return
-    hand.melds += 1
-    if meld == EventType.CLOSED_KAN:
-        hand.closed_kans |= 1 << kind
-        return
-    hand.calls += 1
-    hand.melded[kind] += 1
-    if is_chi(meld):
-        hand.chis |= 1 << run_start(meld, kind)
-    elif meld == EventType.PON:
-        hand.pons |= 1 << kind
-    else:
-        hand.open_kans |= 1 << kind
 
 
 @inner

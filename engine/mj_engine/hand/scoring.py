@@ -10,7 +10,7 @@ from mj_engine.hand.hand import Hand, melded_triplets
 from mj_engine.hand.shanten import orphans_shanten, pairs_shanten
 from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, kind_set
 from mj_engine.hand.yaku import YAKUMAN, Reading, Win, total_han, yaku_of_any_form, yaku_of_reading
-from mj_engine.rules.results import YAKUMAN_HAN, Yaku
+from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 
 MANGAN = 2000  # in base points
 _YAKUMAN_BASE = 8000

@@ -15,6 +15,7 @@ SUITS = 3
 RANKS = 9
 FIVE = 4  # the place of the five within its suit
 EAST, SOUTH, WEST, NORTH, WHITE, GREEN, RED = range(27, 34)
+WIND_NAMES = ("East", "South", "West", "North")
 
 FIRST_RED_FIVE = 34  # then pin and sou
 TILES = 37

@@ -21,7 +21,7 @@ from mj_engine.hand.tiles import (
     WINDS,
     kind_set,
 )
-from mj_engine.rules.results import YAKU_COUNT, YAKUMAN_HAN, Yaku
+from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN, Yaku
 
 YAKUMAN = sum(1 << yaku for yaku in range(Yaku.TENHOU, Yaku.SUUKANTSU + 1))
 _GREEN = kind_set("23468s6z")

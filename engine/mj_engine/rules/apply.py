@@ -2,16 +2,7 @@
 
 from mj_engine.compiling.bits import members
 from mj_engine.compiling.jit import inner
-from mj_engine.hand.hand import (
-    add_tile,
-    change_count,
-    kind_of,
-    make_meld,
-    melded_triplets,
-    own_copies,
-    own_kinds,
-    remove_tile,
-)
+from mj_engine.hand.hand import add_tile, change_count, kind_of, melded_triplets, remove_tile
 from mj_engine.hand.shanten import waits
 from mj_engine.hand.tiles import DRAGONS, FIVES, NO_TILE, UNKNOWN, WINDS
 from mj_engine.rules.endings import forced_ending, next_round
@@ -26,6 +17,7 @@ from mj_engine.rules.events import (
 )
 from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.legal import kuikae
+from mj_engine.rules.melding import make_meld, own_copies, own_kinds
 from mj_engine.rules.results import NOBODY
 from mj_engine.rules.river import add_discard
 from mj_engine.rules.settlement import settle_win, settle_without_winner

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from mj_engine.compiling.bits import has, lowest, size
 from mj_engine.compiling.jit import inner
-from mj_engine.hand.hand import copies_of, kind_of, own_copies, own_kinds
+from mj_engine.hand.hand import copies_of, kind_of
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, FIVES, KINDS, TILES
 from mj_engine.rules.apply import ending_of
 from mj_engine.rules.decisions import Choice
@@ -20,6 +20,7 @@ from mj_engine.rules.events import (
 )
 from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE
 from mj_engine.rules.legal import legal
+from mj_engine.rules.melding import own_copies, own_kinds
 from mj_engine.rules.table import (
     ALWAYS,
     NORTH_FOUR,

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import KANS, SEATS, EventType
 
 
 class Choice(IntEnum):
@@ -25,6 +25,13 @@ class Choice(IntEnum):
 
 
 CHOICES = len(Choice)
+CHOICE_OF_MELD = {
+    EventType.CHI_LOW: Choice.CHI_LOW,
+    EventType.CHI_MIDDLE: Choice.CHI_MIDDLE,
+    EventType.CHI_HIGH: Choice.CHI_HIGH,
+    EventType.PON: Choice.PON,
+    **dict.fromkeys(KANS, Choice.KAN),
+}
 
 ACTION = np.dtype(
     [

@@ -4,15 +4,13 @@ import numpy as np
 
 from mj_engine.compiling.jit import Record
 from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, KINDS, TILE_NAMES, TILES, format_tiles
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.checks import EXPLANATIONS, Fault
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
-from mj_engine.rules.results import UNSTATED, Yaku
+from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, EventType
+from mj_engine.rules.game import round_name
+from mj_engine.rules.results import UNSTATED
 
 _CLAIMED = ("yaku", "han", "fu", "points", "liable", "tenpai", "changes")
-
-
-def round_name(number: int) -> str:
-    return f"{('East', 'South', 'West', 'North')[number // SEATS % 4]} {number % SEATS + 1}"
 
 
 def describe_event(event: Record) -> str:

@@ -49,6 +49,12 @@ class EventType(IntEnum):
     RETURN = 19  # seat
 
 
+CHIS = (EventType.CHI_LOW, EventType.CHI_MIDDLE, EventType.CHI_HIGH)
+CALLS = (*CHIS, EventType.PON, EventType.OPEN_KAN)  # the melds that take a discard
+KANS = (EventType.OPEN_KAN, EventType.ADDED_KAN, EventType.CLOSED_KAN)
+MELDS = (*CALLS, EventType.ADDED_KAN, EventType.CLOSED_KAN)
+
+
 class Ending(IntEnum):
     """How a round ended."""
 

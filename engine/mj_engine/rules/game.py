@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.hand.tiles import WIND_NAMES
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.results import unstated_results
 
@@ -60,6 +61,12 @@ class Game:
     """The hour at which it began, in Japan's time."""
     room: Room | None = None
     lobby: int | None = None
+
+
+def round_name(number: int) -> str:
+    """`"East 1"` for 0, `"South 1"` for 4."""
+    wind, deal = divmod(number, SEATS)
+    return f"{WIND_NAMES[wind % len(WIND_NAMES)]} {deal + 1}"
 
 
 def placement_points(scores: Sequence[int], ranks: Sequence[int]) -> list[float]:

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from mj_engine.compiling.bits import has, members, size
 from mj_engine.compiling.jit import inner
-from mj_engine.hand.hand import Hand, change_count, kind_of, own_kinds, run_start
+from mj_engine.hand.hand import Hand, change_count, kind_of
 from mj_engine.hand.shanten import shanten, waits
 from mj_engine.hand.tiles import COPIES, NO_TILE, ORPHANS, RUN_STARTS
 from mj_engine.rules.decisions import Choice
 from mj_engine.rules.endings import forced_ending
 from mj_engine.rules.events import SEATS, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.rules.melding import own_kinds
 from mj_engine.rules.table import (
     MAX_KANS,
     Phase,
@@ -108,12 +109,9 @@ def _can_win(table: Table, seat: int) -> bool:
 
 @inner
 def _can_chi(hand: Hand, chi: int, kind: int) -> bool:
-    start = run_start(chi, kind)
-    if start < 0 or not has(RUN_STARTS, start):
-        return False
     used = own_kinds(chi, kind)
     left = hand.held & ~used | hand.paired
-    return hand.held & used == used and left & ~kuikae(chi, kind) != 0
+    return used != 0 and hand.held & used == used and left & ~kuikae(chi, kind) != 0
 
 
 @inner

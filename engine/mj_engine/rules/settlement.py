@@ -6,10 +6,11 @@ from mj_engine.hand.hand import add_tile, red_count
 from mj_engine.hand.scoring import MANGAN, Value, payment, ron_payment
 from mj_engine.hand.tiles import NO_TILE
 from mj_engine.hand.yaku import han_of
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.endings import has_nagashi, is_abort
 from mj_engine.rules.events import SEATS, Ending
 from mj_engine.rules.game import RIICHI_STICK
-from mj_engine.rules.results import NOBODY, Yaku
+from mj_engine.rules.results import NOBODY
 from mj_engine.rules.table import BLANK_RESULT, Phase, Table
 from mj_engine.rules.winning import count_dora, win_value
 

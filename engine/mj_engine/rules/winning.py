@@ -6,7 +6,7 @@ from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import Hand, add_tile, kind_of, red_count, remove_tile
 from mj_engine.hand.scoring import Value, hand_value
 from mj_engine.hand.yaku import Win
-from mj_engine.rules.results import Yaku
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.table import Phase, Table, is_first_turn, round_wind, seat_wind
 
 

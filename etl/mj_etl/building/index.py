@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 
 from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES
+from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES, WIND_NAMES
+from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 from mj_engine.rules.decisions import ACTION, Choice
 from mj_engine.rules.events import SEATS, Ending, EventType
 from mj_engine.rules.game import Game, placement_points
-from mj_engine.rules.results import RESULT, YAKUMAN_HAN, Yaku
+from mj_engine.rules.results import RESULT
 from mj_etl.building.filters import dan_of
 from mj_etl.building.hands import read_hands
 
 if TYPE_CHECKING:
     from mj_engine.drivers.replay import Replay
 
-WINDS = ("east", "south", "west", "north")
+WINDS = tuple(name.lower() for name in WIND_NAMES)
 
 _GAMES = pa.schema(
     {

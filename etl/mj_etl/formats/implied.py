@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
+from mj_engine.rules.events import DECLARES_RIICHI, MELDS, SEATS, TSUMOGIRI, EventType
 from mj_engine.rules.game import RIICHI_STICK, TARGET_SCORE
+from mj_engine.rules.melds import tiles_from_hand
 from mj_engine.rules.results import UNSTATED
-from mj_etl.formats.melds import tiles_from_hand
 
 _TYPE = 0xFF  # the part of an event's integer that holds its type
 _LAST_ROUND_OF_HANCHAN = 7
@@ -70,7 +70,7 @@ def _must_be_drawn(round_so_far: NDArray[np.void], seat: int, discard: int) -> b
             held += tile == discard
         elif type in (EventType.DISCARD, EventType.ADDED_KAN):
             held -= tile == discard
-        elif EventType.CHI_LOW <= type <= EventType.CLOSED_KAN:
+        elif type in MELDS:
             held -= tiles_from_hand(type, tile, flags).count(discard)
     return held == 1
 

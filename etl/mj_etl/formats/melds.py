@@ -1,26 +1,25 @@
-"""Between a meld's event and its tiles, for the formats that spell melds out."""
+"""A meld's event from its tiles, for the formats that spell melds out."""
 
 from collections.abc import Sequence
 
-from mj_engine.hand.tiles import COPIES, EAST, FIRST_RED_FIVE, KIND_OF, RANKS, TILE_NAMES, TILES
-from mj_engine.rules.events import USES_RED, EventType, event
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, TILE_NAMES, TILES
+from mj_engine.rules.events import CHIS, USES_RED, EventType, event
+from mj_engine.rules.melds import KINDS_FROM_HAND, meld_type
 
 KIND = KIND_OF.tolist()
 _RED_OF = {KIND[red]: red for red in range(FIRST_RED_FIVE, TILES)}
-_FROM_HAND = {EventType.PON: 2, EventType.OPEN_KAN: 3, EventType.CLOSED_KAN: COPIES}
 
 
 def chi_event(seat: int, called: int, from_hand: Sequence[int], source: int) -> int:
-    kinds = sorted(KIND[tile] for tile in (called, *from_hand))
-    low = kinds[0]
-    if kinds != [low, low + 1, low + 2] or low >= EAST or low % RANKS > RANKS - 3:
+    type = meld_type(called, from_hand)
+    if type is None or type not in CHIS:
         raise ValueError(f"{_names([called, *from_hand])} is not a run")
-    return event(EventType.CHI_LOW + KIND[called] - low, seat, called, _flags(from_hand), source)
+    return event(type, seat, called, _flags(from_hand), source)
 
 
 def set_event(type: EventType, seat: int, tile: int, from_hand: Sequence[int], source: int) -> int:
     """A pon or an open kan."""
-    _check_alike([tile, *from_hand], _FROM_HAND[type] + 1)
+    _check_alike([tile, *from_hand], 1 + len(KINDS_FROM_HAND[type, KIND[tile]]))
     return event(type, seat, tile, _flags(from_hand), source)
 
 
@@ -32,20 +31,6 @@ def added_kan_event(seat: int, added: int, pon: Sequence[int]) -> int:
 def closed_kan_event(seat: int, tiles: Sequence[int]) -> int:
     _check_alike(tiles, COPIES)
     return event(EventType.CLOSED_KAN, seat, KIND[tiles[0]], _flags(tiles))
-
-
-def tiles_from_hand(type: int, tile: int, flags: int) -> list[int]:
-    """The tiles that a chi, pon, open kan or closed kan takes from the hand."""
-    kind = KIND[tile]
-    if type in _FROM_HAND:
-        tiles = [kind] * _FROM_HAND[EventType(type)]
-    else:
-        low = kind - (type - EventType.CHI_LOW)
-        tiles = [other for other in range(low, low + 3) if other != kind]
-    if flags & USES_RED:
-        five = next(other for other in tiles if other in _RED_OF)
-        tiles[tiles.index(five)] = _RED_OF[five]
-    return tiles
 
 
 def other_copies(tile: int, red_fives: bool) -> list[int]:

@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from mj_engine.drivers.replay import ReplayError, replay_game
+from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 from mj_engine.rules.events import SEATS, EventType
 from mj_engine.rules.game import TARGET_SCORE, Game
-from mj_engine.rules.results import UNSTATED, YAKUMAN_HAN, Yaku, unstated_results
+from mj_engine.rules.results import UNSTATED, unstated_results
 
 _DOUBLED_ELSEWHERE = [
     Yaku.SUUANKOU_TANKI,

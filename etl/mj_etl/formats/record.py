@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.hand.yaku_list import YAKU_COUNT
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import Game
-from mj_engine.rules.results import UNSTATED, YAKU_COUNT, unstated_results
+from mj_engine.rules.results import UNSTATED, unstated_results
 
 T = TypeVar("T")
 

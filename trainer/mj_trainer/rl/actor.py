@@ -11,7 +11,7 @@ import torch
 from mj_agent.model.hardware import find_device, uses_bf16
 from mj_agent.model.model import Model
 from mj_agent.model.policy import MASKED, Floats
-from mj_agent.players import chance
+from mj_agent.players import rng as chance
 from mj_agent.players.player import Integers, Questions
 from mj_agent.players.recall import Recall
 from mj_engine import FEATURES, Pending, Simulator

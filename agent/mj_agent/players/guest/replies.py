@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from mj_engine import FEATURES, USES_RED, Choice, EventType
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
-from mj_engine.rules.events import SEATS, event_array
+from mj_engine.rules.decisions import CHOICE_OF_MELD
+from mj_engine.rules.events import CALLS, SEATS, event_array
 from mj_etl.formats.mjai.names import TILE_BY_NAME
 from mj_etl.formats.mjai.translator import Translator
 
@@ -41,9 +42,9 @@ def action_of(
     type, _, tile, flags, _ = event_array(Translator().translate(reply)).item()
     if type in (EventType.ADDED_KAN, EventType.CLOSED_KAN):
         return Choice.KAN, tile, USUAL
-    if not EventType.CHI_LOW <= type <= EventType.OPEN_KAN:
+    if type not in CALLS:
         raise ValueError("it is not a player's move")
-    return Choice.CHI_LOW + (type - EventType.CHI_LOW), tile, flags & USES_RED
+    return CHOICE_OF_MELD[type], tile, flags & USES_RED
 
 
 def _check_particulars(reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mj_agent.players import chance
+from mj_agent.players import rng
 from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, members
 from mj_agent.players.rule.calls import CALLS, KEEPS, best_calls
 from mj_agent.players.rule.discards import discard_merits
@@ -47,7 +47,7 @@ class RulePlayer(Player):
         if len(rows := np.flatnonzero(kind_sets)):
             merits = discard_merits(Sight(questions.features, rows))
             if self._noise:
-                merits += self._noise * chance.normal(questions.keys()[rows], KINDS)
+                merits += self._noise * rng.normal(questions.keys()[rows], KINDS)
             tiles[rows] = np.where(members(kind_sets[rows], KINDS), merits, -np.inf).argmax(1)
         return tiles
 

@@ -2,12 +2,13 @@
 
 from mj_engine.compiling.bits import has
 from mj_engine.compiling.jit import Record, inner
-from mj_engine.hand.hand import copies_of, kind_of, own_kinds, plainest, red_five
+from mj_engine.hand.hand import copies_of, kind_of, plainest, red_five
 from mj_engine.hand.tiles import FIRST_RED_FIVE, FIVES, TILES
 from mj_engine.rules.checks import Fault, fault_of
 from mj_engine.rules.decisions import CHOICES, Choice
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, USES_RED, Ending, EventType
 from mj_engine.rules.legal import meld_of_call
+from mj_engine.rules.melding import own_kinds
 from mj_engine.rules.table import Move, Phase, Table
 
 USUAL = -1

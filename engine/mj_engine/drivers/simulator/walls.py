@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.compiling.jit import kernel
+from mj_engine.drivers.simulator.splitmix import GAMMA, mix
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, TILES
 from mj_engine.rules.events import HAND_SIZE, SEATS
 from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS
@@ -17,7 +18,7 @@ FIRST_INDICATOR = FIRST_REPLACEMENT + MAX_KANS
 FIRST_URA = FIRST_INDICATOR + 1 + MAX_KANS
 WALL_SIZE = KINDS * COPIES
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_mix = kernel(mix)  # numpy's generators would take longer to seed than to use
 
 
 def tile_set(red_fives: bool) -> NDArray[np.int8]:
@@ -39,16 +40,8 @@ def shuffled_walls(
 @kernel
 def _shuffle(walls: Any, seeds: Any, rounds: Any) -> None:
     for index in range(len(walls)):
-        wall, state = walls[index], _mix(_mix(seeds[index] + _GOLDEN) ^ rounds[index])
+        wall, state = walls[index], _mix(_mix(seeds[index] + GAMMA) ^ rounds[index])
         for last in range(WALL_SIZE - 1, 0, -1):  # Fisher and Yates
-            state += _GOLDEN
+            state += GAMMA
             other = (_mix(state) >> np.uint64(32)) * np.uint64(last + 1) >> np.uint64(32)
             wall[last], wall[other] = wall[other], wall[last]
-
-
-@kernel
-def _mix(bits: np.uint64) -> np.uint64:
-    """SplitMix64's output function. numpy's generators would take longer to seed than to use."""
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mj_engine.hand.tiles import UNKNOWN
+from mj_engine.hand.yaku_list import YAKUMAN_HAN
 from mj_engine.rules.events import MAX_EVENTS, SEATS, event_array
 from mj_engine.rules.game import Game, PlayerInfo, Rules
-from mj_engine.rules.results import YAKUMAN_HAN
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
 from mj_etl.formats.json_text import json_values, line_of

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import Game
-from mj_etl.formats.melds import KIND, other_copies, tiles_from_hand
+from mj_engine.rules.melds import tiles_from_hand
+from mj_etl.formats.melds import KIND, other_copies
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
 from mj_etl.formats.rounds import Event, Round, rounds_of
 

@@ -8,7 +8,7 @@ from enum import IntFlag
 from functools import cache, lru_cache
 
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS, TILES
-from mj_engine.rules.events import SEATS, USES_RED, Ending, EventType, event
+from mj_engine.rules.events import CHIS, SEATS, USES_RED, Ending, EventType, event
 from mj_engine.rules.game import Room
 
 TILE_IDS = KINDS * COPIES
@@ -80,7 +80,7 @@ def _unpack_meld(code: int) -> tuple[int, int, Sequence[int]]:
         if suit >= SUITS:
             raise ValueError(f"{code} is not a meld")
         ids = [(suit * RANKS + start + i) * COPIES + (code >> 3 + 2 * i & 3) for i in range(3)]
-        return EventType.CHI_LOW + called, ids.pop(called), ids
+        return CHIS[called], ids.pop(called), ids
     if code & (_PON | _ADDED_KAN):
         kind, called = divmod(code >> 9, 3)
         ids = _copies(kind)

@@ -10,6 +10,7 @@ import numpy as np
 from lxml import etree
 from numpy.typing import NDArray
 
+from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
@@ -21,7 +22,7 @@ from mj_engine.rules.events import (
     event_array,
 )
 from mj_engine.rules.game import Game, PlayerInfo, Room, Rules
-from mj_engine.rules.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
+from mj_engine.rules.results import NOBODY
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.codes import GameType

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mj_engine.compiling.bits import has, lowest, size
 from mj_engine.compiling.jit import Record, blank, inner, kernel
 from mj_engine.hand.tiles import dora_of
+from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
     EVENT,
@@ -22,7 +23,7 @@ from mj_engine.rules.events import (
     Ending,
     EventType,
 )
-from mj_engine.rules.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN, unstated_results
+from mj_engine.rules.results import NOBODY, unstated_results
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
 from mj_etl.formats.mjlog.tags import (

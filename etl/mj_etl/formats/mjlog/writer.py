@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import TILES
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
-from mj_engine.rules.results import Yaku
-from mj_etl.formats.melds import KIND, tiles_from_hand
+from mj_engine.rules.melds import tiles_from_hand
+from mj_etl.formats.melds import KIND
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS, GameType
 from mj_etl.formats.rounds import Event, Round, rounds_of

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import SEATS, Ending
-from mj_engine.rules.results import NOBODY, YAKU_COUNT, YAKUMAN_HAN
+from mj_engine.rules.results import NOBODY
 from mj_etl.formats.record import Claim, four_amounts, whole_number
 
 WIN = "和了"
