@@ -13,7 +13,7 @@ from riichienv import calculate_shanten
 from benchmarks.measuring import Section, medians, one_core, rate
 from mj_engine.compiling.jit import blank, kernel
 from mj_engine.hand.hand import HAND, change_count
-from mj_engine.hand.shanten import outlook, shanten
+from mj_engine.hand.shanten import efficiency, shanten
 from mj_engine.hand.tiles import COPIES, KINDS
 from mj_engine.rules.events import HAND_SIZE
 
@@ -27,7 +27,7 @@ def _judge(deals: Any, hands: Any, accepts: bool, answers: Any) -> int:
         hands[0] = hands[1]
         for kind in deals[row]:
             change_count(hand, kind, 1)
-        answers[row] = outlook(hand).accepted if accepts else shanten(hand)
+        answers[row] = efficiency(hand).accepted if accepts else shanten(hand)
     return len(deals)
 
 

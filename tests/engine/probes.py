@@ -6,8 +6,8 @@ from mj_engine.compiling.jit import blank, kernel
 from mj_engine.hand.hand import HAND, add_tile, change_count
 from mj_engine.hand.scoring import hand_value
 from mj_engine.hand.shanten import (
+    efficiency,
     orphans_shanten,
-    outlook,
     pairs_shanten,
     regular_shanten,
     spare_kinds,
@@ -32,7 +32,7 @@ def _shantens(counts, hands, answers):
         hand.melds = 4 - hand.size // 3
         answers[row, 0], answers[row, 1] = regular_shanten(hand), orphans_shanten(hand)
         answers[row, 2] = pairs_shanten(hand)
-        answers[row, 3] = outlook(hand).accepted if hand.size % 3 == 1 else spare_kinds(hand)
+        answers[row, 3] = efficiency(hand).accepted if hand.size % 3 == 1 else spare_kinds(hand)
 
 
 def value(tiles, melds, *win):

@@ -5,30 +5,30 @@ from pathlib import Path
 
 import numpy as np
 
-from mj_engine.compiling.cache import cache_folder, kept_array
+from mj_engine.compiling.cache import cache_folder, cached_array
 from mj_engine.compiling.jit import kernel
-from mj_engine.hand.vectors import add_plane, kinds_with_bit, mark, total
+from mj_engine.features.planes import add_plane, kinds_with_bit, mark
 
 
 @kernel
 def _work_on(planes, kinds):
     mark(planes[1], kinds, 3)
-    add_plane(planes[1], planes[0], -2)
-    return kinds_with_bit(planes[0], 2), total(planes[0], kinds)
+    add_plane(planes[1], planes[0], 2)
+    return kinds_with_bit(planes[0], 2)
 
 
-def test_vector_operations_are_their_loops_and_touch_no_neighbour():
+def test_plane_operations_are_their_loops_and_touch_no_neighbour():
     random = np.random.default_rng(0)
     for _ in range(200):
         planes, chosen = random.integers(5, size=(3, 34), dtype=np.int8), random.random(34) < 0.5
         expected, bits = planes.copy(), 1 << np.arange(34)
-        expected[1] += 3 * chosen - 2 * planes[0]
-        answers = bits[planes[0] & 2 > 0].sum(), planes[0, chosen].sum()
-        assert _work_on(planes, bits[chosen].sum()) == answers
+        expected[1] += 3 * chosen + 2 * planes[0]
+        answer = bits[planes[0] & 2 > 0].sum()
+        assert _work_on(planes, bits[chosen].sum()) == answer
         assert (planes == expected).all()
 
 
-def test_a_kept_array_is_built_once_and_again_if_it_is_damaged():
+def test_a_cached_array_is_built_once_and_again_if_it_is_damaged():
     name, builds = f"test-{os.getpid()}", []
     path = cache_folder() / f"{name}.npy"
 
@@ -39,7 +39,7 @@ def test_a_kept_array_is_built_once_and_again_if_it_is_damaged():
     for size, count in (None, 1), (None, 1), (500, 2), (0, 3):
         if size is not None:
             os.truncate(path, size)
-        assert kept_array(name, build).tolist() == list(range(1000))
+        assert cached_array(name, build).tolist() == list(range(1000))
         assert len(builds) == count
     path.unlink()
 

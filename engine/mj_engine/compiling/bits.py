@@ -36,3 +36,9 @@ def members(bits: int) -> Iterator[int]:
 @inner
 def has(bits: int, member: int) -> bool:
     return bits >> member & 1 != 0
+
+
+@inner
+def only_if(condition: bool, member: int) -> int:
+    """The set of just this member if the condition holds, and else the empty set."""
+    return condition << member  # without a branch, which the processor could seldom predict

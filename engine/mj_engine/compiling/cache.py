@@ -29,7 +29,7 @@ def cache_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        folder = _passing_folder(root) / folder.name
+        folder = _temporary_folder(root) / folder.name
         folder.mkdir()
     return folder
 
@@ -47,7 +47,7 @@ def announce_compilation(*modules: str) -> bool:
     return is_due
 
 
-def kept_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
     """What `build()` gave the first time."""
     path = cache_folder() / f"{name}.npy"
     with suppress(OSError, ValueError, EOFError):
@@ -70,7 +70,7 @@ def _digest(package: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-def _passing_folder(refused: Path) -> Path:
+def _temporary_folder(refused: Path) -> Path:
     """One that only this user can write, since numba unpickles what it finds. Children share it."""
     folder = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mjforge-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

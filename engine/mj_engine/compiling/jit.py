@@ -1,7 +1,7 @@
 """How the engine is compiled: its decorators, and tables that are built once and then kept."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from mj_engine.compiling.cache import folder_for, kept_array
+from mj_engine.compiling.cache import cached_array, folder_for
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -59,7 +59,7 @@ def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
 
     @cache
     def linked() -> np.ndarray:
-        record = kept_array(symbol, build)
+        record = cached_array(symbol, build)
         binding.add_symbol(symbol, record.ctypes.data)
         return record
 
@@ -76,6 +76,11 @@ def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
 def blank(count: int, record: np.dtype) -> np.ndarray:
     """`np.zeros`, without its slow walk through every nested field."""
     return np.frombuffer(bytearray(count * record.itemsize), record)
+
+
+def lookup(mapping: Mapping[Any, int]) -> np.ndarray:
+    """A mapping from small numbers, as an array that compiled code can index."""
+    return np.array([mapping.get(key, 0) for key in range(max(mapping) + 1)], np.int64)
 
 
 def _compile(function: Callable[..., Any], **options: bool) -> Any:
@@ -119,3 +124,9 @@ def _widen(argument: Any) -> Any:
     if isinstance(argument, types.Integer | types.IntEnumMember):
         return types.int64
     return types.unliteral(argument)
+
+
+@inner
+def as_int(number: int) -> int:
+    """An integer of any width as 64 bits: numba's `int` would keep its width."""
+    return number

@@ -13,14 +13,7 @@ from mj_engine.drivers.spectator import apply_seen, observe_seat
 from mj_engine.features.rows import Rows, empty_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.suit_tables import MAX_SETS
-from mj_engine.hand.tiles import (
-    COPIES,
-    FIRST_RED_FIVE,
-    KIND_OF,
-    TILE_NAMES,
-    UNKNOWN,
-    format_tiles,
-)
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, TILE_NAMES, UNKNOWN, format_tiles
 from mj_engine.rules.events import (
     CALLS,
     HAND_SIZE,
@@ -78,7 +71,7 @@ class Position:
 
     def check(self) -> None:
         """Raises a ValueError that names the tile or count that no game can have."""
-        kans = sum(len(meld.tiles) == COPIES for melds in self.melds for meld in melds)
+        kans = [len(meld.tiles) for melds in self.melds for meld in melds].count(COPIES)
         if max(map(len, self.melds)) > MAX_SETS or kans > MAX_KANS:
             raise ValueError("a hand has at most four melds, and a round at most four kans")
         for melds in self.melds:
@@ -107,7 +100,7 @@ class Position:
         for kind, count in Counter(KIND_OF[tiles].tolist()).items():
             if count > COPIES:
                 name, is_indicator = TILE_NAMES[kind], kind in KIND_OF[list(self.indicators)]
-                indicator = ", counting the dora indicator" * is_indicator
+                indicator = ", counting the dora indicator" if is_indicator else ""
                 raise ValueError(f"{name} appears {count} times{indicator}, and there are only 4")
         for tile, count in Counter(tiles).items():
             if tile >= FIRST_RED_FIVE and count > 1:
@@ -169,14 +162,14 @@ def _meld_type(meld: Meld) -> EventType:
     """A chi is taken to be called on its lowest tile."""
     kinds = sorted(KIND_OF[list(meld.tiles)].tolist())
     type = meld_type(kinds[0], kinds if meld.closed else kinds[1:]) if kinds else None
-    if type in ((EventType.CLOSED_KAN,) if meld.closed else CALLS):
-        return EventType(type)
+    if type is not None and type in ((EventType.CLOSED_KAN,) if meld.closed else CALLS):
+        return type
     sort = "a kan" if meld.closed else "a run, a triplet or a kan"
     raise ValueError(f"{format_tiles(meld.tiles)} is not {sort}")
 
 
 def _meld_event(seat: int, meld: Meld) -> int:
-    flags = USES_RED * (max(meld.tiles) >= FIRST_RED_FIVE)
+    flags = USES_RED if max(meld.tiles) >= FIRST_RED_FIVE else 0
     kind = int(KIND_OF[list(meld.tiles)].min())
     called = max(meld.tiles) if flags and KIND_OF[max(meld.tiles)] == kind else kind
     return event(_meld_type(meld), seat, called, flags)

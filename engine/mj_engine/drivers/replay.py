@@ -14,15 +14,25 @@ from mj_engine.hand.hand import kind_of
 from mj_engine.hand.tiles import NO_TILE
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.apply import apply, ending_of
-from mj_engine.rules.checks import Fault, choice_of, fault_of, is_play
-from mj_engine.rules.decisions import OUTCOME, Choice, Decisions
+from mj_engine.rules.checks import Fault, choice_of, fault_of
+from mj_engine.rules.decisions import NAMING_A_TILE, OUTCOME, Choice, Decisions
 from mj_engine.rules.describe import describe_fault
-from mj_engine.rules.endings import final_score, game_ends
-from mj_engine.rules.events import EVENT, MAX_EVENTS, SEATS, Ending, EventType
+from mj_engine.rules.endings import write_standings
+from mj_engine.rules.events import (
+    CONNECTIONS,
+    EVENT,
+    EVENT_TYPES,
+    MAX_EVENTS,
+    PLAYS,
+    ROUND_ENDS,
+    SEATS,
+    Ending,
+    EventType,
+)
 from mj_engine.rules.game import RIICHI_STICK, Game
-from mj_engine.rules.legal import CALLS, CHIS, is_decision, legal
+from mj_engine.rules.legal import CALL_CHOICES, CHI_CHOICES, is_decision, legal
 from mj_engine.rules.results import RESULT, UNSTATED
-from mj_engine.rules.table import NEVER, Move, Phase, Table, move_of, new_tables, rank_of
+from mj_engine.rules.table import Move, Phase, Table, is_round_over, move_of, new_tables
 
 _ALL_SEATS = (1 << SEATS) - 1
 _PROGRESS = np.dtype(
@@ -76,10 +86,10 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
     if len(events) > MAX_EVENTS:
         raise ReplayError(f"the game has more than {MAX_EVENTS:,} events", 0, MAX_EVENTS)
     types = events["type"]
-    counts = np.bincount(types.view(np.uint8), minlength=len(EventType)).tolist()
-    results = blank(counts[EventType.WIN] + counts[EventType.RYUUKYOKU], RESULT)
+    counts = np.bincount(types.view(np.uint8), minlength=EVENT_TYPES).tolist()
+    results = blank(sum(counts[type] for type in ROUND_ENDS), RESULT)
     # A discard or kan is itself one decision and prompts at most three; a round's end is one.
-    moves = sum(counts[EventType.DISCARD : EventType.RYUUKYOKU + 1])
+    moves = sum(counts[type] for type in PLAYS if type != EventType.DRAW)
     rows = empty_rows(SEATS * moves) if decisions else _NO_ROWS
     event_index = np.empty(len(rows.actions), np.int32)
     tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
@@ -89,9 +99,9 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
     fault = _replay(tables, events, claims, work, rows, event_index, results, progress)
     at, row_count, result_count, finished, scores, ranks = progress.item()
     last_round = max(int(tables["rounds"][0]) - 1, 0)
-    if fault:
+    if fault != Fault.NONE:
         claim = claims[result_count - 1] if fault == Fault.WRONG_RESULT else None
-        round = last_round + (types[at] == EventType.ROUND and tables["rounds"][0] > 0)
+        round = tables["rounds"][0] if types[at] == EventType.ROUND else last_round
         message = describe_fault(tables[0], events[at], Fault(fault), claim)
         raise ReplayError(message, int(round), at)
     scores = tuple(scores.tolist())
@@ -130,23 +140,18 @@ def _replay(
         fault = fault_of(table, move)
         if fault != Fault.NONE:
             return fault.value
-        if len(event_index) and is_play(move) and not table.round.ending:
+        if len(event_index) and move.type in PLAYS and not is_round_over(table):
             first_row = progress.rows
             progress.rows = _write_decisions(table, events, at, workspaces[0], rows, first_row)
             event_index[first_row : progress.rows] = at
         apply(table, move)
-        if move.type == EventType.WIN or move.type == EventType.RYUUKYOKU:
+        if move.type in ROUND_ENDS:
             index = progress.results
             results[index] = table.result
             progress.results += 1
             if index < len(claims) and not _agrees(claims[index], table.result):
                 return Fault.WRONG_RESULT.value
-    progress.finished = table.round.ending != Ending.UNSTATED and game_ends(table) != NEVER
-    for seat in range(SEATS):
-        progress.scores[seat] = (
-            final_score(table, seat) if progress.finished else table.scores[seat]
-        )
-        progress.ranks[seat] = 1 + rank_of(table, seat)
+    write_standings(table, progress)
     return Fault.NONE.value
 
 
@@ -166,9 +171,8 @@ def _write_decisions(
         if choice == Choice.PASS and movers and moves.choices & _outranked_by(move):
             continue
         write_row(table, seat, moves, work, rows, row)
-        names_a_tile = choice == Choice.DISCARD or choice == Choice.RIICHI or choice == Choice.KAN
         rows.actions[row].choice = choice
-        rows.actions[row].tile = kind_of(move.tile) if names_a_tile else NO_TILE
+        rows.actions[row].tile = kind_of(move.tile) if choice in NAMING_A_TILE else NO_TILE
         row += 1
     return row
 
@@ -185,7 +189,7 @@ def _movers(table: Table, events: Any, at: int) -> int:
         for later in range(at + 1, len(events)):
             if events[later].type == EventType.WIN:
                 return 1 << move.seat | 1 << events[later].seat % SEATS
-            if events[later].type < EventType.LEAVE:
+            if events[later].type not in CONNECTIONS:
                 break
     return 0 if move.type == EventType.DRAW else 1 << move.seat
 
@@ -194,8 +198,8 @@ def _movers(table: Table, events: Any, at: int) -> int:
 def _outranked_by(move: Move) -> int:
     """The calls that another seat may have made without a trace."""
     if move.type == EventType.WIN:
-        return CALLS
-    return CHIS if move.type == EventType.PON or move.type == EventType.OPEN_KAN else 0
+        return CALL_CHOICES
+    return CHI_CHOICES if move.type in (EventType.PON, EventType.OPEN_KAN) else 0
 
 
 @inner
@@ -205,7 +209,7 @@ def _agrees(claim: Record, result: Record) -> bool:
     for yaku in range(YAKU_COUNT):
         is_yakuman |= result.yaku[yaku] == YAKUMAN_HAN
         agrees &= _fits(claim.yaku[yaku], result.yaku[yaku])
-    wall_ran_out = result.ending == Ending.EXHAUSTED or result.ending == Ending.NAGASHI
+    wall_ran_out = result.ending in (Ending.EXHAUSTED, Ending.NAGASHI)
     for seat in range(SEATS):
         agrees &= _fits(claim.changes[seat], result.changes[seat])
         agrees &= not wall_ran_out or _fits(claim.tenpai[seat], result.tenpai[seat])
@@ -231,8 +235,9 @@ def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -
         seat, outcome = actions[row].seat, outcomes[row]
         while first < len(results) and results[first].round < actions[row].round:
             first += 1
-        for place in range(SEATS):
-            outcome.final_rank[place] = progress.finished * progress.ranks[(seat + place) % SEATS]
+        if progress.finished:
+            for place in range(SEATS):
+                outcome.final_rank[place] = progress.ranks[(seat + place) % SEATS]
         for index in range(first, len(results)):
             result = results[index]
             if result.round != actions[row].round:
@@ -241,5 +246,5 @@ def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -
             outcome.dealt_in |= result.source == seat and result.winner != seat
             for place in range(SEATS):
                 other = (seat + place) % SEATS
-                stick = RIICHI_STICK * result.sticks_paid[other] * (index == first)
+                stick = RIICHI_STICK * result.sticks_paid[other] if index == first else 0
                 outcome.round_change[place] += (result.changes[other] - stick) // 100

@@ -16,11 +16,24 @@ from mj_engine.hand.tiles import COPIES, NO_TILE, TILES, UNKNOWN
 from mj_engine.rules.apply import apply
 from mj_engine.rules.checks import Fault, fault_of
 from mj_engine.rules.describe import describe_fault
-from mj_engine.rules.events import CHIS, HAND_SIZE, SEATS, TSUMOGIRI, EventType, event_array
+from mj_engine.rules.events import (
+    CALLS,
+    CHIS,
+    HAND_SIZE,
+    KANS,
+    MELDS,
+    ROUND_FACTS,
+    SEATS,
+    TSUMOGIRI,
+    EventType,
+    event_array,
+)
 from mj_engine.rules.game import Rules
 from mj_engine.rules.legal import legal
 from mj_engine.rules.melding import own_copies, own_kinds
 from mj_engine.rules.table import MAX_KANS, Move, Phase, Table, move_of, new_tables, next_to_draw
+
+_WITH_A_TILE = (EventType.DEAL, EventType.DORA, EventType.DRAW, EventType.DISCARD, *MELDS)
 
 
 class Spectator:
@@ -40,7 +53,7 @@ class Spectator:
         is_new = len(moves) and moves["type"][0] == EventType.ROUND
         tables = new_tables(1, self._rules) if is_new else self._tables.copy()
         fault, at = apply_seen(tables, moves, self.seat, True)
-        if fault:
+        if fault != Fault.NONE:
             raise ValueError(describe_fault(tables[0], moves[at], Fault(fault), None))
         self._tables = tables
 
@@ -60,11 +73,11 @@ class Spectator:
 
 
 @kernel
-def apply_seen(tables: Any, events: Any, viewer: int, vet: bool) -> tuple[int, int]:
-    """Returns the first fault, if any, and its event. Without `vet`, the events are trusted."""
+def apply_seen(tables: Any, events: Any, viewer: int, check: bool) -> tuple[int, int]:
+    """Returns the first fault, if any, and its event. Without `check`, the events are trusted."""
     for at in range(len(events)):
         move = move_of(events[at])
-        if vet:
+        if check:
             fault = _fault_as_seen(tables[0], move, viewer)
             if fault != Fault.NONE:
                 return fault.value, at
@@ -90,10 +103,10 @@ def _fault_as_seen(table: Table, move: Move, viewer: int) -> Fault:
     """Only turn order and tile counts are checked: a host's other rules may not be Tenhou's."""
     if move.type == EventType.ROUND and table.rounds:
         return Fault.OUT_OF_TURN
-    if move.type < EventType.DEAL:
+    if move.type == EventType.ROUND or move.type in ROUND_FACTS:
         return fault_of(table, move)
-    is_taken = move.type == EventType.DEAL or move.type == EventType.DRAW
-    if move.type > EventType.CLOSED_KAN or not 0 <= move.seat < SEATS:
+    is_taken = move.type in (EventType.DEAL, EventType.DRAW)
+    if move.type not in _WITH_A_TILE or not 0 <= move.seat < SEATS:
         return Fault.MALFORMED
     if not (move.tile == UNKNOWN if is_taken and move.seat != viewer else 0 <= move.tile < TILES):
         return Fault.MALFORMED
@@ -120,9 +133,9 @@ def _is_in_turn(table: Table, move: Move) -> bool:
         is_dealt = hand.size + 3 * hand.melds == HAND_SIZE
         is_next = round.phase != Phase.TURN and move.seat == next_to_draw(table)
         return is_dealt and is_next and round.wall > 0
-    if move.type >= EventType.OPEN_KAN and (round.kans == MAX_KANS or round.tile == NO_TILE):
+    if move.type in KANS and (round.kans == MAX_KANS or round.tile == NO_TILE):
         return False
-    if EventType.CHI_LOW <= move.type <= EventType.OPEN_KAN:
+    if move.type in CALLS:
         is_offered = round.phase == Phase.DISCARD_OFFERED and move.tile == round.tile
         return is_offered and move.seat != round.actor and hand.melds < MAX_SETS
     return round.phase == Phase.TURN and move.seat == round.actor

@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.bits import has, members, only_if
 from mj_engine.compiling.jit import inner
+from mj_engine.features.planes import mark
 from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
 from mj_engine.features.view import View, Workspace
 from mj_engine.hand.hand import Hand, add_tile, change_count, kind_of, plainest, remove_tile
 from mj_engine.hand.shanten import (
+    efficiency,
     orphans_shanten,
-    outlook,
     pairs_shanten,
     regular_shanten,
     shanten,
     spare_kinds,
 )
-from mj_engine.hand.vectors import mark
 from mj_engine.rules.decisions import Choice
 from mj_engine.rules.events import EventType
-from mj_engine.rules.legal import CALLS, Legal, kuikae, meld_of_call
+from mj_engine.rules.legal import CALL_CHOICES, Legal, kuikae, meld_of_call
 from mj_engine.rules.melding import make_meld
 from mj_engine.rules.table import Phase, Table
 from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 
-Prospect = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
+Merit = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
 _GOOD_WAIT = 5  # unseen winning tiles
 _FAR = 99
 _NEARNESS_BY_GAP = np.array([7, 6, 5, 4, 4, 3, 3, 2, 2, 2, 2, 1])
@@ -44,12 +44,12 @@ def look_ahead(table: Table, seat: int, moves: Legal, unseen: Unseen, work: Work
     if table.round.phase == Phase.TURN:
         _try_discards(table, seat, moves.discards, unseen, work)
     else:
-        now = outlook(work.hand)
+        now = efficiency(work.hand)
         view.shanten, view.best_acceptance = now.shanten, count_unseen(unseen, now.accepted)
         mark(view.accepted, now.accepted, 1)
         if now.shanten == 0:
             _see_waits(table, seat, work.hand, now.accepted, True, view)
-    for choice in members(moves.choices & CALLS):
+    for choice in members(moves.choices & CALL_CHOICES):
         _try_call(table, seat, choice, moves.kans, unseen, work)
 
 
@@ -62,8 +62,9 @@ def _see_waits(
     for wait in members(waits):
         han = 1 + value_of(table, seat, hand, wait, False, riichi_yaku(table, seat), 0).han
         least, most = min(least, han), max(most, han)
-        view.wait_han[wait] = max(view.wait_han[wait], han * is_shown)
-    view.best_han = max(view.best_han, most * is_shown)
+        if is_shown:
+            view.wait_han[wait] = max(view.wait_han[wait], han)
+            view.best_han = max(view.best_han, han)
     return least, most
 
 
@@ -73,9 +74,9 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
     best, best_regular = _least_shanten(hand, discards)
     view.shanten = best
     keeping = keeping_regular = most = most_regular = 0
-    for kind in members(discards):  # without a branch, since none could be foreseen
+    for kind in members(discards):
         change_count(hand, kind, -1)
-        after = outlook(hand)
+        after = efficiency(hand)
         view.keeps_regular[kind] = 3 + best - after.regular_shanten
         view.keeps_pairs[kind] = 3 + best - pairs_shanten(hand)
         view.keeps_orphans[kind] = 3 + best - orphans_shanten(hand)
@@ -86,10 +87,10 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
         work.accepted_after[kind] = after.accepted
         discarded = table.round.seats[seat].discarded | 1 << kind
         view.leaves_furiten[kind] = after.accepted & discarded != 0
-        keeping |= (after.shanten == best) << kind
-        keeping_regular |= (after.regular_shanten == best_regular) << kind
-        most = max(most, acceptance * has(keeping, kind))
-        most_regular = max(most_regular, regular_acceptance * has(keeping_regular, kind))
+        keeping |= only_if(after.shanten == best, kind)
+        keeping_regular |= only_if(after.regular_shanten == best_regular, kind)
+        most = max(most, acceptance if has(keeping, kind) else 0)
+        most_regular = max(most_regular, regular_acceptance if has(keeping_regular, kind) else 0)
 
     view.best_acceptance = most
     mark(view.keeps_shanten, keeping, 1)
@@ -98,7 +99,7 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
     accepted = 0
     for kind in members(keeping):
         view.acceptance_rank[kind] = _nearness(most - view.acceptance[kind])
-        accepted |= work.accepted_after[kind] * (view.acceptance[kind] == most)
+        accepted |= work.accepted_after[kind] if view.acceptance[kind] == most else 0
     mark(view.accepted, accepted, 1)
     if best == 1:
         _see_good_acceptance(keeping, unseen, work)
@@ -140,11 +141,11 @@ def _see_good_acceptance(keeping: int, unseen: Unseen, work: Workspace) -> None:
             # Seven pairs wait on one kind, and thirteen orphans nearly always: never a good wait.
             for second in members(spare_kinds(hand) & ~tried if regular_shanten(hand) == 0 else 0):
                 change_count(hand, second, -1)
-                waits = outlook(hand).accepted
+                waits = efficiency(hand).accepted
                 change_count(hand, second, 1)
-                is_good = count_unseen(unseen, waits) - has(waits, drawn) >= _GOOD_WAIT
-                good_after[first] |= is_good << drawn
-                good_after[second] |= is_good << drawn
+                winning_tiles = count_unseen(unseen, waits) - (1 if has(waits, drawn) else 0)
+                good_after[first] |= only_if(winning_tiles >= _GOOD_WAIT, drawn)
+                good_after[second] |= only_if(winning_tiles >= _GOOD_WAIT, drawn)
             change_count(hand, drawn, -1)
         change_count(hand, first, 1)
         work.features.good_acceptance[first] = count_unseen(unseen, good_after[first])
@@ -166,25 +167,25 @@ def _try_call(
             meld = EventType.ADDED_KAN if has(hand.pons, kind) else EventType.CLOSED_KAN
             make_meld(hand, meld, kind, True)
         if choice == Choice.KAN:
-            best = _better_prospect(best, table, seat, hand, unseen, work.features)
+            best = _better_merit(best, table, seat, hand, unseen, work.features)
             continue
         discards = hand.held & ~kuikae(meld_of_call(choice), kind)
         for discard in members(discards & spare_kinds(hand) or discards):
             tile = plainest(hand, discard)
             remove_tile(hand, tile)
-            best = _better_prospect(best, table, seat, hand, unseen, work.features)
+            best = _better_merit(best, table, seat, hand, unseen, work.features)
             add_tile(hand, tile)
     _see_call(work.features, choice, -best[0], best[1], best[2])
 
 
 @inner
-def _better_prospect(
-    best: Prospect, table: Table, seat: int, hand: Hand, unseen: Unseen, view: View
-) -> Prospect:
-    after = outlook(hand)
+def _better_merit(
+    best: Merit, table: Table, seat: int, hand: Hand, unseen: Unseen, view: View
+) -> Merit:
+    after = efficiency(hand)
     han = _see_waits(table, seat, hand, after.accepted, False, view)[1] if not after.shanten else 0
-    prospect = -after.shanten, count_unseen(unseen, after.accepted), han
-    return prospect if prospect > best else best
+    merit = -after.shanten, count_unseen(unseen, after.accepted), han
+    return merit if merit > best else best
 
 
 @inner

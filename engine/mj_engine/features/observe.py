@@ -5,14 +5,14 @@ from typing import Any
 from mj_engine.compiling.bits import members, size
 from mj_engine.compiling.jit import inner
 from mj_engine.features.look_ahead import look_ahead
+from mj_engine.features.planes import add_plane, mark
 from mj_engine.features.safety import see_safety
 from mj_engine.features.unseen import see_unseen
-from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
-from mj_engine.hand.hand import Hand, count_in, kind_of, melded_triplets
-from mj_engine.hand.scoring import honour_han
+from mj_engine.features.view import FEATURES_PACKING, HIDDEN_PACKING, View, Workspace, pack
+from mj_engine.hand.hand import Hand, count_in, is_red, kind_of, melded_triplets
+from mj_engine.hand.scoring import yakuhai_han
 from mj_engine.hand.shanten import shanten
-from mj_engine.hand.tiles import FIRST_RED_FIVE, HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
-from mj_engine.hand.vectors import add_plane, mark
+from mj_engine.hand.tiles import HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.legal import Legal
 from mj_engine.rules.river import latest_kinds
@@ -44,7 +44,7 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
     unseen = see_unseen(table, seat, view)
     see_safety(table, seat, unseen, view)
     look_ahead(table, seat, moves, unseen, work)
-    pack_features(view, row)
+    pack(view, FEATURES_PACKING, row)
 
 
 @inner
@@ -59,7 +59,7 @@ def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
         view.opponent_tenpai[place] = player.waits != 0
         view.opponent_shanten[place] = shanten(player.hand)
         view.opponent_furiten[place] = is_furiten(player)
-    pack_hidden(view, row)
+    pack(view, HIDDEN_PACKING, row)
 
 
 @inner
@@ -69,7 +69,7 @@ def _see_moment(table: Table, seat: int, view: View) -> None:
         view.moment = 2 if round.phase == Phase.DISCARD_OFFERED else 3
         view.offered[kind_of(round.tile)] = 1
         view.offered_by = steps_between(seat, round.actor)
-        view.offered_red = round.tile >= FIRST_RED_FIVE
+        view.offered_red = is_red(round.tile)
     elif round.tile == NO_TILE:
         view.moment = 1
     else:
@@ -91,7 +91,7 @@ def _see_game(table: Table, seat: int, view: View) -> None:
     for place in range(1, SEATS):
         other = seat_after(seat, place)
         view.lead[place - 1] = 100 + (table.scores[seat] - table.scores[other]) // 200
-        view.riichi_count += table.round.seats[other].riichi
+        view.riichi_count += 1 if table.round.seats[other].riichi else 0
 
 
 @inner
@@ -140,4 +140,4 @@ def _see_melds(table: Table, seat: int, hand: Hand, place: int, view: View) -> N
     for index in range(table.round.indicators_shown):
         view.melded_dora[place] += hand.melded[table.round.dora_kinds[index]]
     for kind in members(melded_triplets(hand) & HONOURS):
-        view.melded_honours[place] += honour_han(kind, seat_wind(table, seat), round_wind(table))
+        view.melded_honours[place] += yakuhai_han(kind, seat_wind(table, seat), round_wind(table))

@@ -1,27 +1,26 @@
 """Which waits each opponent can still have, by furiten and by the tiles that are used up."""
 
 from mj_engine.compiling.jit import inner
+from mj_engine.features.planes import mark
 from mj_engine.features.unseen import Unseen, live_kinds
 from mj_engine.features.view import View
-from mj_engine.hand.tiles import ALL_KINDS, RUN_STARTS, kind_set
-from mj_engine.hand.vectors import mark
+from mj_engine.hand.tiles import ALL_KINDS, RUN_STARTS, SEVENS, THREES, kind_set
 from mj_engine.rules.events import SEATS
-from mj_engine.rules.table import Table, barred_kinds, seat_after
+from mj_engine.rules.table import Table, furiten_kinds, seat_after
 
 _LOW_SIDES = kind_set("123456m123456p123456s")  # the lower waits of 23 to 78
-_THREES, _SEVENS = kind_set("3m3p3s"), kind_set("7m7p7s")
 
 
 @inner
 def see_safety(table: Table, seat: int, unseen: Unseen, view: View) -> None:
     live = live_kinds(unseen)
     both_above = live >> 1 & live >> 2
-    edges = both_above & _SEVENS | live << 1 & live << 2 & _THREES
-    narrow = edges | live << 1 & live >> 1 & RUN_STARTS << 1
+    edges = both_above & SEVENS | live << 1 & live << 2 & THREES
+    closed = live << 1 & live >> 1 & RUN_STARTS << 1
     dangerous = one_side = both_sides = 0  # against any riichi
     for place in range(SEATS - 1):
         player = table.round.seats[seat_after(seat, 1 + place)]
-        barred = barred_kinds(player)
+        barred = furiten_kinds(player)
         low_sides = _LOW_SIDES & both_above & ~barred & ~barred >> 3
         high_sides = low_sides << 3
         mark(view.safe[place], barred, 1)
@@ -34,6 +33,6 @@ def see_safety(table: Table, seat: int, unseen: Unseen, view: View) -> None:
             both_sides |= low_sides & high_sides
     mark(view.riichi_danger, one_side, 2)
     mark(view.riichi_danger, both_sides, 2)
-    mark(view.riichi_danger, dangerous & narrow, 1)
+    mark(view.riichi_danger, dangerous & (edges | closed), 1)
     mark(view.riichi_danger, dangerous & live, 1)  # a single wait
     mark(view.riichi_danger, dangerous & (unseen.twos | unseen.fours), 1)  # a double pair

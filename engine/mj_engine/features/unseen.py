@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from mj_engine.compiling.bits import size
 from mj_engine.compiling.jit import inner
+from mj_engine.features.planes import kinds_with_bit
 from mj_engine.features.view import View
-from mj_engine.hand.tiles import ALL_KINDS, COPIES
-from mj_engine.hand.vectors import add_plane, kinds_with_bit, mark
+from mj_engine.hand.tiles import COPIES, KINDS
 from mj_engine.rules.table import Table
 
 
@@ -21,9 +21,9 @@ class Unseen(NamedTuple):
 @inner
 def see_unseen(table: Table, seat: int, view: View) -> Unseen:
     counts = view.unseen
-    mark(counts, ALL_KINDS, COPIES)
-    add_plane(counts, table.round.visible, -1)
-    add_plane(counts, table.round.seats[seat].hand.counts, -1)
+    visible, own = table.round.visible, table.round.seats[seat].hand.counts
+    for kind in range(KINDS):
+        counts[kind] = COPIES - visible[kind] - own[kind]
     return Unseen(kinds_with_bit(counts, 1), kinds_with_bit(counts, 2), kinds_with_bit(counts, 4))
 
 

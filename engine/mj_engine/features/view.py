@@ -1,32 +1,36 @@
 """The unpacked form of a row, with a named field for each feature, and how it is packed."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from mj_engine.compiling.jit import Record
+from mj_engine.compiling.jit import Record, inlined
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_engine.features.layout import Feature, Layout
+from mj_engine.features.planes import add_plane
 from mj_engine.hand.hand import HAND
 from mj_engine.hand.tiles import KINDS
-from mj_engine.hand.vectors import BYTE, Part, lowered, parts
 
 View = Record
 Workspace = Record
-_SCALAR = ir.IntType(16)
 
 
 def _view_type(layout: Layout) -> np.dtype:
+    """A field for each feature, and over the same bytes, all `planes` and all `scalars`."""
+
     def seats(feature: Feature) -> tuple[int, ...]:
         return (feature.seats,) if feature.seats > 1 else ()
 
-    return np.dtype(
-        [(plane.name, "i1", (*seats(plane), KINDS)) for plane in layout.planes]
-        + [(scalar.name, "i2", seats(scalar)) for scalar in layout.scalars]
-    )
+    planes = np.dtype([(plane.name, "i1", (*seats(plane), KINDS)) for plane in layout.planes])
+    scalars = np.dtype([(scalar.name, "i2", seats(scalar)) for scalar in layout.scalars])
+    fields: Any = {
+        "planes": (("i1", (planes.itemsize // KINDS, KINDS)), 0),
+        "plane_bytes": (("i1", planes.itemsize), 0),
+        "scalars": (("i2", scalars.itemsize // 2), planes.itemsize),
+    }
+    for part, start in (planes, 0), (scalars, planes.itemsize):
+        fields |= {name: (type, start + at) for name, (type, at, *_) in (part.fields or {}).items()}
+    return np.dtype(fields)
 
 
 WORKSPACE = np.dtype(
@@ -42,43 +46,36 @@ WORKSPACE = np.dtype(
 )
 
 
-def _packer(layout: Layout) -> Any:
-    """`pack(view, row)` writes a view into a row, and leaves it blank for the next.
+class Packing(NamedTuple):
+    """A layout as arrays, in the order of its view."""
 
-    It is straight-line vector code, made from the layout.
-    """
-    fields: Any = _view_type(layout).fields
-
-    def generate(builder: ir.IRBuilder, view: ir.Value, row: ir.Value) -> None:
-        for part in parts(builder):
-            strips = [part.constant(0)] * layout.strips
-            for plane in layout.planes:
-                for seat, (strip, shift, _) in enumerate(layout.slots[plane.name]):
-                    values = _take(part, view, fields[plane.name][1] + seat * KINDS, plane.maximum)
-                    shifted = builder.shl(values, part.constant(shift))
-                    strips[strip] = builder.or_(strips[strip], shifted)
-            for strip, values in enumerate(strips):
-                part.store(values, row, strip * KINDS)
-        maxima = [scalar.maximum for scalar in layout.scalars for _ in range(scalar.seats)]
-        for part in parts(builder, len(maxima)):
-            values = _take(part, view, fields[layout.scalars[0].name][1], maxima, _SCALAR)
-            part.store(builder.trunc(values, part.constant(0).type), row, layout.strips * KINDS)
-
-    def pack(_context: Any, view: Any, row: Any) -> Any:
-        return lowered(types.void, (view, row), generate)
-
-    return intrinsic(pack)
+    slots: np.ndarray
+    plane_maxima: np.ndarray  # of each byte
+    scalar_maxima: np.ndarray
 
 
-def _take(
-    part: Part, view: ir.Value, offset: int, maxima: int | list[int], lane: ir.IntType = BYTE
-) -> ir.Value:
-    """Values from the view, held between 0 and their maxima. Zeros take their place."""
-    builder, values = part.builder, part.load(view, offset, lane)
-    least, most = part.constant(0, lane), part.constant(maxima, lane)
-    part.store(least, view, offset)
-    values = builder.select(builder.icmp_signed("<", values, least), least, values)
-    return builder.select(builder.icmp_signed(">", values, most), most, values)
+def _packing(layout: Layout) -> Packing:
+    return Packing(
+        np.array([slot for plane in layout.planes for slot in layout.slots[plane.name]], np.uint8),
+        np.array([f.maximum for f in layout.planes for _ in range(f.seats * KINDS)], np.int8),
+        np.array([f.maximum for f in layout.scalars for _ in range(f.seats)], np.int16),
+    )
 
 
-pack_features, pack_hidden = _packer(FEATURES), _packer(HIDDEN)
+FEATURES_PACKING, HIDDEN_PACKING = _packing(FEATURES), _packing(HIDDEN)
+
+
+@inlined
+def pack(view: View, packing: Packing, row: Any) -> None:
+    """Write a view into a row, each value held between 0 and its maximum, and blank the view."""
+    values, scalars = view.plane_bytes, view.scalars
+    for at in range(len(values)):
+        values[at] = min(max(values[at], np.int8(0)), packing.plane_maxima[at])
+    row[:] = 0
+    for index in range(len(view.planes)):
+        start, shift = packing.slots[index, 0] * KINDS, packing.slots[index, 1]
+        add_plane(row[start : start + KINDS], view.planes[index], 1 << shift)
+    scalar_bytes = row[len(row) - len(scalars) :]
+    for at in range(len(scalars)):
+        scalar_bytes[at] = min(max(scalars[at], np.int16(0)), packing.scalar_maxima[at])
+    values[:], scalars[:] = 0, 0

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from mj_engine.compiling.bits import size
-from mj_engine.compiling.jit import Record, inner
+from mj_engine.compiling.bits import has, only_if, size
+from mj_engine.compiling.jit import Record, as_int, inlined, inner
 from mj_engine.hand.suit_tables import KEY_STEP
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS
-from mj_engine.hand.vectors import total
 
 Hand = Record
 HAND = np.dtype(
@@ -34,7 +33,12 @@ HAND = np.dtype(
 
 @inner
 def kind_of(tile: int) -> int:
-    return KIND_OF[tile] + 0
+    return as_int(KIND_OF[tile])
+
+
+@inner
+def is_red(tile: int) -> bool:
+    return tile >= FIRST_RED_FIVE
 
 
 @inner
@@ -50,28 +54,28 @@ def change_count(hand: Hand, kind: int, change: int) -> None:
     hand.counts[index] = count
     hand.size += change
     hand.keys[index // np.uint64(RANKS)] += change * KEY_STEP[index]
-    hand.held = hand.held & ~(1 << kind) | (count >= 1) << kind
-    hand.paired = hand.paired & ~(1 << kind) | (count >= 2) << kind
-    hand.quads = hand.quads & ~(1 << kind) | (count == COPIES) << kind
+    hand.held = hand.held & ~(1 << kind) | only_if(count >= 1, kind)
+    hand.paired = hand.paired & ~(1 << kind) | only_if(count >= 2, kind)
+    hand.quads = hand.quads & ~(1 << kind) | only_if(count == COPIES, kind)
 
 
 @inner
 def add_tile(hand: Hand, tile: int) -> None:
     change_count(hand, kind_of(tile), 1)
-    hand.reds |= (tile >= FIRST_RED_FIVE) << kind_of(tile)
+    hand.reds |= only_if(is_red(tile), kind_of(tile))
 
 
 @inner
 def remove_tile(hand: Hand, tile: int) -> None:
     change_count(hand, kind_of(tile), -1)
-    hand.reds &= ~((tile >= FIRST_RED_FIVE) << kind_of(tile))
+    hand.reds &= ~only_if(is_red(tile), kind_of(tile))
 
 
 @inner
 def copies_of(hand: Hand, tile: int) -> int:
     """Concealed copies of exactly this tile: a red five is not a plain one."""
-    red = hand.reds >> kind_of(tile) & 1
-    return red if tile >= FIRST_RED_FIVE else hand.counts[tile] - red
+    reds = 1 if has(hand.reds, kind_of(tile)) else 0
+    return reds if is_red(tile) else hand.counts[tile] - reds
 
 
 @inner
@@ -90,10 +94,14 @@ def all_kinds(hand: Hand) -> int:
     return hand.held | melded_triplets(hand) | hand.chis | hand.chis << 1 | hand.chis << 2
 
 
-@inner
+@inlined
 def count_in(hand: Hand, kinds: int) -> int:
     """Tiles of these kinds, concealed and melded."""
-    return total(hand.counts, kinds) + total(hand.melded, kinds)
+    count = 0
+    for kind in range(KINDS):
+        if has(kinds, kind):
+            count += hand.counts[kind] + hand.melded[kind]
+    return count
 
 
 @inner

@@ -2,20 +2,17 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from mj_engine.compiling.bits import has, members, size
+from mj_engine.compiling.bits import has, members, only_if, size
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import Hand, melded_triplets
 from mj_engine.hand.shanten import orphans_shanten, pairs_shanten
-from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, kind_set
+from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, SEVENS, THREES
 from mj_engine.hand.yaku import YAKUMAN, Reading, Win, total_han, yaku_of_any_form, yaku_of_reading
 from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 
 MANGAN = 2000  # in base points
 _YAKUMAN_BASE = 8000
-_LIMIT_BY_HAN = np.array([MANGAN] * 6 + [3000] * 2 + [4000] * 3 + [6000] * 2 + [_YAKUMAN_BASE])
-_THREES, _SEVENS = kind_set("3m3p3s"), kind_set("7m7p7s")
+_LIMITS = ((YAKUMAN_HAN, _YAKUMAN_BASE), (11, 6000), (8, 4000), (6, 3000), (5, MANGAN))  # by han
 _NO_GROUPING = -1
 
 
@@ -42,7 +39,7 @@ def hand_value(hand: Hand, win: Win) -> Value:
     for pair in members(hand.paired):
         candidates = 0
         for kind in members(hand.paired & ~(1 << pair)):
-            candidates |= (hand.counts[kind] >= 3) << kind
+            candidates |= only_if(hand.counts[kind] >= 3, kind)
         triplets = candidates
         while True:  # through every subset of the candidates
             best = _better(best, _grouping_value(hand, win, common, pair, triplets))
@@ -72,11 +69,11 @@ def _concealed_runs(hand: Hand, pair: int, triplets: int) -> tuple[int, int]:
     """The runs that the other concealed tiles make, and how many pairs of them are equal."""
     runs = twins = begun_last = begun_before = 0
     for kind in range(KINDS):
-        spare = hand.counts[kind] - 2 * (kind == pair) - 3 * has(triplets, kind)
+        spare = hand.counts[kind] - (2 if kind == pair else 0) - (3 if has(triplets, kind) else 0)
         begun = spare - begun_last - begun_before
         if begun < 0 or (begun and not has(RUN_STARTS, kind)):
             return _NO_GROUPING, 0
-        runs |= (begun > 0) << kind
+        runs |= only_if(begun > 0, kind)
         twins += begun // 2
         begun_last, begun_before = begun, begun_last
     return runs, twins
@@ -92,12 +89,14 @@ def _grouping_value(hand: Hand, win: Win, common: int, pair: int, triplets: int)
     every_triplet, concealed = triplets | melded_triplets(hand), triplets | hand.closed_kans
     reading = Reading(pair, runs | hand.chis, twins, every_triplet, concealed)
     lows, middles, highs = runs, runs << 1, runs << 2
-    if has(lows & ~_SEVENS | highs & ~_THREES, win.kind):
+    edges = lows & SEVENS | highs & THREES
+    if has(lows & ~SEVENS | highs & ~THREES, win.kind):  # a two-sided wait
         best = _reading_value(hand, win, common, reading, 0, True)
-    if has(lows & _SEVENS | highs & _THREES | middles | 1 << pair, win.kind):
+    if has(edges | middles | 1 << pair, win.kind):  # an edge, closed or single wait
         best = _better(best, _reading_value(hand, win, common, reading, 2, False))
-    if has(triplets, win.kind):
-        concealed &= ~((not win.tsumo) << win.kind)
+    if has(triplets, win.kind):  # a double pair
+        if not win.tsumo:
+            concealed &= ~(1 << win.kind)
         reading = Reading(pair, runs | hand.chis, twins, every_triplet, concealed)
         best = _better(best, _reading_value(hand, win, common, reading, 0, False))
     return best
@@ -110,7 +109,7 @@ def _reading_value(
     shape_fu = (
         wait_fu
         + _triplet_fu(hand, reading)
-        + 2 * honour_han(reading.pair, win.seat_wind, win.round_wind)
+        + 2 * yakuhai_han(reading.pair, win.seat_wind, win.round_wind)
     )
     pinfu = two_sided and shape_fu == 0 and not hand.calls
     fu = 20 + shape_fu
@@ -119,21 +118,28 @@ def _reading_value(
     elif not hand.calls:
         fu += 10
     fu = max((fu + 9) // 10 * 10, 30 if hand.calls else 20)
-    return _value(hand, win, common | yaku_of_reading(hand, reading, win) | pinfu << Yaku.PINFU, fu)
+    yaku = common | yaku_of_reading(hand, reading, win) | only_if(pinfu, Yaku.PINFU)
+    return _value(hand, win, yaku, fu)
 
 
 @inner
-def honour_han(kind: int, seat_wind: int, round_wind: int) -> int:
+def yakuhai_han(kind: int, seat_wind: int, round_wind: int) -> int:
     """The han that a triplet of this kind is worth; as the pair it earns twice that in fu."""
-    return has(DRAGONS, kind) + (kind == seat_wind) + (kind == round_wind)
+    if kind == seat_wind and kind == round_wind:
+        return 2
+    return 1 if has(DRAGONS, kind) or kind in (seat_wind, round_wind) else 0
 
 
 @inner
 def _triplet_fu(hand: Hand, reading: Reading) -> int:
     fu = 0
     for kind in members(reading.triplets):
-        is_kan = has(hand.open_kans | hand.closed_kans, kind)
-        fu += 2 << has(ORPHANS, kind) + has(reading.concealed, kind) + 2 * is_kan
+        triplet = 4 if has(ORPHANS, kind) else 2
+        if has(reading.concealed, kind):
+            triplet *= 2
+        if has(hand.open_kans | hand.closed_kans, kind):
+            triplet *= 4
+        fu += triplet
     return fu
 
 
@@ -146,6 +152,12 @@ def _value(hand: Hand, win: Win, yaku: int, fu: int) -> Value:
     if not han:
         return Value(0, 0, 0, 0, 0)
     han += win.dora
-    counted = min(han, YAKUMAN_HAN)
-    limit = _LIMIT_BY_HAN[counted]
-    return Value(limit if han >= 5 else min(fu << counted + 2, limit), 0, han, fu, yaku)
+    return Value(_base_points(han, fu), 0, han, fu, yaku)
+
+
+@inner
+def _base_points(han: int, fu: int) -> int:
+    for least_han, limit in _LIMITS:
+        if han >= least_han:
+            return limit
+    return min(fu << 2 + han, MANGAN)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mj_engine.compiling.bits import size
-from mj_engine.compiling.jit import inlined, inner, shared
+from mj_engine.compiling.jit import as_int, inlined, inner, shared
 from mj_engine.hand.hand import Hand
 from mj_engine.hand.suit_tables import LOW_BITS, MAX_SETS, suit_tables
 from mj_engine.hand.tiles import ALL_KINDS, MAN, ORPHANS, RANKS, SUITS
@@ -18,8 +18,8 @@ OUT_OF_REACH = 13  # the shanten of a form that a meld rules out
 _tables = shared(suit_tables)
 
 
-class Outlook(NamedTuple):
-    """A hand between turns."""
+class Efficiency(NamedTuple):
+    """The tile efficiency of a hand between turns."""
 
     shanten: int
     accepted: int  # a kind set
@@ -52,7 +52,7 @@ def regular_shanten(hand: Hand) -> int:
     tables = _tables()
     man, pin, sou, honours = _families(hand)
     suited = tables.merged[tables.merged[man, pin], sou]
-    return tables.shanten[_sets_needed(hand), suited, honours] + 0
+    return as_int(tables.shanten[_sets_needed(hand), suited, honours])
 
 
 @inner
@@ -66,7 +66,8 @@ def pairs_shanten(hand: Hand) -> int:
 def orphans_shanten(hand: Hand) -> int:
     if hand.melds:
         return OUT_OF_REACH
-    return 13 - size(hand.held & ORPHANS) - (hand.paired & ORPHANS != 0)
+    missing = 13 - size(hand.held & ORPHANS)
+    return missing - 1 if hand.paired & ORPHANS else missing
 
 
 @inner
@@ -105,7 +106,7 @@ def spare_kinds(hand: Hand) -> int:
 
 
 @inner
-def outlook(hand: Hand) -> Outlook:
+def efficiency(hand: Hand) -> Efficiency:
     regular, regular_accepted = regular_shanten(hand), _of_best_goals(hand, _tables().needs)
     pairs, orphans = pairs_shanten(hand), orphans_shanten(hand)
     best = min(regular, pairs, orphans)
@@ -114,10 +115,10 @@ def outlook(hand: Hand) -> Outlook:
         accepted |= (hand.held if size(hand.held) >= 7 else ALL_KINDS) & ~hand.paired
     if orphans == best:
         accepted |= ORPHANS & ~hand.held if hand.paired & ORPHANS else ORPHANS
-    return Outlook(best, accepted, regular, regular_accepted)
+    return Efficiency(best, accepted, regular, regular_accepted)
 
 
 @inner
 def waits(hand: Hand) -> int:
     """The kinds that complete the hand, with or without a yaku."""
-    return outlook(hand).accepted if shanten(hand) == 0 else 0
+    return efficiency(hand).accepted if shanten(hand) == 0 else 0

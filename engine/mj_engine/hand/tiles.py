@@ -71,6 +71,6 @@ DRAGONS = kind_set("567z")
 HONOURS = WINDS | DRAGONS
 TERMINALS = kind_set("19m19p19s")
 ORPHANS = TERMINALS | HONOURS
-FIVES = kind_set("5m5p5s")
+THREES, FIVES, SEVENS = kind_set("3m3p3s"), kind_set("5m5p5s"), kind_set("7m7p7s")
 RUN_STARTS = kind_set("1234567m1234567p1234567s")
 ALL_KINDS = MAN | PIN | SOU | HONOURS

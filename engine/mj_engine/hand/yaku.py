@@ -4,46 +4,62 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mj_engine.compiling.bits import has, lowest, members, size
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.bits import has, lowest, members, only_if, size
+from mj_engine.compiling.jit import inner, lookup
 from mj_engine.hand.hand import Hand, all_kinds, melded_triplets
 from mj_engine.hand.tiles import (
     DRAGONS,
     EAST,
+    GREEN,
     HONOURS,
     MAN,
+    NORTH,
     ORPHANS,
     PIN,
     RANKS,
+    RED,
     SOU,
+    SOUTH,
     TERMINALS,
+    WEST,
     WHITE,
     WINDS,
     kind_set,
 )
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN, Yaku
 
-YAKUMAN = sum(1 << yaku for yaku in range(Yaku.TENHOU, Yaku.SUUKANTSU + 1))
-_GREEN = kind_set("23468s6z")
+_ALL_GREEN = kind_set("23468s6z")
 _OUTSIDE_RUNS = kind_set("17m17p17s")
 _ONES = kind_set("1m1p1s")
+_SEAT_WIND_YAKU = lookup(
+    {EAST: Yaku.SEAT_EAST, SOUTH: Yaku.SEAT_SOUTH, WEST: Yaku.SEAT_WEST, NORTH: Yaku.SEAT_NORTH}
+)
+_ROUND_WIND_YAKU = lookup(
+    {EAST: Yaku.ROUND_EAST, SOUTH: Yaku.ROUND_SOUTH, WEST: Yaku.ROUND_WEST, NORTH: Yaku.ROUND_NORTH}
+)
 
-
-def _han_table() -> np.ndarray:
-    """Each yaku's han in a closed hand, and in an open one."""
-    han = np.ones((YAKU_COUNT, 2), np.int8)
-    han[[Yaku.TSUMO, Yaku.PINFU, Yaku.IIPEIKOU]] = 1, 0
-    han[[Yaku.DOUBLE_RIICHI, Yaku.CHIITOITSU]] = 2, 0
-    han[[Yaku.CHANTA, Yaku.ITTSU, Yaku.SANSHOKU]] = 2, 1
-    han[Yaku.SANSHOKU_DOUKOU : Yaku.HONROUTOU + 1] = 2, 2
-    han[Yaku.RYANPEIKOU] = 3, 0
-    han[[Yaku.JUNCHAN, Yaku.HONITSU]] = 3, 2
-    han[Yaku.CHINITSU] = 6, 5
-    han[Yaku.TENHOU : Yaku.SUUKANTSU + 1] = YAKUMAN_HAN
-    return han
-
-
-_HAN = _han_table()
+_YAKUMAN = [
+    *(Yaku.TENHOU, Yaku.CHIIHOU, Yaku.DAISANGEN, Yaku.SUUANKOU, Yaku.SUUANKOU_TANKI),
+    *(Yaku.TSUUIISOU, Yaku.RYUUIISOU, Yaku.CHINROUTOU, Yaku.CHUUREN, Yaku.PURE_CHUUREN),
+    *(Yaku.KOKUSHI, Yaku.KOKUSHI_THIRTEEN, Yaku.DAISUUSHII, Yaku.SHOUSUUSHII, Yaku.SUUKANTSU),
+]
+YAKUMAN = sum(1 << yaku for yaku in _YAKUMAN)
+_HAN_CLOSED_AND_OPEN = {  # any other yaku has one han
+    (1, 0): [Yaku.TSUMO, Yaku.PINFU, Yaku.IIPEIKOU],
+    (2, 0): [Yaku.DOUBLE_RIICHI, Yaku.CHIITOITSU],
+    (2, 1): [Yaku.CHANTA, Yaku.ITTSU, Yaku.SANSHOKU],
+    (2, 2): [
+        *(Yaku.SANSHOKU_DOUKOU, Yaku.SANKANTSU, Yaku.TOITOI, Yaku.SANANKOU),
+        *(Yaku.SHOUSANGEN, Yaku.HONROUTOU),
+    ],
+    (3, 0): [Yaku.RYANPEIKOU],
+    (3, 2): [Yaku.JUNCHAN, Yaku.HONITSU],
+    (6, 5): [Yaku.CHINITSU],
+    (YAKUMAN_HAN, YAKUMAN_HAN): _YAKUMAN,
+}
+_HAN = np.ones((YAKU_COUNT, 2), np.int64)
+for _han, _yaku in _HAN_CLOSED_AND_OPEN.items():
+    _HAN[_yaku] = _han
 
 
 class Win(NamedTuple):
@@ -70,7 +86,7 @@ class Reading(NamedTuple):
 
 @inner
 def han_of(yaku: int, hand: Hand) -> int:
-    return _HAN[yaku, 1 if hand.calls else 0] + 0
+    return _HAN[yaku, 1 if hand.calls else 0]
 
 
 @inner
@@ -88,12 +104,12 @@ def yaku_of_any_form(hand: Hand, win: Win) -> int:
     simple = not kinds & ORPHANS and (win.open_tanyao or not hand.calls)
     return (
         win.situation
-        | win.tsumo << Yaku.TSUMO
-        | simple << Yaku.TANYAO
-        | (not kinds & ~ORPHANS) << Yaku.HONROUTOU
-        | (not kinds & ~HONOURS) << Yaku.TSUUIISOU
-        | (not kinds & ~TERMINALS) << Yaku.CHINROUTOU
-        | (not kinds & ~_GREEN) << Yaku.RYUUIISOU
+        | only_if(win.tsumo, Yaku.TSUMO)
+        | only_if(simple, Yaku.TANYAO)
+        | only_if(not kinds & ~ORPHANS, Yaku.HONROUTOU)
+        | only_if(not kinds & ~HONOURS, Yaku.TSUUIISOU)
+        | only_if(not kinds & ~TERMINALS, Yaku.CHINROUTOU)
+        | only_if(not kinds & ~_ALL_GREEN, Yaku.RYUUIISOU)
         | _flush(hand, kinds, win)
     )
 
@@ -102,21 +118,22 @@ def yaku_of_any_form(hand: Hand, win: Win) -> int:
 def yaku_of_reading(hand: Hand, reading: Reading, win: Win) -> int:
     """The yaku of one grouping, but for pinfu, which follows from the fu."""
     return (
-        _value_triplets(reading, win)
+        _yakuhai(reading, win)
         | _honour_groups(reading)
         | _triplet_counts(hand, reading, win)
         | _outside_hand(reading)
-        | (reading.twin_runs == 1) << Yaku.IIPEIKOU
-        | (reading.twin_runs == 2) << Yaku.RYANPEIKOU
-        | _has_straight(reading.runs) << Yaku.ITTSU
-        | _in_three_suits(reading.runs) << Yaku.SANSHOKU
-        | _in_three_suits(reading.triplets) << Yaku.SANSHOKU_DOUKOU
+        | only_if(reading.twin_runs == 1, Yaku.IIPEIKOU)
+        | only_if(reading.twin_runs == 2, Yaku.RYANPEIKOU)
+        | only_if(_has_straight(reading.runs), Yaku.ITTSU)
+        | only_if(_in_three_suits(reading.runs), Yaku.SANSHOKU)
+        | only_if(_in_three_suits(reading.triplets), Yaku.SANSHOKU_DOUKOU)
     )
 
 
 @inner
 def _flush(hand: Hand, kinds: int, win: Win) -> int:
-    if (kinds & MAN != 0) + (kinds & PIN != 0) + (kinds & SOU != 0) != 1:
+    suited = kinds & ~HONOURS
+    if not suited or (suited & ~MAN and suited & ~PIN and suited & ~SOU):
         return 0
     if kinds & HONOURS:
         return 1 << Yaku.HONITSU
@@ -133,11 +150,13 @@ def _nine_gates(hand: Hand, win: Win) -> int:
 
 
 @inner
-def _value_triplets(reading: Reading, win: Win) -> int:
+def _yakuhai(reading: Reading, win: Win) -> int:
     return (
-        has(reading.triplets, win.seat_wind) << Yaku.SEAT_EAST + win.seat_wind - EAST
-        | has(reading.triplets, win.round_wind) << Yaku.ROUND_EAST + win.round_wind - EAST
-        | (reading.triplets & DRAGONS) >> WHITE << Yaku.WHITE_DRAGON
+        only_if(has(reading.triplets, win.seat_wind), _SEAT_WIND_YAKU[win.seat_wind])
+        | only_if(has(reading.triplets, win.round_wind), _ROUND_WIND_YAKU[win.round_wind])
+        | only_if(has(reading.triplets, WHITE), Yaku.WHITE_DRAGON)
+        | only_if(has(reading.triplets, GREEN), Yaku.GREEN_DRAGON)
+        | only_if(has(reading.triplets, RED), Yaku.RED_DRAGON)
     )
 
 
@@ -155,12 +174,12 @@ def _honour_groups(reading: Reading) -> int:
 def _triplet_counts(hand: Hand, reading: Reading, win: Win) -> int:
     concealed, kans = size(reading.concealed), size(melded_triplets(hand) & ~hand.pons)
     return (
-        (size(reading.triplets) == 4) << Yaku.TOITOI
-        | (concealed == 3) << Yaku.SANANKOU
-        | (concealed == 4 and win.kind != reading.pair) << Yaku.SUUANKOU
-        | (concealed == 4 and win.kind == reading.pair) << Yaku.SUUANKOU_TANKI
-        | (kans == 3) << Yaku.SANKANTSU
-        | (kans == 4) << Yaku.SUUKANTSU
+        only_if(size(reading.triplets) == 4, Yaku.TOITOI)
+        | only_if(concealed == 3, Yaku.SANANKOU)
+        | only_if(concealed == 4 and win.kind != reading.pair, Yaku.SUUANKOU)
+        | only_if(concealed == 4 and win.kind == reading.pair, Yaku.SUUANKOU_TANKI)
+        | only_if(kans == 3, Yaku.SANKANTSU)
+        | only_if(kans == 4, Yaku.SUUKANTSU)
     )
 
 

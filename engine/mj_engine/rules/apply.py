@@ -1,14 +1,18 @@
 """What each event does to the table. Events are trusted here: `checks` vets outside ones."""
 
-from mj_engine.compiling.bits import members
+from mj_engine.compiling.bits import has, members
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import add_tile, change_count, kind_of, melded_triplets, remove_tile
 from mj_engine.hand.shanten import waits
 from mj_engine.hand.tiles import DRAGONS, FIVES, NO_TILE, UNKNOWN, WINDS
 from mj_engine.rules.endings import forced_ending, next_round
 from mj_engine.rules.events import (
+    CALLS,
     DECLARES_RIICHI,
     HAND_SIZE,
+    INDICATORS,
+    KANS,
+    MELDS,
     SEATS,
     TSUMOGIRI,
     USES_RED,
@@ -28,6 +32,8 @@ from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
+    indicators_at_replacement,
+    is_after_kan,
     is_first_turn,
     is_offering,
 )
@@ -41,9 +47,9 @@ def apply(table: Table, move: Move) -> None:
         _discard(table, move)
     elif move.type == EventType.DEAL:
         _deal(table, move)
-    elif EventType.CHI_LOW <= move.type <= EventType.CLOSED_KAN:
+    elif move.type in MELDS:
         _meld(table, move)
-    elif move.type == EventType.DORA or move.type == EventType.URA:
+    elif move.type in INDICATORS:
         _name_indicator(table, move)
     elif move.type == EventType.WIN:
         settle_win(table, move.seat)
@@ -73,7 +79,8 @@ def ending_of(table: Table, ryuukyoku: Move) -> int:
         return ryuukyoku.value
     if table.round.phase == Phase.TURN:
         return Ending.NINE_TERMINALS.value
-    return forced_ending(table) or Ending.TRIPLE_RON.value
+    ending = forced_ending(table)
+    return Ending.TRIPLE_RON.value if ending == Ending.UNSTATED else ending
 
 
 @inner
@@ -165,12 +172,12 @@ def _end_ippatsu(table: Table) -> None:
 def _draw(table: Table, move: Move) -> None:
     round = table.round
     _let_offer_pass(table)
-    round.replacement = round.phase == Phase.KAN_OFFERED or round.phase == Phase.KAN_MADE
+    round.replacement = is_after_kan(table)
     if round.replacement:
         _end_ippatsu(table)  # only now, so that robbing the kan keeps it
-        _turn_up(table, 1 + round.kans - round.open_kan)  # an open kan's waits for the discard
+        _turn_up(table, indicators_at_replacement(table))
     _take(table, move)
-    round.phase, round.actor, round.tile, round.forbidden = Phase.TURN, move.seat, move.tile, 0
+    round.phase, round.actor, round.tile, round.kuikae = Phase.TURN, move.seat, move.tile, 0
     round.wall -= 1
 
 
@@ -213,11 +220,11 @@ def _meld(table: Table, move: Move) -> None:
     make_meld(player.hand, move.type, move.tile, move.flags & USES_RED != 0)
     player.passed_unchanged = 0
     round.interrupted = True
-    if move.type <= EventType.OPEN_KAN:
+    if move.type in CALLS:
         _after_call(table, move.seat, kind)
     round.actor = move.seat
-    if move.type < EventType.OPEN_KAN:
-        round.phase, round.tile, round.forbidden = Phase.TURN, NO_TILE, kuikae(move.type, kind)
+    if move.type not in KANS:
+        round.phase, round.tile, round.kuikae = Phase.TURN, NO_TILE, kuikae(move.type, kind)
         player.waits = 0
         return
     round.phase = Phase.KAN_OFFERED if move.type == EventType.ADDED_KAN else Phase.KAN_MADE
@@ -235,5 +242,5 @@ def _after_call(table: Table, caller: int, kind: int) -> None:
     _end_ippatsu(table)
     triplets = melded_triplets(round.seats[caller].hand)
     for group in (DRAGONS, WINDS):  # pao: feeding the last set of daisangen or daisuushii
-        if group >> kind & 1 and triplets & group == group:
+        if has(group, kind) and triplets & group == group:
             round.seats[caller].liable = round.actor

@@ -3,15 +3,21 @@
 from enum import IntEnum
 
 from mj_engine.compiling.bits import has, lowest, size
-from mj_engine.compiling.jit import inner
-from mj_engine.hand.hand import copies_of, kind_of
-from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, FIVES, KINDS, TILES
+from mj_engine.compiling.jit import inner, lookup
+from mj_engine.hand.hand import copies_of, is_red, kind_of
+from mj_engine.hand.tiles import COPIES, FIVES, KINDS, TILES
 from mj_engine.rules.apply import ending_of
-from mj_engine.rules.decisions import Choice
+from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING, Choice
 from mj_engine.rules.endings import forced_ending, game_ends, next_round
 from mj_engine.rules.events import (
+    CALLS,
+    CONNECTIONS,
     DECLARES_RIICHI,
+    EVENT_TYPES,
     HAND_SIZE,
+    INDICATORS,
+    MELDS,
+    ROUND_FACTS,
     SEATS,
     TSUMOGIRI,
     USES_RED,
@@ -28,12 +34,14 @@ from mj_engine.rules.table import (
     Phase,
     Table,
     is_offering,
+    is_round_over,
     next_to_draw,
     seat_after,
     steps_between,
 )
 
 MAX_ROUNDS = 1000
+_CHOICE_OF_MELD = lookup(CHOICE_OF_MELD)
 
 
 class Fault(IntEnum):
@@ -67,18 +75,12 @@ EXPLANATIONS = {
 
 
 @inner
-def is_play(move: Move) -> bool:
-    """Whether the event carries play on, so that any pending decision has been made."""
-    return EventType.DRAW <= move.type <= EventType.RYUUKYOKU and move.type != EventType.URA
-
-
-@inner
 def choice_of(table: Table, move: Move) -> int:
     """The choice that a seat's move stands for."""
     if move.type == EventType.DISCARD:
         return Choice.RIICHI.value if move.flags & DECLARES_RIICHI else Choice.DISCARD.value
-    if move.type <= EventType.CLOSED_KAN:
-        return min(Choice.CHI_LOW + (move.type - EventType.CHI_LOW), Choice.KAN.value)
+    if move.type in MELDS:
+        return _CHOICE_OF_MELD[move.type]
     if move.type == EventType.RYUUKYOKU and table.round.phase == Phase.TURN:
         return Choice.ABORT.value
     return Choice.WIN.value
@@ -87,19 +89,19 @@ def choice_of(table: Table, move: Move) -> int:
 @inner
 def fault_of(table: Table, move: Move) -> Fault:
     round = table.round
-    if not (0 <= move.type <= EventType.RETURN and 0 <= move.seat < SEATS):
+    if not (0 <= move.type < EVENT_TYPES and 0 <= move.seat < SEATS):
         return Fault.MALFORMED
-    if not (0 <= move.tile < TILES and (table.red_fives or move.tile < FIRST_RED_FIVE)):
+    if not (0 <= move.tile < TILES and (table.red_fives or not is_red(move.tile))):
         return Fault.MALFORMED
-    if move.type >= EventType.LEAVE:
+    if move.type in CONNECTIONS:
         return Fault.NONE
     if move.type == EventType.ROUND:
         return _round_fault(table, move)
-    if round.phase == Phase.NEW_GAME or (round.ending and move.type != EventType.WIN):
+    if round.phase == Phase.NEW_GAME or (is_round_over(table) and move.type != EventType.WIN):
         return Fault.OUT_OF_TURN
-    if move.type <= EventType.DEAL:
+    if move.type == EventType.DEAL or move.type in ROUND_FACTS:
         return _start_fault(table, move)
-    if not is_play(move):
+    if move.type in INDICATORS:
         return _indicator_fault(table, move)
     if round.indicators_named < round.indicators_due:
         return Fault.MISSING_INDICATOR
@@ -118,7 +120,7 @@ def _round_fault(table: Table, move: Move) -> Fault:
         return Fault.MALFORMED
     if not table.rounds:
         return Fault.NONE
-    if not table.round.ending:
+    if not is_round_over(table):
         return Fault.OUT_OF_TURN
     if game_ends(table) == ALWAYS:
         return Fault.GAME_OVER
@@ -135,12 +137,12 @@ def _start_fault(table: Table, move: Move) -> Fault:
         return Fault.OUT_OF_TURN if is_full else _supply_fault(table, move.tile)
     if not 0 <= move.value <= (MAX_SCORE if move.type == EventType.SCORE else MAX_COUNTERS):
         return Fault.MALFORMED
-    is_right = table.rounds == 1 or move.value == expected_start(table, move)
+    is_right = table.rounds == 1 or move.value == _expected_start(table, move)
     return Fault.NONE if is_right else Fault.WRONG_START
 
 
 @inner
-def expected_start(table: Table, move: Move) -> int:
+def _expected_start(table: Table, move: Move) -> int:
     if move.type == EventType.SCORE:
         return table.scores[move.seat]
     return table.honba if move.type == EventType.HONBA else table.sticks
@@ -148,8 +150,8 @@ def expected_start(table: Table, move: Move) -> int:
 
 @inner
 def _supply_fault(table: Table, tile: int) -> Fault:
-    plain = COPIES - (table.red_fives and has(FIVES, tile))
-    supply = 1 if tile >= FIRST_RED_FIVE else plain
+    plain = COPIES - 1 if table.red_fives and has(FIVES, tile) else COPIES
+    supply = 1 if is_red(tile) else plain
     return Fault.NONE if table.round.used[tile] < supply else Fault.TOO_MANY_COPIES
 
 
@@ -199,16 +201,17 @@ def _move_fault(table: Table, move: Move) -> Fault:
     moves = legal(table, move.seat)
     choice = choice_of(table, move)
     if not has(moves.choices, choice):
-        is_claim = is_offering(table) and move.seat != round.actor and choice > Choice.RIICHI
+        is_claim = is_offering(table) and move.seat != round.actor and choice not in DISCARDING
         is_its_moment = is_claim or (round.phase == Phase.TURN and move.seat == round.actor)
         return Fault.ILLEGAL if is_its_moment else Fault.OUT_OF_TURN
     if move.type == EventType.WIN:
         return _win_fault(table, move)
     if move.type == EventType.DISCARD:
-        return _discard_fault(table, move, moves.riichis if choice else moves.discards)
+        allowed = moves.riichis if choice == Choice.RIICHI else moves.discards
+        return _discard_fault(table, move, allowed)
     hand = round.seats[move.seat].hand
     kind = kind_of(move.tile)
-    if move.type <= EventType.OPEN_KAN:
+    if move.type in CALLS:
         is_right = is_offering(table) and move.tile == round.tile and move.value == round.actor
     else:
         is_added = move.type == EventType.ADDED_KAN
@@ -224,7 +227,7 @@ def _discard_fault(table: Table, move: Move, allowed: int) -> Fault:
     if move.flags & TSUMOGIRI:
         if not is_drawn_tile:
             return Fault.NOT_HELD
-    elif copies_of(player.hand, move.tile) <= is_drawn_tile:
+    elif copies_of(player.hand, move.tile) < (2 if is_drawn_tile else 1):  # besides the drawn one
         return Fault.NOT_HELD
     elif player.riichi:
         return Fault.ILLEGAL
@@ -240,9 +243,8 @@ def _meld_tiles_fault(table: Table, move: Move) -> Fault:
     elif move.flags & USES_RED:
         is_held = hand.reds & kinds != 0
     else:
-        is_held = not kinds & FIVES or copies_of(hand, lowest(kinds & FIVES)) >= own_copies(
-            move.type
-        )
+        fives = kinds & FIVES
+        is_held = not fives or copies_of(hand, lowest(fives)) >= own_copies(move.type)
     return Fault.NONE if is_held else Fault.NOT_HELD
 
 
@@ -251,7 +253,7 @@ def _win_fault(table: Table, move: Move) -> Fault:
     round = table.round
     if move.value != round.actor:
         return Fault.ILLEGAL
-    if round.ending:  # a second ron comes after the first in turn order; a third aborts
+    if is_round_over(table):  # a second ron comes after the first in turn order; a third aborts
         if size(round.winners) != 1:
             return Fault.OUT_OF_TURN
         first = lowest(round.winners)

@@ -25,7 +25,9 @@ class Choice(IntEnum):
 
 
 CHOICES = len(Choice)
-CHOICE_OF_MELD = {
+DISCARDING = (Choice.DISCARD, Choice.RIICHI)
+NAMING_A_TILE = (*DISCARDING, Choice.KAN)
+CHOICE_OF_MELD: dict[int, Choice] = {
     EventType.CHI_LOW: Choice.CHI_LOW,
     EventType.CHI_MIDDLE: Choice.CHI_MIDDLE,
     EventType.CHI_HIGH: Choice.CHI_HIGH,

@@ -6,7 +6,7 @@ from mj_engine.compiling.jit import Record
 from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, KINDS, TILE_NAMES, TILES, format_tiles
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.checks import EXPLANATIONS, Fault
-from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, EventType
+from mj_engine.rules.events import DECLARES_RIICHI, EVENT_TYPES, TSUMOGIRI, EventType
 from mj_engine.rules.game import round_name
 from mj_engine.rules.results import UNSTATED
 
@@ -15,7 +15,7 @@ _CLAIMED = ("yaku", "han", "fu", "points", "liable", "tenpai", "changes")
 
 def describe_event(event: Record) -> str:
     type, seat, tile, flags, value = event.item()
-    if not 0 <= type < len(EventType):
+    if not 0 <= type < EVENT_TYPES:
         return f"an event of type {type}"
     words = EventType(type).name.lower().replace("_", " ")
     name = TILE_NAMES[tile] if 0 <= tile < TILES else f"tile {tile}"

@@ -1,9 +1,9 @@
 """When a round ends without a winner, what the next round is, and when the game is over."""
 
 from mj_engine.compiling.bits import size
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.tiles import ORPHANS, WINDS
-from mj_engine.rules.events import SEATS, Ending
+from mj_engine.rules.events import ABORTS, SEATS, Ending
 from mj_engine.rules.game import RIICHI_STICK, TARGET_SCORE
 from mj_engine.rules.table import (
     ALWAYS,
@@ -13,6 +13,7 @@ from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
+    is_round_over,
     rank_of,
     seat_after,
 )
@@ -24,20 +25,20 @@ def forced_ending(table: Table) -> int:
     round = table.round
     if round.phase != Phase.DISCARD_OFFERED:
         return Ending.UNSTATED.value
-    riichis = discards = discarded = nagashis = 0
+    all_riichi, any_nagashi, discards, discarded = True, False, 0, 0
     for player in round.seats:
-        riichis += player.riichi
+        all_riichi &= player.riichi
+        any_nagashi |= has_nagashi(player)
         discards += player.discards
         discarded |= player.discarded
-        nagashis += has_nagashi(player)
-    if riichis == SEATS:
+    if all_riichi:
         return Ending.FOUR_RIICHI.value
     if round.kans == MAX_KANS and size(round.kan_makers) > 1:
         return Ending.FOUR_KANS.value
     if discards == SEATS and not round.interrupted and size(discarded) == 1 and discarded & WINDS:
         return Ending.FOUR_WINDS.value
     if round.wall == 0:
-        return Ending.NAGASHI.value if nagashis else Ending.EXHAUSTED.value
+        return Ending.NAGASHI.value if any_nagashi else Ending.EXHAUSTED.value
     return Ending.UNSTATED.value
 
 
@@ -47,16 +48,12 @@ def has_nagashi(player: Seat) -> bool:
 
 
 @inner
-def is_abort(ending: int) -> bool:
-    return ending >= Ending.NINE_TERMINALS
-
-
-@inner
 def next_round(table: Table) -> tuple[int, int, int]:
     """The number, dealer and honba of the round after the one that is over."""
-    honba = table.honba + 1 if table.dealer_stays or not table.round.winners else 0
-    passes = not table.dealer_stays
-    return table.number + passes, seat_after(table.dealer, passes + 0), honba
+    if table.dealer_stays:
+        return table.number, table.dealer, table.honba + 1
+    honba = 0 if table.round.winners else table.honba + 1
+    return table.number + 1, seat_after(table.dealer, 1), honba
 
 
 @inner
@@ -67,7 +64,7 @@ def game_ends(table: Table) -> int:
         lowest, highest = min(lowest, score), max(highest, score)
     if lowest < 0:
         return ALWAYS
-    if table.number < table.last_number or is_abort(table.round.ending):
+    if table.number < table.last_number or table.round.ending in ABORTS:
         return NEVER
     if not table.dealer_stays:
         if highest >= TARGET_SCORE or table.number == NORTH_FOUR:
@@ -79,6 +76,10 @@ def game_ends(table: Table) -> int:
 
 
 @inner
-def final_score(table: Table, seat: int) -> int:
-    """Sticks left on the table go to the first place."""
-    return table.scores[seat] + RIICHI_STICK * table.sticks * (rank_of(table, seat) == 0)
+def write_standings(table: Table, standings: Record) -> None:
+    """Set a record's `finished`, `scores` and `ranks`. Leftover sticks go to the first place."""
+    standings.finished = is_round_over(table) and game_ends(table) != NEVER
+    for seat in range(SEATS):
+        standings.scores[seat], standings.ranks[seat] = table.scores[seat], 1 + rank_of(table, seat)
+        if standings.finished and standings.ranks[seat] == 1:
+            standings.scores[seat] += RIICHI_STICK * table.sticks

@@ -49,10 +49,16 @@ class EventType(IntEnum):
     RETURN = 19  # seat
 
 
+ROUND_FACTS = (EventType.HONBA, EventType.STICKS, EventType.SCORE)
+INDICATORS = (EventType.DORA, EventType.URA)
 CHIS = (EventType.CHI_LOW, EventType.CHI_MIDDLE, EventType.CHI_HIGH)
 CALLS = (*CHIS, EventType.PON, EventType.OPEN_KAN)  # the melds that take a discard
 KANS = (EventType.OPEN_KAN, EventType.ADDED_KAN, EventType.CLOSED_KAN)
 MELDS = (*CALLS, EventType.ADDED_KAN, EventType.CLOSED_KAN)
+ROUND_ENDS = (EventType.WIN, EventType.RYUUKYOKU)
+PLAYS = (EventType.DRAW, EventType.DISCARD, *MELDS, *ROUND_ENDS)  # these settle any open decision
+CONNECTIONS = (EventType.LEAVE, EventType.RETURN)
+EVENT_TYPES = len(EventType)
 
 
 class Ending(IntEnum):
@@ -68,6 +74,15 @@ class Ending(IntEnum):
     FOUR_RIICHI = 7
     FOUR_KANS = 8
     TRIPLE_RON = 9
+
+
+ABORTS = (
+    Ending.NINE_TERMINALS,
+    Ending.FOUR_WINDS,
+    Ending.FOUR_RIICHI,
+    Ending.FOUR_KANS,
+    Ending.TRIPLE_RON,
+)
 
 
 def event(type: int, seat: int = 0, tile: int = 0, flags: int = 0, value: int = 0) -> int:

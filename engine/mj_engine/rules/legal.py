@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from mj_engine.compiling.bits import has, members, size
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.bits import has, members, only_if, size
+from mj_engine.compiling.jit import inner, lookup
 from mj_engine.hand.hand import Hand, change_count, kind_of
 from mj_engine.hand.shanten import shanten, waits
 from mj_engine.hand.tiles import COPIES, NO_TILE, ORPHANS, RUN_STARTS
-from mj_engine.rules.decisions import Choice
+from mj_engine.rules.decisions import CHOICE_OF_MELD, Choice
 from mj_engine.rules.endings import forced_ending
-from mj_engine.rules.events import SEATS, Ending, EventType
+from mj_engine.rules.events import CALLS, SEATS, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.melding import own_kinds
 from mj_engine.rules.table import (
@@ -23,8 +23,9 @@ from mj_engine.rules.table import (
 )
 from mj_engine.rules.winning import win_value
 
-CHIS = 1 << Choice.CHI_LOW | 1 << Choice.CHI_MIDDLE | 1 << Choice.CHI_HIGH
-CALLS = CHIS | 1 << Choice.PON | 1 << Choice.KAN
+CHI_CHOICES = 1 << Choice.CHI_LOW | 1 << Choice.CHI_MIDDLE | 1 << Choice.CHI_HIGH
+CALL_CHOICES = CHI_CHOICES | 1 << Choice.PON | 1 << Choice.KAN
+_MELD_OF_CALL = lookup({CHOICE_OF_MELD[call]: call for call in CALLS})
 
 
 class Legal(NamedTuple):
@@ -50,8 +51,7 @@ def is_decision(moves: Legal) -> bool:
 
 @inner
 def meld_of_call(choice: int) -> int:
-    """The event that a call makes. Both enums list chi, pon and kan in the same order."""
-    return EventType.CHI_LOW + (choice - Choice.CHI_LOW)
+    return _MELD_OF_CALL[choice]
 
 
 @inner
@@ -69,16 +69,16 @@ def _turn_moves(table: Table, seat: int) -> Legal:
     round = table.round
     player = round.seats[seat]
     if round.tile == NO_TILE:
-        return Legal(1 << Choice.DISCARD, player.hand.held & ~round.forbidden, 0, 0)
+        return Legal(1 << Choice.DISCARD, player.hand.held & ~round.kuikae, 0, 0)
     drawn = kind_of(round.tile)
     riichis, kans = _riichi_discards(table, seat), _own_kans(table, seat)
     nine_terminals = is_first_turn(table, seat) and size(player.hand.held & ORPHANS) >= 9
     choices = (
         1 << Choice.DISCARD
-        | (riichis != 0) << Choice.RIICHI
-        | (kans != 0) << Choice.KAN
-        | _can_win(table, seat) << Choice.WIN
-        | nine_terminals << Choice.ABORT
+        | only_if(riichis != 0, Choice.RIICHI)
+        | only_if(kans != 0, Choice.KAN)
+        | only_if(_can_win(table, seat), Choice.WIN)
+        | only_if(nine_terminals, Choice.ABORT)
     )
     return Legal(choices, 1 << drawn if player.riichi else player.hand.held, riichis, kans)
 
@@ -88,17 +88,17 @@ def _reactions(table: Table, seat: int) -> Legal:
     round = table.round
     player = round.seats[seat]
     kind = kind_of(round.tile)
-    choices = (not is_furiten(player) and _can_win(table, seat)) << Choice.WIN
+    choices = only_if(not is_furiten(player) and _can_win(table, seat), Choice.WIN)
     if round.phase == Phase.DISCARD_OFFERED and not player.riichi:
-        calls = (player.hand.counts[kind] >= 2) << Choice.PON
-        calls |= (player.hand.counts[kind] >= 3 and _kan_is_possible(table)) << Choice.KAN
+        calls = only_if(player.hand.counts[kind] >= 2, Choice.PON)
+        calls |= only_if(player.hand.counts[kind] >= 3 and _kan_is_possible(table), Choice.KAN)
         if seat == seat_after(round.actor, 1):
-            for choice in members(CHIS):
-                calls |= _can_chi(player.hand, meld_of_call(choice), kind) << choice
+            for choice in members(CHI_CHOICES):
+                calls |= only_if(_can_chi(player.hand, meld_of_call(choice), kind), choice)
         if calls and forced_ending(table) == Ending.UNSTATED:
             choices |= calls
-    kans = has(choices, Choice.KAN) << kind
-    return Legal(choices | (choices != 0) << Choice.PASS, 0, 0, kans)
+    kans = only_if(has(choices, Choice.KAN), kind)
+    return Legal(choices | only_if(choices != 0, Choice.PASS), 0, 0, kans)
 
 
 @inner
@@ -109,6 +109,7 @@ def _can_win(table: Table, seat: int) -> bool:
 
 @inner
 def _can_chi(hand: Hand, chi: int, kind: int) -> bool:
+    """The hand must hold the other two tiles, and then a discard that is not kuikae."""
     used = own_kinds(chi, kind)
     left = hand.held & ~used | hand.paired
     return used != 0 and hand.held & used == used and left & ~kuikae(chi, kind) != 0
@@ -130,7 +131,7 @@ def _own_kans(table: Table, seat: int) -> int:
         allowed = not player.riichi or (
             kind == kind_of(table.round.tile) and _waits_after_kan(hand, kind) == player.waits
         )
-        kans |= allowed << kind
+        kans |= only_if(allowed, kind)
     return kans
 
 
@@ -155,6 +156,6 @@ def _riichi_discards(table: Table, seat: int) -> int:
     discards = 0
     for kind in members(hand.held):
         change_count(hand, kind, -1)
-        discards |= (shanten(hand) == 0) << kind
+        discards |= only_if(shanten(hand) == 0, kind)
         change_count(hand, kind, 1)
     return discards

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from mj_engine.compiling.bits import lowest, members
+from mj_engine.compiling.bits import lowest, members, only_if
 from mj_engine.compiling.jit import inner
-from mj_engine.hand.hand import Hand, change_count, kind_of
-from mj_engine.hand.tiles import FIRST_RED_FIVE, KINDS
-from mj_engine.rules.events import CHIS, EventType
+from mj_engine.hand.hand import Hand, change_count, is_red, kind_of
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.events import CHIS, EVENT_TYPES, EventType
 from mj_engine.rules.melds import KINDS_FROM_HAND
 
-_OWN_KINDS = np.zeros((len(EventType), KINDS), np.int64)
-_OWN_COPIES = np.zeros(len(EventType), np.int64)
+_OWN_KINDS = np.zeros((EVENT_TYPES, KINDS), np.int64)
+_OWN_COPIES = np.zeros(EVENT_TYPES, np.int64)
 for (_meld, _kind), _own in KINDS_FROM_HAND.items():
     _OWN_KINDS[_meld, _kind] = sum({1 << each for each in _own})
     _OWN_COPIES[_meld] = _own.count(_own[0])
@@ -35,7 +35,7 @@ def make_meld(hand: Hand, meld: int, tile: int, uses_red: bool) -> None:
     for own in members(own_kinds(meld, kind)):
         change_count(hand, own, -own_copies(meld))
         hand.melded[own] += own_copies(meld)
-    reds = (tile >= FIRST_RED_FIVE) << kind
+    reds = only_if(is_red(tile), kind)
     if uses_red:
         reds |= hand.reds & own_kinds(meld, kind)
     hand.melded_reds |= reds

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mj_engine.compiling.bits import only_if
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
@@ -31,7 +32,7 @@ def add_discard(river: River, turn: int, kind: int, flags: int) -> None:
     river.kinds[turn - 1] = kind
     river.counts[kind] += 1
     river.first_turns[kind] = river.first_turns[kind] or turn
-    river.declared_riichi |= (flags & DECLARES_RIICHI != 0) << kind
+    river.declared_riichi |= only_if(flags & DECLARES_RIICHI != 0, kind)
     if flags & TSUMOGIRI:
         river.tsumogiri_streak += 1
     else:
@@ -45,6 +46,6 @@ def add_discard(river: River, turn: int, kind: int, flags: int) -> None:
 def latest_kinds(river: River, discards: int, count: int) -> int:
     """The kinds of the last `count` of the river's `discards`."""
     kinds = 0
-    for age in range(count):
-        kinds |= (discards > 0) << river.kinds[np.uint64(max(discards - 1 - age, 0))]
+    for age in range(count):  # a fixed count, which the processor can predict
+        kinds |= only_if(discards > 0, river.kinds[np.uint64(max(discards - 1 - age, 0))])
     return kinds

@@ -1,14 +1,14 @@
 """Who pays whom at the end of a round. Each function leaves its account in `table.result`."""
 
-from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.bits import has, members, only_if, size
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import add_tile, red_count
 from mj_engine.hand.scoring import MANGAN, Value, payment, ron_payment
 from mj_engine.hand.tiles import NO_TILE
 from mj_engine.hand.yaku import han_of
 from mj_engine.hand.yaku_list import Yaku
-from mj_engine.rules.endings import has_nagashi, is_abort
-from mj_engine.rules.events import SEATS, Ending
+from mj_engine.rules.endings import has_nagashi
+from mj_engine.rules.events import ABORTS, SEATS, Ending
 from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.results import NOBODY
 from mj_engine.rules.table import BLANK_RESULT, Phase, Table
@@ -24,7 +24,7 @@ def settle_win(table: Table, winner: int) -> None:
     tsumo = round.phase == Phase.TURN
     uras = round.uras_named if round.seats[winner].riichi else 0
     value = win_value(table, winner, uras)
-    _open_result(table, Ending.TSUMO.value if tsumo else Ending.RON.value)
+    _begin_result(table, Ending.TSUMO.value if tsumo else Ending.RON.value)
     result.winner, result.source, result.tile = winner, round.actor, round.tile
     result.liable = round.seats[winner].liable
     _list_yaku(table, winner, value, uras)
@@ -50,8 +50,8 @@ def settle_win(table: Table, winner: int) -> None:
 @inner
 def settle_without_winner(table: Table, ending: int) -> None:
     seats = table.round.seats
-    _open_result(table, ending)
-    table.dealer_stays = is_abort(ending) or seats[table.dealer].waits != 0
+    _begin_result(table, ending)
+    table.dealer_stays = ending in ABORTS or seats[table.dealer].waits != 0
     if ending == Ending.NAGASHI:
         for seat in range(SEATS):
             if has_nagashi(seats[seat]):
@@ -62,7 +62,7 @@ def settle_without_winner(table: Table, ending: int) -> None:
 
 
 @inner
-def _open_result(table: Table, ending: int) -> None:
+def _begin_result(table: Table, ending: int) -> None:
     table.round.ending = ending
     table.result = BLANK_RESULT[0]
     result = table.result
@@ -110,13 +110,13 @@ def _collect_tsumo(table: Table, winner: int, base: int, bonus: int) -> int:
 
 @inner
 def _collect_noten(table: Table) -> None:
-    ready = 0
-    for tenpai in table.result.tenpai:
-        ready += tenpai
-    if 0 < ready < SEATS:
+    tenpai = 0
+    for seat in range(SEATS):
+        tenpai |= only_if(table.round.seats[seat].waits != 0, seat)
+    if 0 < size(tenpai) < SEATS:
+        gain, loss = _NOTEN_TOTAL // size(tenpai), _NOTEN_TOTAL // (SEATS - size(tenpai))
         for seat in range(SEATS):
-            sharing = ready if table.result.tenpai[seat] else ready - SEATS
-            table.result.changes[seat] = _NOTEN_TOTAL // sharing
+            table.result.changes[seat] = gain if has(tenpai, seat) else -loss
 
 
 @inner

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.compiling.jit import Record, blank, inner
+from mj_engine.compiling.jit import Record, as_int, blank, inner
 from mj_engine.hand.hand import HAND
 from mj_engine.hand.tiles import EAST, KINDS, TILES
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import SEATS, Ending
 from mj_engine.rules.game import STARTING_SCORE, Rules
 from mj_engine.rules.results import RESULT
 from mj_engine.rules.river import RIVER
@@ -71,7 +71,7 @@ ROUND = np.dtype(
         ("winners", "i8"),  # a set of seats
         ("actor", "i8"),  # whose turn it is, or was
         ("tile", "i8"),  # the one just drawn or offered; NO_TILE after a call
-        ("forbidden", "i8"),  # the kinds that kuikae bars in this turn
+        ("kuikae", "i8"),  # the kinds that may not be discarded in this turn
         ("wall", "i8"),  # draws left
         ("kans", "i8"),
         ("kan_makers", "i8"),  # a set of seats
@@ -137,7 +137,8 @@ def _new_table(rules: Rules) -> bytes:
 
 @inner
 def move_of(event: Record) -> Move:
-    return Move(event.type + 0, event.seat + 0, event.tile + 0, event.flags + 0, event.value + 0)
+    type, seat, tile = as_int(event.type), as_int(event.seat), as_int(event.tile)
+    return Move(type, seat, tile, as_int(event.flags), as_int(event.value))
 
 
 @inner
@@ -153,7 +154,7 @@ def steps_between(start: int, seat: int) -> int:
 @inner
 def next_to_draw(table: Table) -> int:
     """If nobody claims the offered tile. After a kan, that is its maker."""
-    return seat_after(table.round.actor, (table.round.phase == Phase.DISCARD_OFFERED) + 0)
+    return seat_after(table.round.actor, 1 if table.round.phase == Phase.DISCARD_OFFERED else 0)
 
 
 @inner
@@ -173,19 +174,20 @@ def rank_of(table: Table, seat: int) -> int:
     rank = 0
     for other in range(SEATS):
         earlier = steps_between(first_dealer, other) < steps_between(first_dealer, seat)
-        rank += table.scores[other] + earlier > table.scores[seat]
+        lead = table.scores[other] - table.scores[seat]
+        rank += 1 if lead > 0 or (lead == 0 and earlier) else 0
     return rank
 
 
 @inner
-def barred_kinds(player: Seat) -> int:
+def furiten_kinds(player: Seat) -> int:
     """The kinds that make a seat furiten if it waits on any of them."""
     return player.discarded | player.let_pass
 
 
 @inner
 def is_furiten(player: Seat) -> bool:
-    return player.waits & barred_kinds(player) != 0
+    return player.waits & furiten_kinds(player) != 0
 
 
 @inner
@@ -195,4 +197,21 @@ def is_first_turn(table: Table, seat: int) -> bool:
 
 @inner
 def is_offering(table: Table) -> bool:
-    return table.round.phase == Phase.DISCARD_OFFERED or table.round.phase == Phase.KAN_OFFERED
+    return table.round.phase in (Phase.DISCARD_OFFERED, Phase.KAN_OFFERED)
+
+
+@inner
+def is_after_kan(table: Table) -> bool:
+    """Whether the next draw is a replacement."""
+    return table.round.phase in (Phase.KAN_OFFERED, Phase.KAN_MADE)
+
+
+@inner
+def indicators_at_replacement(table: Table) -> int:
+    """A closed kan's indicator is turned up at once; an open kan's waits for the discard."""
+    return table.round.kans if table.round.open_kan else 1 + table.round.kans
+
+
+@inner
+def is_round_over(table: Table) -> bool:
+    return table.round.ending != Ending.UNSTATED

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mj_engine.compiling.bits import only_if
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import Hand, add_tile, kind_of, red_count, remove_tile
 from mj_engine.hand.scoring import Value, hand_value
@@ -27,23 +28,23 @@ def open_dora(table: Table, hand: Hand) -> int:
 @inner
 def riichi_yaku(table: Table, seat: int) -> int:
     player = table.round.seats[seat]
-    return 1 << Yaku.DOUBLE_RIICHI if player.double_riichi else player.riichi << Yaku.RIICHI
+    return 1 << Yaku.DOUBLE_RIICHI if player.double_riichi else only_if(player.riichi, Yaku.RIICHI)
 
 
 @inner
 def situation_yaku(table: Table, seat: int) -> int:
     """The yaku that the moment gives to a win on the tile just drawn or offered."""
     round = table.round
-    yaku = riichi_yaku(table, seat) | round.seats[seat].ippatsu << Yaku.IPPATSU
+    yaku = riichi_yaku(table, seat) | only_if(round.seats[seat].ippatsu, Yaku.IPPATSU)
     if round.phase == Phase.KAN_OFFERED:
         return yaku | 1 << Yaku.CHANKAN
     if round.phase == Phase.DISCARD_OFFERED:
-        return yaku | (round.wall == 0) << Yaku.HOUTEI
+        return yaku | only_if(round.wall == 0, Yaku.HOUTEI)
     if round.replacement:
         return yaku | 1 << Yaku.RINSHAN
     if is_first_turn(table, seat):
         return 1 << Yaku.TENHOU if seat == table.dealer else 1 << Yaku.CHIIHOU
-    return yaku | (round.wall == 0) << Yaku.HAITEI
+    return yaku | only_if(round.wall == 0, Yaku.HAITEI)
 
 
 @inner

@@ -9,8 +9,8 @@ from mj_engine.compiling.bits import lowest, members
 from mj_engine.compiling.jit import inner, kernel
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Slot
+from mj_engine.features.planes import kinds_with_bit
 from mj_engine.hand.tiles import COPIES, FIVE, HONOURS, KINDS, MAN, NO_TILE, PIN, RANKS, SOU
-from mj_engine.hand.vectors import kinds_with_bit
 
 _ZERO = ord("0")
 _SUIT_LETTERS, _SUITS = np.array(list(b"mpsz")), np.array([MAN, PIN, SOU, HONOURS])

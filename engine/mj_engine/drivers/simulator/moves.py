@@ -2,10 +2,10 @@
 
 from mj_engine.compiling.bits import has
 from mj_engine.compiling.jit import Record, inner
-from mj_engine.hand.hand import copies_of, kind_of, plainest, red_five
-from mj_engine.hand.tiles import FIRST_RED_FIVE, FIVES, TILES
+from mj_engine.hand.hand import copies_of, is_red, kind_of, plainest, red_five
+from mj_engine.hand.tiles import FIVES, TILES
 from mj_engine.rules.checks import Fault, fault_of
-from mj_engine.rules.decisions import CHOICES, Choice
+from mj_engine.rules.decisions import CHOICES, DISCARDING, NAMING_A_TILE, Choice
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, USES_RED, Ending, EventType
 from mj_engine.rules.legal import meld_of_call
 from mj_engine.rules.melding import own_kinds
@@ -21,17 +21,17 @@ def is_allowed(table: Table, action: Record, choice: int, tile: int, flags: int)
     """Whether the seat of an ACTION record may answer it so. Any numbers may be passed."""
     if not (0 <= choice < CHOICES and has(action.legal_choices, choice)):
         return False
-    if choice <= Choice.RIICHI or choice == Choice.KAN:
+    if choice in NAMING_A_TILE:
         kinds = action.legal_riichis if choice == Choice.RIICHI else action.legal_discards
         kinds = action.legal_kans if choice == Choice.KAN else kinds
         if not (0 <= tile < TILES and has(kinds, kind_of(tile))):
             return False
-    if choice > Choice.KAN:
+    if choice in (Choice.WIN, Choice.ABORT, Choice.PASS):
         return True
     if flags == USUAL:
-        if choice > Choice.RIICHI or tile < FIRST_RED_FIVE:
+        if choice not in DISCARDING or not is_red(tile):
             return True
-    elif flags != 0 and flags != (TSUMOGIRI if choice <= Choice.RIICHI else USES_RED):
+    elif flags != 0 and flags != (TSUMOGIRI if choice in DISCARDING else USES_RED):
         return False
     return fault_of(table, concrete_move(table, action.seat, choice, tile, flags)) == Fault.NONE
 
@@ -40,7 +40,7 @@ def is_allowed(table: Table, action: Record, choice: int, tile: int, flags: int)
 def concrete_move(table: Table, seat: int, choice: int, tile: int, flags: int) -> Move:
     """The event of any choice but PASS."""
     round = table.round
-    if choice <= Choice.RIICHI:
+    if choice in DISCARDING:
         return _discard(table, seat, choice, tile, flags)
     if choice == Choice.WIN:
         return Move(EventType.WIN.value, seat, 0, 0, round.actor)
@@ -50,12 +50,12 @@ def concrete_move(table: Table, seat: int, choice: int, tile: int, flags: int) -
     if round.phase != Phase.TURN:
         call = meld_of_call(choice)
         if flags == USUAL:
-            flags = USES_RED * (hand.reds & own_kinds(call, kind_of(round.tile)) != 0)
+            flags = USES_RED if hand.reds & own_kinds(call, kind_of(round.tile)) else 0
         return Move(call, seat, round.tile, flags, round.actor)
     kind = kind_of(tile)
     if has(hand.pons, kind):
         return Move(EventType.ADDED_KAN.value, seat, plainest(hand, kind), 0, 0)
-    return Move(EventType.CLOSED_KAN.value, seat, kind, USES_RED * has(hand.reds, kind), 0)
+    return Move(EventType.CLOSED_KAN.value, seat, kind, USES_RED if has(hand.reds, kind) else 0, 0)
 
 
 @inner
@@ -66,6 +66,7 @@ def _discard(table: Table, seat: int, choice: int, tile: int, flags: int) -> Mov
             not copies_of(player.hand, tile) or (player.riichi and drawn == red_five(tile))
         ):
             tile = red_five(tile)
-        flags = TSUMOGIRI * (tile == drawn)
-    flags |= DECLARES_RIICHI * (choice == Choice.RIICHI)
+        flags = TSUMOGIRI if tile == drawn else 0
+    if choice == Choice.RIICHI:
+        flags |= DECLARES_RIICHI
     return Move(EventType.DISCARD.value, seat, tile, flags, 0)

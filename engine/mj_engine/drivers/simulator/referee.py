@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mj_engine.compiling.bits import has, lowest, members, size
-from mj_engine.compiling.jit import Record, inner
+from mj_engine.compiling.bits import has, lowest, members, only_if, size
+from mj_engine.compiling.jit import Record, as_int, inner
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
 from mj_engine.drivers.simulator.walls import (
     FIRST_DRAW,
@@ -20,19 +20,20 @@ from mj_engine.drivers.simulator.walls import (
 )
 from mj_engine.hand.tiles import TILES, dora_of
 from mj_engine.rules.apply import apply
-from mj_engine.rules.decisions import Choice
-from mj_engine.rules.endings import final_score, forced_ending, game_ends, next_round
-from mj_engine.rules.events import EVENT, HAND_SIZE, SEATS, Ending, EventType
-from mj_engine.rules.legal import is_decision, legal
-from mj_engine.rules.results import RESULT
+from mj_engine.rules.decisions import DISCARDING, Choice
+from mj_engine.rules.endings import forced_ending, next_round, write_standings
+from mj_engine.rules.events import EVENT, HAND_SIZE, ROUND_ENDS, SEATS, Ending, EventType
+from mj_engine.rules.legal import CHI_CHOICES, is_decision, legal
+from mj_engine.rules.results import NOBODY, RESULT
 from mj_engine.rules.table import (
     LIVE_DRAWS,
-    NEVER,
     TABLE,
     Move,
     Phase,
+    indicators_at_replacement,
+    is_after_kan,
+    is_round_over,
     next_to_draw,
-    rank_of,
     seat_after,
 )
 
@@ -72,31 +73,35 @@ def deal(match: Match) -> None:
     """Begin the next round from `match.wall`."""
     table = match.table
     match.event_count = match.result_count = 0
-    _make(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
-    _make(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
-    _make(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
+    _emit(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
+    _emit(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
+    _emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
     for seat in range(SEATS):
-        _make(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
+        _emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
     for place in range(FIRST_DRAW):
-        _make(match, Move(EventType.DEAL.value, place // HAND_SIZE, match.wall[place] + 0, 0, 0))
+        _emit(
+            match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0)
+        )
     _name_indicators(match, 1)
 
 
 @inner
 def resolve(match: Match) -> None:
     """Carry out the strongest of the deciders' answers: ron, then pon or kan, then chi."""
-    winners, mover, strongest = 0, 0, -1
+    winners, mover = 0, NOBODY
     for seat in members(match.deciders):
         choice = match.answers[seat, 0]
-        winners |= (choice == Choice.WIN) << seat
-        if strongest < choice < Choice.PASS:  # the enum lists them from weak to strong
-            mover, strongest = seat, choice
+        if choice == Choice.WIN:
+            winners |= 1 << seat
+        elif choice != Choice.PASS and (mover == NOBODY or not has(CHI_CHOICES, choice)):
+            mover = seat
     if winners:
         _declare_wins(match, winners)
-    elif strongest < 0:
-        _go_on(match)
+    elif mover == NOBODY:
+        _draw_or_end(match)
     else:
-        _play(match, mover, strongest, match.answers[mover, 1], match.answers[mover, 2])
+        answer = match.answers[mover]
+        _play(match, mover, answer[0], answer[1], answer[2])
 
 
 @inner
@@ -104,29 +109,30 @@ def play_on(match: Match) -> None:
     """Make every forced move, until some seat must decide or the round is over."""
     table = match.table
     match.deciders = 0
-    while not table.round.ending:
+    while not is_round_over(table):
         for seat in range(SEATS):
             moves = legal(table, seat)
             kept = match.legal[seat]
             kept[0], kept[1], kept[2], kept[3] = moves
-            match.deciders |= is_decision(moves) << seat
+            match.deciders |= only_if(is_decision(moves), seat)
         if match.deciders:
             return
         if table.round.phase == Phase.TURN:
             only_kind = lowest(match.legal[table.round.actor, 1])
             _play(match, table.round.actor, Choice.DISCARD.value, only_kind, USUAL)
         else:
-            _go_on(match)
-    _close_round(match)
+            _draw_or_end(match)
+    match.next_number, match.next_dealer, match.next_honba = next_round(table)
+    write_standings(table, match)
 
 
 @inner
-def _make(match: Match, move: Move) -> None:
+def _emit(match: Match, move: Move) -> None:
     apply(match.table, move)
     event = match.events[match.event_count]
     event.type, event.seat, event.tile, event.flags, event.value = move
     match.event_count += 1
-    if move.type == EventType.WIN or move.type == EventType.RYUUKYOKU:
+    if move.type in ROUND_ENDS:
         results: Any = match.results[match.result_count : match.result_count + 1]
         results[0] = match.table.result
         match.result_count += 1
@@ -134,58 +140,47 @@ def _make(match: Match, move: Move) -> None:
 
 @inner
 def _play(match: Match, seat: int, choice: int, tile: int, flags: int) -> None:
-    if choice <= Choice.RIICHI:
+    if choice in DISCARDING:
         _name_indicators(match, 1 + match.table.round.kans)
-    _make(match, concrete_move(match.table, seat, choice, tile, flags))
+    _emit(match, concrete_move(match.table, seat, choice, tile, flags))
 
 
 @inner
-def _go_on(match: Match) -> None:
+def _draw_or_end(match: Match) -> None:
     """Nobody claims the tile, if one is offered: the next draw, or the end of the round."""
     round = match.table.round
     ending = forced_ending(match.table)
     if ending != Ending.UNSTATED:
-        _make(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
+        _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
         return
     drawer = next_to_draw(match.table)
     place = FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
-    if round.phase == Phase.KAN_OFFERED or round.phase == Phase.KAN_MADE:
-        _name_indicators(match, 1 + round.kans - round.open_kan)
+    if is_after_kan(match.table):
+        _name_indicators(match, indicators_at_replacement(match.table))
         place = FIRST_REPLACEMENT + round.kans - 1
-    _make(match, Move(EventType.DRAW.value, drawer, match.wall[place] + 0, 0, 0))
+    _emit(match, Move(EventType.DRAW.value, drawer, as_int(match.wall[place]), 0, 0))
 
 
 @inner
 def _name_indicators(match: Match, count: int) -> None:
     for index in range(match.table.round.indicators_named, count):
-        tile = match.wall[FIRST_INDICATOR + index] + 0
-        _make(match, Move(EventType.DORA.value, 0, tile, 0, _DORA_OF[tile]))
+        tile = as_int(match.wall[FIRST_INDICATOR + index])
+        _emit(match, Move(EventType.DORA.value, 0, tile, 0, _DORA_OF[tile]))
 
 
 @inner
 def _declare_wins(match: Match, winners: int) -> None:
     round = match.table.round
     if size(winners) > MAX_WINNERS:
-        _make(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
+        _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
         return
     uras = 0
     for seat in members(winners):
         uras = round.indicators_shown if round.seats[seat].riichi else uras
     for index in range(uras):
-        tile = match.wall[FIRST_URA + index] + 0
-        _make(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
+        tile = as_int(match.wall[FIRST_URA + index])
+        _emit(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
     for steps in range(SEATS):
-        if has(winners, seat_after(round.actor, steps)):
-            _make(
-                match, Move(EventType.WIN.value, seat_after(round.actor, steps), 0, 0, round.actor)
-            )
-
-
-@inner
-def _close_round(match: Match) -> None:
-    table = match.table
-    match.next_number, match.next_dealer, match.next_honba = next_round(table)
-    match.finished = game_ends(table) != NEVER
-    for seat in range(SEATS):
-        match.scores[seat] = final_score(table, seat) if match.finished else table.scores[seat]
-        match.ranks[seat] = 1 + rank_of(table, seat)
+        seat = seat_after(round.actor, steps)
+        if has(winners, seat):
+            _emit(match, Move(EventType.WIN.value, seat, 0, 0, round.actor))

@@ -18,7 +18,7 @@ from mj_engine.drivers.simulator.walls import FIRST_DRAW, shuffled_walls, tile_s
 from mj_engine.features.rows import empty_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.tiles import TILE_NAMES, TILES, format_tiles
-from mj_engine.rules.decisions import CHOICES, Choice
+from mj_engine.rules.decisions import CHOICES, NAMING_A_TILE, Choice
 from mj_engine.rules.describe import concealed_tiles
 from mj_engine.rules.events import HAND_SIZE, SEATS
 from mj_engine.rules.game import Game, Rules
@@ -76,7 +76,7 @@ class Simulator:
 
         `flags` makes a row's move exact: 0, TSUMOGIRI or USES_RED, and a red five as the tile.
         """
-        answers = self._vetted(choices, tiles, flags)
+        answers = self._legal_answers(choices, tiles, flags)
         row_counts = np.empty(len(self._tables), np.int64)
         self._in_threads(
             lambda part, _: batch.advance(
@@ -109,7 +109,7 @@ class Simulator:
             tuple(match["scores"].tolist()) if match["finished"] else None,
         )
 
-    def _vetted(self, choices: ArrayLike, tiles: ArrayLike, flags: ArrayLike) -> Integers:
+    def _legal_answers(self, choices: ArrayLike, tiles: ArrayLike, flags: ArrayLike) -> Integers:
         answers = np.empty((3, len(self._actions)), np.int64)
         for index, (name, given) in enumerate(
             [("choices", choices), ("tiles", tiles), ("flags", flags)]
@@ -211,7 +211,7 @@ def _round_record(match: Any) -> tuple[bytes, bytes]:
 
 def _refusal(match: Any, action: Any, row: int, choice: int, tile: int, flags: int) -> str:
     words = Choice(choice).name.lower() if 0 <= choice < CHOICES else f"choice {choice}"
-    if choice in (Choice.DISCARD, Choice.RIICHI, Choice.KAN):
+    if choice in NAMING_A_TILE:
         words += f" {TILE_NAMES[tile]}" if 0 <= tile < TILES else f" tile {tile}"
     words += "" if flags == USUAL else f" with flags {flags}"
     legal = ", ".join(each.name.lower() for each in Choice if action["legal_choices"] >> each & 1)
