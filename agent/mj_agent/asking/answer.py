@@ -11,7 +11,7 @@ from mj_agent.asking.filling import USUAL_TURN, fill
 from mj_agent.asking.question import Question, read_question
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
-from mj_agent.model.policy import softmax
+from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
 from mj_agent.networks.settings import Head
 from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice
@@ -43,7 +43,7 @@ class Candidate:
     waits: list[Wait]
     furiten: bool
     riichi: float | None
-    """The chance of declaring it with this discard; None if that is illegal or untrained."""
+    """The probability of declaring it with this discard; None if that is illegal or untrained."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,8 @@ def answer(question: Question, model: Model) -> Answer:
     rows, prospects = observe_positions(positions), prospects_of(positions[0])
     prediction = model.predict(rows.features, rows.actions)
     policy = prediction.discard_probabilities().mean(0, dtype=np.float64)
-    manner = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
-    declared = (manner[:, 1:] * softmax(prediction.tile_logits[:, 1])).mean(0)
+    riichi = (_riichi_probabilities(prediction).mean(0) / policy.clip(1e-30)).clip(max=1)
     can_riichi = FEATURES.unpack(rows.features, "can_riichi").max(0) > 0
-    riichi = np.where(can_riichi, declared / policy.clip(1e-30), np.nan)
     discards = [
         _candidate(
             known,
@@ -109,9 +107,7 @@ def answer(question: Question, model: Model) -> Answer:
             prospects[kind],
             policy[kind] / policy.sum(),
             bool(can_riichi[kind]),
-            min(float(riichi[kind]), 1)
-            if can_riichi[kind] and Head.RIICHI in model.heads
-            else None,
+            float(riichi[kind]) if can_riichi[kind] and Head.RIICHI in model.heads else None,
         )
         for kind in sorted(held, key=lambda kind: -policy[kind])
     ]
@@ -121,9 +117,15 @@ def answer(question: Question, model: Model) -> Answer:
         seat=-known.dealer % 4,
         round=known.number,
         turn=turn,
-        can_win=bool((rows.actions["legal_choices"] >> Choice.WIN & 1).any()),
+        can_win=bool((rows.actions["legal_choices"] & (1 << Choice.WIN)).any()),
         discards=discards,
     )
+
+
+def _riichi_probabilities(prediction: Prediction) -> Floats:
+    """`(rows, 34)`: of declaring riichi with each kind, given that some tile is discarded."""
+    _, riichi = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]]).T
+    return riichi[:, None] * softmax(prediction.tile_logits[:, TILE_CHOICES.index(Choice.RIICHI)])
 
 
 def _candidate(

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mj_agent.asking.question import Question
+from mj_agent.asking.question import Question, plays_earlier
 from mj_engine.drivers.position import Discard, Position
-from mj_engine.hand.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, dora_of
+from mj_engine.hand.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, SUITS, dora_of
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
 from mj_engine.rules.table import LIVE_DRAWS
 
@@ -19,7 +19,7 @@ SAMPLES = 28  # each of 14 tiles is the drawn one twice
 # Measured on Phoenix discards with no riichi on the table.
 USUAL_TURN = (10, 8, 5, 3, 2, 1, 1)
 """The median, by shanten."""
-_TSUMOGIRI = (0.15, 0.35, 0.46, 0.53, 0.56)  # for each three turns
+_TSUMOGIRI_RATES = (0.15, 0.35, 0.46, 0.53, 0.56)  # for each three turns
 _DISCARD_RATES = np.array(  # for each three turns: of an honour, a 1 or 9, 2 or 8, 3 or 7, the rest
     [
         [7.3, 5.1, 1.7, 0.6, 0.5],
@@ -31,10 +31,11 @@ _DISCARD_RATES = np.array(  # for each three turns: of an honour, a 1 or 9, 2 or
 )
 
 _KIND = np.arange(KINDS)
-_SORT = np.where(_KIND >= EAST, 0, np.minimum(1 + np.minimum(_KIND % RANKS, 8 - _KIND % RANKS), 4))
+_COLUMN = np.array([1, 2, 3, 4, 4, 4, 3, 2, 1] * SUITS + [0] * (KINDS - EAST))  # of those rates
 _SAME_SUIT = (_KIND[:, None] // RANKS == _KIND // RANKS) & (_KIND < EAST)
-_CONNECTS = (_KIND[:, None] == _KIND) | _SAME_SUIT & (abs(_KIND[:, None] - _KIND) <= 2)
-_RARELY = 0.02  # a player has discarded a tile that connects with the hand
+_CONNECTS = (_KIND[:, None] == _KIND) | (_SAME_SUIT & (abs(_KIND[:, None] - _KIND) <= 2))
+_CONNECTING_WEIGHT = 0.02  # the asker will rarely have discarded a tile that connects with the hand
+_DORA_WEIGHT = 0.3
 
 
 def fill(
@@ -59,26 +60,26 @@ def fill(
 def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[list[Discard]]:
     known = question.known
     unseen = COPIES - np.bincount(KIND_OF[known.tiles()], minlength=KINDS)
-    wanted = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _RARELY, 1)
-    dora = np.isin(_KIND, [dora_of(tile) for tile in known.indicators])
+    own_weights = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _CONNECTING_WEIGHT, 1)
+    is_dora = np.isin(_KIND, [dora_of(tile) for tile in known.indicators])
+    dora_weights = np.where(is_dora, _DORA_WEIGHT, 1)
     rivers = []
     for place, given in enumerate(known.rivers):
-        is_earlier = place >= known.dealer > 0  # it has had this turn already
-        length = max(turn - 1 + is_earlier, place in question.riichi)
+        length = turn if plays_earlier(place, -known.dealer % SEATS) else turn - 1
+        if place in question.riichi:
+            length = max(length, 1)
         river: list[Discard] = []
         for index in range(len(given) if place in question.rivers_given else length):
-            stage = min(index // 3, len(_TSUMOGIRI) - 1)
-            flags = TSUMOGIRI * (random.random() < _TSUMOGIRI[stage])
+            stage = min(index // 3, len(_TSUMOGIRI_RATES) - 1)
+            flags = TSUMOGIRI if random.random() < _TSUMOGIRI_RATES[stage] else 0
             if place in question.rivers_given:
                 river.append(Discard(given[index].tile, given[index].flags | flags))
             elif unseen.any():
-                odds = (
-                    unseen
-                    * _DISCARD_RATES[stage, _SORT]
-                    * np.where(dora, 0.3, 1)
-                    * (1 if place else wanted)
-                )
-                kind = int(np.searchsorted(odds.cumsum(), random.random() * odds.sum(), "right"))
+                weights = unseen * _DISCARD_RATES[stage, _COLUMN] * dora_weights
+                if place == 0:
+                    weights *= own_weights
+                point = random.random() * weights.sum()
+                kind = int(np.searchsorted(weights.cumsum(), point, "right"))
                 unseen[kind] -= 1
                 river.append(Discard(kind, flags))
         rivers.append(_declared(river) if place in question.riichi else river)
@@ -89,9 +90,6 @@ def _declared(river: list[Discard]) -> list[Discard]:
     """With riichi on the last tile, unless another has it. All that follow it are tsumogiri."""
     marked = (index for index, discard in enumerate(river) if discard.flags & DECLARES_RIICHI)
     at = next(marked, len(river) - 1)
-    return [
-        discard
-        if index < at
-        else Discard(discard.tile, TSUMOGIRI if index > at else DECLARES_RIICHI)
-        for index, discard in enumerate(river)
-    ]
+    declaring = [Discard(discard.tile, DECLARES_RIICHI) for discard in river[at : at + 1]]
+    later = [Discard(discard.tile, TSUMOGIRI) for discard in river[at + 1 :]]
+    return river[:at] + declaring + later

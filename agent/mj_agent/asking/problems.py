@@ -74,7 +74,8 @@ def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
             given = answer(problem.question, model)
             policy = {discard.tile: discard.probability for discard in given.discards}
             best, *_ = ranked = list(policy)
-            in_top_three += not set(ranked[:3]).isdisjoint(problem.answers)
+            if any(tile in problem.answers for tile in ranked[:3]):
+                in_top_three += 1
             if best not in problem.answers:
                 misses.append(
                     {

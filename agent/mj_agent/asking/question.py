@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.hand.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS
+from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, SEATS
 from mj_engine.rules.game import MAX_SCORE, RIICHI_STICK, STARTING_SCORE
 from mj_engine.rules.table import LIVE_DRAWS
 
@@ -57,8 +57,10 @@ def read_question(
     if any(not meld.closed for place in declared for meld in seat_melds[place]):
         raise ValueError("a seat with an open meld cannot be in riichi")
     if turn is None and given:
-        # Seats that play before the asker have had this turn already.
-        turns = {place: len(river) + (wind + place < SEATS) for place, river in given.items()}
+        turns = {
+            place: len(river) if plays_earlier(place, wind) else len(river) + 1
+            for place, river in given.items()
+        }
         turn = turns.get(0) or max(1, *turns.values())
     if turn is not None and not 1 <= turn <= MAX_RIVER:
         raise ValueError(f"the turn must be from 1 to {MAX_RIVER}, not {turn}")
@@ -78,6 +80,11 @@ def read_question(
     )
     known.check()
     return Question(known, frozenset(given), frozenset(declared), turn, drawn is not None)
+
+
+def plays_earlier(place: int, own_wind: int) -> bool:
+    """Whether the seat at `place`, counted from the asker, has had this turn already."""
+    return (own_wind + place) % SEATS < own_wind
 
 
 def _place(name: str, own_wind: int) -> int:
@@ -116,7 +123,7 @@ def _drawn_last(tiles: list[int], drawn: str | None, melds: int) -> list[int]:
         return tiles
     if len(named := read_tiles(drawn)) != 1:
         raise ValueError(f"the drawn tile is one tile, not {drawn!r}")
-    if len(tiles) + 3 * melds > 13:
+    if len(tiles) + 3 * melds > HAND_SIZE:
         if named[0] not in tiles:
             raise ValueError(
                 f"the hand is full, and does not hold the drawn {TILE_NAMES[named[0]]}"
@@ -135,7 +142,8 @@ def _indicators(dora: str | None, indicator: str | None) -> list[int]:
 
 def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int]) -> list[int]:
     if by_wind is None:
-        return [STARTING_SCORE - RIICHI_STICK * (place in riichi) for place in range(SEATS)]
+        after_deposit = STARTING_SCORE - RIICHI_STICK
+        return [after_deposit if place in riichi else STARTING_SCORE for place in range(SEATS)]
     if len(by_wind) != SEATS or not all(0 <= score <= MAX_SCORE for score in by_wind):
         raise ValueError("scores are four numbers of points, east's first, none below 0")
     return [by_wind[(wind + place) % SEATS] for place in range(SEATS)]

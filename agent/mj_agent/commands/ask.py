@@ -13,7 +13,9 @@ from mj_common.errors import UsageError
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Candidate, Wait
 
-Tiles = Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="TILE")]
+Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
+Tiles = Annotated[Repeated, tyro.conf.arg(metavar="TILE")]
+SeatTiles = Annotated[Repeated, tyro.conf.arg(metavar="[SEAT:]TILES")]
 Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
 _BAR = 12
 
@@ -43,17 +45,11 @@ class AskOptions(cli.Options):
     """Of east, south, west and north."""
     honba: int = 0
     """Repeat counters."""
-    meld: Annotated[
-        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="[SEAT:]TILES")
-    ] = ()
+    meld: SeatTiles = ()
     """A meld, by default your own. A closed kan stands in brackets: [1111z]."""
-    river: Annotated[
-        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="[SEAT:]TILES")
-    ] = ()
+    river: SeatTiles = ()
     """Discards in order, without the called ones. A star follows a riichi: right:1z9m4p*2s."""
-    riichi: Annotated[
-        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="SEAT")
-    ] = ()
+    riichi: Annotated[Repeated, tyro.conf.arg(metavar="SEAT")] = ()
     """A seat that is in riichi."""
 
     def facts(self) -> dict[str, Any]:
@@ -122,7 +118,8 @@ def _print(answer: "Answer") -> None:
         )
     for discard in answer.discards:
         if discard.waits:
-            cli.say(f"\nAfter {discard.tile}{', furiten' * discard.furiten}{_advice(discard)}")
+            furiten = ", furiten" if discard.furiten else ""
+            cli.say(f"\nAfter {discard.tile}{furiten}{_advice(discard)}")
             cli.say("\n".join(map(_wait_line, discard.waits)))
 
 
@@ -140,11 +137,11 @@ def _advice(discard: "Candidate") -> str:
 
 
 def _wait_line(wait: "Wait") -> str:
-    quiet = f"{wait.points:,} ({wait.han} han)" if wait.han else "no yaku"
+    dama = f"{wait.points:,} ({wait.han} han)" if wait.han else "no yaku"
     riichi = (
         f", with riichi {wait.riichi_points:,} ({wait.riichi_han} han)" if wait.riichi_han else ""
     )
-    return f"  {wait.tile}, {wait.left} left: ron {quiet}{riichi}"
+    return f"  {wait.tile}, {wait.left} left: ron {dama}{riichi}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

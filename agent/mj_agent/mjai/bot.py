@@ -61,7 +61,7 @@ class Bot:
         seed: int,
         log: Callable[[str], None],
     ) -> None:
-        self._player, self._usual_seat, self._usual_rules = player, seat, rules
+        self._player, self._default_seat, self._default_rules = player, seat, rules
         self._seat = seat
         self._clock, self._seed, self._log = clock, seed, log
         self._game = -1
@@ -86,7 +86,8 @@ class Bot:
                     if message is messages[-1]:
                         return fallback
             else:
-                due = due if message["type"] in _NEEDS_NO_ANSWER else message
+                if message["type"] not in _NEEDS_NO_ANSWER:
+                    due = message
         if due is None or due.get("can_act") is False:
             return None
         reply = self._answer(due, asked_at)
@@ -128,8 +129,8 @@ class Bot:
         seat = message.get("id")  # in some logs it is the game's, as text
         if type(seat) is int and not 0 <= seat < SEATS:
             raise ValueError(f"there is no seat {seat}")
-        self._seat = seat if type(seat) is int else self._usual_seat
-        self._rules = replace(self._usual_rules, **stated_rules(message))
+        self._seat = seat if type(seat) is int else self._default_seat
+        self._rules = replace(self._default_rules, **stated_rules(message))
         self._translator, self._spectator = Translator(), None
         self._game, self._round, self._serial = self._game + 1, -1, 0
         self._clock.reset()
@@ -160,18 +161,14 @@ class Bot:
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         rows.actions["round"] = self._round  # a spectator follows one round, and cannot count them
         choice, tile, policy, symmetries = self._decide(self._playing, rows, asked_at)
-        facts: Reply = {
-            "symmetries": symmetries,
-            "eval_time_ns": int(1e9 * (time.monotonic() - asked_at)),
-        }
-        facts |= {"variant": self._variant} if self._variant else {}
+        elapsed = time.monotonic() - asked_at
+        facts: Reply = {"symmetries": symmetries, "eval_time_ns": int(1e9 * elapsed)}
+        if self._variant:
+            facts["variant"] = self._variant
         if choice == Choice.RIICHI:
-            total = sum(probability for move, probability in policy.items() if move[0] == choice)
-            tiles = {
-                (Choice.DISCARD, t): p / max(total, 1e-30)
-                for (c, t), p in policy.items()
-                if c == choice
-            }
+            by_kind = {kind: policy[each, kind] for each, kind in policy if each == Choice.RIICHI}
+            total = max(sum(by_kind.values()), 1e-30)
+            tiles = {(Choice.DISCARD, kind): share / total for kind, share in by_kind.items()}
             self._riichi_tile, self._riichi_meta = tile, meta_of(tiles, rows.features[0]) | facts
         return self._reply(choice, tile) | {"meta": meta_of(policy, rows.features[0]) | facts}
 
@@ -184,15 +181,14 @@ class Bot:
             choice, tile, _ = (int(column[0]) for column in player.decide(questions))
             return Choice(choice), tile, {(Choice(choice), tile): 1}, 1
         start = time.monotonic()
-        has_time = _SAFETY_FACTOR * self._averaging_seconds.get(player, 0) < self._clock.left(
-            asked_at
-        )
+        expected = self._averaging_seconds.get(player, 0)
+        has_time = _SAFETY_FACTOR * expected < self._clock.left(asked_at)
         symmetries = player.symmetries if has_time else 1
         prediction = player.judge(questions, symmetries)
         if has_time:
             self._averaging_seconds[player] = time.monotonic() - start
         else:  # so that one slow moment does not rule averaging out for good
-            self._averaging_seconds[player] = 0.95 * self._averaging_seconds.get(player, 0)
+            self._averaging_seconds[player] = 0.95 * expected
         choice, tile, _ = (int(column[0]) for column in player.choose(questions, prediction))
         policy = prediction.move_probabilities(0)
         if not any(known == choice for known, _ in policy):  # `rule` made the choice

@@ -20,5 +20,7 @@ def _any_member(sets: Integers, draws: NDArray[np.float32]) -> Integers:
     """The member that lies this share of the way through each set."""
     skipped = (draws.astype(np.float64) * np.bitwise_count(sets)).astype(np.int64)
     for count in range(skipped.max(initial=0)):
-        sets = sets & sets - (count < skipped)  # drops the lowest
-    return np.bitwise_count((sets & -sets) - 1).astype(np.int64)
+        without_lowest = sets & (sets - 1)
+        sets = np.where(count < skipped, without_lowest, sets)
+    below_lowest = (sets & -sets) - 1
+    return np.bitwise_count(below_lowest).astype(np.int64)

@@ -14,7 +14,8 @@ from mj_datasets.inspecting.public_table import public_table
 from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
 from mj_engine.drivers.replay import Replay
 from mj_engine.hand.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING
+from mj_engine.rules.events import MELDS, SEATS
 
 Move = tuple[Choice, int]
 
@@ -31,8 +32,8 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
     names = [player.name for player in game.players]
     decisions = []
     for row, at in enumerate(played.event_index[rows].tolist()):
-        if verdict := _verdict(prediction, row, actions[row], features[row]):
-            for move in verdict["moves"]:
+        if comparison := _comparison(prediction, row, actions[row], features[row]):
+            for move in comparison["moves"]:
                 if risks is not None and move["choice"] in ("discard", "riichi"):
                     move["risk"] = round(float(risks[row, TILE_NAMES.index(move["tile"])]), 4)
             decisions.append(
@@ -42,8 +43,8 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
                     "table": asdict(public_table(game.events[:at], [""] * SEATS)),
                     "tenpai": _rounded(prediction.tenpai, row),
                     "placements": _rounded(prediction.placements, (row, 0)),
-                    **_sight(game.events[:at], features[row], hidden[row]),
-                    **verdict,
+                    **_tiles_in_play(game.events[:at], features[row], hidden[row]),
+                    **comparison,
                 }
             )
     return {
@@ -56,10 +57,10 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
     }
 
 
-def _verdict(
+def _comparison(
     prediction: Prediction, row: int, action: np.void, features: NDArray[np.uint8]
 ) -> dict[str, Any] | None:
-    """None where the model was not trained on what was at stake."""
+    """The move that was made beside the policy, or None if no trained head speaks of it."""
     policy = prediction.move_probabilities(row)
     made = Choice(action["choice"]), int(action["tile"])
     if made not in policy and made[0] == Choice.RIICHI:
@@ -69,20 +70,20 @@ def _verdict(
     choice = best_choices(prediction.choice_logits[row : row + 1])[0]
     best = next(move for move in policy if move[0] == choice)  # what it would play
     order = [best, *(move for move in policy if move != best)]
-    look = {name: FEATURES.unpack(features, name) for name in FEATURES.names}
+    values = {name: FEATURES.unpack(features, name) for name in FEATURES.names}
     # It takes the likeliest sort of move first, so the best single move may be of another sort.
     sort_of = {move: move[0].name.partition("_")[0] for move in policy}
     pooled = sum(policy[move] for move in policy if sort_of[move] == sort_of[best])
     is_outdone = policy[made] > policy[best]
     return {
         "pooled": round(pooled, 4) if is_outdone else None,
-        "moves": [_move(move, policy[move], look) for move in order],
+        "moves": [_move(move, policy[move], values) for move in order],
         "played": order.index(made),
         "gap": round((pooled if is_outdone else policy[best]) - policy[made], 4),
     }
 
 
-def _move(move: Move, probability: float, look: Mapping[str, Any]) -> dict[str, Any]:
+def _move(move: Move, probability: float, values: Mapping[str, Any]) -> dict[str, Any]:
     choice, kind = move
     name = choice.name.lower()
     facts = {
@@ -90,30 +91,26 @@ def _move(move: Move, probability: float, look: Mapping[str, Any]) -> dict[str, 
         "tile": None if kind == NO_TILE else TILE_NAMES[kind],
         "chance": round(probability, 4),
     }
-    if choice <= Choice.RIICHI:
-        shanten, acceptance = (
-            look["shanten"] + 1 - look["keeps_shanten"][kind],
-            look["acceptance"][kind],
-        )
-    elif choice <= Choice.KAN:
-        shanten, acceptance = look[f"{name}_shanten"] - 1, look[f"{name}_acceptance"]
+    if choice in DISCARDING:
+        shanten = values["shanten"] if values["keeps_shanten"][kind] else values["shanten"] + 1
+        acceptance = values["acceptance"][kind]
+    elif choice in CHOICE_OF_MELD.values():
+        shanten, acceptance = values[f"{name}_shanten"] - 1, values[f"{name}_acceptance"]
     elif choice == Choice.PASS:
-        shanten, acceptance = look["shanten"], look["best_acceptance"]
+        shanten, acceptance = values["shanten"], values["best_acceptance"]
     else:
         return facts
     return facts | {"shanten": int(shanten), "acceptance": int(acceptance)}
 
 
-def _sight(
+def _tiles_in_play(
     events: NDArray[np.void], features: NDArray[np.uint8], hidden: NDArray[np.uint8]
 ) -> dict[str, Any]:
     """The hands from the seat onwards, and the tile that the decision is about."""
     counts = [FEATURES.unpack(features, "hand"), *HIDDEN.unpack(hidden, "opponent_hand")]
     reds = [FEATURES.unpack(features, "red_five"), *HIDDEN.unpack(hidden, "opponent_red_five")]
     round = events[np.flatnonzero(events["type"] == EventType.ROUND.value)[-1] :]
-    moves = round[
-        (round["type"] >= EventType.DRAW.value) & (round["type"] <= EventType.CLOSED_KAN.value)
-    ]
+    moves = round[np.isin(round["type"], [EventType.DRAW, EventType.DISCARD, *MELDS])]
     shown = int(FEATURES.unpack(features, "dora").sum())
     last_tile = TILE_NAMES[moves["tile"][-1]]
     return {

@@ -18,10 +18,10 @@ from mj_datasets.store.logs import FORMATS, Log, LogStore
 from mj_engine import Game
 from mj_etl.importing import Rejection, find_logs
 
-MOST_GAMES = 100
+MAX_GAMES = 100
 """More is likelier a whole collection, named by mistake, than a wish for so many pages."""
 
-_MOST_FILES = 10_000
+_MAX_FILES = 10_000
 
 
 def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[Log | MjError]:
@@ -60,9 +60,9 @@ def find_seat(game: Game, seat: str | None, source: str) -> int:
 
 
 def _check_count(games: int) -> None:
-    if games > MOST_GAMES:
+    if games > MAX_GAMES:
         raise MjError(
-            f"That is more than {MOST_GAMES} games. Name fewer, or mj-import them and name ids."
+            f"That is more than {MAX_GAMES} games. Name fewer, or mj-import them and name ids."
         )
 
 
@@ -90,7 +90,7 @@ def _in_files(name: str) -> Sequence[Log | MjError]:
         return [MjError(f"{name} is neither a file nor a Tenhou log's id or viewer URL.")]
     logs: list[Log] = []
     rejections: list[Rejection] = []
-    for found in islice(find_logs([Path(name)]), _MOST_FILES):
+    for found in islice(find_logs([Path(name)]), _MAX_FILES):
         if isinstance(found, Log):
             logs.append(found)
             _check_count(len(logs))

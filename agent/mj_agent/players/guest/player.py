@@ -13,7 +13,7 @@ from mj_agent.players.guest.process import Process
 from mj_agent.players.guest.replies import action_of
 from mj_agent.players.player import Moves, Player, Questions
 from mj_common.errors import MjError, UsageError
-from mj_engine import Choice, Game
+from mj_engine import Game
 from mj_etl.formats.errors import MALFORMED
 from mj_etl.formats.mjai.writer import write_mjai
 
@@ -49,7 +49,7 @@ class Guest(Player):
             yield
         finally:
             while self._seats:
-                self._seats.popitem()[1].process.stop(patience=0)
+                self._seats.popitem()[1].process.stop(timeout=0)
 
     def decide(self, questions: Questions) -> Moves:
         if self._game_at is None:
@@ -61,10 +61,7 @@ class Guest(Player):
             seat = self._seat(table, int(action["seat"]))
             try:
                 replies = [seat.ask(self._game_at(table))]
-                if (
-                    replies[0].get("type") == "reach"
-                    and action["legal_choices"] >> Choice.RIICHI & 1
-                ):
+                if replies[0].get("type") == "reach" and action["legal_riichis"]:
                     replies.append(seat.confirm_riichi())
                 answers.append(action_of(replies, features, seat.seat))
             except MjError as error:
@@ -84,8 +81,10 @@ class Guest(Player):
     def _seat(self, table: int, seat: int) -> "_Seat":
         if (table, seat) not in self._seats:
             words = [word.replace("{seat}", str(seat)) for word in self._words]
+            if words == self._words:
+                words.append(str(seat))
             try:
-                process = Process(words + [str(seat)] * (words == self._words), self._timeout)
+                process = Process(words, self._timeout)
             except OSError as error:
                 raise MjError(f"{self} cannot be started: {error.strerror}.") from error
             self._seats[table, seat] = _Seat(process, seat, self._convention)
@@ -98,20 +97,20 @@ class _Seat:
         self._sent = 0
 
     def ask(self, game: Game) -> Message:
-        return self._exchange(self._news(game, finished=False))
+        return self._exchange(self._unsent(game, finished=False))
 
     def confirm_riichi(self) -> Message:
         self._sent += 1  # the log's next line is this one
         return self._exchange([{"type": "reach", "actor": self.seat}])
 
     def finish(self, game: Game) -> None:
-        self.process.send(self._lines(self._news(game, finished=True)))
-        self.process.stop(patience=2)
+        self.process.send(self._lines(self._unsent(game, finished=True)))
+        self.process.stop(timeout=2)
 
-    def _news(self, game: Game, finished: bool) -> list[Message]:
+    def _unsent(self, game: Game, finished: bool) -> list[Message]:
         lines = write_mjai(game, game.claims, finished).splitlines()
-        news, self._sent = lines[self._sent :], len(lines)
-        return [as_seen(json.loads(line), self.seat) for line in news]
+        unsent, self._sent = lines[self._sent :], len(lines)
+        return [as_seen(json.loads(line), self.seat) for line in unsent]
 
     def _lines(self, messages: list[Message]) -> list[Any]:
         """Arrays end where mjai.app ends them. Forced moves are made for the guest."""
@@ -128,9 +127,10 @@ class _Seat:
     def _exchange(self, messages: list[Message]) -> Message:
         lines = self._lines(messages)
         self.process.send(lines)
-        return [
-            self.process.receive() for _ in (lines[-1:] if self._convention == "lines" else lines)
-        ][-1]
+        if self._convention != "lines":
+            for _ in lines[:-1]:  # each is answered, but only the last asks for a move
+                self.process.receive()
+        return self.process.receive()
 
 
 def as_seen(message: Message, seat: int) -> Message:

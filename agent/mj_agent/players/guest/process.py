@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, Queue
@@ -27,9 +26,9 @@ class Process:
         )
         self._timeout = timeout
         self.last_line = ""
-        self._outbox: Queue[bytes] = Queue()
-        self._inbox: Queue[bytes] = Queue(_UNREAD_LINES)
-        self._complaints: deque[bytes] = deque(maxlen=1)
+        self._to_child: Queue[bytes] = Queue()
+        self._from_child: Queue[bytes] = Queue(_UNREAD_LINES)
+        self._last_error = b""
         # Threads, so that a child which neither reads nor writes cannot block the arena.
         self._threads = [
             Thread(target=task, args=[stream], daemon=True)
@@ -43,31 +42,30 @@ class Process:
             thread.start()
 
     def send(self, values: Sequence[Any]) -> None:
-        self._outbox.put("".join(json.dumps(value) + "\n" for value in values).encode())
+        self._to_child.put("".join(json.dumps(value) + "\n" for value in values).encode())
 
     def receive(self) -> dict[str, Any]:
         try:
-            line = self._inbox.get(timeout=self._timeout)
+            line = self._from_child.get(timeout=self._timeout)
         except Empty:
             raise MjError(f"did not answer within {self._timeout:g} seconds") from None
         if not line:
-            self.stop(patience=2)
+            self.stop(timeout=2)
             self._threads[-1].join(1)
-            said = b"".join(self._complaints).decode(errors="replace").strip()
-            raise MjError(
-                f"exited with code {self._child.returncode}" + f" ({said:.200})" * bool(said)
-            )
+            said = self._last_error.decode(errors="replace").strip()
+            cause = f" ({said:.200})" if said else ""
+            raise MjError(f"exited with code {self._child.returncode}{cause}")
         self.last_line = line.decode(errors="replace").strip()
         with suppress(ValueError, RecursionError):
             if isinstance(reply := json.loads(line), dict):
                 return reply
         raise MjError(f"wrote a line that is no JSON object ({self.last_line:.200})")
 
-    def stop(self, patience: float) -> None:
-        """Close its input, and kill it and its children once it ends or `patience` has passed."""
-        self._outbox.put(b"")
+    def stop(self, timeout: float) -> None:
+        """Close its input, and kill it and its children once it ends or `timeout` has passed."""
+        self._to_child.put(b"")
         with suppress(subprocess.TimeoutExpired):
-            self._child.wait(patience)
+            self._child.wait(timeout)
         if hasattr(os, "killpg"):
             with suppress(OSError):
                 os.killpg(self._child.pid, signal.SIGKILL)
@@ -76,7 +74,7 @@ class Process:
 
     def _write(self, stream: IO[bytes]) -> None:
         with suppress(OSError), stream:
-            while data := self._outbox.get():
+            while data := self._to_child.get():
                 stream.write(data)
                 stream.flush()
 
@@ -84,10 +82,11 @@ class Process:
         with stream:
             while line := stream.readline(MAX_LINE_BYTES):
                 if line.strip():
-                    self._inbox.put(line)
-        self._inbox.put(b"")
+                    self._from_child.put(line)
+        self._from_child.put(b"")
 
     def _read_errors(self, stream: IO[bytes]) -> None:
         with stream:
             while line := stream.readline(MAX_LINE_BYTES):
-                self._complaints.extend([line] if line.strip() else [])
+                if line.strip():
+                    self._last_error = line

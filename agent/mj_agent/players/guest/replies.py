@@ -20,6 +20,7 @@ _WITHOUT_TILES = {
     "ryukyoku": Choice.ABORT,
     "reach": Choice.RIICHI,
 }
+_FROM_HAND = 0  # the flags of a discard that is not tsumogiri
 
 Action = tuple[int, int, int]
 """A choice, a tile and flags, as `Simulator.step` takes them."""
@@ -30,7 +31,7 @@ def action_of(
 ) -> Action:
     """One reply, or `reach` and its discard. Raises one of MALFORMED; legality is not checked."""
     reply, declares = replies[-1], len(replies) > 1
-    _check_particulars(reply, features, seat)
+    _check_seats_and_tile(reply, features, seat)
     if reply["type"] == "dahai":
         tile = TILE_BY_NAME[reply["pai"]]
         flags = _discard_flags(tile, bool(reply.get("tsumogiri")), features)
@@ -47,7 +48,7 @@ def action_of(
     return CHOICE_OF_MELD[type], tile, flags & USES_RED
 
 
-def _check_particulars(reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int) -> None:
+def _check_seats_and_tile(reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int) -> None:
     """An action names no seat or offered tile, but a guest that has those wrong has lost track."""
     if reply["type"] == "none":
         return
@@ -67,12 +68,7 @@ def _discard_flags(tile: int, says_tsumogiri: bool, features: NDArray[np.uint8])
         FEATURES.unpack(features, name)[kind] for name in ("hand", "red_five", "drawn")
     )
     if tile == kind and held == red:
-        return 0  # the usual way would let the red five stand in for it
-    if (
-        not drawn
-        or FEATURES.unpack(features, "riichi")[0]
-        or tile >= FIRST_RED_FIVE
-        or held - red < 2
-    ):
-        return USUAL
-    return USUAL if says_tsumogiri else 0
+        return _FROM_HAND  # the usual way would let the red five stand in for it
+    in_riichi = FEATURES.unpack(features, "riichi")[0]
+    can_choose_copy = drawn and not in_riichi and tile < FIRST_RED_FIVE and held - red >= 2
+    return _FROM_HAND if can_choose_copy and not says_tsumogiri else USUAL

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players.player import Flags
-from mj_agent.players.rule.sight import IS_HONOUR, IS_ORPHAN, KIND, Sight
+from mj_agent.players.rule.observations import IS_HONOUR, IS_ORPHAN, KIND, NO_YAKU, Observations
 from mj_agent.players.rule.style import DANGER_COST, DORA_WORTH
 from mj_engine.hand.tiles import RANKS
 
@@ -27,39 +27,40 @@ _FROM_EDGE = np.minimum(KIND % RANKS, RANKS - 1 - KIND % RANKS).clip(max=2)
 _USEFULNESS = np.where(IS_HONOUR, 0, 0.25 + 0.25 * _FROM_EDGE).astype(np.float32)
 
 
-def discard_merits(sight: Sight) -> Merits:
+def discard_merits(obs: Observations) -> Merits:
     """Fewest shanten, then most acceptance; but a yaku comes first, and safety when folding."""
-    merits = _efficiency(sight)
-    if len(rows := np.flatnonzero(sight.scalar("calls"))):
-        merits[rows] += _YAKU * _towards_yaku(sight.only(rows))
-    if len(rows := np.flatnonzero(sight.scalar("riichi_count"))):
-        merits[rows] -= _risk(sight.only(rows))
+    merits = _efficiency(obs)
+    if len(rows := np.flatnonzero(obs.scalar("calls"))):
+        merits[rows] += np.where(_towards_yaku(obs.only(rows)), _YAKU, 0)
+    if len(rows := np.flatnonzero(obs.scalar("riichi_count"))):
+        merits[rows] -= _risk(obs.only(rows))
     return merits
 
 
-def _efficiency(sight: Sight) -> Merits:
-    hand = sight.plane("hand")
-    dora = sight.plane("dora") + (sight.plane("red_five") & (hand == 1))
-    could_pay = sight.honour_han * (sight.plane("unseen") + hand >= 3)
+def _efficiency(obs: Observations) -> Merits:
+    hand = obs.plane("hand")
+    dora = obs.plane("dora") + np.where(hand == 1, obs.plane("red_five"), 0)
+    triplet_han = np.where(obs.plane("unseen") + hand >= 3, obs.honour_han, 0)
     merits = -_USEFULNESS - np.float32(DORA_WORTH) * dora
-    merits -= could_pay * np.where(hand == 2, _VALUE_PAIR, _VALUE_TILE)
+    merits -= triplet_han * np.where(hand == 2, _VALUE_PAIR, _VALUE_TILE)
     for name, worth in _WORTH.items():
-        merits += np.float32(worth) * sight.plane(name)
+        merits += np.float32(worth) * obs.plane(name)
     return merits
 
 
-def _towards_yaku(sight: Sight) -> Flags:
+def _towards_yaku(obs: Observations) -> Flags:
     """For open hands: the discards that give tenpai with a yaku, or else bring a yaku nearer."""
-    ready = sight.plane("most_han") > 1
-    flush_is_nearer = sight.scalar("off_suit") < sight.scalar("held_orphans")
-    for_flush = sight.melds_are_flush & (flush_is_nearer | ~sight.melds_are_simple)
+    tenpai = obs.plane("most_han") > NO_YAKU
+    flush_is_nearer = obs.scalar("off_suit") < obs.scalar("held_orphans")
+    for_flush = obs.melds_are_flush & (flush_is_nearer | ~obs.melds_are_simple)
     strays = np.where(
-        for_flush[:, None], ~sight.flush_kinds, IS_ORPHAN & sight.melds_are_simple[:, None]
+        for_flush[:, None], ~obs.flush_kinds, IS_ORPHAN & obs.melds_are_simple[:, None]
     )
-    return ready | strays & ~(sight.has_value_triplet | ready.any(1))[:, None]
+    needs_yaku = ~obs.has_value_triplet & ~tenpai.any(1)
+    return tenpai | (strays & needs_yaku[:, None])
 
 
-def _risk(sight: Sight) -> Merits:
-    folds = sight.folds_at(sight.scalar("shanten"))
+def _risk(obs: Observations) -> Merits:
+    folds = obs.folds_at(obs.scalar("shanten"))
     cost = np.where(folds, _SAFETY, np.float32(DANGER_COST))
-    return np.multiply(cost[:, None], sight.plane("riichi_danger"), dtype=np.float32)
+    return np.multiply(cost[:, None], obs.plane("riichi_danger"), dtype=np.float32)

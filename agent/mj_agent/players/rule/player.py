@@ -4,10 +4,10 @@ import numpy as np
 
 from mj_agent.players import rng
 from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, members
-from mj_agent.players.rule.calls import CALLS, KEEPS, best_calls
+from mj_agent.players.rule.calls import CALLS, best_calls
 from mj_agent.players.rule.discards import discard_merits
-from mj_agent.players.rule.sight import Sight
-from mj_agent.players.rule.style import HOPEFUL_SHANTEN, QUIET_HAN
+from mj_agent.players.rule.observations import KEEPS, NO_YAKU, Observations
+from mj_agent.players.rule.style import DAMA_HAN, HOPEFUL_SHANTEN
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice
 
@@ -22,22 +22,22 @@ class RulePlayer(Player):
     def decide(self, questions: Questions) -> Moves:
         actions = questions.actions
         legal = members(actions["legal_choices"], CHOICES).T
-        sight = Sight(questions.features, np.arange(len(questions)))
+        obs = Observations(questions.features, np.arange(len(questions)))
         on_turn = legal[Choice.DISCARD]
         choices = np.where(on_turn, Choice.DISCARD.value, Choice.PASS.value)
         tiles = self.discards(questions)
 
         if len(rows := np.flatnonzero(legal[CALLS].any(0))):
-            choices[rows] = best_calls(sight.only(rows), legal[CALLS][:, rows])
+            choices[rows] = best_calls(obs.only(rows), legal[CALLS][:, rows])
         # Each of the rest overrules what stands above it.
-        keeps_tenpai = actions["legal_riichis"] >> tiles & 1 == 1
+        keeps_tenpai = (actions["legal_riichis"] >> tiles) & 1 == 1
         if len(rows := np.flatnonzero(legal[Choice.RIICHI] & keeps_tenpai)):
-            choices[rows[_wants_riichi(sight.only(rows), tiles[rows])]] = Choice.RIICHI
+            choices[rows[_wants_riichi(obs.only(rows), tiles[rows])]] = Choice.RIICHI
         if len(rows := np.flatnonzero(legal[Choice.KAN] & on_turn)):
-            rows = rows[_wants_kan(sight.only(rows), actions["legal_kans"][rows])]
+            rows = rows[_wants_kan(obs.only(rows), actions["legal_kans"][rows])]
             choices[rows] = Choice.KAN
             tiles[rows] = members(actions["legal_kans"][rows], KINDS).argmax(1)
-        choices[legal[Choice.ABORT] & (sight.scalar("shanten") > HOPEFUL_SHANTEN)] = Choice.ABORT
+        choices[legal[Choice.ABORT] & (obs.scalar("shanten") > HOPEFUL_SHANTEN)] = Choice.ABORT
         choices[legal[Choice.WIN]] = Choice.WIN
         return Moves.of(choices, tiles)
 
@@ -45,21 +45,21 @@ class RulePlayer(Player):
         """The kind that it would let go, in the rows where it is the seat's turn."""
         kind_sets, tiles = questions.actions["legal_discards"], np.zeros(len(questions), np.int64)
         if len(rows := np.flatnonzero(kind_sets)):
-            merits = discard_merits(Sight(questions.features, rows))
+            merits = discard_merits(Observations(questions.features, rows))
             if self._noise:
                 merits += self._noise * rng.normal(questions.keys()[rows], KINDS)
             tiles[rows] = np.where(members(kind_sets[rows], KINDS), merits, -np.inf).argmax(1)
         return tiles
 
 
-def _wants_riichi(sight: Sight, tiles: Integers) -> Flags:
+def _wants_riichi(obs: Observations, tiles: Integers) -> Flags:
     discarded = np.arange(len(tiles)), tiles
-    can_win = sight.plane("acceptance")[discarded] > 0
-    return can_win & (sight.plane("least_han")[discarded] <= QUIET_HAN)
+    can_win = obs.plane("acceptance")[discarded] > 0
+    return can_win & (obs.plane("least_han")[discarded] < NO_YAKU + DAMA_HAN)
 
 
-def _wants_kan(sight: Sight, kinds: Integers) -> Flags:
+def _wants_kan(obs: Observations, kinds: Integers) -> Flags:
     """A kan that costs no shanten, unless its dora could pay a riichi that it does not match."""
-    is_harmless = (sight.scalar("riichi_count") == 0) | (sight.scalar("riichi") > 0)
+    is_harmless = (obs.scalar("riichi_count") == 0) | (obs.scalar("riichi") > 0)
     # The look-ahead speaks of the best of several kans, and does not say which that is.
-    return is_harmless & (sight.scalar("kan_gain") >= KEEPS) & (np.bitwise_count(kinds) == 1)
+    return is_harmless & (obs.scalar("kan_gain") >= KEEPS) & (np.bitwise_count(kinds) == 1)

@@ -6,30 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players.player import Flags, Integers
-from mj_agent.players.rule.style import FOLD_SHANTEN, PUSH_DORA
+from mj_agent.players.rule.style import CHEAP_FOLD_SHANTEN, FOLD_SHANTEN, PUSH_DORA
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS
+from mj_engine.hand.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS, kinds_in
 
 Bytes = NDArray[np.uint8]
 
 KIND = np.arange(KINDS)
 IS_HONOUR = KIND >= EAST
-IS_ORPHAN = ORPHANS >> KIND & 1 == 1
+IS_ORPHAN = np.isin(KIND, kinds_in(ORPHANS))
 FLUSH_KINDS = (np.arange(SUITS)[:, None] == KIND // RANKS) | IS_HONOUR
 """`(3, 34)`: what a half flush in each suit may hold."""
+KEEPS, LOWERS = 2, 3
+"""What a `_gain` feature says of the shanten."""
+NO_YAKU = 1
+"""A `_han` feature is this plus the han of a win, or 0 out of tenpai."""
 
-_IS_DRAGON = (DRAGONS >> KIND & 1).astype(np.uint8)
+_DRAGON_HAN = np.where(np.isin(KIND, kinds_in(DRAGONS)), 1, 0).astype(np.uint8)
 
 
-class Sight:
-    """Some of a batch's rows. Only the bytes that are asked for are copied, which is the cost."""
+class Observations:
+    """Some of a batch's rows. Copying is slow, so only the bytes that are asked for are read."""
 
     def __init__(self, features: Bytes, rows: Integers) -> None:
         self._features, self._rows = features, rows
         self._strips: dict[int, Bytes] = {}
 
-    def only(self, rows: Integers) -> "Sight":
-        return Sight(self._features, self._rows[rows])
+    def only(self, rows: Integers) -> "Observations":
+        return Observations(self._features, self._rows[rows])
 
     def plane(self, name: str) -> Bytes:
         """`(rows, 34)`; the viewer's own, if each seat has one."""
@@ -44,7 +48,7 @@ class Sight:
     @cached_property
     def honour_han(self) -> Bytes:
         """What a triplet of each kind is worth."""
-        return self.plane("seat_wind") + self.plane("round_wind") + _IS_DRAGON
+        return self.plane("seat_wind") + self.plane("round_wind") + _DRAGON_HAN
 
     @cached_property
     def has_value_triplet(self) -> Flags:
@@ -65,9 +69,10 @@ class Sight:
 
     @cached_property
     def melds_are_flush(self) -> Flags:
-        return (self.plane("melds") * ~self.flush_kinds).max(1) == 0
+        return np.where(self.flush_kinds, 0, self.plane("melds")).max(1) == 0
 
     def folds_at(self, shanten: NDArray[np.integer]) -> Flags:
         """Whether a hand of this shanten gives up, because of a riichi."""
         is_cheap = self.scalar("held_dora") < PUSH_DORA
-        return (self.scalar("riichi_count") > 0) & (shanten + is_cheap >= FOLD_SHANTEN)
+        is_far = (shanten >= FOLD_SHANTEN) | (is_cheap & (shanten >= CHEAP_FOLD_SHANTEN))
+        return (self.scalar("riichi_count") > 0) & is_far
