@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from mj_engine.compiling.jit import inner
@@ -15,14 +16,10 @@ def size(_context: Any, _bits: Any) -> Any:
     return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
 
 
-@intrinsic
-def lowest(_context: Any, _bits: Any) -> Any:
+@inner
+def lowest(bits: int) -> int:
     """The lowest member of a set of bits that is not empty."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.int64), generate
+    return trailing_zeros(bits)
 
 
 @inner

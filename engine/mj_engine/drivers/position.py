@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -42,10 +42,6 @@ class Discard(NamedTuple):
     flags: int = 0
 
 
-def _for_each_seat() -> list[list]:
-    return [[] for _ in range(SEATS)]
-
-
 @dataclass(frozen=True)
 class Position:
     """Seat 0 is to discard. Rivers leave out the tiles that were called."""
@@ -53,8 +49,8 @@ class Position:
     hand: Sequence[int]
     """The drawn tile is the last."""
     indicators: Sequence[int] = ()
-    melds: Sequence[Sequence[Meld]] = field(default_factory=_for_each_seat)
-    rivers: Sequence[Sequence[Discard]] = field(default_factory=_for_each_seat)
+    melds: Sequence[Sequence[Meld]] = ((),) * SEATS
+    rivers: Sequence[Sequence[Discard]] = ((),) * SEATS
     dealer: int = 0
     number: int = 0
     """0 for East 1, 4 for South 1."""

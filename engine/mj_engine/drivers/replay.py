@@ -17,7 +17,7 @@ from mj_engine.rules.apply import apply, ending_of
 from mj_engine.rules.checks import Fault, choice_of, fault_of
 from mj_engine.rules.decisions import NAMING_A_TILE, OUTCOME, Choice, Decisions
 from mj_engine.rules.describe import describe_fault
-from mj_engine.rules.endings import write_standings
+from mj_engine.rules.endings import STANDINGS_FIELDS, write_standings
 from mj_engine.rules.events import (
     CONNECTIONS,
     EVENT,
@@ -36,15 +36,7 @@ from mj_engine.rules.table import Move, Phase, Table, is_round_over, move_of, ne
 
 _ALL_SEATS = (1 << SEATS) - 1
 _PROGRESS = np.dtype(
-    [
-        ("event", "i8"),
-        ("rows", "i8"),
-        ("results", "i8"),
-        ("finished", "?"),
-        ("scores", "i8", SEATS),
-        ("ranks", "i8", SEATS),
-    ],
-    align=True,
+    [("event", "i8"), ("rows", "i8"), ("results", "i8"), *STANDINGS_FIELDS], align=True
 )
 _NO_ROWS = empty_rows(0)
 _NO_DECISIONS = Decisions(*_NO_ROWS, np.empty(0, OUTCOME))

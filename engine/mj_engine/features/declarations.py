@@ -12,37 +12,22 @@ def _each(first: int, last: int) -> tuple[int, ...]:
     return tuple(range(first, last + 1))
 
 
-def _call_outlook(call: str, mirror: str | None = None) -> list[Feature]:
+_AND_DISCARD = "after {} and the best discard"
+_AFTER_CALL = [
+    ("shanten", f"1 + the shanten {_AND_DISCARD}; 0 if it is not legal", 7, _each(1, 4)),
+    ("gain", "What {} does to the shanten: 1 raises it, 2 keeps it, 3 lowers it", 3, _each(1, 3)),
+    ("acceptance", f"Unseen tiles accepted {_AND_DISCARD}", 63, (1, 5, 9, 17)),
+    ("han", "If {} gives tenpai: 1 + the han of the best ron; 1 means no yaku", 7, _each(1, 5)),
+]
+
+
+def _after_call(call: str, mirror: str | None = None) -> list[Feature]:
     words = call.replace("_", " ")
     return [
         Scalar(
-            f"{call}_shanten",
-            f"1 + the shanten after {words} and the best discard; 0 if it is not legal",
-            7,
-            bins=_each(1, 4),
-            mirror=mirror and f"{mirror}_shanten",
-        ),
-        Scalar(
-            f"{call}_gain",
-            f"What {words} does to the shanten: 1 raises it, 2 keeps it, 3 lowers it",
-            3,
-            bins=_each(1, 3),
-            mirror=mirror and f"{mirror}_gain",
-        ),
-        Scalar(
-            f"{call}_acceptance",
-            f"Unseen tiles accepted after {words} and the best discard",
-            63,
-            bins=(1, 5, 9, 17),
-            mirror=mirror and f"{mirror}_acceptance",
-        ),
-        Scalar(
-            f"{call}_han",
-            f"If {words} gives tenpai: 1 + the han of the best ron; 1 means no yaku",
-            7,
-            bins=_each(1, 5),
-            mirror=mirror and f"{mirror}_han",
-        ),
+            f"{call}_{name}", meaning.format(words), most, 1, bins, mirror and f"{mirror}_{name}"
+        )
+        for name, meaning, most, bins in _AFTER_CALL
     ]
 
 
@@ -199,11 +184,11 @@ _OWN_HAND: list[Feature] = [
     Scalar("best_han", "The highest wait_han, or 0", 7, bins=_each(1, 6)),
     Scalar("furiten", "A ron is barred"),
     Scalar("win_han", "If a win is legal, its han without ura dora", 13, bins=(1, 3, 5)),
-    *_call_outlook("chi_low", mirror="chi_high"),
-    *_call_outlook("chi_middle"),
-    *_call_outlook("chi_high", mirror="chi_low"),
-    *_call_outlook("pon"),
-    *_call_outlook("kan"),
+    *_after_call("chi_low", mirror="chi_high"),
+    *_after_call("chi_middle"),
+    *_after_call("chi_high", mirror="chi_low"),
+    *_after_call("pon"),
+    *_after_call("kan"),
 ]
 
 FEATURES = Layout(

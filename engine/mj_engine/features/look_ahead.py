@@ -3,10 +3,10 @@
 import numpy as np
 
 from mj_engine.compiling.bits import has, members, only_if
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.jit import inner, lookup
 from mj_engine.features.planes import mark
 from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
-from mj_engine.features.view import View, Workspace
+from mj_engine.features.view import View, Workspace, scalar_index
 from mj_engine.hand.hand import Hand, add_tile, change_count, kind_of, plainest, remove_tile
 from mj_engine.hand.shanten import (
     efficiency,
@@ -16,7 +16,7 @@ from mj_engine.hand.shanten import (
     shanten,
     spare_kinds,
 )
-from mj_engine.rules.decisions import Choice
+from mj_engine.rules.decisions import CHOICE_OF_MELD, Choice
 from mj_engine.rules.events import EventType
 from mj_engine.rules.legal import CALL_CHOICES, Legal, kuikae, meld_of_call
 from mj_engine.rules.melding import make_meld
@@ -27,6 +27,10 @@ Merit = tuple[int, int, int]  # minus the shanten, the acceptance and the best w
 _GOOD_WAIT = 5  # unseen winning tiles
 _FAR = 99
 _NEARNESS_BY_GAP = np.array([7, 6, 5, 4, 4, 3, 3, 2, 2, 2, 2, 1])
+_CALL_SHANTEN, _CALL_GAIN, _CALL_ACCEPTANCE, _CALL_HAN = (  # by choice: a place in `view.scalars`
+    lookup({call: scalar_index(f"{call.name.lower()}_{name}") for call in CHOICE_OF_MELD.values()})
+    for name in ("shanten", "gain", "acceptance", "han")
+)
 
 
 @inner
@@ -175,7 +179,10 @@ def _try_call(
             remove_tile(hand, tile)
             best = _better_merit(best, table, seat, hand, unseen, work.features)
             add_tile(hand, tile)
-    _see_call(work.features, choice, -best[0], best[1], best[2])
+    view, after = work.features, -best[0]
+    view.scalars[_CALL_SHANTEN[choice]] = 1 + after
+    view.scalars[_CALL_GAIN[choice]] = min(max(2 + view.shanten - after, 1), 3)
+    view.scalars[_CALL_ACCEPTANCE[choice]], view.scalars[_CALL_HAN[choice]] = best[1:]
 
 
 @inner
@@ -186,25 +193,3 @@ def _better_merit(
     han = _see_waits(table, seat, hand, after.accepted, False, view)[1] if not after.shanten else 0
     merit = -after.shanten, count_unseen(unseen, after.accepted), han
     return merit if merit > best else best
-
-
-@inner
-def _see_call(view: View, choice: int, after: int, acceptance: int, han: int) -> None:
-    values = 1 + after, min(max(2 + view.shanten - after, 1), 3), acceptance, han
-    if choice == Choice.CHI_LOW:
-        view.chi_low_shanten, view.chi_low_gain, view.chi_low_acceptance, view.chi_low_han = values
-    elif choice == Choice.CHI_MIDDLE:
-        (
-            view.chi_middle_shanten,
-            view.chi_middle_gain,
-            view.chi_middle_acceptance,
-            view.chi_middle_han,
-        ) = values
-    elif choice == Choice.CHI_HIGH:
-        view.chi_high_shanten, view.chi_high_gain, view.chi_high_acceptance, view.chi_high_han = (
-            values
-        )
-    elif choice == Choice.PON:
-        view.pon_shanten, view.pon_gain, view.pon_acceptance, view.pon_han = values
-    else:
-        view.kan_shanten, view.kan_gain, view.kan_acceptance, view.kan_han = values

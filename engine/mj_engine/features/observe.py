@@ -8,7 +8,7 @@ from mj_engine.features.look_ahead import look_ahead
 from mj_engine.features.planes import add_plane, mark
 from mj_engine.features.safety import see_safety
 from mj_engine.features.unseen import see_unseen
-from mj_engine.features.view import FEATURES_PACKING, HIDDEN_PACKING, View, Workspace, pack
+from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
 from mj_engine.hand.hand import Hand, count_in, is_red, kind_of, melded_triplets
 from mj_engine.hand.scoring import yakuhai_han
 from mj_engine.hand.shanten import shanten
@@ -44,7 +44,7 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
     unseen = see_unseen(table, seat, view)
     see_safety(table, seat, unseen, view)
     look_ahead(table, seat, moves, unseen, work)
-    pack(view, FEATURES_PACKING, row)
+    pack_features(view, row)
 
 
 @inner
@@ -59,7 +59,7 @@ def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
         view.opponent_tenpai[place] = player.waits != 0
         view.opponent_shanten[place] = shanten(player.hand)
         view.opponent_furiten[place] = is_furiten(player)
-    pack(view, HIDDEN_PACKING, row)
+    pack_hidden(view, row)
 
 
 @inner

@@ -106,11 +106,8 @@ def _grouping_value(hand: Hand, win: Win, common: int, pair: int, triplets: int)
 def _reading_value(
     hand: Hand, win: Win, common: int, reading: Reading, wait_fu: int, two_sided: bool
 ) -> Value:
-    shape_fu = (
-        wait_fu
-        + _triplet_fu(hand, reading)
-        + 2 * yakuhai_han(reading.pair, win.seat_wind, win.round_wind)
-    )
+    pair_fu = 2 * yakuhai_han(reading.pair, win.seat_wind, win.round_wind)
+    shape_fu = wait_fu + pair_fu + _triplet_fu(hand, reading)
     pinfu = two_sided and shape_fu == 0 and not hand.calls
     fu = 20 + shape_fu
     if win.tsumo:

@@ -85,8 +85,10 @@ def _describe(patterns: np.ndarray, ranks: int) -> tuple[np.ndarray, np.ndarray,
     for rank in range(ranks):
         step, bit = _BASE**rank, np.int16(1 << rank)
         count = patterns // step % _BASE
-        needed |= (distances[patterns + step * (count < COPIES)] < own) * bit
-        spare |= (distances[patterns - step * (count > 0)] == own) * (count > 0)[:, None] * bit
+        with_one_more = distances[np.where(count < COPIES, patterns + step, patterns)]
+        with_one_less = distances[np.where(count > 0, patterns - step, patterns)]
+        needed |= np.where(with_one_more < own, bit, 0)
+        spare |= np.where((with_one_less == own) & (count > 0)[:, None], bit, 0)
     needs, spares = (_FIRST_BITS @ each.reshape(len(own), -1, 2) for each in (needed, spare))
     return own, needs, spares
 

@@ -6,37 +6,17 @@ import numpy as np
 
 from mj_engine.compiling.bits import has, lowest, members, only_if, size
 from mj_engine.compiling.jit import inner, lookup
+from mj_engine.hand import tiles
 from mj_engine.hand.hand import Hand, all_kinds, melded_triplets
-from mj_engine.hand.tiles import (
-    DRAGONS,
-    EAST,
-    GREEN,
-    HONOURS,
-    MAN,
-    NORTH,
-    ORPHANS,
-    PIN,
-    RANKS,
-    RED,
-    SOU,
-    SOUTH,
-    TERMINALS,
-    WEST,
-    WHITE,
-    WINDS,
-    kind_set,
-)
+from mj_engine.hand.tiles import DRAGONS, HONOURS, ORPHANS, RANKS, TERMINALS, WINDS, kind_set
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN, Yaku
 
 _ALL_GREEN = kind_set("23468s6z")
 _OUTSIDE_RUNS = kind_set("17m17p17s")
 _ONES = kind_set("1m1p1s")
-_SEAT_WIND_YAKU = lookup(
-    {EAST: Yaku.SEAT_EAST, SOUTH: Yaku.SEAT_SOUTH, WEST: Yaku.SEAT_WEST, NORTH: Yaku.SEAT_NORTH}
-)
-_ROUND_WIND_YAKU = lookup(
-    {EAST: Yaku.ROUND_EAST, SOUTH: Yaku.ROUND_SOUTH, WEST: Yaku.ROUND_WEST, NORTH: Yaku.ROUND_NORTH}
-)
+_WIND_KINDS = list(enumerate(tiles.WIND_NAMES, tiles.EAST))
+_SEAT_WIND_YAKU = lookup({kind: Yaku[f"SEAT_{name.upper()}"] for kind, name in _WIND_KINDS})
+_ROUND_WIND_YAKU = lookup({kind: Yaku[f"ROUND_{name.upper()}"] for kind, name in _WIND_KINDS})
 
 _YAKUMAN = [
     *(Yaku.TENHOU, Yaku.CHIIHOU, Yaku.DAISANGEN, Yaku.SUUANKOU, Yaku.SUUANKOU_TANKI),
@@ -133,7 +113,7 @@ def yaku_of_reading(hand: Hand, reading: Reading, win: Win) -> int:
 @inner
 def _flush(hand: Hand, kinds: int, win: Win) -> int:
     suited = kinds & ~HONOURS
-    if not suited or (suited & ~MAN and suited & ~PIN and suited & ~SOU):
+    if not suited or (suited & ~tiles.MAN and suited & ~tiles.PIN and suited & ~tiles.SOU):
         return 0
     if kinds & HONOURS:
         return 1 << Yaku.HONITSU
@@ -154,9 +134,9 @@ def _yakuhai(reading: Reading, win: Win) -> int:
     return (
         only_if(has(reading.triplets, win.seat_wind), _SEAT_WIND_YAKU[win.seat_wind])
         | only_if(has(reading.triplets, win.round_wind), _ROUND_WIND_YAKU[win.round_wind])
-        | only_if(has(reading.triplets, WHITE), Yaku.WHITE_DRAGON)
-        | only_if(has(reading.triplets, GREEN), Yaku.GREEN_DRAGON)
-        | only_if(has(reading.triplets, RED), Yaku.RED_DRAGON)
+        | only_if(has(reading.triplets, tiles.WHITE), Yaku.WHITE_DRAGON)
+        | only_if(has(reading.triplets, tiles.GREEN), Yaku.GREEN_DRAGON)
+        | only_if(has(reading.triplets, tiles.RED), Yaku.RED_DRAGON)
     )
 
 
@@ -198,4 +178,4 @@ def _has_straight(runs: int) -> bool:
 
 @inner
 def _in_three_suits(kinds: int) -> bool:
-    return (kinds & kinds >> RANKS & kinds >> 2 * RANKS & MAN) != 0
+    return (kinds & kinds >> RANKS & kinds >> 2 * RANKS & tiles.MAN) != 0

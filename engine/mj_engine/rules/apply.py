@@ -5,14 +5,11 @@ from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import add_tile, change_count, kind_of, melded_triplets, remove_tile
 from mj_engine.hand.shanten import waits
 from mj_engine.hand.tiles import DRAGONS, FIVES, NO_TILE, UNKNOWN, WINDS
+from mj_engine.rules import events
 from mj_engine.rules.endings import forced_ending, next_round
 from mj_engine.rules.events import (
-    CALLS,
     DECLARES_RIICHI,
     HAND_SIZE,
-    INDICATORS,
-    KANS,
-    MELDS,
     SEATS,
     TSUMOGIRI,
     USES_RED,
@@ -47,9 +44,9 @@ def apply(table: Table, move: Move) -> None:
         _discard(table, move)
     elif move.type == EventType.DEAL:
         _deal(table, move)
-    elif move.type in MELDS:
+    elif move.type in events.MELDS:
         _meld(table, move)
-    elif move.type in INDICATORS:
+    elif move.type in events.INDICATORS:
         _name_indicator(table, move)
     elif move.type == EventType.WIN:
         settle_win(table, move.seat)
@@ -220,10 +217,10 @@ def _meld(table: Table, move: Move) -> None:
     make_meld(player.hand, move.type, move.tile, move.flags & USES_RED != 0)
     player.passed_unchanged = 0
     round.interrupted = True
-    if move.type in CALLS:
+    if move.type in events.CALLS:
         _after_call(table, move.seat, kind)
     round.actor = move.seat
-    if move.type not in KANS:
+    if move.type not in events.KANS:
         round.phase, round.tile, round.kuikae = Phase.TURN, NO_TILE, kuikae(move.type, kind)
         player.waits = 0
         return

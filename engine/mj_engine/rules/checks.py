@@ -6,18 +6,13 @@ from mj_engine.compiling.bits import has, lowest, size
 from mj_engine.compiling.jit import inner, lookup
 from mj_engine.hand.hand import copies_of, is_red, kind_of
 from mj_engine.hand.tiles import COPIES, FIVES, KINDS, TILES
+from mj_engine.rules import events
 from mj_engine.rules.apply import ending_of
 from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING, Choice
 from mj_engine.rules.endings import forced_ending, game_ends, next_round
 from mj_engine.rules.events import (
-    CALLS,
-    CONNECTIONS,
     DECLARES_RIICHI,
-    EVENT_TYPES,
     HAND_SIZE,
-    INDICATORS,
-    MELDS,
-    ROUND_FACTS,
     SEATS,
     TSUMOGIRI,
     USES_RED,
@@ -79,7 +74,7 @@ def choice_of(table: Table, move: Move) -> int:
     """The choice that a seat's move stands for."""
     if move.type == EventType.DISCARD:
         return Choice.RIICHI.value if move.flags & DECLARES_RIICHI else Choice.DISCARD.value
-    if move.type in MELDS:
+    if move.type in events.MELDS:
         return _CHOICE_OF_MELD[move.type]
     if move.type == EventType.RYUUKYOKU and table.round.phase == Phase.TURN:
         return Choice.ABORT.value
@@ -89,19 +84,19 @@ def choice_of(table: Table, move: Move) -> int:
 @inner
 def fault_of(table: Table, move: Move) -> Fault:
     round = table.round
-    if not (0 <= move.type < EVENT_TYPES and 0 <= move.seat < SEATS):
+    if not (0 <= move.type < events.EVENT_TYPES and 0 <= move.seat < SEATS):
         return Fault.MALFORMED
     if not (0 <= move.tile < TILES and (table.red_fives or not is_red(move.tile))):
         return Fault.MALFORMED
-    if move.type in CONNECTIONS:
+    if move.type in events.CONNECTIONS:
         return Fault.NONE
     if move.type == EventType.ROUND:
         return _round_fault(table, move)
     if round.phase == Phase.NEW_GAME or (is_round_over(table) and move.type != EventType.WIN):
         return Fault.OUT_OF_TURN
-    if move.type == EventType.DEAL or move.type in ROUND_FACTS:
+    if move.type == EventType.DEAL or move.type in events.ROUND_FACTS:
         return _start_fault(table, move)
-    if move.type in INDICATORS:
+    if move.type in events.INDICATORS:
         return _indicator_fault(table, move)
     if round.indicators_named < round.indicators_due:
         return Fault.MISSING_INDICATOR
@@ -211,7 +206,7 @@ def _move_fault(table: Table, move: Move) -> Fault:
         return _discard_fault(table, move, allowed)
     hand = round.seats[move.seat].hand
     kind = kind_of(move.tile)
-    if move.type in CALLS:
+    if move.type in events.CALLS:
         is_right = is_offering(table) and move.tile == round.tile and move.value == round.actor
     else:
         is_added = move.type == EventType.ADDED_KAN

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import KANS, SEATS, EventType
+from mj_engine.rules.events import KANS, MELDS, SEATS
 
 
 class Choice(IntEnum):
@@ -27,13 +27,7 @@ class Choice(IntEnum):
 CHOICES = len(Choice)
 DISCARDING = (Choice.DISCARD, Choice.RIICHI)
 NAMING_A_TILE = (*DISCARDING, Choice.KAN)
-CHOICE_OF_MELD: dict[int, Choice] = {
-    EventType.CHI_LOW: Choice.CHI_LOW,
-    EventType.CHI_MIDDLE: Choice.CHI_MIDDLE,
-    EventType.CHI_HIGH: Choice.CHI_HIGH,
-    EventType.PON: Choice.PON,
-    **dict.fromkeys(KANS, Choice.KAN),
-}
+CHOICE_OF_MELD: dict[int, Choice] = {m: Choice.KAN if m in KANS else Choice[m.name] for m in MELDS}
 
 ACTION = np.dtype(
     [

@@ -18,6 +18,8 @@ from mj_engine.rules.table import (
     seat_after,
 )
 
+STANDINGS_FIELDS = [("finished", "?"), ("scores", "i8", SEATS), ("ranks", "i8", SEATS)]
+
 
 @inner
 def forced_ending(table: Table) -> int:
@@ -77,7 +79,7 @@ def game_ends(table: Table) -> int:
 
 @inner
 def write_standings(table: Table, standings: Record) -> None:
-    """Set a record's `finished`, `scores` and `ranks`. Leftover sticks go to the first place."""
+    """Fill in a record's STANDINGS_FIELDS. Leftover sticks go to the first place."""
     standings.finished = is_round_over(table) and game_ends(table) != NEVER
     for seat in range(SEATS):
         standings.scores[seat], standings.ranks[seat] = table.scores[seat], 1 + rank_of(table, seat)

@@ -62,7 +62,6 @@ SEAT = np.dtype(
     align=True,
 )
 
-Round = Record
 ROUND = np.dtype(
     [
         ("seats", SEAT, SEATS),

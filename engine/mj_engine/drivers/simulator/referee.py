@@ -10,18 +10,12 @@ import numpy as np
 
 from mj_engine.compiling.bits import has, lowest, members, only_if, size
 from mj_engine.compiling.jit import Record, as_int, inner
+from mj_engine.drivers.simulator import walls
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
-from mj_engine.drivers.simulator.walls import (
-    FIRST_DRAW,
-    FIRST_INDICATOR,
-    FIRST_REPLACEMENT,
-    FIRST_URA,
-    WALL_SIZE,
-)
 from mj_engine.hand.tiles import TILES, dora_of
 from mj_engine.rules.apply import apply
 from mj_engine.rules.decisions import DISCARDING, Choice
-from mj_engine.rules.endings import forced_ending, next_round, write_standings
+from mj_engine.rules.endings import STANDINGS_FIELDS, forced_ending, next_round, write_standings
 from mj_engine.rules.events import EVENT, HAND_SIZE, ROUND_ENDS, SEATS, Ending, EventType
 from mj_engine.rules.legal import CHI_CHOICES, is_decision, legal
 from mj_engine.rules.results import NOBODY, RESULT
@@ -51,7 +45,7 @@ MATCH = np.dtype(
         ("legal", "i8", (SEATS, 4)),  # each decider's Legal
         ("answers", "i8", (SEATS, 3)),  # and its choice, tile and flags
         ("serials", "i8", SEATS),  # decisions made in this game
-        ("wall", "i1", WALL_SIZE),
+        ("wall", "i1", walls.WALL_SIZE),
         ("event_count", "i8"),
         ("events", EVENT, _MAX_EVENTS),  # of this round
         # Once the round is over:
@@ -60,9 +54,7 @@ MATCH = np.dtype(
         ("next_number", "i8"),
         ("next_dealer", "i8"),
         ("next_honba", "i8"),
-        ("finished", "?"),
-        ("scores", "i8", SEATS),
-        ("ranks", "i8", SEATS),
+        *STANDINGS_FIELDS,
     ],
     align=True,
 )
@@ -78,7 +70,7 @@ def deal(match: Match) -> None:
     _emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
     for seat in range(SEATS):
         _emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
-    for place in range(FIRST_DRAW):
+    for place in range(walls.FIRST_DRAW):
         _emit(
             match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0)
         )
@@ -154,17 +146,17 @@ def _draw_or_end(match: Match) -> None:
         _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
         return
     drawer = next_to_draw(match.table)
-    place = FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
+    place = walls.FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
     if is_after_kan(match.table):
         _name_indicators(match, indicators_at_replacement(match.table))
-        place = FIRST_REPLACEMENT + round.kans - 1
+        place = walls.FIRST_REPLACEMENT + round.kans - 1
     _emit(match, Move(EventType.DRAW.value, drawer, as_int(match.wall[place]), 0, 0))
 
 
 @inner
 def _name_indicators(match: Match, count: int) -> None:
     for index in range(match.table.round.indicators_named, count):
-        tile = as_int(match.wall[FIRST_INDICATOR + index])
+        tile = as_int(match.wall[walls.FIRST_INDICATOR + index])
         _emit(match, Move(EventType.DORA.value, 0, tile, 0, _DORA_OF[tile]))
 
 
@@ -174,12 +166,11 @@ def _declare_wins(match: Match, winners: int) -> None:
     if size(winners) > MAX_WINNERS:
         _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
         return
-    uras = 0
     for seat in members(winners):
-        uras = round.indicators_shown if round.seats[seat].riichi else uras
-    for index in range(uras):
-        tile = as_int(match.wall[FIRST_URA + index])
-        _emit(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
+        if round.seats[seat].riichi:
+            for index in range(round.uras_named, round.indicators_shown):
+                tile = as_int(match.wall[walls.FIRST_URA + index])
+                _emit(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
     for steps in range(SEATS):
         seat = seat_after(round.actor, steps)
         if has(winners, seat):
