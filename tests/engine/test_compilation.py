@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from mj_engine.compiling.cache import cache_folder, cached_array
-from mj_engine.compiling.jit import kernel
+from mj_engine.compiling.jit import blank, kernel
+from mj_engine.features.declarations import FEATURES
 from mj_engine.features.planes import add_plane, kinds_with_bit, mark
+from mj_engine.features.view import WORKSPACE, pack_features
 
 
 @kernel
@@ -26,6 +28,25 @@ def test_plane_operations_are_their_loops_and_touch_no_neighbour():
         answer = bits[planes[0] & 2 > 0].sum()
         assert _work_on(planes, bits[chosen].sum()) == answer
         assert (planes == expected).all()
+
+
+@kernel
+def _pack(workspaces, row):
+    pack_features(workspaces[0].features, row)
+
+
+def test_packing_holds_each_feature_to_its_range_and_blanks_the_view():
+    random, work = np.random.default_rng(0), blank(1, WORKSPACE)
+    rows, expected = np.full((3, FEATURES.width), 255, np.uint8), {}
+    for name, feature in FEATURES.features.items():
+        values = work["features"][name]
+        highest = min(feature.maximum + 3, np.iinfo(values.dtype).max)
+        values[:] = random.integers(-3, highest + 1, values.shape)
+        expected[name] = values[0].clip(0, feature.maximum)
+    _pack(work, rows[1])
+    for name, values in expected.items():
+        assert (FEATURES.unpack(rows[1], name) == values).all(), name
+    assert (rows[[0, 2]] == 255).all() and not any(work.tobytes())
 
 
 def test_a_cached_array_is_built_once_and_again_if_it_is_damaged():
