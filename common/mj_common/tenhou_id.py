@@ -3,13 +3,28 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from enum import IntFlag
+from typing import Literal
 
 JAPAN = timezone(timedelta(hours=9), "JST")
 
-_HANCHAN = 0x08
-_THREE_PLAYERS = 0x10
-_ROOM = 0xA0
-_ROOM_NAMES = {0x00: "general", 0x80: "upper", 0x20: "special", 0xA0: "phoenix"}
+Room = Literal["general", "upper", "special", "phoenix"]
+ROOM_BITS: dict[Room, int] = {"general": 0x00, "upper": 0x80, "special": 0x20, "phoenix": 0xA0}
+
+
+class GameType(IntFlag):
+    """The bits of a game's type, as its id and its log's <GO> both give it."""
+
+    HUMANS = 0x01
+    NO_RED_FIVES = 0x02
+    NO_OPEN_TANYAO = 0x04
+    HANCHAN = 0x08
+    THREE_PLAYERS = 0x10
+    ROOM = 0xA0
+    CUSTOM = 0x100
+    PARLOUR = 0x600
+    ONE_HAND = 0x800
+
 
 _ID = re.compile(
     r"(?<![0-9])(\d{8}(?:\d\d)?)gm-([0-9a-f]{4})-(\d{4,5})-(x[0-9a-f]{12}|[0-9a-f]{8})(?![0-9a-f])",
@@ -36,15 +51,19 @@ class TenhouId:
 
     @property
     def players(self) -> int:
-        return 3 if self.type & _THREE_PLAYERS else 4
+        return 3 if self.type & GameType.THREE_PLAYERS else 4
 
     @property
     def hanchan(self) -> bool:
-        return bool(self.type & _HANCHAN)
+        return bool(self.type & GameType.HANCHAN)
 
     @property
-    def room(self) -> str:
-        return _ROOM_NAMES[self.type & _ROOM]
+    def room(self) -> Room:
+        return room_of(self.type)
+
+
+def room_of(game_type: int) -> Room:
+    return next(room for room, bits in ROOM_BITS.items() if bits == game_type & GameType.ROOM.value)
 
 
 def find_id(text: str) -> TenhouId | None:

@@ -11,6 +11,7 @@ from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, Poll
 from mj_crawler.index import MAX_INDEX_BYTES, IndexFile, Listing
 from mj_crawler.queue import Queue, Selection
 from mj_crawler.yearly import YearlyArchive
+from mj_datasets.store.text import text_of
 
 RECENT = "/sc/raw/list.cgi"
 OLD = "/sc/raw/list.cgi?old"
@@ -72,8 +73,7 @@ class Discovery:
         return index.parse_list(poll.text)
 
     def _fetch_list(self, path: str) -> str:
-        content = gunzip(self._client.get(path, MAX_INDEX_BYTES), MAX_INDEX_BYTES)
-        text = content.decode("utf-8-sig", errors="replace")
+        text = text_of(gunzip(self._client.get(path, MAX_INDEX_BYTES), MAX_INDEX_BYTES))
         index.parse_list(text)  # so that an error page is not remembered
         return text
 

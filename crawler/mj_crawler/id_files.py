@@ -1,7 +1,5 @@
 """Games that the user names: ids, viewer URLs, or index files and archives that they have."""
 
-import io
-import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -13,9 +11,11 @@ from mj_common.tenhou_id import find_ids
 from mj_crawler import index
 from mj_crawler.client import TryAgain, gunzip
 from mj_crawler.index import MAX_INDEX_BYTES, Listing
+from mj_datasets.store.text import text_of
 
 _LINES_TO_NAME = 10
 _BATCH = 10_000
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|$)")  # a list of all lines could fill the memory
 _WORD = re.compile(r"\w", re.ASCII)
 
 
@@ -56,8 +56,7 @@ def _read_file(path: Path) -> Iterator[list[Listing]]:
     if re.match(rb"\W*\d\d:\d\d \| \d+ \|", content):
         yield index.parse_scc(content)
     else:
-        lines = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace")
-        yield from _read_lines(lines, path)
+        yield from _read_lines((line[0] for line in _LINE.finditer(text_of(content))), path)
 
 
 def _read_lines(lines: Iterable[str], path: Path) -> Iterator[list[Listing]]:

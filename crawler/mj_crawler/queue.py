@@ -80,7 +80,7 @@ class Queue:
     def count(self, selection: Selection, state: str | None = None) -> int:
         condition, values = selection.sql()
         sql = f"SELECT count(*) FROM downloads WHERE state = coalesce(?, state) AND {condition}"
-        return self.store.query(sql, [state, *values])[0][0]
+        return self.store.value(sql, [state, *values])
 
     def pending(self, selection: Selection, max_failures: int | None = None) -> list[str]:
         """Oldest first, but after all others those that have failed, so that none blocks them."""
@@ -96,7 +96,7 @@ class Queue:
         self.store.query(
             "UPDATE downloads SET state = ?, last_answer = ?, failures = failures + ? "
             "WHERE game_id = ?",
-            (state, answer, state == PENDING, game_id),
+            (state, answer, 1 if state == PENDING else 0, game_id),
         )
 
     def requeue_gone(self, selection: Selection) -> None:
@@ -117,8 +117,7 @@ class Queue:
                 self.mark(game_id, DONE, "imported")
 
     def listed_as(self, game_id: str) -> str | None:
-        rows = self.store.query("SELECT listed_as FROM downloads WHERE game_id = ?", [game_id])
-        return rows[0][0] if rows else None
+        return self.store.value("SELECT listed_as FROM downloads WHERE game_id = ?", [game_id])
 
     def lists_game_between(self, names: list[str]) -> bool:
         condition = " AND ".join(["instr(listed_as, ?)"] * len(names))
@@ -128,11 +127,10 @@ class Queue:
     def once_served(self, year: str) -> str | None:
         """A game of that year that the site has given us."""
         sql = "SELECT max(game_id) FROM downloads WHERE game_id GLOB ? AND last_answer = ?"
-        return self.store.query(sql, (f"{year}*", SERVED))[0][0]
+        return self.store.value(sql, (f"{year}*", SERVED))
 
     def recall(self, key: str) -> str | None:
-        rows = self.store.query("SELECT value FROM meta WHERE key = ?", [key])
-        return rows[0][0] if rows else None
+        return self.store.value("SELECT value FROM meta WHERE key = ?", [key])
 
     def remember(self, key: str, value: str) -> None:
         self.store.query("REPLACE INTO meta VALUES (?, ?)", (key, value))

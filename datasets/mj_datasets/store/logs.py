@@ -10,14 +10,13 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 import zstandard
 
 from mj_common.errors import MjError
+from mj_datasets.store.database import BUSY_SECONDS, Database
 
 VERSION = 1
 FORMATS = ("mjlog", "tenhou6", "mjai")
@@ -51,7 +50,6 @@ _SCHEMA = (
 )
 _COLUMNS = "sequence, game_id, source, format, packed"
 _ROWS_PER_READ = 256
-_PATIENCE = 120  # seconds, for another writer
 
 
 @dataclass(frozen=True)
@@ -93,15 +91,22 @@ class Outcome(enum.Enum):
     """Stored without its id, because a different game already has that id."""
 
 
-Judge = Callable[[Log, Sequence[StoredLog]], Outcome]
+CompareCopies = Callable[[Log, Sequence[StoredLog]], Outcome]
 """Decides on a log whose id is in the store already, with other bytes."""
 
 
-class LogStore:
+class LogStore(Database):
     """Open with `LogStore(path)` to read, with `write=True` to create or extend."""
 
+    DESCRIPTION = "the log store"
+    REMEDIES = Database.REMEDIES | {
+        sqlite3.SQLITE_CORRUPT: (
+            "Restore it from a backup, or move it away and import the logs again."
+        ),
+        sqlite3.SQLITE_NOTADB: "Move it away, or name another data folder with --data.",
+    }
+
     def __init__(self, path: Path, *, write: bool = False) -> None:
-        self.path = path
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.exists():
@@ -110,31 +115,20 @@ class LogStore:
                 "or name another data folder with --data."
             )
         self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
-        uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
-        with self._explained():
-            self._database = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_PATIENCE)
+        super().__init__(path, create=write)
         try:
             self._prepare(write)
         except BaseException:
             self.close()
             raise
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._database.close()
-
     @property
     def identity(self) -> str:
         """Differs between stores. Sequence numbers mean nothing under another identity."""
-        return self._value("SELECT value FROM meta WHERE key = 'identity'")
+        return self.value("SELECT value FROM meta WHERE key = 'identity'")
 
     def last_sequence(self) -> int:
-        return self._value("SELECT coalesce(max(sequence), 0) FROM logs")
+        return self.value("SELECT coalesce(max(sequence), 0) FROM logs")
 
     def count(self, after: int = 0) -> int:
         # Nothing is ever deleted, so the numbers have no gaps.
@@ -161,8 +155,8 @@ class LogStore:
         rows = self.query(f"SELECT {_COLUMNS} FROM logs WHERE digest = ?", (_digest(data),))
         return StoredLog(*rows[0]) if rows else None
 
-    def add(self, log: Log, judge: Judge | None = None) -> Outcome:
-        """Store a log, unless its bytes are there already or `judge` finds it a mere repeat."""
+    def add(self, log: Log, compare: CompareCopies | None = None) -> Outcome:
+        """Store a log, unless its bytes are there already or `compare` finds it a mere repeat."""
         if len(log.data) > MAX_LOG_BYTES:
             raise MjError(f"{log.source} is larger than {MAX_LOG_BYTES // 2**20} MiB.")
         digest = _digest(log.data)
@@ -173,7 +167,7 @@ class LogStore:
                 if log.game_id and not known_id and not copies:
                     self.set_game_id(sequence, log.game_id)
                 return Outcome.DUPLICATE
-            outcome = judge(log, copies) if copies and judge else Outcome.ADDED
+            outcome = compare(log, copies) if copies and compare else Outcome.ADDED
             if outcome is not Outcome.DUPLICATE:
                 self.query(
                     "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)",
@@ -190,23 +184,6 @@ class LogStore:
     def set_game_id(self, sequence: int, game_id: str | None) -> None:
         self.query("UPDATE logs SET game_id = ? WHERE sequence = ?", (game_id, sequence))
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All writes of the block, or none. One around many `add`s makes them much faster."""
-        if self._database.in_transaction:
-            yield
-            return
-        self.query("BEGIN IMMEDIATE")
-        with self._explained(), self._database:
-            yield
-
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._explained():
-            return self._database.execute(sql, parameters).fetchall()
-
-    def _value(self, sql: str) -> Any:
-        return self.query(sql)[0][0]
-
     def _prepare(self, write: bool) -> None:
         # Even a reader lays out an empty file: its writer was killed, or is about to do the same.
         if self._is_blank():
@@ -216,12 +193,12 @@ class LogStore:
                     for statement in _SCHEMA:
                         self.query(statement)
                     self.query("INSERT INTO meta VALUES ('identity', ?)", [uuid.uuid4().hex])
-        if self._value("PRAGMA application_id") != APPLICATION_ID:
+        if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise MjError(
                 f"{self.path} is another program's database. Move it out of the data folder; "
                 "if it holds logs, mj-import can read it."
             )
-        if (version := self._value("PRAGMA user_version")) > VERSION:
+        if (version := self.value("PRAGMA user_version")) > VERSION:
             raise MjError(
                 f"{self.path} is a log store of version {version}, and this mjforge reads "
                 f"up to version {VERSION}. Upgrade mjforge."
@@ -232,11 +209,11 @@ class LogStore:
 
     def _use_write_ahead_log(self) -> None:
         """So that a build may read while the crawler writes. SQLite does not wait for this lock."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + BUSY_SECONDS
         with self._explained():
             while True:
                 try:
-                    self._database.execute("PRAGMA journal_mode = WAL").fetchall()
+                    self._sqlite.execute("PRAGMA journal_mode = WAL").fetchall()
                     return
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
@@ -244,27 +221,7 @@ class LogStore:
                 time.sleep(0.01)
 
     def _is_blank(self) -> bool:
-        return self._value("SELECT count(*) FROM sqlite_master") == 0
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
-            raise
-        except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            remedy = _REMEDIES.get(code, "Check the path and its permissions.")
-            raise MjError(f"Cannot use the log store {self.path}: {error}. {remedy}") from error
-
-
-_REMEDIES = {
-    sqlite3.SQLITE_FULL: "Free some space and run the same command again.",
-    sqlite3.SQLITE_IOERR: "Check that the disk has room, and run the same command again.",
-    sqlite3.SQLITE_BUSY: "Another program is writing to it; try again when that has finished.",
-    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or move it away and import the logs again.",
-    sqlite3.SQLITE_NOTADB: "Move it away, or name another data folder with --data.",
-}
+        return self.value("SELECT count(*) FROM sqlite_master") == 0
 
 
 def _digest(data: bytes) -> bytes:

@@ -7,7 +7,7 @@ same bytes however the work was divided among runs and workers.
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice, takewhile
@@ -75,7 +75,7 @@ def build(
             _refuse_to_mix(old, new, store, storage.location)
         settings = digest_of([VERSION, new.features, new.hidden, new.filters])
         key = f"{version('mjforge')} {store.identity} {settings}"
-        with closing(Ledger(ledger_path, key)) as ledger:
+        with Ledger(ledger_path, key) as ledger:
             made = staging.usable_shards(storage, old)
             if rebuild or not (old or made) or not _still_holds(ledger, store):
                 ledger.clear()
@@ -140,14 +140,13 @@ def _refuse_to_mix(old: Manifest, new: Manifest, store: LogStore, location: str)
 
 
 def _log_hash(store: LogStore, sequence: int) -> str:
-    rows = store.query("SELECT digest FROM logs WHERE sequence = ?", [sequence])
-    return rows[0][0].hex() if rows else ""
+    return (store.value("SELECT digest FROM logs WHERE sequence = ?", [sequence]) or b"").hex()
 
 
 def _still_holds(ledger: Ledger, store: LogStore) -> bool:
     """False if the store was put back to an earlier state, or a log has got or lost its id."""
     sql = "SELECT coalesce(sum(sequence), 0) FROM logs WHERE game_id IS NULL AND sequence <= ?"
-    nameless = store.query(sql, [ledger.through])[0][0]
+    nameless = store.value(sql, [ledger.through])
     return ledger.through <= store.last_sequence() and nameless == ledger.nameless
 
 

@@ -10,6 +10,7 @@ import tyro
 
 from mj_common.cli import command_line
 from mj_common.errors import UsageError
+from mj_common.tenhou_id import Room
 
 if TYPE_CHECKING:
     from mj_engine.rules.game import Game, PlayerInfo
@@ -20,7 +21,6 @@ TENHOUI = 11
 HELD_OUT_PERCENT = 2
 
 Date = Annotated[str | None, tyro.conf.arg(metavar="DATE")]
-Room = Literal["general", "upper", "special", "phoenix"]  # the engine's would load numpy for --help
 
 
 def dan_of(player: "PlayerInfo") -> int | None:

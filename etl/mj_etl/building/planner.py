@@ -95,7 +95,9 @@ class Planner:
         at_hand: Mapping[int, Game] = self._waiting.pop((split, number), {})
         if not members:
             return None
-        recipe = digest_of([self.settings, split, number, [(m.stamp, m.game_id) for m in members]])
+        recipe = digest_of(
+            [self.settings, split, number, [(m.log_hash, m.game_id) for m in members]]
+        )
         if recipe not in self.made:
             games = {m.game_id: at_hand.get(m.sequence) or self._log(m.sequence) for m in members}
             order = Order(split, number, recipe, games)

@@ -25,9 +25,9 @@ class Candidate:
     """A sound game. It enters the dataset unless a richer copy does."""
 
     sequence: int
-    stamp: str
+    log_hash: str
     moves: bytes
-    poverty: int
+    copy_rank: int
     """Of copies with the same moves, the lowest is kept."""
     split: str
     game: Game
@@ -47,9 +47,14 @@ def survey(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reje
     return [_classify(log, filters) for log in logs]
 
 
-def _stamp(log: StoredLog) -> str:
+def _log_hash(log: StoredLog) -> str:
     """A hash of all in a log that can reach a shard."""
     return hashlib.sha256(f"{log.game_id} ".encode() + log.packed).hexdigest()[:16]
+
+
+def _copy_rank(log: StoredLog) -> int:
+    """The richer format comes first and, within a format, the copy that has an id."""
+    return 2 * FORMATS.index(log.format) + (1 if log.game_id is None else 0)
 
 
 def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
@@ -71,9 +76,9 @@ def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
         return Reject(log.sequence, FILTERED)
     return Candidate(
         sequence=log.sequence,
-        stamp=_stamp(log),
+        log_hash=_log_hash(log),
         moves=bytes.fromhex(moves_hash(game)),
-        poverty=2 * FORMATS.index(log.format) + (log.game_id is None),
+        copy_rank=_copy_rank(log),
         split=filters.split(game, deal_hash(game)),
         game=replace(game, claims=_NO_CLAIMS),
     )

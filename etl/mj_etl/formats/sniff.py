@@ -1,8 +1,9 @@
 """Telling the formats apart by content, without parsing."""
 
-import json
 import re
 from typing import Literal
+
+from mj_datasets.store.text import text_of
 
 Format = Literal["mjlog", "mjai", "tenhou6"]
 
@@ -13,10 +14,6 @@ _JSON = re.compile(r"\s*[\[{]")
 # A quote inside a JSON string is escaped, so no player's name can match these.
 _MJAI = re.compile(r'"type"\s*:\s*"start_(?:game|kyoku)"')
 _TENHOU6 = re.compile(r'"log"\s*:\s*\[\s*\[\s*\[')
-
-
-def text_of(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), "replace")
 
 
 def recognise(data: bytes) -> Format | None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mj_engine.rules.game import Game
 
 
-def judge(log: Log, stored: Sequence[StoredLog]) -> Outcome:
+def compare_copies(log: Log, stored: Sequence[StoredLog]) -> Outcome:
     new = _read(log)
     if new is None:
         return Outcome.DUPLICATE if any(_begins(log, copy) for copy in stored) else Outcome.ADDED

@@ -9,7 +9,7 @@ from typing import Any
 
 from mj_common import cli
 from mj_datasets.store.logs import Log, LogStore, Outcome
-from mj_etl.importing.copies import judge
+from mj_etl.importing.copies import compare_copies
 from mj_etl.importing.rejection import Reason, Rejection
 from mj_etl.importing.walk import Walk
 
@@ -104,7 +104,7 @@ class _Batch:
     def write(self) -> None:
         with self._store.transaction():
             for log in self._logs:
-                self._count(log, self._store.add(log, judge))
+                self._count(log, self._store.add(log, compare_copies))
         self._logs, self._bytes, self._written = [], 0, time.monotonic()
 
     def _count(self, log: Log, outcome: Outcome) -> None:

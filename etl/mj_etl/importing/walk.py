@@ -11,6 +11,7 @@ from mj_common.errors import MjError
 from mj_common.files import expanded
 from mj_common.tenhou_id import find_id
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log
+from mj_datasets.store.text import text_of
 from mj_etl import formats
 from mj_etl.importing import archives, databases
 from mj_etl.importing.rejection import Reason, Refused, Rejection
@@ -153,7 +154,7 @@ def _read_log(stream: Stream, source: str) -> Log:
 
 
 def _describe(data: bytes) -> str:
-    if find_id(data[:4096].decode("latin-1")):
+    if find_id(text_of(data[:4096])):
         return "it only names games; mj-crawl --ids downloads them"
     return "expected mjlog XML, mjai or tenhou.net/6 JSON"
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from mj_datasets.store.text import text_of
 from mj_engine.hand.tiles import UNKNOWN
 from mj_engine.hand.yaku_list import YAKUMAN_HAN
 from mj_engine.rules.events import MAX_EVENTS, SEATS, event_array
@@ -22,7 +23,6 @@ from mj_etl.formats.record import (
     player_name,
     whole_number,
 )
-from mj_etl.formats.sniff import text_of
 
 _MANGAN_HAN = 5
 _SEVEN_PAIRS_FU = 25

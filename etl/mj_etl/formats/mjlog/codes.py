@@ -4,33 +4,16 @@ A *tile id* is one of the 136 physical tiles: four times its kind, plus which co
 """
 
 from collections.abc import Sequence
-from enum import IntFlag
 from functools import cache, lru_cache
 
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS, TILES
 from mj_engine.rules.events import CHIS, SEATS, USES_RED, Ending, EventType, event
-from mj_engine.rules.game import Room
 
 TILE_IDS = KINDS * COPIES
 SCORE_UNIT = 100
 HIGHEST_DAN = 20
 DRAW_TAGS = "TUVW"
 DISCARD_TAGS = "DEFG"
-
-
-class GameType(IntFlag):
-    HUMANS = 0x01
-    NO_RED_FIVES = 0x02
-    NO_OPEN_TANYAO = 0x04
-    HANCHAN = 0x08
-    THREE_PLAYERS = 0x10
-    ROOM = 0xA0
-    CUSTOM = 0x100
-    PARLOUR = 0x600
-    ONE_HAND = 0x800
-
-
-ROOMS: dict[int, Room] = {0x00: "general", 0x80: "upper", 0x20: "special", 0xA0: "phoenix"}
 
 ENDINGS = {
     None: Ending.EXHAUSTED,

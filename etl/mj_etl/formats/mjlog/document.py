@@ -4,8 +4,8 @@ import re
 
 from lxml import etree
 
+from mj_datasets.store.text import text_of
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
-from mj_etl.formats.sniff import text_of
 
 MAX_ELEMENTS = 100_000
 """A long game has about 3,000."""

@@ -10,6 +10,7 @@ import numpy as np
 from lxml import etree
 from numpy.typing import NDArray
 
+from mj_common.tenhou_id import GameType, room_of
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
@@ -21,11 +22,10 @@ from mj_engine.rules.events import (
     event,
     event_array,
 )
-from mj_engine.rules.game import Game, PlayerInfo, Room, Rules
+from mj_engine.rules.game import Game, PlayerInfo, Rules
 from mj_engine.rules.results import NOBODY
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
-from mj_etl.formats.mjlog.codes import GameType
 from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
 from mj_etl.formats.record import Claim, Reading, Record, four, whole_number
 
@@ -115,7 +115,7 @@ class _Reader:
         for bits, reason in _OTHER_GAMES.items():
             if game_type & bits.value:
                 raise Skipped(reason, f"game type {game_type}")
-        self.room: Room | None = codes.ROOMS[game_type & GameType.ROOM.value]
+        self.room = room_of(game_type)
         self.rules = Rules(
             red_fives=not game_type & GameType.NO_RED_FIVES.value,
             open_tanyao=not game_type & GameType.NO_OPEN_TANYAO.value,

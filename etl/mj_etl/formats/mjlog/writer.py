@@ -6,6 +6,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.tenhou_id import ROOM_BITS, GameType
 from mj_engine.hand.tiles import TILES
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
@@ -13,13 +14,12 @@ from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
 from mj_engine.rules.melds import tiles_from_hand
 from mj_etl.formats.melds import KIND
 from mj_etl.formats.mjlog import codes
-from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS, GameType
+from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get
 _DRAWS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DRAW_TAGS]
 _DISCARDS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DISCARD_TAGS]
-_ROOM_BITS = {room: bits for bits, room in codes.ROOMS.items()}
 _ENDING_TYPES = {ending: type for type, ending in codes.ENDINGS.items()}
 _LIMITS = (8_000, 12_000, 16_000, 24_000, 32_000)  # mangan to yakuman, for a seat that is not east
 
@@ -63,7 +63,7 @@ def _hundreds(points: Iterable[int]) -> list[int]:
 
 
 def _rules(game: Game) -> str:
-    bits = GameType.HUMANS | _ROOM_BITS[game.room or "general"]
+    bits = GameType.HUMANS | ROOM_BITS[game.room or "general"]
     bits |= 0 if game.rules.red_fives else GameType.NO_RED_FIVES
     bits |= 0 if game.rules.open_tanyao else GameType.NO_OPEN_TANYAO
     bits |= GameType.HANCHAN if game.rules.hanchan else 0

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from mj_datasets.store.text import text_of
 from mj_engine.rules.events import (
     HAND_SIZE,
     SEATS,
@@ -19,7 +20,6 @@ from mj_etl.formats import implied
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
 from mj_etl.formats.json_text import json_values
 from mj_etl.formats.record import Reading, Record, four_amounts
-from mj_etl.formats.sniff import text_of
 from mj_etl.formats.tenhou6 import results
 from mj_etl.formats.tenhou6.header import Header, read_header
 from mj_etl.formats.tenhou6.turns import in_order, tile_of, turns_of
