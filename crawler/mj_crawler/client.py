@@ -1,9 +1,6 @@
 """One connection to the site: paced, patient with its faults, and quick to stop when refused."""
 
 import contextlib
-import gzip
-import io
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from importlib.metadata import version
@@ -14,8 +11,8 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from mj_common import cli
-from mj_common.errors import MjError
-from mj_crawler.etiquette import Clock, Visit
+from mj_crawler.etiquette import Clock, Site
+from mj_crawler.responses import BrokenOff, Gone, Refusal, Stopped, TryAgain
 
 ATTEMPTS = 4
 MAX_WAIT = 15 * 60
@@ -25,7 +22,6 @@ MAX_REFUSALS_IN_A_ROW = 3
 
 _MIN_BACKOFF = 0.05
 _CHUNK_BYTES = 2**16
-_GZIP = b"\x1f\x8b"
 _GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 _BLOCKED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNAVAILABLE_FOR_LEGAL_REASONS)
 _EXPECTED = (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
@@ -33,31 +29,11 @@ _EXPECTED = (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RAN
 T = TypeVar("T")
 
 
-class Gone(Exception):
-    """The site says that it has no such thing."""
-
-
-class TryAgain(Exception):
-    """This request failed, and a later one may not."""
-
-
-class Refusal(TryAgain):
-    """No connection, or a 429: this may be the site keeping us out."""
-
-
-class Advanced(TryAgain):
-    """A long download broke off, but further on than ever. That uses up no attempt."""
-
-
-class Stopped(MjError):
-    """More requests now would be useless or unwelcome."""
-
-
 class Client:
-    def __init__(self, visit: Visit, delay: float, timeout: float, clock: Clock) -> None:
-        self.visit, self.delay, self.clock = visit, delay, clock
+    def __init__(self, site: Site, delay: float, timeout: float, clock: Clock) -> None:
+        self.site, self.delay, self.clock = site, delay, clock
         self._timeout = timeout
-        self._quiet_until = visit.quiet_until()
+        self._next_request = site.next_request_time()
         self._failures = self._refusals = 0
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"mjforge/{version('mjforge')} (mj-crawl)"
@@ -72,9 +48,9 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self._session.close()
         with contextlib.suppress(OSError):  # must not hide why the run ended
-            self.visit.keep_quiet_until(self._quiet_until)
+            self.site.save_next_request_time(self._next_request)
 
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def retry(self, attempt: Callable[[], T]) -> T:
         """Call `attempt` until it stops raising `TryAgain`, with ever longer pauses."""
         used = 0
         while True:
@@ -84,8 +60,8 @@ class Client:
                 self._failures = self._refusals = 0
                 raise
             except TryAgain as error:
-                used = 0 if isinstance(error, Advanced) else used + 1
-                self._keep_quiet(max(self.delay, _MIN_BACKOFF) * 2**used)
+                used = 0 if isinstance(error, BrokenOff) else used + 1
+                self._pause(max(self.delay, _MIN_BACKOFF) * 2**used)
                 if used == ATTEMPTS:
                     self._count_failure(error)
                     raise
@@ -111,7 +87,7 @@ class Client:
         self, path: str, headers: Mapping[str, str] | None = None
     ) -> Iterator[requests.Response]:
         self._wait_for_turn()
-        url = self.visit.base_url + path
+        url = self.site.base_url + path
         try:
             with self._session.get(url, headers=headers, timeout=self._timeout, stream=True) as got:
                 self._check_status(got)
@@ -125,45 +101,46 @@ class Client:
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise TryAgain("an answer that was cut short or broken") from error
         finally:
-            self._keep_quiet(self.delay)
+            self._pause(self.delay)
 
     def _check_status(self, response: requests.Response) -> None:
         status = response.status_code
         if status in _EXPECTED:
             return
         if pause := _retry_after(response):
-            self._keep_quiet(pause)
-            self.visit.keep_quiet_until(self._quiet_until)
+            self._pause(pause)
+            self.site.save_next_request_time(self._next_request)
         with contextlib.suppress(urllib3.exceptions.HTTPError):
             response.raw.read(_CHUNK_BYTES)  # an error page read to its end keeps the connection
         if status in _GONE:
             raise Gone(f"HTTP {status}")
         if status in _BLOCKED:
             raise Stopped(
-                f"{self.visit.base_url} refuses access (HTTP {status}); you may be blocked. "
+                f"{self.site.base_url} refuses access (HTTP {status}); you may be blocked. "
                 "Wait some hours, then run the same command with a longer --delay."
             )
         raise (Refusal if status == HTTPStatus.TOO_MANY_REQUESTS else TryAgain)(f"HTTP {status}")
 
     def _count_failure(self, error: TryAgain) -> None:
         self._failures += 1
-        self._refusals += isinstance(error, Refusal)
+        if isinstance(error, Refusal):
+            self._refusals += 1
         if self._failures >= MAX_FAILURES_IN_A_ROW or self._refusals >= MAX_REFUSALS_IN_A_ROW:
             requests_made, self._failures, self._refusals = self._failures * ATTEMPTS, 0, 0
             raise Stopped(
-                f"{requests_made} requests in a row to {self.visit.base_url} failed, the last with "
+                f"{requests_made} requests in a row to {self.site.base_url} failed, the last with "
                 f"{error}. It is down, out of reach, or blocking you. Nothing is lost: run the "
                 "same command again in some hours."
             ) from error
 
-    def _keep_quiet(self, seconds: float) -> None:
-        self._quiet_until = max(self._quiet_until, self.clock.now() + seconds)
+    def _pause(self, seconds: float) -> None:
+        self._next_request = max(self._next_request, self.clock.now() + seconds)
 
     def _wait_for_turn(self) -> None:
-        wait = self._quiet_until - self.clock.now()
+        wait = self._next_request - self.clock.now()
         if wait > max(MAX_WAIT, self.delay * 2**ATTEMPTS):
             raise Stopped(
-                f"{self.visit.base_url} asked for a pause, of which {cli.duration(wait)} is left. "
+                f"{self.site.base_url} asked for a pause, of which {cli.duration(wait)} is left. "
                 "Run the same command again after that."
             )
         if wait > self.delay + 30:
@@ -175,23 +152,6 @@ class Client:
 def chunks(response: requests.Response) -> Iterator[bytes]:
     """The body as it arrives, with any Content-Encoding left on."""
     return iter(lambda: response.raw.read1(_CHUNK_BYTES, decode_content=False), b"")
-
-
-def is_gzip(data: bytes) -> bool:
-    return data.startswith(_GZIP)
-
-
-def gunzip(data: bytes, max_bytes: int) -> bytes:
-    """Judges by content: logs come gzipped unasked, and a .gz file may be gzipped once more."""
-    for _ in range(2):
-        if is_gzip(data):
-            try:
-                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
-            except (EOFError, OSError, zlib.error) as error:
-                raise TryAgain("gzip data that is cut short or damaged") from error
-        if len(data) > max_bytes:
-            raise TryAgain(f"more than {max_bytes // 2**20} MiB of content")
-    return data
 
 
 def _retry_after(response: requests.Response) -> float:

@@ -7,12 +7,13 @@ from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.files import expanded
 from mj_crawler import id_files
-from mj_crawler.client import Client, Stopped
+from mj_crawler.client import Client
 from mj_crawler.discovery import Discovery
 from mj_crawler.download import Answer, Downloader
-from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, TERMS, Clock, Visit
+from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, TERMS, Clock, Site
 from mj_crawler.options import CrawlOptions
 from mj_crawler.queue import DONE, GONE, PENDING, Queue, Selection
+from mj_crawler.responses import Stopped
 from mj_datasets.store.logs import LogStore
 
 BYTES_PER_GAME = 7_600
@@ -25,9 +26,9 @@ _PAUSES_WHEN_STOPPED = (3600, 2 * 3600, 4 * 3600, 8 * 3600)
 
 def crawl(options: CrawlOptions, clock: Clock | None = None) -> cli.Result:
     with (
-        Visit(options.base_url) as visit,
+        Site(options.base_url) as site,
         LogStore(options.folder.logs, write=True) as store,
-        Client(visit, options.delay, options.timeout, clock or Clock()) as client,
+        Client(site, options.delay, options.timeout, clock or Clock()) as client,
     ):
         run = _Run(options, client, Queue(store))
         try:
@@ -51,16 +52,16 @@ class _Run:
         )
 
     def run(self) -> None:
-        if not self._queue.recall("terms_shown"):
+        if not self._queue.get_meta("terms_shown"):
             cli.warn(TERMS)
-            self._queue.remember("terms_shown", "yes")
+            self._queue.set_meta("terms_shown", "yes")
         if self._options.follow:
             self._follow()
             return
         self._discover()
         if not self._options.dry_run:
             self._downloader.download(self._queue.pending(self._selection))
-            self._raise_if_in_vain()
+            self._raise_if_nothing_came()
 
     def _discover(self) -> None:
         options = self._options
@@ -78,7 +79,7 @@ class _Run:
             )
         if options.retry_gone and not options.dry_run:
             self._queue.requeue_gone(self._selection)
-        self._queue.settle_imported(self._selection)
+        self._queue.mark_imported_done(self._selection)
 
     def _read_id_files(self) -> None:
         for path in self._options.ids:
@@ -113,13 +114,13 @@ class _Run:
 
     def _keep_up(self) -> None:
         first_day = self._discovery.recent()
-        followed_from = self._queue.recall("followed_from")
+        followed_from = self._queue.get_meta("followed_from")
         if first_day and not followed_from:
-            self._queue.remember("followed_from", first_day)
+            self._queue.set_meta("followed_from", first_day)
         self._selection = replace(self._selection, followed_from=followed_from)
         if first_day and followed_from and followed_from < first_day:
             self._discovery.catch_up(followed_from)
-        self._queue.settle_imported(self._selection)
+        self._queue.mark_imported_done(self._selection)
 
         not_served = self._downloader.years_not_served
         not_served.discard(str(self._client.clock.year_in_japan()))  # that was an outage
@@ -133,10 +134,10 @@ class _Run:
         limit = self._options.limit
         if limit is None or self._options.dry_run:
             return False
-        self._queue.settle_imported(self._selection)
+        self._queue.mark_imported_done(self._selection)
         return self._queue.count(self._selection, PENDING) >= limit
 
-    def _raise_if_in_vain(self) -> None:
+    def _raise_if_nothing_came(self) -> None:
         answers = self._downloader.answers
         if years := ", ".join(sorted(self._downloader.years_not_served)):
             raise MjError(self._not_served(f"does not serve the logs of {years} (HTTP 404)"))

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from mj_common import cli
 from mj_crawler import id_files, index
-from mj_crawler.client import Client, Gone, Stopped, TryAgain, gunzip
+from mj_crawler.client import Client
 from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, Poll
 from mj_crawler.index import MAX_INDEX_BYTES, IndexFile, Listing
 from mj_crawler.queue import Queue, Selection
+from mj_crawler.responses import Gone, Stopped, TryAgain, gunzip
 from mj_crawler.yearly import YearlyArchive
 from mj_datasets.store.text import text_of
 
@@ -17,7 +18,7 @@ RECENT = "/sc/raw/list.cgi"
 OLD = "/sc/raw/list.cgi?old"
 
 _DAY = 24 * 3600
-_PATIENCE_SECONDS = 60
+_LONG_READ_SECONDS = 60
 
 
 class Discovery:
@@ -59,17 +60,17 @@ class Discovery:
         self._read_files([file for file in files if file.day >= first_day], recent=False)
 
     def _poll(self, path: str, max_age: float = SECONDS_BETWEEN_POLLS) -> list[IndexFile]:
-        visit, clock = self._client.visit, self._client.clock
-        poll = visit.last_poll(path)
+        site, clock = self._client.site, self._client.clock
+        poll = site.last_poll(path)
         if not poll or abs(clock.now() - poll.time) >= max_age:
             try:
-                text = self._client.persist(partial(self._fetch_list, path))
+                text = self._client.retry(partial(self._fetch_list, path))
             except Gone:
                 return []
             except TryAgain as error:
                 raise Stopped(self._unreachable(path, error)) from error
             poll = Poll(clock.now(), text)
-            visit.remember_poll(path, poll)
+            site.save_poll(path, poll)
         return index.parse_list(poll.text)
 
     def _fetch_list(self, path: str) -> str:
@@ -84,7 +85,7 @@ class Discovery:
             if self._selection.covers_day(file.day) and not self._queue.has_read(file)
         ]
         self.unread.update(file.name for file in wanted)
-        takes_long = len(wanted) * self._client.delay > _PATIENCE_SECONDS
+        takes_long = len(wanted) * self._client.delay > _LONG_READ_SECONDS
         with cli.Progress("Reading the index", len(wanted), "files", quiet=not wanted) as progress:
             for file in wanted:
                 if takes_long and self._enough():
@@ -94,7 +95,7 @@ class Discovery:
 
     def _read_file(self, file: IndexFile, recent: bool) -> None:
         try:
-            listings = self._client.persist(partial(self._fetch_scc, file))
+            listings = self._client.retry(partial(self._fetch_scc, file))
         except (Gone, TryAgain) as error:
             cli.warn(f"Could not get the index file {file.name}: {error}.")
             return
@@ -127,6 +128,6 @@ class Discovery:
 
     def _unreachable(self, path: str, error: TryAgain) -> str:
         return (
-            f"Could not get {self._client.visit.base_url}{path}: {error}. Check your connection, "
+            f"Could not get {self._client.site.base_url}{path}: {error}. Check your connection, "
             "or run the same command again later."
         )

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict, deque
 from functools import partial
 
 from mj_common import cli
-from mj_crawler.client import Client, Gone, Stopped, TryAgain, gunzip
+from mj_crawler.client import Client
 from mj_crawler.identity import AlreadyStored, Verifier
 from mj_crawler.queue import DONE, GONE, PENDING, SERVED, Queue
+from mj_crawler.responses import Gone, Stopped, TryAgain, gunzip
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log
 
-MISSES_BEFORE_DOUBT = 4
-MISSES_BEFORE_DOUBT_ONCE_SERVED = 40
+MISSES_BEFORE_PROBING = 4
+MISSES_BEFORE_PROBING_ONCE_SERVED = 40
 PROBES = 6
 
 
@@ -50,28 +51,28 @@ class Downloader:
                 self._download_year(year, waiting)
 
     def _download_year(self, year: str, waiting: deque[str]) -> None:
-        patience = MISSES_BEFORE_DOUBT
+        max_misses = MISSES_BEFORE_PROBING
         self._misses = []
         while waiting and not self.at_limit:
-            if self._try(waiting.popleft()) is Answer.STORED:
-                patience = max(patience, MISSES_BEFORE_DOUBT_ONCE_SERVED)
-            elif len(self._misses) >= patience and waiting:
+            if self._download_game(waiting.popleft()) is Answer.STORED:
+                max_misses = max(max_misses, MISSES_BEFORE_PROBING_ONCE_SERVED)
+            elif len(self._misses) >= max_misses and waiting:
                 if not self._is_served(year, waiting):
                     self._give_up(year)
                     return
                 self._misses = []
-                patience = max(2 * patience, MISSES_BEFORE_DOUBT_ONCE_SERVED)
+                max_misses = max(2 * max_misses, MISSES_BEFORE_PROBING_ONCE_SERVED)
 
     def _is_served(self, year: str, waiting: deque[str]) -> bool:
         """Hours can be missing from a year that is served, so ask across all the rest of it."""
         places = {(len(waiting) - 1) * step // PROBES for step in range(1, PROBES + 1)}
         for game_id in [waiting[place] for place in sorted(places)]:
             waiting.remove(game_id)
-            if self._try(game_id) is Answer.STORED:
+            if self._download_game(game_id) is Answer.STORED:
                 return True
         if known := self._queue.once_served(year):
             try:
-                self._client.persist(partial(self._fetch, known))
+                self._client.retry(partial(self._fetch, known))
             except Gone:
                 return False
             except TryAgain:
@@ -86,9 +87,9 @@ class Downloader:
             for game_id in self._misses:
                 self._queue.mark(game_id, PENDING, "the year was not served")
 
-    def _try(self, game_id: str) -> Answer:
+    def _download_game(self, game_id: str) -> Answer:
         try:
-            self._save(game_id, self._fetch_patiently(game_id))
+            self._save(game_id, self._fetch_with_retries(game_id))
             answer, self._misses = Answer.STORED, []
         except Gone as error:
             self._queue.mark(game_id, GONE, str(error))
@@ -103,20 +104,18 @@ class Downloader:
             raise
         self.answers[answer] += 1
         missing = self.answers[Answer.MISSING]
-        self._progress.advance(
-            self._limit is None or answer is Answer.STORED,
-            note=f"{missing:,} gone" if missing else "",
-        )
+        counts = self._limit is None or answer is Answer.STORED  # a limit counts only stored games
+        self._progress.advance(1 if counts else 0, note=f"{missing:,} gone" if missing else "")
         return answer
 
-    def _fetch_patiently(self, game_id: str) -> bytes:
+    def _fetch_with_retries(self, game_id: str) -> bytes:
         try:
-            return self._client.persist(partial(self._fetch, game_id))
+            return self._client.retry(partial(self._fetch, game_id))
         except AlreadyStored as dispute:
             # The site insists, so its earlier answer may have been the wrong one: ask again.
             other = str(dispute.stored.game_id)
             try:
-                data = self._client.persist(partial(self._fetch, other))
+                data = self._client.retry(partial(self._fetch, other))
             except Gone:
                 raise dispute from None
             if data == dispute.data:
@@ -139,7 +138,7 @@ class Downloader:
                 store.set_game_id(stored.sequence, game_id)
                 if stored.game_id:
                     self._queue.mark(stored.game_id, PENDING, "the log of another game")
-            store.add(Log(game_id, self._client.visit.base_url + _path(game_id), "mjlog", data))
+            store.add(Log(game_id, self._client.site.base_url + _path(game_id), "mjlog", data))
             self._queue.mark(game_id, DONE, SERVED)
 
 

@@ -30,7 +30,7 @@ Tenhou's terms for its logs, in short (its own words are at https://tenhou.net/s
   - Tenhou explains how to download automatically, yet its robots.txt disallows these paths.
 """
 
-_MEMORY_VERSION = 1
+_STATE_VERSION = 1
 
 
 def is_tenhou(base_url: str) -> bool:
@@ -81,8 +81,8 @@ class Poll:
     text: str
 
 
-class Visit:
-    """The sole right to talk to a site, and the memory of earlier visits.
+class Site:
+    """The lock that allows one crawler for a site, and the state that earlier runs left.
 
     Both belong to the user and not to a data folder, since the site sees only one visitor.
     """
@@ -109,28 +109,28 @@ class Visit:
     def __exit__(self, *exception: object) -> None:
         self._lock.release()
 
-    def quiet_until(self) -> float:
-        return self._recall("quiet").get("until", 0)
+    def next_request_time(self) -> float:
+        return self._load("quiet").get("until", 0)
 
-    def keep_quiet_until(self, moment: float) -> None:
-        self._remember("quiet", until=moment)
+    def save_next_request_time(self, moment: float) -> None:
+        self._save("quiet", until=moment)
 
     def last_poll(self, path: str) -> Poll | None:
-        memory = self._recall(self.base_url + path)
-        return Poll(memory["time"], memory["text"]) if memory else None
+        state = self._load(self.base_url + path)
+        return Poll(state["time"], state["text"]) if state else None
 
-    def remember_poll(self, path: str, poll: Poll) -> None:
-        self._remember(self.base_url + path, time=poll.time, text=poll.text)
+    def save_poll(self, path: str, poll: Poll) -> None:
+        self._save(self.base_url + path, time=poll.time, text=poll.text)
 
     def _file(self, key: str) -> Path:
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
 
-    def _recall(self, key: str) -> dict[str, Any]:
+    def _load(self, key: str) -> dict[str, Any]:
         try:
-            memory = json.loads(self._file(key).read_bytes())
+            state = json.loads(self._file(key).read_bytes())
         except (FileNotFoundError, ValueError):
             return {}
-        return memory if memory.get("version") == _MEMORY_VERSION else {}
+        return state if state.get("version") == _STATE_VERSION else {}
 
-    def _remember(self, key: str, **values: Any) -> None:
-        files.write_json(self._file(key), {"version": _MEMORY_VERSION, **values})
+    def _save(self, key: str, **values: Any) -> None:
+        files.write_json(self._file(key), {"version": _STATE_VERSION, **values})

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from lxml import etree
 
 from mj_common.tenhou_id import find_id
-from mj_crawler.client import TryAgain
 from mj_crawler.queue import Queue
+from mj_crawler.responses import TryAgain
 from mj_datasets.store.logs import StoredLog
 
 
@@ -32,7 +32,7 @@ class Header:
         """None if there is nothing to compare. One name may differ, as by its escapes."""
         if not listed_as or len(self.names) < 3:
             return None
-        return sum(f"{name}(" not in listed_as for name in self.names) <= 1
+        return len([name for name in self.names if f"{name}(" not in listed_as]) <= 1
 
 
 def read_header(data: bytes) -> Header:
@@ -53,8 +53,8 @@ def read_header(data: bytes) -> Header:
 class Verifier:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._names_agree: bool | None = True if queue.recall("names_agree") else None
-        self._last_misfit = b""
+        self._names_agree: bool | None = True if queue.get_meta("names_agree") else None
+        self._last_mismatch = b""
 
     def check(self, game_id: str, data: bytes) -> None:
         """Raise `TryAgain` unless `data` is, by all signs, the log of that game."""
@@ -65,7 +65,7 @@ class Verifier:
         fits = header.fits(self._queue.listed_as(game_id))
         if fits and not self._names_agree:
             self._names_agree = True
-            self._queue.remember("names_agree", "yes")
+            self._queue.set_meta("names_agree", "yes")
         if fits is False and not self._index_names_players_otherwise(header, data):
             raise TryAgain("the log of another game")
         stored = self._queue.store.with_bytes(data)
@@ -78,7 +78,7 @@ class Verifier:
         """A mirror may hide names. Believe that only while no log has fitted its listing."""
         if self._names_agree or self._queue.lists_game_between(header.names):
             return False
-        if data == self._last_misfit:
+        if data == self._last_mismatch:
             self._names_agree = False
-        self._last_misfit = data
+        self._last_mismatch = data
         return self._names_agree is False

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mj_common.tenhou_id import TenhouId, find_id
-from mj_crawler.client import TryAgain, gunzip, is_gzip
+from mj_crawler.responses import TryAgain, gunzip, is_gzip
 
 MAX_INDEX_BYTES = 64 * 2**20
 """For an index or a file of ids, unpacked. A day's `scc` file has about 200 kB."""
@@ -18,6 +18,7 @@ _LIST = re.compile(r"\s*list\s*\((.*)\)\s*+;?\s*+", re.DOTALL)
 _ENTRY = re.compile(r"""file\s*:\s*['"]([^'"]*)['"]\s*,\s*size\s*:\s*(\d{1,12})""")
 # Not by an HTML parser, whose tree can take thirty times the memory of the page.
 _LINK_AND_PLAYERS = re.compile(rb"(?is)<a\s([^<>]*+)>[^<]*+(?:</a>((?:(?!</?[a-z]).){0,999}))?")
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # others unpack without a limit
 _SCC = re.compile(r"(?:\d{4}/)?scc(\d{8})(?:\d\d)?\.html(\.gz)?", re.ASCII)
 
 
@@ -73,7 +74,7 @@ def scc_members(path: Path) -> Iterator[tuple[str, bytes]]:
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
                 if _SCC.fullmatch(member.filename.replace("\\", "/").rpartition("/")[2]):
-                    if member.compress_type > zipfile.ZIP_DEFLATED:  # which has no bounded read
+                    if member.compress_type not in _BOUNDED_METHODS:
                         raise TryAgain("a zip that is not packed with deflate, as Tenhou's are")
                     with archive.open(member) as file:
                         yield member.filename, file.read(MAX_INDEX_BYTES + 1)

@@ -104,7 +104,7 @@ class Queue:
         sql = f"UPDATE downloads SET state = ? WHERE state = ? AND {condition}"
         self.store.query(sql, [PENDING, GONE, *values])
 
-    def settle_imported(self, selection: Selection) -> None:
+    def mark_imported_done(self, selection: Selection) -> None:
         """Games of which mj-import brought a whole mjlog need no download."""
         condition, values = selection.sql()
         rows = self.store.query(
@@ -129,10 +129,10 @@ class Queue:
         sql = "SELECT max(game_id) FROM downloads WHERE game_id GLOB ? AND last_answer = ?"
         return self.store.value(sql, (f"{year}*", SERVED))
 
-    def recall(self, key: str) -> str | None:
+    def get_meta(self, key: str) -> str | None:
         return self.store.value("SELECT value FROM meta WHERE key = ?", [key])
 
-    def remember(self, key: str, value: str) -> None:
+    def set_meta(self, key: str, value: str) -> None:
         self.store.query("REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 

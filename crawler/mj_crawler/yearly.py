@@ -8,7 +8,8 @@ import requests
 
 from mj_common import cli, files
 from mj_crawler import index
-from mj_crawler.client import Advanced, Client, TryAgain, chunks
+from mj_crawler.client import Client, chunks
+from mj_crawler.responses import BrokenOff, TryAgain
 
 MAX_ARCHIVE_BYTES = 4 * 2**30
 
@@ -21,24 +22,24 @@ class YearlyArchive:
         self.path = folder / self.name
         self._client = client
         self._partial = folder / f"{self.name}.part"
-        self._edition = folder / f"{self.name}.etag"  # of which the partial file is a beginning
-        self._furthest = self._have()
+        self._validator = folder / f"{self.name}.etag"  # for If-Range
+        self._furthest = self._partial_size()
 
     def download(self) -> None:
         if not self.path.exists():
-            self._client.persist(self._attempt)
+            self._client.retry(self._attempt)
 
-    def _have(self) -> int:
+    def _partial_size(self) -> int:
         return self._partial.stat().st_size if self._partial.exists() else 0
 
     def _attempt(self) -> None:
         try:
             self._fetch_the_rest()
         except TryAgain as error:
-            if self._have() <= self._furthest:
+            if self._partial_size() <= self._furthest:
                 raise
-            self._furthest = self._have()
-            raise Advanced(str(error)) from error
+            self._furthest = self._partial_size()
+            raise BrokenOff(str(error)) from error
         try:
             for _ in index.scc_members(self._partial):  # which checks their checksums
                 pass
@@ -46,15 +47,15 @@ class YearlyArchive:
             self._partial.unlink(missing_ok=True)
             raise
         self._partial.replace(self.path)
-        self._edition.unlink(missing_ok=True)
+        self._validator.unlink(missing_ok=True)
 
     def _fetch_the_rest(self) -> None:
-        have = self._have()
+        have = self._partial_size()
         headers = {"Accept-Encoding": "identity"}
         if have:
             headers["Range"] = f"bytes={have}-"
-            if self._edition.exists() and (edition := self._edition.read_bytes()):
-                headers["If-Range"] = edition.decode("latin-1")
+            if self._validator.exists() and (validator := self._validator.read_bytes()):
+                headers["If-Range"] = validator.decode("latin-1")
         with self._client.request(f"/sc/raw/{self.name}", headers) as response:
             if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return  # all had arrived
@@ -71,7 +72,7 @@ class YearlyArchive:
                 raise TryAgain("a page that is not a zip")
             self._partial.parent.mkdir(parents=True, exist_ok=True)
             self._partial.write_bytes(first)
-            files.write_bytes(self._edition, _edition(response).encode("latin-1"))
+            files.write_bytes(self._validator, _validator(response).encode("latin-1"))
             start = len(first)
         total = (start + (response.raw.length_remaining or 0)) // _MB
         with (
@@ -98,7 +99,7 @@ def _first_byte(response: requests.Response) -> int:
     return int(found[1])
 
 
-def _edition(response: requests.Response) -> str:
+def _validator(response: requests.Response) -> str:
     etag = response.headers.get("ETag", "")
     strong = etag and not etag.startswith("W/")  # If-Range takes no other
     return etag if strong else response.headers.get("Last-Modified", "")

@@ -66,7 +66,7 @@ class Converter:
         with cli.Progress("Converting", total, unit="logs") as progress:
             for log in logs:
                 if not isinstance(log, Rejection):
-                    self._try(log)
+                    self._convert_one(log)
                 elif log.reason in (Reason.NOT_DOWNLOADED, Reason.NOT_A_LOG):
                     self._report.skipped[str(log.reason)] += log.count
                 else:
@@ -74,7 +74,7 @@ class Converter:
                 progress.advance()
         return self._report
 
-    def _try(self, log: Log | StoredLog) -> None:
+    def _convert_one(self, log: Log | StoredLog) -> None:
         try:
             data = log.data
             game, played = formats.replay_log(data, log.format, log.game_id, decisions=False)
@@ -89,17 +89,17 @@ class Converter:
                 self._save(formats.write_game(game, self._format, played), game, log)
 
     def _save(self, data: bytes, game: Game, log: Log | StoredLog) -> None:
-        moves, poverty = formats.moves_hash(game), FORMATS.index(log.format)
+        moves, format_rank = formats.moves_hash(game), FORMATS.index(log.format)
         if moves in self._seen:
             self._report.duplicates += 1
-            if (earlier := self._seen[moves]) and poverty < earlier[1]:
+            if (earlier := self._seen[moves]) and format_rank < earlier[1]:
                 self._write(earlier[0], data)
-                self._seen[moves] = earlier[0], poverty
+                self._seen[moves] = earlier[0], format_rank
             return
         for name in self._names(game, log.source, moves):
             if not (self._out / name).exists():
                 self._write(name, data)
-                self._seen[moves] = name, poverty
+                self._seen[moves] = name, format_rank
                 break
             if self._holds(name, data, moves):
                 self._seen[moves] = None

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from mj_crawler import index
-from mj_crawler.client import TryAgain
+from mj_crawler.responses import TryAgain
 from mj_etl.commands import import_logs
 from tests.crawler.stand_in import scc_files, scc_line, tiny_log, tiny_logs, zipped
 

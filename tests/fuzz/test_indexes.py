@@ -6,7 +6,7 @@ from collections import Counter
 from mj_common.errors import MjError
 from mj_common.tenhou_id import find_id
 from mj_crawler import id_files, identity, index
-from mj_crawler.client import TryAgain
+from mj_crawler.responses import TryAgain
 from tests.crawler.stand_in import scc_files, scc_line, tiny_logs, zipped
 from tests.fuzz.mutation import damaged, fuzz
 

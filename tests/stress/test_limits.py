@@ -20,7 +20,7 @@ from mj_agent.asking.notation import read_round
 from mj_agent.asking.sheet import read_rows
 from mj_common.errors import MjError
 from mj_crawler import id_files, index
-from mj_crawler.client import TryAgain
+from mj_crawler.responses import TryAgain
 from mj_etl.formats import Unreadable, read_game, replay_log, write_game
 from mj_etl.importing import find_logs
 from tests.etl.test_importing import FILES, IDS, LOGS, ONE, zipped

@@ -88,7 +88,7 @@ def _dates(days: Counter[date | None]) -> Chart:
         periods[day.isoformat()[:letters]] += days[day]
     step = max(-(-len(periods) // ticks), 1)
     ticked = range(step // 2, len(periods) - step // 4, step)
-    bars = [Bar(p, n, p * (place in ticked)) for place, (p, n) in enumerate(periods.items())]
+    bars = [Bar(p, n, p if at in ticked else "") for at, (p, n) in enumerate(periods.items())]
     undated = f" {days[None]:,} games have no date." if days[None] else ""
     return Chart(f"Games by {unit}", f"In Japan's time.{undated}", bars)
 
@@ -108,14 +108,14 @@ def _decision_charts(summary: Mapping[str, Any], counts: Counts) -> list[Chart]:
             Bar(
                 f"Turn {turn}",
                 counts[part][turn] / max(counts[whole][turn], 1),
-                str(turn) * (turn % 2),
+                str(turn) if turn % 2 else "",
             )
             for turn in range(1, LAST_TURN + 1)
         ]
 
     choices = Counter(summary["choices"])
     tiles = [
-        Bar(name, counts["tiles"][name], name * (kind % RANKS in (0, 4)), kind // RANKS + 1)
+        Bar(name, counts["tiles"][name], name if name[0] in "15" else "", kind // RANKS + 1)
         for kind, name in enumerate(TILE_NAMES[:KINDS])
     ]
     return [
@@ -145,8 +145,8 @@ def _result_charts(summary: Mapping[str, Any], counts: Counts) -> list[Chart]:
     for step in range(TOP_VALUE // VALUE_STEP + 1):
         low = step * VALUE_STEP
         label = f"{low:,} to {low + VALUE_STEP - 100:,}" if low < TOP_VALUE else f"{low:,} or more"
-        tick = f"{low // 1000}k" + "+" * (low == TOP_VALUE) if low else "0"
-        values.append(Bar(label, counts["values"][step], tick * (step % 2 == 0)))
+        tick = {0: "0", TOP_VALUE: f"{low // 1000}k+"}.get(low, f"{low // 1000}k")
+        values.append(Bar(label, counts["values"][step], "" if step % 2 else tick))
     return [
         Chart(
             "How rounds ended",

@@ -11,7 +11,7 @@ import polars as pl
 import zstandard
 from numpy.typing import NDArray
 
-from mj_datasets.loading.batch import CHOICE_GROUPS, ROW_KINDS, row_mask, was_legal
+from mj_datasets.loading.batch import CHOICE_GROUPS, count_rows, row_mask, was_legal
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
 from mj_datasets.shards.samples import read_samples
@@ -130,8 +130,8 @@ def _count_problem(shard: Shard, contents: _Contents) -> str | None:
         "games": (len(contents.tables["games"]), shard.games),
         "decisions": (len(contents.actions), shard.decisions),
     }
-    for kind in ROW_KINDS[1:]:
-        counts[f"{kind} rows"] = int(row_mask(contents.actions, kind).sum()), shard.rows[kind]
+    for kind, count in count_rows(contents.actions).items():
+        counts[f"{kind} rows"] = count, shard.rows[kind]
     for what, (found, listed) in counts.items():
         if found != listed:
             return f"holds {found:,} {what}, and the manifest counts {listed:,}"

@@ -110,7 +110,7 @@ def _player_lines(player: Player, seat: int, viewer: int) -> Iterator[str]:
 
 
 def _discard(discard: Discard) -> str:
-    text = discard.tile + "'" * discard.tsumogiri + "*" * discard.riichi
+    text = discard.tile + ("'" if discard.tsumogiri else "") + ("*" if discard.riichi else "")
     return f"({text})" if discard.called else f" {text}"
 
 

@@ -24,7 +24,7 @@ from mj_datasets.shards.manifest import (
     paths_to_try,
     retired_path,
 )
-from mj_datasets.shards.storage import Remote, Storage
+from mj_datasets.shards.storage import Storage
 
 THREADS = 4
 """Fetching, hashing and unpacking all release the interpreter's lock."""
@@ -56,7 +56,7 @@ def verify(dataset: Dataset) -> list[Fault]:
 
 def listing_faults(dataset: Dataset) -> list[Fault]:
     """The files that are missing or of the wrong size, found without reading any."""
-    if not _can_list(dataset.storage):
+    if dataset.storage.is_http:  # a web server lists no files
         return []
     shards = dataset.manifest.shards
     folders = {file.path.rpartition("/")[0] for shard in shards for file in shard.files.values()}
@@ -80,10 +80,6 @@ def _still_listed(dataset: Dataset, faults: list[Fault]) -> list[Fault]:
     return [fault for fault in faults if fault.shard in names]
 
 
-def _can_list(storage: Storage) -> bool:
-    return not (isinstance(storage, Remote) and storage.is_http)
-
-
 def _mismatch(file: File, size: int | None) -> str:
     if size is None:
         return "is missing"
@@ -101,7 +97,7 @@ def _count_faults(dataset: Dataset) -> Iterator[Fault]:
 
 def _strays(dataset: Dataset) -> Iterator[Fault]:
     storage = dataset.storage
-    if not _can_list(storage):
+    if storage.is_http:
         return
     # In this order, so that a new shard cannot slip between the notes and the manifest.
     paths = sorted(path for table in TABLES for path in storage.list(f"index/{table}"))

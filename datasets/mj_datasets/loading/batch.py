@@ -67,6 +67,12 @@ def row_mask(actions: NDArray[np.void], kind: RowKind) -> NDArray[np.bool_]:
     if kind == "all":
         return np.ones(len(actions), bool)
     if kind == "discard":
-        discarded = actions["choice"] <= Choice.RIICHI
+        choices = actions["choice"]
+        discarded = (choices == Choice.DISCARD.value) | (choices == Choice.RIICHI.value)
         return discarded & (np.bitwise_count(actions["legal_discards"]) > 1)
     return was_legal(actions, kind)
+
+
+def count_rows(actions: NDArray[np.void]) -> dict[str, int]:
+    """How many rows are of each kind, as the manifest gives it for a shard."""
+    return {kind: int(row_mask(actions, kind).sum()) for kind in ROW_KINDS if kind != "all"}

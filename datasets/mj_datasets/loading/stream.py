@@ -109,7 +109,7 @@ class Stream:
         """Where the stream will be after that many more batches."""
         epoch, window, offset = self.position
         rows = window * self._window_size + offset + batches * self.batch_size
-        return self._settle(epoch + rows // self._epoch_size, 0, rows % self._epoch_size)
+        return self._normalised(epoch + rows // self._epoch_size, 0, rows % self._epoch_size)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out, and what it depends on. Fits any rank."""
@@ -126,10 +126,10 @@ class Stream:
 
     def __iter__(self) -> Iterator[Batch]:
         windows = self._windows(self.position)
-        with closing(_ahead(windows) if self._prefetch else windows) as ready:
+        with closing(_prefetched(windows) if self._prefetch else windows) as ready:
             for (epoch, number, start), window in ready:
                 for offset in range(start, len(window), self.batch_size):
-                    self.position = self._settle(epoch, number, offset + self.batch_size)
+                    self.position = self._normalised(epoch, number, offset + self.batch_size)
                     yield window.batch(offset, offset + self.batch_size)
 
     def _order(self) -> dict[str, Any]:
@@ -158,14 +158,14 @@ class Stream:
         windows = -(-self.batches_per_epoch // max(self._window_limit // self.batch_size, 1))
         return -(-self.batches_per_epoch // windows) * self.batch_size
 
-    def _settle(self, epoch: int, window: int, offset: int) -> Position:
+    def _normalised(self, epoch: int, window: int, offset: int) -> Position:
         row = window * self._window_size + offset
         if row >= self._epoch_size:
             return Position(epoch + 1)
         return Position(epoch, *divmod(row, self._window_size))
 
     def _windows(self, position: Position) -> Generator[tuple[Position, Window]]:
-        epoch, first, offset = self._settle(*position)
+        epoch, first, offset = self._normalised(*position)
         size = self._window_size
         # Used in turn, since fresh memory is slow: one is filled while the other is handed out.
         count = 2 if self._prefetch else 1
@@ -212,7 +212,7 @@ class Stream:
         return np.random.default_rng(key).permutation(size)
 
 
-def _ahead(items: Iterator[T]) -> Generator[T]:
+def _prefetched(items: Iterator[T]) -> Generator[T]:
     """`items`, each made in a thread while the one before is in use."""
     thread = ThreadPoolExecutor(1, thread_name_prefix="mj-stream")
     try:

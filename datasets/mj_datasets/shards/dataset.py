@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mj_common.errors import MjError
 from mj_common.files import expanded
+from mj_datasets.shards.cache import Cache
 from mj_datasets.shards.manifest import (
     DAMAGED,
     MANIFEST,
@@ -16,7 +17,7 @@ from mj_datasets.shards.manifest import (
     paths_to_try,
 )
 from mj_datasets.shards.samples import Sample, read_samples
-from mj_datasets.shards.storage import Cache, Remote, open_storage
+from mj_datasets.shards.storage import Remote, open_storage
 from mj_engine.features.declarations import FEATURES, HIDDEN
 
 DEFAULT_CACHE_BYTES = 20 * 2**30
@@ -86,7 +87,7 @@ class Dataset:
 
     def mark_damaged(self, shard: Shard) -> bool:
         """Ask the next build to make a shard again. False if the dataset cannot be written to."""
-        if isinstance(self.storage, Remote) and self.storage.is_http:
+        if self.storage.is_http:
             return False
         try:
             self.storage.write(f"{DAMAGED}/{shard.name}", b"")

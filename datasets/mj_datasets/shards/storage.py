@@ -1,4 +1,4 @@
-"""The files of a dataset, in a folder or behind a URL, and a bounded cache of remote ones."""
+"""The files of a dataset, in a folder or behind a URL."""
 
 import contextlib
 import os
@@ -26,6 +26,8 @@ class Listed(NamedTuple):
 
 class Folder:
     """Files on a disk. Paths are relative to the dataset, with forward slashes."""
+
+    is_http = False
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -56,7 +58,7 @@ class Folder:
         """The files directly in a folder, which need not exist."""
         return {
             f"{folder}/{file.name}".lstrip("/"): Listed(stat.st_size, stat.st_mtime)
-            for file, stat in _stats((self.root / folder).glob("*")).items()
+            for file, stat in file_stats((self.root / folder).glob("*")).items()
         }
 
 
@@ -68,27 +70,27 @@ class Remote:
         self.is_http = url.startswith("http")
 
     def read(self, path: str) -> bytes:
-        return self._ask(path, lambda files, url: files.cat_file(url))
+        return self._retried(path, lambda files, url: files.cat_file(url))
 
     def write(self, path: str, data: bytes) -> None:
-        self._ask(path, lambda files, url: files.pipe_file(url, data))
+        self._retried(path, lambda files, url: files.pipe_file(url, data))
 
     def write_lines(self, path: str, lines: Iterable[str]) -> None:
         self.write(path, "".join(f"{line}\n" for line in lines).encode())
 
     def move(self, source: str, target: str) -> None:
-        self._ask(source, lambda files, url: files.cp_file(url, f"{self.location}/{target}"))
+        self._retried(source, lambda files, url: files.cp_file(url, f"{self.location}/{target}"))
         self.remove(source)
 
     def remove(self, path: str) -> None:
-        self._ask(path, lambda files, url: files.rm_file(url))
+        self._retried(path, lambda files, url: files.rm_file(url))
 
     def remove_if_empty(self, folder: str) -> None:
         """An object store has no empty folders."""
 
     def list(self, folder: str) -> dict[str, Listed]:
         try:
-            entries = self._ask(folder, lambda files, url: files.ls(url, detail=True))
+            entries = self._retried(folder, lambda files, url: files.ls(url, detail=True))
         except FileNotFoundError:
             return {}
         return {
@@ -99,7 +101,7 @@ class Remote:
             if entry["type"] == "file"
         }
 
-    def _ask(self, path: str, request: Callable[[Any, str], T]) -> T:
+    def _retried(self, path: str, request: Callable[[Any, str], T]) -> T:
         files, url = self._file_system(), f"{self.location}/{path}"
         pauses = iter(RETRY_PAUSES)
         while True:
@@ -123,8 +125,8 @@ class Remote:
         if self.is_http:
             import aiohttp
 
-            patience = aiohttp.ClientTimeout(connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
-            return fsspec.filesystem("http", client_kwargs={"timeout": patience, "trust_env": True})
+            timeout = aiohttp.ClientTimeout(connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
+            return fsspec.filesystem("http", client_kwargs={"timeout": timeout, "trust_env": True})
         try:
             return fsspec.filesystem("s3", use_listings_cache=False)
         except ImportError as error:
@@ -148,7 +150,7 @@ def open_storage(location: str | Path) -> Storage:
     return Remote(f"{scheme}://{url[2]}")
 
 
-def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
+def file_stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
     """Of those that are files, and that no other process has taken away meanwhile."""
     stats = {}
     for path in paths:
@@ -160,40 +162,3 @@ def _stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
 def _is_refusal(error: Exception) -> bool:
     refused = isinstance(error, PermissionError) or getattr(error, "status", 0) in (400, 401, 403)
     return refused or type(error).__name__ == "NoCredentialsError"
-
-
-class Cache:
-    """Copies of remote files by checksum; the least recently used go first. Processes may share it.
-
-    A cache that cannot be read or written only costs time, so it never raises.
-    """
-
-    SUFFIX = ".mjcache"
-
-    def __init__(self, folder: Path, limit: int) -> None:
-        self.folder, self.limit = folder, limit
-
-    def get(self, key: str) -> bytes | None:
-        with contextlib.suppress(OSError):
-            data = self._path(key).read_bytes()
-            os.utime(self._path(key))
-            return data
-        return None
-
-    def put(self, key: str, data: bytes) -> None:
-        if len(data) <= self.limit:
-            with contextlib.suppress(OSError):
-                self._shrink(self.limit - len(data))
-                write_bytes(self._path(key), data, durable=False)
-                self._shrink(self.limit)  # another process may have taken the same room
-
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{key}{self.SUFFIX}"
-
-    def _shrink(self, limit: int) -> None:
-        stats = _stats(self.folder.glob(f"*{self.SUFFIX}"))
-        kept = 0
-        for file in sorted(stats, key=lambda file: -stats[file].st_mtime_ns):
-            kept += stats[file].st_size
-            if kept > limit:
-                file.unlink(missing_ok=True)

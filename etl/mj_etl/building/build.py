@@ -18,14 +18,14 @@ from filelock import FileLock, Timeout
 
 from mj_common.errors import MjError, UsageError
 from mj_datasets.shards.manifest import MANIFEST, REPORT, STAGING, VERSION, Manifest, digest_of
-from mj_datasets.shards.storage import Folder, Remote, Storage
+from mj_datasets.shards.storage import Folder, Storage
 from mj_datasets.store.logs import LogStore
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_etl.building import staging
+from mj_etl.building.checking import Reject
 from mj_etl.building.filters import Filters, as_flags
 from mj_etl.building.ledger import Ledger
 from mj_etl.building.planner import Planner
-from mj_etl.building.survey import Reject
 from mj_etl.building.workers import Workers
 
 MAX_LISTED_FAILURES = 100
@@ -55,7 +55,7 @@ def build(
     prune: bool = False,
 ) -> Outcome:
     """`games_per_shard` is by default what the dataset has. `rebuild` trusts no earlier build."""
-    if isinstance(storage, Remote) and storage.is_http:
+    if storage.is_http:
         raise UsageError(
             "A build writes to a folder or to s3://, which a web server may then serve."
         )
@@ -77,13 +77,13 @@ def build(
         key = f"{version('mjforge')} {store.identity} {settings}"
         with Ledger(ledger_path, key) as ledger:
             made = staging.usable_shards(storage, old)
-            if rebuild or not (old or made) or not _still_holds(ledger, store):
+            if rebuild or not (old or made) or not _ledger_fits_store(ledger, store):
                 ledger.clear()
             with workers as pool:
                 planner = Planner(
                     store, ledger, storage, pool, filters, new.games_per_shard, settings, made
                 )
-                planner.survey_logs(through)
+                planner.check_new_logs(through)
                 shards = tuple(planner.finish())
             new = replace(
                 new, shards=shards, skipped=ledger.reasons(False), failed=ledger.reasons(True)
@@ -143,7 +143,7 @@ def _log_hash(store: LogStore, sequence: int) -> str:
     return (store.value("SELECT digest FROM logs WHERE sequence = ?", [sequence]) or b"").hex()
 
 
-def _still_holds(ledger: Ledger, store: LogStore) -> bool:
+def _ledger_fits_store(ledger: Ledger, store: LogStore) -> bool:
     """False if the store was put back to an earlier state, or a log has got or lost its id."""
     sql = "SELECT coalesce(sum(sequence), 0) FROM logs WHERE game_id IS NULL AND sequence <= ?"
     nameless = store.value(sql, [ledger.through])

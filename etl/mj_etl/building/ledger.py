@@ -2,7 +2,7 @@
 
 A game takes the next place in its split when its first copy arrives, and a richer copy takes that
 place over. So the ledger is a function of the store and the filters, however many builds wrote it.
-It only saves work: if it is lost, the next build surveys the store again.
+It only saves work: if it is lost, the next build checks the store again.
 """
 
 import sqlite3
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mj_datasets.store.database import Database
-from mj_etl.building.survey import DUPLICATE, FILTERED, Candidate, Reject
+from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject
 
 VERSION = 1
 _SCHEMA = (
@@ -60,12 +60,12 @@ class Ledger(Database):
 
     @property
     def through(self) -> int:
-        """The last log that was surveyed."""
+        """The last log that was checked."""
         return self.value("SELECT through FROM progress")
 
     @property
     def nameless(self) -> int:
-        """The sum of the sequence numbers of the logs that had no id when they were surveyed."""
+        """The sum of the sequence numbers of the logs that had no id when they were checked."""
         return self.value("SELECT nameless FROM progress")
 
     def record(self, verdicts: Sequence[Candidate | Reject], nameless: int) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Hands out a build's tasks: surveys of new logs, and every shard that is not there yet."""
+"""Hands out a build's tasks: checks of new logs, and every shard that is not there yet."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
@@ -11,13 +11,13 @@ from mj_datasets.shards.manifest import SPLITS, Shard, digest_of
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import LogStore, StoredLog
 from mj_engine.rules.game import Game
+from mj_etl.building.checking import Candidate, Reject, check_logs
 from mj_etl.building.filters import Filters
 from mj_etl.building.ledger import Ledger
-from mj_etl.building.shard import Order, make_shard
-from mj_etl.building.survey import Candidate, Reject, survey
+from mj_etl.building.shard import ShardTask, make_shard
 from mj_etl.building.workers import Workers
 
-LOGS_PER_SURVEY = 64
+LOGS_PER_TASK = 64
 
 Verdicts = list[Candidate | Reject]
 
@@ -42,11 +42,11 @@ class Planner:
         default_factory=lambda: defaultdict(dict)
     )
 
-    def survey_logs(self, through: int) -> None:
+    def check_new_logs(self, through: int) -> None:
         """Enter the new logs in the ledger, and start on each shard as soon as it is full."""
         size = self.games_per_shard
         with cli.Progress("Building", through, "logs", done=self.ledger.through) as progress:
-            for verdicts, nameless in self._surveys(through):
+            for verdicts, nameless in self._checks(through):
                 unfilled = {split: self.ledger.length(split) // size for split in SPLITS}
                 places = self.ledger.record(verdicts, nameless)
                 for each in verdicts:
@@ -56,9 +56,9 @@ class Planner:
                             self._waiting[each.split, number][each.sequence] = each.game
                 for split in SPLITS:
                     for number in range(unfilled[split], self.ledger.length(split) // size):
-                        self._order(split, number)
+                        self._request_shard(split, number)
                 progress.advance(len(verdicts))
-        self._collect(leave=0)
+        self._collect(keep_running=0)
 
     def finish(self) -> list[Shard]:
         """All shards. Makes the last of each split, the damaged, and those with a richer copy."""
@@ -70,46 +70,45 @@ class Planner:
         recipes = []
         with cli.Progress("Finishing", len(every), "shards") as progress:
             for split, number in every:
-                recipes.append(self._order(split, number))
+                recipes.append(self._request_shard(split, number))
                 progress.advance()
-            self._collect(leave=0)
+            self._collect(keep_running=0)
         return [self.made[recipe] for recipe in recipes if recipe]
 
-    def _surveys(self, through: int) -> Iterator[tuple[Verdicts, int]]:
+    def _checks(self, through: int) -> Iterator[tuple[Verdicts, int]]:
         logs = self.store.read(self.ledger.through, through)
         running: deque[tuple[Future[Verdicts], int]] = deque()
         while True:
-            if block := list(islice(logs, LOGS_PER_SURVEY)):
+            if block := list(islice(logs, LOGS_PER_TASK)):
                 nameless = sum(log.sequence for log in block if log.game_id is None)
-                running.append((self.workers.submit(survey, block, self.filters), nameless))
+                running.append((self.workers.submit(check_logs, block, self.filters), nameless))
             if not running:
                 return
             if not block or len(running) > self.workers.backlog:
                 future, nameless = running.popleft()
                 yield future.result(), nameless
 
-    def _order(self, split: str, number: int) -> str | None:
+    def _request_shard(self, split: str, number: int) -> str | None:
         """Have a shard made unless it exists. Returns its recipe; None if all its games moved."""
         first = number * self.games_per_shard
         members = self.ledger.members(split, range(first, first + self.games_per_shard))
-        at_hand: Mapping[int, Game] = self._waiting.pop((split, number), {})
+        parsed: Mapping[int, Game] = self._waiting.pop((split, number), {})
         if not members:
             return None
-        recipe = digest_of(
-            [self.settings, split, number, [(m.log_hash, m.game_id) for m in members]]
-        )
+        logs = [(member.log_hash, member.game_id) for member in members]
+        recipe = digest_of([self.settings, split, number, logs])
         if recipe not in self.made:
-            games = {m.game_id: at_hand.get(m.sequence) or self._log(m.sequence) for m in members}
-            order = Order(split, number, recipe, games)
-            self._writing.append(self.workers.submit(make_shard, order, self.filters, self.storage))
-            self._collect(leave=self.workers.backlog)
+            games = {m.game_id: parsed.get(m.sequence) or self._log(m.sequence) for m in members}
+            task = ShardTask(split, number, recipe, games)
+            self._writing.append(self.workers.submit(make_shard, task, self.filters, self.storage))
+            self._collect(keep_running=self.workers.backlog)
         return recipe
 
     def _log(self, sequence: int) -> StoredLog:
         return next(self.store.read(sequence - 1, sequence))
 
-    def _collect(self, leave: int) -> None:
-        while len(self._writing) > leave:
+    def _collect(self, keep_running: int) -> None:
+        while len(self._writing) > keep_running:
             shard = self._writing.popleft().result()
             self.made[shard.recipe] = shard
             self.written += 1

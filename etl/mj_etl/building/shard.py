@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mj_common.errors import MjError
-from mj_datasets.loading.batch import ROW_KINDS, row_mask
+from mj_datasets.loading.batch import count_rows
 from mj_datasets.shards.manifest import File, Shard, part_path
 from mj_datasets.shards.samples import TarWriter
 from mj_datasets.shards.storage import Storage
@@ -16,29 +16,30 @@ from mj_datasets.store.logs import StoredLog
 from mj_engine.rules.decisions import Decisions
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import Game
+from mj_etl.building.checking import Reject, check_logs
 from mj_etl.building.filters import Filters
 from mj_etl.building.staging import stage
-from mj_etl.building.survey import Reject, survey
 
 if TYPE_CHECKING:
     from mj_engine.drivers.replay import Replay
 
 
 @dataclass(frozen=True)
-class Order:
+class ShardTask:
     split: str
     number: int
     recipe: str
+    """A hash of the logs and settings that decide what the shard holds."""
     games: Mapping[str, Game | StoredLog]
-    """By id. Those that were just surveyed need not be read again."""
+    """By id. Those that were just checked need not be read again."""
 
 
-def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
+def make_shard(task: ShardTask, filters: Filters, storage: Storage) -> Shard:
     from mj_engine.drivers.replay import replay_game
     from mj_etl.building.index import IndexWriter
 
-    tar, index = TarWriter(), IndexWriter(order.split)
-    for game_id, source in order.games.items():
+    tar, index = TarWriter(), IndexWriter(task.split)
+    for game_id, source in task.games.items():
         game = source if isinstance(source, Game) else _read_again(source, filters)
         game, seats = replace(game, game_id=game_id), filters.seats(game)
         played = _of_seats(replay_game(game), seats)
@@ -48,17 +49,16 @@ def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
 
     contents = {"tar": tar.finish()}
     checksums = {"tar": hashlib.sha256(contents["tar"]).hexdigest()}
-    name = f"{order.split}-{order.number:06d}-{checksums['tar'][:16]}"
+    name = f"{task.split}-{task.number:06d}-{checksums['tar'][:16]}"
     for table, data in index.finish(name).items():
         contents[table], checksums[table] = data, hashlib.sha256(data).hexdigest()
-    actions = index.actions
     shard = Shard(
         name=name,
-        split=order.split,
-        games=len(order.games),
-        decisions=len(actions),
-        rows={kind: int(row_mask(actions, kind).sum()) for kind in ROW_KINDS if kind != "all"},
-        recipe=order.recipe,
+        split=task.split,
+        games=len(task.games),
+        decisions=len(index.actions),
+        rows=count_rows(index.actions),
+        recipe=task.recipe,
         files={p: File(part_path(name, p), len(contents[p]), checksums[p]) for p in contents},
     )
     stage(storage, shard, contents)
@@ -66,7 +66,7 @@ def make_shard(order: Order, filters: Filters, storage: Storage) -> Shard:
 
 
 def _read_again(log: StoredLog, filters: Filters) -> Game:
-    (verdict,) = survey([log], filters)
+    (verdict,) = check_logs([log], filters)
     if isinstance(verdict, Reject):
         raise MjError(
             f"{log.source} was taken by an earlier build and now is not ({verdict.reason}: "

@@ -22,11 +22,11 @@ class Workers:
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     if count == 1:
-        yield _ready(Workers(run_now, backlog=0))
+        yield _with_engine_compiled(Workers(run_now, backlog=0))
         return
     pool = child_processes(count)
     try:
-        yield _ready(Workers(pool.submit, backlog=2 * count))
+        yield _with_engine_compiled(Workers(pool.submit, backlog=2 * count))
     except BrokenProcessPool as error:
         raise MjError(
             "A worker was killed, perhaps for lack of memory. Run the command again to carry on, "
@@ -45,7 +45,7 @@ def ray_workers(address: str) -> Iterator[Workers]:
         yield Workers(lambda *task: call.remote(*task).future(), backlog=2 * cores)
 
 
-def _ready(workers: Workers) -> Workers:
+def _with_engine_compiled(workers: Workers) -> Workers:
     """Have one worker compile the engine, rather than all of them at once."""
     if announce_compilation("replay"):
         workers.submit(_compile_engine).result()

@@ -73,7 +73,7 @@ def build_shards(options: BuildOptions) -> cli.Result:
             rebuild=options.rebuild,
             prune=options.prune,
         )
-    _tell(outcome, storage.location, options)
+    _print_summary(outcome, storage.location, options)
     manifest = outcome.manifest
     return {
         "games": manifest.games(),
@@ -109,7 +109,7 @@ def _import(options: BuildOptions) -> cli.Result:
     return {"imported": report.as_json()}
 
 
-def _tell(outcome: "Outcome", location: str, options: BuildOptions) -> None:
+def _print_summary(outcome: "Outcome", location: str, options: BuildOptions) -> None:
     manifest, location = outcome.manifest, cli.safe(location)
     for failure in outcome.failures[:FAILURES_SHOWN]:
         cli.warn(cli.safe(f"{failure['game_id'] or failure['source']} failed: {failure['detail']}"))

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import KIND_OF, KINDS
-from mj_engine.rules.events import HAND_SIZE, SEATS, EventType
+from mj_engine.rules.events import HAND_SIZE, MELDS, SEATS, EventType
 from mj_engine.rules.game import Game
 
 _DIGEST_BYTES = 16
 # numpy is slow to compare an array with an enum's member.
-_ROUND, _DEAL, _DRAW, _CLOSED_KAN = map(
-    int, (EventType.ROUND, EventType.DEAL, EventType.DRAW, EventType.CLOSED_KAN)
+_ROUND, _DEAL = int(EventType.ROUND), int(EventType.DEAL)
+_IS_MOVE = np.isin(
+    range(len(EventType)), (EventType.DEAL, EventType.DRAW, EventType.DISCARD, *MELDS)
 )
 
 
@@ -23,7 +24,7 @@ def moves_hash(game: Game) -> str:
     interleave.
     """
     types = game.events["type"].copy()
-    rows = ((types == _DEAL) | (types >= _DRAW) & (types <= _CLOSED_KAN)).nonzero()[0]
+    rows = _IS_MOVE.take(types).nonzero()[0]
     # numpy sorts 16-bit keys by radix. They hold twice the rounds that a log may have.
     rounds = (types == _ROUND).cumsum(dtype=np.uint16).take(rows)
     moves = game.events.take(rows)

@@ -40,8 +40,8 @@ def other_copies(tile: int, red_fives: bool) -> list[int]:
 
 
 def _check_alike(tiles: Sequence[int], count: int) -> None:
-    reds = sum(tile >= FIRST_RED_FIVE for tile in tiles)
-    if len(tiles) != count or len({KIND[tile] for tile in tiles}) != 1 or reds > 1:
+    reds = [tile for tile in tiles if tile >= FIRST_RED_FIVE]
+    if len(tiles) != count or len({KIND[tile] for tile in tiles}) != 1 or len(reds) > 1:
         raise ValueError(f"{_names(tiles)} is not a set of {count}")
 
 

@@ -21,7 +21,7 @@ _DOUBLED_ELSEWHERE = [
     Yaku.KOKUSHI_THIRTEEN,
     Yaku.DAISUUSHII,
 ]
-_YAKUMAN = (32_000, 48_000)  # for another seat, and for the dealer
+_YAKUMAN, _DEALER_YAKUMAN = 32_000, 48_000
 _NEARLY_MANGAN = ((4, 30), (3, 60))  # han and fu
 _MOST_ROUNDED_UP = 400  # from 11,600 to 12,000
 
@@ -51,7 +51,8 @@ def why_it_ends_early(game: Game) -> str | None:
         return None
     rounds = game.events["value"][game.events["type"] == EventType.ROUND]
     has_result = len(played.results) and played.results[-1]["round"] == len(rounds) - 1
-    if played.finished or not has_result or rounds[-1] < SEATS * (1 + game.rules.hanchan) - 1:
+    winds = 2 if game.rules.hanchan else 1
+    if played.finished or not has_result or rounds[-1] < SEATS * winds - 1:
         return None
     if max(played.scores) < TARGET_SCORE:
         return f"the game ends although nobody has {TARGET_SCORE:,} points"
@@ -85,7 +86,8 @@ def _why_payments_differ(game: Game, at: int) -> str | None:
     winner = result["winner"]
     extra = int(claimed[winner]) - int(result["changes"][winner])
     doubled = np.count_nonzero(result["yaku"][_DOUBLED_ELSEWHERE] == YAKUMAN_HAN)
-    if doubled and extra == doubled * _YAKUMAN[int(winner == result["dealer"])]:
+    yakuman = _DEALER_YAKUMAN if winner == result["dealer"] else _YAKUMAN
+    if doubled and extra == doubled * yakuman:
         return "a double yakuman is paid, which Tenhou counts as single"
     if (result["han"], result["fu"]) in _NEARLY_MANGAN and 0 < extra <= _MOST_ROUNDED_UP:
         return "a hand is rounded up to mangan (kiriage)"

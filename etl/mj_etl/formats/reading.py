@@ -9,7 +9,7 @@ from mj_engine.rules.game import STARTING_SCORE, Game
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog
-from mj_etl.formats.record import Reading
+from mj_etl.formats.record import ParsedLog
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
 if TYPE_CHECKING:
@@ -38,45 +38,45 @@ def replay_log(
     from mj_engine.drivers.replay import ReplayError, replay_game  # reading alone needs no numba
 
     scanned = scan_mjlog(data) if format == "mjlog" else None
-    reading = _completed(scanned or _read(data, format, False), format, game_id, partial=False)
+    log = _completed(scanned or _read(data, format, False), format, game_id, partial=False)
     try:
-        played = replay_game(reading.game, decisions=decisions)
+        played = replay_game(log.game, decisions=decisions)
     except ReplayError as error:
         if format != "mjlog":
-            _skip_if_rules_differ(reading, error)
+            _skip_if_rules_differ(log, error)
         raise
     if not played.finished:
-        _skip_if_rules_differ(reading, None)
+        _skip_if_rules_differ(log, None)
         raise Skipped(SkipReason.UNFINISHED, "the log ends where Tenhou's rules play on")
-    return reading.game, played
+    return log.game, played
 
 
-def _skip_if_rules_differ(reading: Reading, error: "ReplayError | None") -> None:
+def _skip_if_rules_differ(log: ParsedLog, error: "ReplayError | None") -> None:
     from mj_etl.formats.other_rules import differing_rule, why_it_ends_early
 
-    if error and (rule := differing_rule(reading.game, error)):
-        raise _other_rules(reading, f"in round {error.round}, {rule}") from error
-    if reading.says_it_is_over and (rule := why_it_ends_early(reading.game)):
-        raise _other_rules(reading, rule) from error
+    if error and (rule := differing_rule(log.game, error)):
+        raise _other_rules(log, f"in round {error.round}, {rule}") from error
+    if log.says_it_is_over and (rule := why_it_ends_early(log.game)):
+        raise _other_rules(log, rule) from error
 
 
-def _read(data: bytes, format: str, partial: bool) -> Reading:
+def _read(data: bytes, format: str, partial: bool) -> ParsedLog:
     if format not in _READERS:
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
     return _READERS[format](data, partial)
 
 
-def _completed(reading: Reading, format: str, game_id: str | None, partial: bool) -> Reading:
+def _completed(log: ParsedLog, format: str, game_id: str | None, partial: bool) -> ParsedLog:
     if not partial:
-        _check_start(reading, format)
-    game_id = game_id or reading.game.game_id
+        _check_start(log, format)
+    game_id = game_id or log.game.game_id
     tenhou_id = find_id(game_id) if game_id else None
-    game = replace(reading.game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
-    return reading._replace(game=game)
+    game = replace(log.game, game_id=game_id, date=tenhou_id.start if tenhou_id else None)
+    return log._replace(game=game)
 
 
-def _check_start(reading: Reading, format: str) -> None:
-    events = reading.game.events
+def _check_start(log: ParsedLog, format: str) -> None:
+    events = log.game.events
     start = int((events["type"] == EventType.ROUND.value).argmax())
     number, honba, sticks, *scores = events["value"][start : start + 3 + SEATS].tolist()
     if number or honba or sticks or len(set(scores)) > 1:
@@ -85,9 +85,9 @@ def _check_start(reading: Reading, format: str) -> None:
         detail = f"each seat starts with {scores[0]:,} points"
         if format == "mjlog":
             raise Skipped(SkipReason.CUSTOM, detail)
-        raise _other_rules(reading, detail)
+        raise _other_rules(log, detail)
 
 
-def _other_rules(reading: Reading, detail: str) -> Skipped:
-    reason = SkipReason.MAHJONG_SOUL if reading.mahjong_soul else SkipReason.OTHER_RULES
+def _other_rules(log: ParsedLog, detail: str) -> Skipped:
+    reason = SkipReason.MAHJONG_SOUL if log.mahjong_soul else SkipReason.OTHER_RULES
     return Skipped(reason, detail)

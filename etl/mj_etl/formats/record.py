@@ -20,7 +20,7 @@ MAX_ROUNDS = 200
 _UNSTATED_YAKU = np.full(YAKU_COUNT, UNSTATED, np.int8).tobytes()
 
 
-class Reading(NamedTuple):
+class ParsedLog(NamedTuple):
     game: Game
     mahjong_soul: bool = False
     """Whether the log says that it was played there."""
@@ -42,7 +42,7 @@ class Claim:
 
 
 @dataclass
-class Record:
+class GameRecord:
     """Events, in the order that all formats share, and a claim for each result."""
 
     events: list[int] = field(default_factory=list)

@@ -48,7 +48,7 @@ def rounds_of(game: Game, results: NDArray[np.void]) -> Iterator[Round]:
     events: list[Event] = game.events.tolist()
     types = game.events["type"]
     starts = np.flatnonzero(types == EventType.ROUND).tolist()
-    is_result = (types >= EventType.URA) & (types <= EventType.RYUUKYOKU)
+    is_result = np.isin(types, (EventType.URA, EventType.WIN, EventType.RYUUKYOKU))
     after_play = events[: starts[0]] if starts else []
     for index, (start, end) in enumerate(pairwise([*starts, len(events)])):
         before = [event for event in after_play if event[0] in _CONNECTIONS]

@@ -18,6 +18,7 @@ MAX_BYTES_IN_MEMORY = 512 * MIB
 Member = tuple[str, Stream | Refused]
 
 _ZIP_ENCRYPTED = 0x1
+_SAFE_TO_READ = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _END_OF_TAR = bytes(tarfile.BLOCKSIZE)
 _LINK = "a link or a device, which holds nothing itself"
 
@@ -80,7 +81,7 @@ def _bounded_reader(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Readab
     """Except for deflate, zipfile unpacks all that it reads at once, however much that gives."""
     if member.compress_type != zipfile.ZIP_BZIP2:
         file = archive.open(member)
-        return _SmallReads(file) if member.compress_type > zipfile.ZIP_DEFLATED else file
+        return file if member.compress_type in _SAFE_TO_READ else _SmallReads(file)
     # Its smallest read of bzip2 can give gigabytes. That format has a checksum of its own.
     packed: Any = copy.copy(member)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size

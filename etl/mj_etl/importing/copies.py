@@ -36,7 +36,7 @@ class _Copy:
 
     @property
     def complete_rounds(self) -> int:
-        return len(self.round_starts) - (not self.whole)
+        return len(self.round_starts) if self.whole else len(self.round_starts) - 1
 
     def moves_in(self, rounds: int) -> str:
         end = self.round_starts[rounds] if rounds < len(self.round_starts) else None

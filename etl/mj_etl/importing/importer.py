@@ -68,7 +68,7 @@ def import_paths(paths: Iterable[Path], store: LogStore) -> ImportReport:
                 _reject(found, report)
             else:
                 batch.add(found)
-            progress.advance(isinstance(found, Log), fraction=walk.fraction)
+            progress.advance(1 if isinstance(found, Log) else 0, fraction=walk.fraction)
         batch.write()
         progress.advance(0, fraction=1)
     return report

@@ -1,4 +1,4 @@
-"""Reading a file of mjai, in the original dialect, Mortal's or akochan's."""
+"""ParsedLog a file of mjai, in the original dialect, Mortal's or akochan's."""
 
 import math
 import re
@@ -17,8 +17,8 @@ from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
 from mj_etl.formats.record import (
     Claim,
-    Reading,
-    Record,
+    GameRecord,
+    ParsedLog,
     four,
     player_name,
     whole_number,
@@ -28,7 +28,7 @@ _MANGAN_HAN = 5
 _SEVEN_PAIRS_FU = 25
 
 
-def read_mjai(data: bytes, partial: bool) -> Reading:
+def read_mjai(data: bytes, partial: bool) -> ParsedLog:
     text, reader = text_of(data), _Reader()
     for offset, message in _messages(text):
         try:
@@ -45,7 +45,7 @@ def read_mjai(data: bytes, partial: bool) -> Reading:
         detail = f"the log stops in round {reader.record.round}, without end_game"
         raise Skipped(SkipReason.UNFINISHED, detail)
     with reading("the game's header or results"):
-        return Reading(reader.game())
+        return ParsedLog(reader.game())
 
 
 def _messages(text: str) -> Iterator[tuple[int, Any]]:
@@ -65,7 +65,7 @@ def _shown(message: object) -> str:
 
 class _Reader:
     def __init__(self) -> None:
-        self.record = Record()
+        self.record = GameRecord()
         self.translator = Translator()
         self.header: Message = {}
         self.footer: Message | None = None

@@ -67,9 +67,10 @@ def _opening(round: Round) -> str:
 
 def _play(round: Round, red_fives: bool) -> Iterator[str]:
     for move in round.play:
+        _, seat, _, flags, _ = move
         yield _move_lines(move, red_fives)
-        if move[3] & DECLARES_RIICHI and round.is_accepted(move):
-            yield _line("reach_accepted", actor=move[1])
+        if flags & DECLARES_RIICHI and round.is_accepted(move):
+            yield _line("reach_accepted", actor=seat)
 
 
 @cache

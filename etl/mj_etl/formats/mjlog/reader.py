@@ -1,4 +1,4 @@
-"""Reading mjlog."""
+"""ParsedLog mjlog."""
 
 import math
 import re
@@ -27,7 +27,7 @@ from mj_engine.rules.results import NOBODY
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
-from mj_etl.formats.record import Claim, Reading, Record, four, whole_number
+from mj_etl.formats.record import Claim, GameRecord, ParsedLog, four, whole_number
 
 Attributes = Mapping[str, str]
 
@@ -42,7 +42,7 @@ _OTHER_GAMES = {
 }
 
 
-def read_mjlog(data: bytes, partial: bool) -> Reading:
+def read_mjlog(data: bytes, partial: bool) -> ParsedLog:
     root = document.parse(data)
     reader = _Reader(root)
     reader.read_play(root)
@@ -55,10 +55,10 @@ def read_mjlog(data: bytes, partial: bool) -> Reading:
         claims = reader.record.claimed_results()
     events = event_array(reader.record.events)
     _mark_tsumogiri(events)
-    return Reading(reader.game(events, claims, reader.final_scores))
+    return ParsedLog(reader.game(events, claims, reader.final_scores))
 
 
-def scan_mjlog(data: bytes) -> Reading | None:
+def scan_mjlog(data: bytes) -> ParsedLog | None:
     """What `read_mjlog` gives, if the log is whole and just as Tenhou writes them. Loads numba."""
     from mj_etl.formats.mjlog.scan import END, scan_play
 
@@ -72,7 +72,7 @@ def scan_mjlog(data: bytes) -> Reading | None:
         if any(each.tag not in ("UN", *_HEADER_TAGS) for each in header) or reader.record.events:
             return None
         play = scan_play(data[start:].rstrip(b"\r\n"), reader.rules.red_fives)
-        return play and Reading(reader.game(play.events, play.claims, _final_scores(play.owari)))
+        return play and ParsedLog(reader.game(play.events, play.claims, _final_scores(play.owari)))
     except (Skipped, *MALFORMED):
         return None
 
@@ -101,7 +101,7 @@ def _final_scores(owari: str) -> tuple[int, ...]:
 
 class _Reader:
     def __init__(self, root: etree._Element) -> None:
-        self.record = Record()
+        self.record = GameRecord()
         self.players: tuple[PlayerInfo, ...] = ()
         self.final_scores: tuple[int, ...] | None = None
         self.called_off = False

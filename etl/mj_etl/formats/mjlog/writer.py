@@ -1,5 +1,6 @@
 """Writing mjlog as Tenhou does, which means telling the four copies of each tile apart again."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
@@ -186,7 +187,7 @@ class _RoundWriter:
             hai=self._hand(seat) if seat == source else self._hand(seat, self.last_tile),
             m=_joined(reversed(self.melds[seat])) or None,
             machi=self.last_tile,
-            ten=_joined([result["fu"], points, sum(as_non_dealer >= limit for limit in _LIMITS)]),
+            ten=_joined([result["fu"], points, bisect_right(_LIMITS, as_non_dealer)]),
             **_yaku(result["yaku"].tolist(), in_riichi),
             doraHai=_joined(self.indicators),
             doraHaiUra=_joined(ura) if in_riichi else None,

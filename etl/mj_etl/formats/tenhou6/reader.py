@@ -1,4 +1,4 @@
-"""Reading tenhou.net/6 JSON."""
+"""ParsedLog tenhou.net/6 JSON."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from mj_engine.rules.game import Game, Rules
 from mj_etl.formats import implied
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
 from mj_etl.formats.json_text import json_values
-from mj_etl.formats.record import Reading, Record, four_amounts
+from mj_etl.formats.record import GameRecord, ParsedLog, four_amounts
 from mj_etl.formats.tenhou6 import results
 from mj_etl.formats.tenhou6.header import Header, read_header
 from mj_etl.formats.tenhou6.turns import in_order, tile_of, turns_of
@@ -30,13 +30,13 @@ Connections = list[tuple[int, int]]
 _PARTS = 4 + 3 * SEATS + 1
 
 
-def read_tenhou6(data: bytes, partial: bool) -> Reading:
+def read_tenhou6(data: bytes, partial: bool) -> ParsedLog:
     values = [value for _, value in islice(json_values(text_of(data)), 2)]
     if len(values) != 1 or not isinstance(log := values[0], dict):
         raise Unreadable("it is not one JSON object; save each game in a file of its own")
     with reading("the header"):
         header, connections, rounds = read_header(log), _connections(log), list(log["log"])
-    record = Record()
+    record = GameRecord()
     for index, parts in enumerate(rounds):
         with reading(f"log[{index}]", index):
             has_result = _read_round(record, parts, header, connections[index])
@@ -45,12 +45,12 @@ def read_tenhou6(data: bytes, partial: bool) -> Reading:
     if record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
     with reading("the game as a whole"):
-        return Reading(
+        return ParsedLog(
             _game(record, header, partial), header.mahjong_soul, bool(header.final_scores)
         )
 
 
-def _game(record: Record, header: Header, partial: bool) -> Game:
+def _game(record: GameRecord, header: Header, partial: bool) -> Game:
     events = event_array(record.events)
     implied.mark_forced_tsumogiri(events)
     claims, hanchan = record.claimed_results(), header.hanchan
@@ -80,7 +80,7 @@ def _connections(log: Mapping[str, Any]) -> dict[int, Connections]:
 
 
 def _read_round(
-    record: Record, parts: Sequence[Any], header: Header, connections: Connections
+    record: GameRecord, parts: Sequence[Any], header: Header, connections: Connections
 ) -> bool:
     """Returns whether the round has a result."""
     if len(parts) == _PARTS - 3 or (len(parts) == _PARTS and parts[4] and not parts[-4]):

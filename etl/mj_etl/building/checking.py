@@ -43,7 +43,7 @@ class Reject:
     event: int | None = None
 
 
-def survey(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reject]:
+def check_logs(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reject]:
     return [_classify(log, filters) for log in logs]
 
 
