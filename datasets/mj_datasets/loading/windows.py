@@ -43,9 +43,6 @@ class Window:
         place = slice(self._filled, self._filled + len(game.rows))
         total = len(game.actions)
         for name, array in self._arrays.items():
-            if name in ("features", "hidden") and len(game.rows) == total:
-                game.sample.unpack_into(name, array, place)
-                continue
             values = game.actions if name == "actions" else game.sample.array(name, total)
             values = values.view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice

@@ -33,8 +33,6 @@ _SUFFIX = ".npy.zst"
 # A row mostly repeats the one before, so a small table of long matches finds all there is to find.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
-_TAR_SIZE_FIELD, _TAR_CHECKSUM_FIELD = slice(124, 135), slice(148, 155)
-_BLANK_TAR_HEADER = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
 _DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
 _of_thread = threading.local()
 
@@ -59,26 +57,16 @@ class Sample:
         packed = self.members[name + _SUFFIX]
         if not 0 <= zstandard.frame_content_size(packed) <= MAX_ARRAY_BYTES:
             raise ValueError(f"the {name} of {self.game_id} are too large")
-        raw = _decompressor().decompress(packed)
+        try:
+            raw = _decompressor().decompress(packed)
+        except zstandard.ZstdError as error:
+            raise ValueError(f"the {name} of {self.game_id} are cut short or damaged") from error
         # np.load takes longer to parse the header than zstd to unpack a small array.
         start = _NPY_PREAMBLE + int.from_bytes(raw[_NPY_PREAMBLE - 2 : _NPY_PREAMBLE], "little")
         values = np.frombuffer(raw, ARRAYS[name], offset=start)
         if rows is None or values.dtype.names:
             return values
         return values.reshape(rows, len(values) // max(rows, 1))
-
-    def unpack_into(self, name: str, rows: NDArray[np.uint8], place: slice) -> None:
-        """Make `rows[place]` the features or hidden labels, without a copy on the way."""
-        packed, flat, width = self.members[name + _SUFFIX], rows.reshape(-1).data, rows.shape[1]
-        start, stop = place.start * width, place.stop * width
-        early = stop - zstandard.frame_content_size(packed)  # by the length of the .npy header
-        if early < 0 or start - early != len(_npy_header(rows.dtype, rows[place].shape)):
-            rows[place] = self.array(name).view(np.uint8).reshape(-1, width)
-            return
-        covered = bytes(flat[early:start])
-        if _decompressor().stream_reader(packed).readinto(flat[early:stop]) != stop - early:
-            raise ValueError(f"the {name} of {self.game_id} are cut short")
-        flat[early:start] = covered
 
     def decisions(self) -> Decisions:
         actions = self.array("actions")
@@ -105,23 +93,13 @@ def read_samples(tar: bytes, arrays: Collection[str] | None = None) -> Iterator[
     from webdataset import tariterators  # loads torch, which a build does without
 
     endings = "" if arrays is None else tuple(f".{name}{_SUFFIX}" for name in arrays)
-    files = (
-        {"fname": name, "data": tar[place], "__url__": ""}
-        for name, place in _members(tar)
-        if name.endswith(endings)
-    )
-    return map(Sample, tariterators.group_by_keys(files))
-
-
-def _members(tar: bytes) -> Iterator[tuple[str, slice]]:
-    # The checksum has shown the tar to be TarWriter's. Reading its headers with tarfile would take
-    # a quarter of the loader's time, all of it with the GIL held.
-    at = 0
-    while name := tar[at : at + tarfile.LENGTH_NAME].rstrip(b"\0"):
-        start = at + tarfile.BLOCKSIZE
-        size = int(tar[at:start][_TAR_SIZE_FIELD], 8)
-        yield name.decode(), slice(start, start + size)
-        at = start + size + -size % tarfile.BLOCKSIZE
+    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
+        files = [
+            {"fname": each.name, "data": tar[each.offset_data : each.offset_data + each.size]}
+            for each in archive
+            if each.name.endswith(endings)
+        ]
+    return map(Sample, tariterators.group_by_keys(file | {"__url__": ""} for file in files))
 
 
 class TarWriter:
@@ -156,17 +134,11 @@ class TarWriter:
         return self._compressor.compress(header + values.reshape(-1).view(np.uint8).data)
 
     def _add_member(self, name: str, data: bytes) -> None:
+        member = tarfile.TarInfo(name)
+        member.size = len(data)
+        # TarFile.close would pad the archive to 10 KiB, and so rename every shard.
         padding = bytes(-len(data) % tarfile.BLOCKSIZE)
-        self._tar.writelines([_tar_header(name, len(data)), data, padding])
-
-
-def _tar_header(name: str, size: int) -> bytes:
-    """What tarfile would write, without its slow formatting of every field."""
-    header = bytearray(_BLANK_TAR_HEADER)
-    memoryview(header)[: tarfile.LENGTH_NAME] = name.encode().ljust(tarfile.LENGTH_NAME, b"\0")
-    header[_TAR_SIZE_FIELD], header[_TAR_CHECKSUM_FIELD] = b"%011o" % size, b" " * 7
-    header[_TAR_CHECKSUM_FIELD] = b"%06o\0" % sum(header.translate(None, b"\0"))
-    return bytes(header)
+        self._tar.writelines([member.tobuf(tarfile.USTAR_FORMAT), data, padding])
 
 
 def _decompressor() -> zstandard.ZstdDecompressor:
