@@ -57,9 +57,7 @@ def _compile_engine() -> None:
     from mj_engine.rules.events import event_array
     from mj_engine.rules.game import Game
     from mj_etl.building.hands import read_hands
-    from mj_etl.formats.mjlog.scan import END, scan_play
 
-    scan_play(END, red_fives=True)
     read_hands(replay_game(Game(event_array([]))).decisions.features)
 
 

@@ -8,7 +8,7 @@ from mj_engine.rules.events import SEATS, EventType
 from mj_engine.rules.game import STARTING_SCORE, Game
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 from mj_etl.formats.mjai.reader import read_mjai
-from mj_etl.formats.mjlog.reader import read_mjlog, scan_mjlog
+from mj_etl.formats.mjlog.reader import read_mjlog
 from mj_etl.formats.record import ParsedLog
 from mj_etl.formats.tenhou6.reader import read_tenhou6
 
@@ -25,7 +25,7 @@ def read_game(
 
     With `partial`, a log may begin at any round and stop at any move.
     """
-    return _completed(_read(data, format, partial), format, game_id, partial).game
+    return _read(data, format, game_id, partial).game
 
 
 def replay_log(
@@ -37,8 +37,7 @@ def replay_log(
     """
     from mj_engine.drivers.replay import ReplayError, replay_game  # reading alone needs no numba
 
-    scanned = scan_mjlog(data) if format == "mjlog" else None
-    log = _completed(scanned or _read(data, format, False), format, game_id, partial=False)
+    log = _read(data, format, game_id, partial=False)
     try:
         played = replay_game(log.game, decisions=decisions)
     except ReplayError as error:
@@ -60,13 +59,10 @@ def _skip_if_rules_differ(log: ParsedLog, error: "ReplayError | None") -> None:
         raise _other_rules(log, rule) from error
 
 
-def _read(data: bytes, format: str, partial: bool) -> ParsedLog:
+def _read(data: bytes, format: str, game_id: str | None, partial: bool) -> ParsedLog:
     if format not in _READERS:
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
-    return _READERS[format](data, partial)
-
-
-def _completed(log: ParsedLog, format: str, game_id: str | None, partial: bool) -> ParsedLog:
+    log = _READERS[format](data, partial)
     if not partial:
         _check_start(log, format)
     game_id = game_id or log.game.game_id

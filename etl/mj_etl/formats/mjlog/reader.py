@@ -55,26 +55,10 @@ def read_mjlog(data: bytes, partial: bool) -> ParsedLog:
         claims = reader.record.claimed_results()
     events = event_array(reader.record.events)
     _mark_tsumogiri(events)
-    return ParsedLog(reader.game(events, claims, reader.final_scores))
-
-
-def scan_mjlog(data: bytes) -> ParsedLog | None:
-    """What `read_mjlog` gives, if the log is whole and just as Tenhou writes them. Loads numba."""
-    from mj_etl.formats.mjlog.scan import END, scan_play
-
-    start = data.find(b"<INIT ")
-    if start < 0 or not data.startswith(b"<mjloggm "):
-        return None
-    try:
-        header = document.parse(data[:start] + END)
-        reader = _Reader(header)
-        reader.read_play(header)
-        if any(each.tag not in ("UN", *_HEADER_TAGS) for each in header) or reader.record.events:
-            return None
-        play = scan_play(data[start:].rstrip(b"\r\n"), reader.rules.red_fives)
-        return play and ParsedLog(reader.game(play.events, play.claims, _final_scores(play.owari)))
-    except (Skipped, *MALFORMED):
-        return None
+    scores, players = reader.final_scores, reader.players or Game.players
+    return ParsedLog(
+        Game(events, reader.rules, claims, scores, players, room=reader.room, lobby=reader.lobby)
+    )
 
 
 def _mark_tsumogiri(events: NDArray[np.void]) -> None:
@@ -93,10 +77,6 @@ def _numbers(text: str) -> list[int]:
 
 def _points(hundreds: list[str], what: str) -> tuple[int, ...]:
     return tuple(whole_number(points_of(each)) for each in four(hundreds, what))
-
-
-def _final_scores(owari: str) -> tuple[int, ...]:
-    return _points(owari.split(",")[: 2 * SEATS : 2], "owari")
 
 
 class _Reader:
@@ -122,12 +102,6 @@ class _Reader:
             hanchan=bool(game_type & GameType.HANCHAN.value),
         )
         self.tables = tables.tables(self.rules.red_fives)
-
-    def game(
-        self, events: NDArray[np.void], claims: NDArray[np.void], scores: tuple[int, ...] | None
-    ) -> Game:
-        players = self.players or Game.players
-        return Game(events, self.rules, claims, scores, players, room=self.room, lobby=self.lobby)
 
     def read_play(self, root: etree._Element) -> None:
         place: Any = root
@@ -229,7 +203,7 @@ class _Reader:
     def _changes(self, attributes: Attributes) -> tuple[int, ...]:
         """What a result pays. The last one also has the final scores."""
         if "owari" in attributes:
-            self.final_scores = _final_scores(attributes["owari"])
+            self.final_scores = _points(attributes["owari"].split(",")[: 2 * SEATS : 2], "owari")
         return _points(attributes["sc"].split(",")[1::2], "sc")
 
 
