@@ -10,9 +10,9 @@ from mj_engine.compiling.jit import inner, kernel
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Slot
 from mj_engine.features.planes import kinds_with_bit
-from mj_engine.hand.tiles import COPIES, FIVE, HONOURS, KINDS, MAN, NO_TILE, PIN, RANKS, SOU
+from mj_engine.hand.tiles import HONOURS, KINDS, MAN, NO_TILE, PIN, RANKS, SOU
 
-_ZERO = ord("0")
+_ZERO, _ONE = b"01"
 _SUIT_LETTERS, _SUITS = np.array(list(b"mpsz")), np.array([MAN, PIN, SOU, HONOURS])
 _LONGEST_TEXT = 14 + len(_SUIT_LETTERS)
 _HAND, _RED_FIVE, _OFFERED = (FEATURES.slots[name][0] for name in ("hand", "red_five", "offered"))
@@ -28,7 +28,7 @@ class Hands(NamedTuple):
 
 def read_hands(features: NDArray[np.uint8]) -> Hands:
     rows = len(features)
-    text = np.empty(rows * _LONGEST_TEXT + COPIES, np.uint8)
+    text = np.empty(rows * _LONGEST_TEXT, np.uint8)
     lengths, offered = np.empty(rows, np.int32), np.empty(rows, np.int8)
     end = _read_hands(features, text, lengths, offered)
     return Hands(text[:end], lengths, offered)
@@ -47,17 +47,20 @@ def _read_hands(features: Any, text: Any, lengths: Any, offered: Any) -> int:
 
 
 @inner
-def _spell(row: Any, text: Any, start: int) -> int:
-    # Writing all that a kind may need and keeping some spares a branch for each copy.
-    end, held = start, _kinds_in(row, _HAND)
-    for kind in members(held):
-        suit, rank = divmod(np.uint64(kind), np.uint64(RANKS))
-        for copy in range(COPIES):
-            text[np.uint64(end + copy)] = _ZERO + 1 + rank
-        text[np.uint64(end)] -= (1 + FIVE) * _value(row, _RED_FIVE, kind)
-        end += _value(row, _HAND, kind)
-        text[np.uint64(end)] = _SUIT_LETTERS[suit]
-        end += (held & _SUITS[suit]) >> kind == 1  # the last of its suit
+def _spell(row: Any, text: Any, end: int) -> int:
+    """Append the row's hand to `text`, and return the new end."""
+    held = _kinds_in(row, _HAND)
+    for suit in range(len(_SUITS)):
+        for kind in members(held & _SUITS[suit]):
+            copies = _value(row, _HAND, kind)
+            for copy in range(copies):
+                text[end + copy] = _ONE + kind % RANKS
+            if _value(row, _RED_FIVE, kind):
+                text[end] = _ZERO
+            end += copies
+        if held & _SUITS[suit]:
+            text[end] = _SUIT_LETTERS[suit]
+            end += 1
     return end
 
 
@@ -68,4 +71,4 @@ def _kinds_in(row: Any, slot: Slot) -> int:
 
 @inner
 def _value(row: Any, slot: Slot, kind: int) -> int:
-    return row[np.uint64(slot.strip * KINDS + kind)] >> slot.shift & slot.mask
+    return row[slot.strip * KINDS + kind] >> slot.shift & slot.mask
