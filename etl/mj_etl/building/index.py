@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES, WIND_NAMES
-from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
+from mj_engine.hand.yaku import YAKUMAN
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.decisions import ACTION, Choice
 from mj_engine.rules.events import SEATS, Ending, EventType
 from mj_engine.rules.game import Game, placement_points
@@ -200,7 +201,7 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
 
 
 def _is_yakuman(results: NDArray[np.void]) -> NDArray[np.bool_]:
-    return results["yaku"][:, : Yaku.DORA].max(axis=1) >= YAKUMAN_HAN
+    return results["yaku"][:, [yaku for yaku in Yaku if YAKUMAN >> yaku & 1]].max(axis=1) > 0
 
 
 def _named(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:

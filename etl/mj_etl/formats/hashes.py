@@ -12,9 +12,8 @@ from mj_engine.rules.game import Game
 _DIGEST_BYTES = 16
 # numpy is slow to compare an array with an enum's member.
 _ROUND, _DEAL = int(EventType.ROUND), int(EventType.DEAL)
-_IS_MOVE = np.isin(
-    range(len(EventType)), (EventType.DEAL, EventType.DRAW, EventType.DISCARD, *MELDS)
-)
+_MOVES = (EventType.DEAL, EventType.DRAW, EventType.DISCARD, *MELDS)
+_IS_MOVE = np.isin(range(len(EventType)), _MOVES)
 
 
 def moves_hash(game: Game) -> str:

@@ -67,9 +67,9 @@ def _must_be_drawn(round_so_far: NDArray[np.void], seat: int, discard: int) -> b
         if flags & DECLARES_RIICHI:
             return True
         if type in (EventType.DEAL, EventType.DRAW):
-            held += tile == discard
+            held += 1 if tile == discard else 0
         elif type in (EventType.DISCARD, EventType.ADDED_KAN):
-            held -= tile == discard
+            held -= 1 if tile == discard else 0
         elif type in MELDS:
             held -= tiles_from_hand(type, tile, flags).count(discard)
     return held == 1

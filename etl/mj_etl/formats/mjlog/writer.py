@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mj_common.tenhou_id import ROOM_BITS, GameType
 from mj_engine.hand.tiles import TILES
+from mj_engine.hand.yaku import YAKUMAN
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
@@ -217,7 +218,7 @@ class _RoundWriter:
 
 def _yaku(han_of: list[int], in_riichi: bool) -> dict[str, str]:
     listed = {yaku: han for yaku, han in enumerate(han_of) if han}
-    if yakuman := [yaku for yaku in listed if Yaku.RENHOU <= yaku < Yaku.DORA]:
+    if yakuman := [yaku for yaku in listed if YAKUMAN >> yaku & 1]:
         return {"yakuman": _joined(yakuman)}
     if in_riichi:
         listed.setdefault(Yaku.URA.value, 0)
