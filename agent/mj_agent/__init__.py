@@ -8,11 +8,16 @@ if TYPE_CHECKING:
     from mj_agent.arena.match import Match, play_match
     from mj_agent.asking.answer import ask
     from mj_agent.model.checkpoint import load_model, save_model
+    from mj_agent.model.conformance import check_network
     from mj_agent.model.model import Model
     from mj_agent.model.policy import Prediction
-    from mj_agent.networks.settings import PRESETS, Head, NetworkSettings
+    from mj_agent.networks.contract import Network, Outputs
+    from mj_agent.networks.heads import Head
+    from mj_agent.networks.observations import Observations
+    from mj_agent.networks.registry import register_network
+    from mj_agent.networks.settings import PRESETS, NetworkSettings, QuickSettings
     from mj_agent.players.naming import load_player
-    from mj_agent.players.player import Moves, Player, Questions
+    from mj_agent.players.player import Moves, Player, Questions, register_player
 
 __all__ = [
     "PRESETS",
@@ -20,14 +25,21 @@ __all__ = [
     "Match",
     "Model",
     "Moves",
+    "Network",
     "NetworkSettings",
+    "Observations",
+    "Outputs",
     "Player",
     "Prediction",
     "Questions",
+    "QuickSettings",
     "ask",
+    "check_network",
     "load_model",
     "load_player",
     "play_match",
+    "register_network",
+    "register_player",
     "save_model",
 ]
 
@@ -38,9 +50,14 @@ __getattr__ = lazy_exports(
         "asking.answer": "ask",
         "model.checkpoint": "load_model save_model",
         "model.model": "Model",
-        "networks.settings": "PRESETS Head NetworkSettings",
+        "model.conformance": "check_network",
+        "networks.contract": "Network Outputs",
+        "networks.heads": "Head",
+        "networks.observations": "Observations",
+        "networks.registry": "register_network",
+        "networks.settings": "PRESETS NetworkSettings QuickSettings",
         "players.naming": "load_player",
-        "players.player": "Moves Player Questions",
+        "players.player": "Moves Player Questions register_player",
         "model.policy": "Prediction",
     },
 )

@@ -69,12 +69,14 @@ def run(
     command: Callable[[OptionsT], Result | None],
     argv: Sequence[str] | None = None,
     once: Sequence[str] = (),
+    brief: type[Options] | None = None,
 ) -> int:
     """Parse `argv`, run `command`, and return the exit code.
 
     Options may check themselves in `__post_init__` and raise `UsageError`. A command that
     returns None, such as any rank but the first, prints no JSON. Of a repeated flag the last
     counts, but for those in `once`, which somebody might repeat in the hope that they add up.
+    `brief` has the options that `--help` shows, if it leaves some to `--help-all`.
     """
     import tyro
 
@@ -87,6 +89,10 @@ def run(
         if repeated := [flag for flag in once if named.count(flag) > 1]:
             raise UsageError(f"Give {repeated[0]} only once. --where can name several conditions.")
         flags = (tyro.conf.FlagCreatePairsOff,)
+        if brief and {"-h", "--help"}.intersection(arguments):
+            summary = f"{brief.__doc__}\n\nThese are the usual flags. --help-all lists every one."
+            tyro.cli(brief, prog=name, description=summary, args=["--help"], config=flags)
+        arguments = ["--help" if argument == "--help-all" else argument for argument in arguments]
         options = tyro.cli(options_type, prog=name, args=arguments, config=flags)
         with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
             result = command(options)

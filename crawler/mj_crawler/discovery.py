@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from mj_common import cli
+from mj_common.text import text_of
 from mj_crawler import id_files, index
 from mj_crawler.client import Client
 from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, Poll
@@ -12,7 +13,6 @@ from mj_crawler.index import MAX_INDEX_BYTES, IndexFile, Listing
 from mj_crawler.queue import Queue, Selection
 from mj_crawler.responses import Gone, Stopped, TryAgain, gunzip
 from mj_crawler.yearly import YearlyArchive
-from mj_datasets.store.text import text_of
 
 RECENT = "/sc/raw/list.cgi"
 OLD = "/sc/raw/list.cgi?old"

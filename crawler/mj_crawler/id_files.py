@@ -8,10 +8,10 @@ from pathlib import Path
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.tenhou_id import find_ids
+from mj_common.text import text_of
 from mj_crawler import index
 from mj_crawler.index import MAX_INDEX_BYTES, Listing
 from mj_crawler.responses import TryAgain, gunzip
-from mj_datasets.store.text import text_of
 
 _LINES_TO_NAME = 10
 _BATCH = 10_000

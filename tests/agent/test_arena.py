@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from mj_agent import Questions, load_player, play_match
-from mj_agent.arena.interval import student_quantile
+from mj_agent.arena.interval import is_clear, student_quantile
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
 from mj_engine import Rules, Simulator
@@ -151,3 +151,24 @@ def test_wrong_usage(arena):
     assert "two players" in arena("rule", code=2)["error"]
     assert "--games" in arena("rule", "rule", "--games", 0, code=2)["error"]
     assert "cannot be started" in arena("mjai:/no/such/bot", "rule", code=1)["error"]
+
+
+def test_until_sure_stops_early_and_counts_whole_seeds_from_the_first(arena):
+    result = arena("rule", "random", "--until-sure", "--games", 1200, "--length", "east")
+    assert result["verdict"] == "stronger" and result["games"] < 400
+    assert result["ci95"][1] < 2.5 < result["opponent"]["ci95"][0]
+    fixed = arena("rule", "random", "--games", result["games"], "--length", "east")
+    assert (fixed["mean_rank"], fixed["rates"]) == (result["mean_rank"], result["rates"])
+    assert fixed["ci95"][1] < result["ci95"][1]
+    even = arena("rule", "rule", "--until-sure", "--games", 40, "--length", "east")
+    assert (even["games"], even["verdict"]) == (40, "not shown")
+
+
+@pytest.mark.parametrize(("gain", "least", "most"), [(0, 0, 0.05), (0.05, 0.95, 1)])
+def test_looking_again_and_again_finds_a_gain_only_where_there_is_one(gain, least, most):
+    """Each game's rank is drawn anew, and the match is looked at ever less often."""
+    random, looks = np.random.default_rng(0), np.unique(np.geomspace(1, 4000, 60).astype(int))
+    shares = 0.25 + gain / 3 * np.array([1, 0, 0, -1])
+    matches = random.choice([1, 2, 3, 4], (120, looks[-1], 4), p=shares).mean(2)
+    called = [any(is_clear(ranks[:seeds]) for seeds in looks) for ranks in matches]
+    assert least <= np.mean(called) <= most

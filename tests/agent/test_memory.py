@@ -40,11 +40,11 @@ def test_whole_rounds_at_once_equal_a_decision_at_a_time(remembering, random_row
     network, read = remembering.network, remembering.reader()
     features, timeline = random_rows[0][:6], torch.tensor([[0, 3, 4], [1, -1, 5], [2, -1, -1]])
     with torch.no_grad():
-        at_once = network(read(features)._replace(timeline=timeline)).tiles
+        at_once = network(read(features, timeline=timeline)).tiles
         for rows in timeline.T:
             memory = None
             for row in rows[rows >= 0]:
-                outputs = network(read(features[row : row + 1])._replace(memory=memory))
+                outputs = network(read(features[row : row + 1], memory=memory))
                 torch.testing.assert_close(outputs.tiles[0], at_once[row], atol=1e-4, rtol=0)
                 memory = outputs.memory
         assert (network(read(features)).tiles - at_once)[2].abs().max() > 0.01

@@ -3,11 +3,13 @@ import pytest
 import torch
 
 from mj_agent import PRESETS, Head, Model, NetworkSettings
+from mj_agent.model.placements import order_of, placements
 from mj_agent.model.policy import MASKED, Prediction
-from mj_agent.networks.blocks import TOKEN_KINDS, SuitConvolution
+from mj_agent.networks.resnet.blocks import TOKEN_KINDS, SuitConvolution
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.symmetry import byte_sources, choice_images, kind_images
 from mj_engine.rules.decisions import Choice
+from mj_trainer.run.optimizer import freeze_unreached
 
 
 def test_the_suit_convolution_and_its_gradients_equal_torchs_convolution():
@@ -45,14 +47,18 @@ def test_every_preset_answers(preset, random_rows):
 @pytest.mark.parametrize("bf16", [False, True])
 def test_exactly_the_unfrozen_parameters_get_gradients(heads, bf16, random_model, random_rows):
     model = random_model(heads)
+    freeze_unreached(model, model.forecasts)
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         outputs = model.network(model.reader()(random_rows[0][:4]))
-    assert not outputs.tokens.requires_grad
-    outputs = [output for output in outputs._replace(tokens=None) if output is not None]
+    assert not outputs.embedding.requires_grad
+    outputs = [output for output in outputs._replace(embedding=None) if output is not None]
     assert {output.dtype for output in outputs} == {torch.float32}
     sum(output.square().sum() for output in outputs).backward()
     for name, parameter in model.network.named_parameters():
         assert (parameter.grad is not None) == parameter.requires_grad, name
+    for head, layers in (Head.VALUE, "value_head"), (Head.RANK, "rank_head"):
+        weights = model.network.get_submodule(layers).parameters()
+        assert {weight.requires_grad for weight in weights} == {head in heads}
 
 
 def test_illegal_and_untrained_moves_are_masked(random_model, random_rows):
@@ -121,11 +127,10 @@ def test_the_hidden_head_feeds_the_actions_but_is_not_trained_by_them(random_mod
 
 def test_placements_add_up_by_seat_and_by_place(random_model, random_rows):
     model = random_model()
-    placements = model.predict(*random_rows).placements
-    np.testing.assert_allclose([placements.sum(1), placements.sum(2)], 1, atol=1e-5)
-    head = model.network.rank_head
-    certain = 50.0 * torch.nn.functional.one_hot(head.order_of(torch.tensor([[2, 3, 1, 4]])), 24)
-    assert (head.placements(certain).argmax(-1) + 1).tolist() == [[2, 3, 1, 4]]
+    found = model.predict(*random_rows).placements
+    np.testing.assert_allclose([found.sum(1), found.sum(2)], 1, atol=1e-5)
+    certain = 50.0 * torch.nn.functional.one_hot(order_of(torch.tensor([[2, 3, 1, 4]])), 24)
+    assert (placements(certain).argmax(-1) + 1).tolist() == [[2, 3, 1, 4]]
 
 
 def test_settings_check_themselves():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mj_agent.arena.interval import mean_interval
+from mj_agent.arena.interval import anytime_interval, is_clear, mean_interval
 from mj_agent.arena.records import Records
 from mj_agent.players.guest.player import Guest
 from mj_agent.players.player import Player, Questions, decide_together
@@ -28,6 +28,8 @@ class Match:
     """A row for each game and seat."""
     rounds: pl.DataFrame
     """A row for each round and seat."""
+    until_sure: bool = False
+    """Whether it could stop early, which calls for a wider interval."""
 
     @property
     def games(self) -> int:
@@ -41,7 +43,7 @@ class Match:
     @property
     def ci95(self) -> tuple[float, float]:
         """Over seeds, because the four games of one share their walls."""
-        low, high = mean_interval(ranks_by_seed(self))
+        low, high = (anytime_interval if self.until_sure else mean_interval)(ranks_by_seed(self))
         return max(low, 1), min(high, SEATS)
 
 
@@ -62,11 +64,13 @@ def play_match(
     tables: int | None = None,
     on_log: Callable[[int, Game], None] | None = None,
     on_progress: Callable[[int, float], None] | None = None,
+    until_sure: bool = False,
 ) -> Match:
     """`games` is rounded up to fours. In game g, the challenger has seat g % 4.
 
     Matches with different seeds share no wall. `on_log` gets each game's number and log, and
     `on_progress` the number of games that a step ended and a guess at the share that is done.
+    With `until_sure` it stops as soon as the interval leaves out 2.5.
     """
     if not (0 <= seed <= MAX_SEED and 1 <= games <= MAX_GAMES):
         raise ValueError(f"seed must be from 0 to {MAX_SEED}, and games from 1 to {MAX_GAMES:,}")
@@ -80,7 +84,7 @@ def play_match(
         threads=threads,
         record=bool(on_log or guests),
     )
-    records = Records(games, rules)
+    records, next_look = Records(games, rules), 1
     with ExitStack() as seated:
         for guest in guests:
             seated.enter_context(guest.watching(simulator.game))
@@ -101,4 +105,10 @@ def play_match(
                     on_log(int(standing["game"]), log)
             if on_progress:
                 on_progress(len(ended.games), records.share_done())
-    return Match(*records.frames(challenger, opponent, seed))
+            # Only the seeds before the first open game count, since short games end first.
+            if until_sure and len(ended.games) and (done := records.seeds_done()) >= next_look:
+                next_look = done + 1 + done // 50
+                if is_clear(records.ranks_by_seed(done)):
+                    games = SEATS * done
+                    break
+    return Match(*records.frames(challenger, opponent, seed, games), until_sure)

@@ -25,7 +25,7 @@ class Records:
         self._standings = np.zeros(games, STANDINGS)
         self._results: list[bytes] = []
         self._result_games: list[Integers] = []
-        self._rounds = self._games = 0
+        self._rounds = self._games = self._first_open = 0
         self._usual_rounds = games * _ROUNDS_IN_A_WIND * (1 + rules.hanchan)
 
     def add(self, ended: Ended) -> None:
@@ -40,11 +40,24 @@ class Records:
         """By rounds, because all tables end their games at about the same time."""
         return max(min(self._rounds / self._usual_rounds, 0.95), self._games / len(self._standings))
 
+    def seeds_done(self) -> int:
+        """How many of the first seeds have had all four of their games."""
+        ranks = self._standings["ranks"]
+        while self._first_open < len(ranks) and ranks[self._first_open, 0]:
+            self._first_open += 1
+        return self._first_open // SEATS
+
+    def ranks_by_seed(self, seeds: int) -> NDArray[Any]:
+        """The challenger's mean rank on each of the first seeds."""
+        ranks = self._standings["ranks"][: SEATS * seeds].reshape(seeds, SEATS, SEATS)
+        return ranks.trace(axis1=1, axis2=2) / SEATS
+
     def frames(
-        self, challenger: Player, opponent: Player, seed: int
+        self, challenger: Player, opponent: Player, seed: int, games: int
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """A row for each game and seat, and one for each round and seat."""
-        rounds = self._round_rows()
+        """Of the first `games`: a row for each game and seat, and one for each round and seat."""
+        self._standings = self._standings[:games]
+        rounds = self._round_rows().filter(pl.col("game") < games)
         game, seat, number = (rounds[name].to_numpy() for name in ("game", "seat", "round"))
         is_challenger = pl.col("seat") == pl.col("game") % SEATS
         first, second = (

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from rich.cells import cell_len
 
-from mj_agent.arena.interval import mean_interval
+from mj_agent.arena.interval import EVEN, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.arena.records import MIXED
 from mj_common import cli
@@ -25,7 +25,9 @@ def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
     """The challenger's figures at the top, and the opponents' and each variant's within."""
     sides = {}
     for is_challenger, name in (True, challenger), (False, opponent):
-        seats, rounds = (rows.filter(challenger=is_challenger) for rows in vars(match).values())
+        seats, rounds = (
+            rows.filter(challenger=is_challenger) for rows in (match.seats, match.rounds)
+        )
         variants = {
             variant: _figures(seats.filter(variant=variant), rounds.filter(variant=variant))
             for variant in rounds["variant"].drop_nulls().unique().sort()
@@ -33,7 +35,13 @@ def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
         if (seats["variant"] == MIXED).any():  # then no variant has a whole game's rank to itself
             variants = {variant: _play(rounds.filter(variant=variant)) for variant in variants}
         sides[is_challenger] = {"player": name, **_figures(seats, rounds), "variants": variants}
-    return {"games": match.games, **sides[True], "opponent": sides[False], "phoenix": PHOENIX}
+    low, high = sides[True]["ci95"]
+    if match.until_sure:  # the four ranks of a game add up to 10
+        low, high = sides[True]["ci95"] = list(match.ci95)
+        sides[False]["ci95"] = [(10 - high) / 3, (10 - low) / 3]
+    verdict = "stronger" if high < EVEN else "weaker" if low > EVEN else "not shown"
+    facts = {"games": match.games, "until_sure": match.until_sure, "verdict": verdict}
+    return {**facts, **sides[True], "opponent": sides[False], "phoenix": PHOENIX}
 
 
 def _figures(seats: pl.DataFrame, rounds: pl.DataFrame) -> dict[str, Any]:
@@ -82,6 +90,10 @@ def print_match(summary: Summary) -> None:
     play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
     cli.show(results, play)
     _print_notes(notes)
+    if summary["until_sure"]:
+        is_shown = summary["verdict"] != "not shown"
+        finding = f"is {summary['verdict']} than" if is_shown else "is not shown to differ from"
+        cli.say(f"{challenger} {finding} {opponent}.\n")
 
 
 def print_round_robin(names: Sequence[str], matches: Mapping[tuple[int, int], Summary]) -> None:

@@ -12,7 +12,7 @@ from mj_agent.asking.question import Question, read_question
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
 from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
-from mj_agent.networks.settings import Head
+from mj_agent.networks.heads import Head
 from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice
 from mj_engine.drivers.position import Position, observe_positions

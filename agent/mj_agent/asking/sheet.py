@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mj_common.errors import MjError
 from mj_common.files import expanded
-from mj_datasets.store.text import text_of
+from mj_common.text import text_of
 
 MAX_BYTES = 16 * 2**20
 MAX_ROWS = 100_000

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -35,7 +36,9 @@ class ArenaOptions(cli.DataOptions):
     players: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PLAYER")]
     """The challenger, then its opponent."""
     games: int = 400
-    """For each pair of players, rounded up to fours."""
+    """For each pair of players, rounded up to fours. With --until-sure, the most."""
+    until_sure: bool = False
+    """Stop once one player is clearly stronger. Without --games, it gives up at 40,000."""
     seed: int = 0
     """Chooses the walls. Another seed shares none of them."""
     length: Literal["hanchan", "east"] = "hanchan"
@@ -72,7 +75,8 @@ class ArenaOptions(cli.DataOptions):
         from mj_datasets.shards.manifest import digest_of
 
         names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
-        digest = digest_of([self.players, self.games, self.length, self.mix_per, self.precision])
+        facts = [self.players, self.games, self.length, self.mix_per, self.precision]
+        digest = digest_of([*facts, "until sure"] if self.until_sure else facts)
         return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest[:6]}"
 
 
@@ -136,6 +140,7 @@ def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, 
             options.seed,
             rules=Rules(hanchan=options.length == "hanchan"),
             threads=options.threads or cli.cores(),
+            until_sure=options.until_sure,
             on_log=_saver(options, pair) if options.save else None,
             on_progress=lambda ended, share: bar.advance(ended, fraction=share),
         )
@@ -181,4 +186,7 @@ def _write(
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.run("mj-arena", ArenaOptions, command, argv)
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if {"--until-sure", "--until_sure"}.intersection(arguments):
+        arguments.insert(0, "--games=40000")  # of a repeated flag the last counts
+    return cli.run("mj-arena", ArenaOptions, command, arguments)

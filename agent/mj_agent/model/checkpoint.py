@@ -12,12 +12,14 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from mj_agent.model.model import Model
-from mj_agent.networks.settings import EXTRA_HEADS, Head, NetworkSettings
+from mj_agent.networks.heads import EXTRA_HEADS, Head
+from mj_agent.networks.registry import UnknownNetwork, find_network
 from mj_common.errors import MjError
 from mj_common.files import expanded, write_bytes
+from mj_common.plugins import VARIABLE
 from mj_engine.features.declarations import FEATURES
 
-VERSION = 1
+VERSION = 2
 STARTER = "starter"
 MODEL_FILE = "model.safetensors"
 """The checkpoint that a run folder stands for."""
@@ -52,7 +54,7 @@ def save_model(model: Model, path: Path, *, half: bool = False) -> None:
     """`half` stores the weights in 16 bits, for a model that is to be passed around."""
     weights = model.network.state_dict()
     if half:
-        weights = {name: weight.half() for name, weight in weights.items()}
+        weights = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
     write_tensors(path, weights, _KEY, describe(model))
 
 
@@ -67,6 +69,7 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
 def describe(model: Model) -> dict[str, Any]:
     return {
         "version": VERSION,
+        "network_name": model.network_name,
         "network": asdict(model.settings),
         "features": model.features,
         "heads": [*(head for head in Head if head in model.heads), *model.extras],
@@ -81,17 +84,24 @@ def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path:
             raise MjError(
                 f"{path} reads features that this mjforge lacks ({', '.join(unknown)}). Upgrade it."
             )
-        settings = NetworkSettings(**description["network"])
-        # Checked before the network is built, lest a small file ask for a huge one.
-        blocks = settings.residual_blocks + settings.transformer_blocks
-        if (blocks + 1) * settings.width**2 > sum(map(torch.numel, weights.values())):
+        name = description.get("network_name", "resnet")  # version 1 knew no other
+        network = find_network(name)
+        settings = network.Settings(**description["network"])
+        if network.fewest_weights(settings) > sum(map(torch.numel, weights.values())):
             raise ValueError("it holds too few weights")
-        extras = [name for name in description["heads"] if name in EXTRA_HEADS]
-        heads = [Head(name) for name in description["heads"] if name not in extras]
+        extras = [head for head in description["heads"] if head in EXTRA_HEADS]
+        heads = [Head(head) for head in description["heads"] if head not in extras]
+        features, history = description["features"], description["history"]
         with torch.random.fork_rng(devices=[]):
-            loaded = Model(settings, heads, description["features"], description["history"], extras)
+            loaded = Model(settings, heads, features, history, extras, network_name=name)
         loaded.network.load_state_dict(weights)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except UnknownNetwork as error:
+        raise MjError(
+            f"{path} needs the network {error.result['network']}, which no plug-in has "
+            f"registered. Set {VARIABLE} to the Python file or module that defines it, or "
+            "install its package."
+        ) from error
+    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
         raise MjError(f"{path} does not hold the model that it describes: {cause}") from error
     if not all(weight.isfinite().all() for weight in weights.values()):
@@ -103,8 +113,13 @@ def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], key: str, description: Mapping[str, Any]
 ) -> None:
     """Write tensors and their description, which has a `version`, whole or not at all."""
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_bytes(path, safetensors.torch.save(plain, {key: json.dumps(description)}))
+    write_bytes(path, to_bytes(tensors, {key: json.dumps(description)}))
+
+
+def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    # Copies, since safetensors refuses weights that are tied.
+    plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
+    return safetensors.torch.save(plain, metadata)
 
 
 def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:

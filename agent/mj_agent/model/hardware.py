@@ -1,7 +1,9 @@
 """Choosing a device and a precision, and making the CPU fast."""
 
 import ctypes
+import mmap
 import platform
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -9,6 +11,8 @@ from torch import Tensor
 from mj_common.errors import UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_MADV_HUGEPAGE = 14  # from mman.h
+_BLOCK = 30 << 20  # small enough to come from the heap
 
 
 def find_device(name: str = "auto") -> torch.device:
@@ -31,10 +35,6 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def uses_bf16(precision: str, device: torch.device) -> bool:
-    return precision == "bf16" or (precision == "auto" and has_bf16(device))
-
-
 def padded(rows: Tensor, bf16: bool) -> Tensor:
     """With blank rows added in bf16 on a CPU, which builds and keeps kernels for each new size."""
     if not (bf16 and rows.is_cpu):
@@ -43,6 +43,7 @@ def padded(rows: Tensor, bf16: bool) -> Tensor:
     return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
 
 
+@cache
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the kernel, and faulting it in again.
 
@@ -52,3 +53,14 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        _grow_heap_in_huge_pages(libc)
+
+
+def _grow_heap_in_huge_pages(libc: ctypes.CDLL) -> None:
+    """Address space only, until it is used. Looking up small pages is slow on a virtual machine."""
+    libc.malloc.restype = ctypes.c_void_p
+    blocks = [libc.malloc(_BLOCK) for _ in range(24)]
+    for block in filter(None, blocks):
+        page = ctypes.c_void_p(block - block % mmap.PAGESIZE)
+        libc.madvise(page, _BLOCK + mmap.PAGESIZE, _MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(block))

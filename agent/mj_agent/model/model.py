@@ -1,6 +1,6 @@
 """A network with all that is needed to use it: the features it reads and the heads it has."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,64 +8,54 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.model.hardware import padded
-from mj_agent.model.policy import LEGAL_KINDS, MASKED, TILE_HEADS, Floats, Prediction, known_choices
-from mj_agent.networks.network import VALUE_UNIT, Network, Outputs
-from mj_agent.networks.rank import STANDING
-from mj_agent.networks.settings import EXTRA_HEADS, Head, NetworkSettings
-from mj_agent.networks.trunk import Inputs
-from mj_common.errors import MjError
-from mj_datasets.loading.tensors import Expander, bit_masks
+from mj_agent.model.hardware import has_bf16, padded
+from mj_agent.model.placements import placements
+from mj_agent.model.policy import (
+    MASKED,
+    TILE_HEADS,
+    Floats,
+    Prediction,
+    known_choices,
+    legal_tiles,
+    members,
+)
+from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Outputs
+from mj_agent.networks.heads import EXTRA_HEADS, Head
+from mj_agent.networks.observations import Reader
+from mj_agent.networks.registry import find_network, name_for
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Layout
 from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images, kind_images
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES
 
-_CPU_ROWS, _GPU_ROWS = 128, 8192  # at once: on a CPU, more in fp32 would spill from the cache
-
-
-class Reader:
-    """Turns rows that are packed in `layout` into a network's inputs, on its device."""
-
-    def __init__(self, layout: Layout, features: Sequence[str], device: torch.device) -> None:
-        if missing := [name for name in (*features, *STANDING) if name not in layout.names]:
-            raise MjError(
-                f"The model reads features that the data lacks: {', '.join(missing)}. "
-                "Build the shards again with this version of mjforge."
-            )
-        self._features = Expander(layout, features, device)
-        self._standing = Expander(layout, STANDING, device)
-
-    def __call__(self, rows: NDArray[np.uint8] | Tensor) -> Inputs:
-        return Inputs(*self._features(rows), self.standing(rows))
-
-    def standing(self, rows: NDArray[np.uint8] | Tensor) -> Tensor:
-        return self._standing(rows)[1]
+_GPU_ROWS = 8192  # at once
 
 
 class Model:
-    """Starts with random weights; `load_model` gives a trained one."""
+    """Starts with random weights; `load_model` gives a trained one.
+
+    The class of `settings` says which network it is, unless `network_name` does.
+    """
 
     def __init__(
         self,
-        settings: NetworkSettings,
+        settings: Any,
         heads: Iterable[Head],
         features: Sequence[str] = FEATURES.names,
         history: Sequence[dict[str, Any]] = (),
         extras: Iterable[str] = (),
+        *,
+        network_name: str | None = None,
     ) -> None:
         self.settings = settings
         self.features = tuple(features)
         self.history = list(history)
         """A record of each run that trained it, oldest first: data, steps and results."""
-        self.network = Network(
-            settings,
-            planes=len(FEATURES.plane_channels(features).strip),
-            scalars=len(FEATURES.scalar_channels(features).byte),
-            standing=len(FEATURES.scalar_channels(STANDING).byte),
-        )
+        self.network_name = network_name or name_for(settings)
+        self.network = find_network(self.network_name)(settings, self.features)
         self.network.use_heads(heads, extras)
+        self.network.eval()
         self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
 
     @property
@@ -76,11 +66,21 @@ class Model:
     @property
     def extras(self) -> tuple[str, ...]:
         """Those of `EXTRA_HEADS` that were trained."""
-        return tuple(self.network.extra_heads)
+        return self.network.extras
+
+    @property
+    def forecasts(self) -> tuple[str, ...]:
+        """The names of its trained outputs, but for the moves."""
+        return *(name for name, head in HEAD_OF.items() if head in self.heads), *self.extras
 
     @property
     def device(self) -> torch.device:
-        return self.network.token_of_kind.device
+        return self.network.device
+
+    def uses_bf16(self, precision: str) -> bool:
+        """What `--precision` comes to, for this network on its device."""
+        gains = self.device.type != "cpu" or self.network.gains_from_cpu_bf16
+        return precision == "bf16" or (precision == "auto" and gains and has_bf16(self.device))
 
     def reader(self, layout: Layout = FEATURES) -> Reader:
         key = layout.names, self.device
@@ -97,25 +97,26 @@ class Model:
         layout: Layout = FEATURES,
         memory: Floats | None = None,
         bf16: bool = False,
+        forecasts: bool = True,
     ) -> Prediction:
         """Judge packed rows. Of their ACTION records, only what is legal is read.
 
         Logits are averaged over the first `symmetries`: 6 takes every order of the suits, and 12
         their mirror images too. `memory` is from the prediction for each seat's last decision.
         `bf16` is faster where the hardware has it, and may turn a close call the other way.
+        Without `forecasts` it gives only the moves and the memory, which may be faster.
         """
         if not 1 <= symmetries <= SYMMETRIES:
             raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}, not {symmetries}")
         if features.shape != (len(actions), layout.width):
             raise ValueError(f"expected {len(actions)} rows of {layout.width} bytes")
-        at_once = _CPU_ROWS * (2 if bf16 else 1) if self.device.type == "cpu" else _GPU_ROWS
-        at_once = max(at_once // symmetries, 1)
+        at_once = self.network.cpu_rows * (2 if bf16 else 1)
+        at_once = max((at_once if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
         if not len(features):  # a blank row still gives the answer its shapes
             features, memory = np.zeros((1, layout.width), np.uint8), None
+        way = symmetries, layout, bf16, self.forecasts if forecasts else ()
         parts = [
-            self._average(
-                features[cut], None if memory is None else memory[cut], symmetries, layout, bf16
-            )
+            self._average(features[cut], None if memory is None else memory[cut], *way)
             for cut in (slice(row, row + at_once) for row in range(0, len(features), at_once))
         ]
         joined = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
@@ -123,17 +124,25 @@ class Model:
 
     @torch.no_grad()
     def run(
-        self, rows: NDArray[np.uint8], memory: Floats | None, layout: Layout, bf16: bool
+        self,
+        rows: NDArray[np.uint8],
+        memory: Floats | None,
+        layout: Layout,
+        bf16: bool,
+        wanted: Collection[str] | None = None,
     ) -> Outputs:
-        """The network's own outputs for one batch, on its device."""
+        """The network's own outputs for one batch, on its device; by default with its forecasts."""
 
         def sent(values: NDArray[Any]) -> Tensor:
-            return padded(torch.from_numpy(values.copy()).to(self.device), bf16)
+            return padded(
+                torch.from_numpy(np.require(values, None, ["C", "W"])).to(self.device), bf16
+            )
 
-        inputs = self.reader(layout)(sent(rows))
-        inputs = inputs._replace(memory=None if memory is None else sent(memory))
+        wanted = self.forecasts if wanted is None else wanted
+        remembered = None if memory is None else sent(memory)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
-            return self.network(inputs).first(len(rows))
+            outputs = self.network(self.reader(layout)(sent(rows), wanted, remembered))
+        return outputs.first(len(rows))
 
     def _average(
         self,
@@ -142,18 +151,19 @@ class Model:
         symmetries: int,
         layout: Layout,
         bf16: bool,
+        wanted: Collection[str],
     ) -> dict[str, Tensor]:
         if symmetries == 1:
-            return self.run(rows, memory, layout, bf16).by_name()
+            return self.run(rows, memory, layout, bf16, wanted).by_name()
         images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
         if memory is not None:
-            memory = np.concatenate(
-                [memory[..., kinds.argsort()] for kinds in kind_images()[:symmetries]]
-            )
+            is_by_kind = memory.ndim > 2 and memory.shape[-1] == KINDS
+            sources = kind_images()[:symmetries].argsort()
+            memory = np.concatenate([memory[..., s] if is_by_kind else memory for s in sources])
         by_kind = "tiles", "waits", *(name for name in self.extras if EXTRA_HEADS[name].by_kind)
         places = {"choices": choice_images(), **dict.fromkeys(by_kind, kind_images())}
         averages = {}
-        for name, output in self.run(images, memory, layout, bf16).by_name().items():
+        for name, output in self.run(images, memory, layout, bf16, wanted).by_name().items():
             each = list(output.chunk(symmetries))
             if name in places:
                 each = [part[..., places[name][s]] for s, part in enumerate(each)]
@@ -161,14 +171,12 @@ class Model:
         return averages
 
     def _interpret(self, outputs: Outputs, actions: NDArray[np.void]) -> Prediction:
-        choices = bit_masks(actions["legal_choices"], CHOICES).numpy()
-        tiles = np.stack([bit_masks(actions[name], KINDS).numpy() for name in LEGAL_KINDS], axis=1)
-        trained = np.array([head in self.heads for head in TILE_HEADS])[:, None]
+        choices = members(actions["legal_choices"], CHOICES) & known_choices(self.heads)
+        tiles = outputs.tiles.numpy()
+        tiles[:, [head not in self.heads for head in TILE_HEADS]] = 0
         answers: dict[str, Any] = {
-            "choice_logits": np.where(
-                choices & known_choices(self.heads), outputs.choices.numpy(), MASKED
-            ),
-            "tile_logits": np.where(tiles, outputs.tiles.numpy() * trained, MASKED),
+            "choice_logits": np.where(choices, outputs.choices.numpy(), MASKED),
+            "tile_logits": np.where(legal_tiles(actions), tiles, MASKED),
         }
         if outputs.tenpai is not None and outputs.waits is not None:
             answers["tenpai"] = outputs.tenpai.sigmoid().numpy()
@@ -177,7 +185,7 @@ class Model:
             answers["value"] = outputs.value[:, 0].numpy() * VALUE_UNIT
             answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
         if outputs.orders is not None:
-            answers["placements"] = self.network.rank_head.placements(outputs.orders).numpy()
+            answers["placements"] = placements(outputs.orders).numpy()
         if outputs.memory is not None:
             answers["memory"] = outputs.memory.numpy()
         if outputs.extras:

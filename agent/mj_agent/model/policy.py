@@ -7,23 +7,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.networks.settings import Head
+from mj_agent.networks.heads import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import NO_TILE
+from mj_engine.hand.tiles import KINDS, NO_TILE
 from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 MASKED = -1e9
 """The logit of a move that is ruled out. It is finite, so that 0 × log 0 is 0 in an entropy."""
 
-TILE_CHOICES = (Choice.DISCARD, Choice.RIICHI, Choice.KAN)
+TILE_CHOICES = tuple(TILE_MASKS)
 """The choices that go on to name a tile, in the order of the tile logits."""
 TILE_HEADS = (Head.DISCARD, Head.RIICHI, Head.KAN)
 """The head that each row of tile logits belongs to."""
 LEGAL_KINDS = tuple(TILE_MASKS[choice] for choice in TILE_CHOICES)
 """The field of an ACTION record that masks each."""
 
-_FURITEN = 2  # the value of the feature `safe`
+FURITEN = 2  # the value of the feature `safe`
 
 Floats = NDArray[np.float32]
 
@@ -36,17 +36,28 @@ def known_choices(heads: Collection[Head]) -> NDArray[np.bool_]:
     return known
 
 
+def members(sets: NDArray[np.integer], count: int) -> NDArray[np.bool_]:
+    """With an axis of `count` added: the lowest bits of each set of choices or kinds."""
+    octets = sets.astype("<i8")[..., None].view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(np.bool_)
+
+
+def legal_tiles(actions: NDArray[np.void]) -> NDArray[np.bool_]:
+    """`(rows, 3, 34)`, as the tile logits are."""
+    return members(np.stack([actions[name] for name in LEGAL_KINDS], axis=1), KINDS)
+
+
 def softmax(logits: Floats) -> Floats:
     weights = np.exp(logits - logits.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
 
 
 def best_choices(logits: Floats) -> NDArray[np.int64]:
-    """The likeliest choice of each row. The runs of a chi pool their chances against the rest."""
-    chances, runs = softmax(logits), list(CHOICE_GROUPS["chi"])
-    best_run = np.take(runs, chances[:, runs].argmax(1))
-    chances[np.arange(len(chances)), best_run] = chances[:, runs].sum(1)
-    return chances.argmax(1)
+    """The likeliest choice of each row. The runs of a chi count together against the rest."""
+    probabilities, runs = softmax(logits), list(CHOICE_GROUPS["chi"])
+    best_run = np.take(runs, probabilities[:, runs].argmax(1))
+    probabilities[np.arange(len(probabilities)), best_run] = probabilities[:, runs].sum(1)
+    return probabilities.argmax(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,5 +121,5 @@ def deal_in_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats
     """`(rows, 34)`: the chance that a kind completes the hand of an opponent that may ron on it."""
     if prediction.waits is None:
         return None
-    can_ron = FEATURES.unpack(features, "safe") < _FURITEN
+    can_ron = FEATURES.unpack(features, "safe") < FURITEN
     return 1 - np.prod(1 - prediction.waits * can_ron, axis=1)

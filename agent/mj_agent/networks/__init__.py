@@ -1,1 +1,1 @@
-"""The network: its settings, trunk and heads."""
+"""The network contract, and our own networks. Only this folder knows a layer."""

@@ -1,39 +1,13 @@
-"""The shape of a network, and the heads that it can be trained on. Needs no torch."""
+"""The shapes of our own networks. Needs no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
-
-
-class Head(StrEnum):
-    """A part of the network's output that is trained, or left untrained, as a whole."""
-
-    DISCARD = "discard"
-    RIICHI = "riichi"
-    CHI = "chi"
-    PON = "pon"
-    KAN = "kan"
-    WIN = "win"
-    ABORT = "abort"
-    HIDDEN = "hidden"  # the opponents' tenpai and waits
-    VALUE = "value"  # the round's outcome
-    RANK = "rank"  # the game's finishing order
-
-
-@dataclass(frozen=True)
-class ExtraHead:
-    """A forecast that is learned beside the moves, and that no move reads."""
-
-    outputs: int
-    by_kind: bool = False
-    """Whether it has that many outputs for each tile kind, rather than for the decision."""
-
-
-EXTRA_HEADS: dict[str, ExtraHead] = {}
-"""Heads of your own, by name. Each needs a loss in `mj_trainer.losses.EXTRA_LOSSES`."""
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
+    """The shape of a `resnet`."""
+
     width: int
     """Channels of each of the 34 tile tokens."""
     residual_blocks: int
@@ -50,18 +24,35 @@ class NetworkSettings:
     """If set, the channels of a ConvLSTM between the two sorts of blocks. `mj-rl` adds it."""
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _LIMITS.items():
-            value = getattr(self, name)
-            if type(value) is not int or not least <= value <= most:
-                raise ValueError(f"{name} must be a whole number from {least} to {most}")
+        _check(vars(self))
         if self.width % self.attention_heads:
             raise ValueError(
                 f"attention_heads ({self.attention_heads}) must divide width ({self.width})"
             )
 
 
+@dataclass(frozen=True)
+class QuickSettings:
+    """The shape of a `quick` network."""
+
+    width: int = 64
+    """Channels of a tile's token in the first layer."""
+    inner_width: int = 32
+    """Its channels in the later layers."""
+    layers: int = 2
+    """Of tokens. Between two layers, every token learns of the whole hand."""
+    context: int = 64
+    """Channels for the situation, and for the summary of the hand."""
+    memory: int = 0
+    """If set, the channels of a GRU that reads the summary. `mj-rl` adds it."""
+
+    def __post_init__(self) -> None:
+        _check(vars(self))
+
+
 _LIMITS = {
-    "width": (4, 4096),
+    **dict.fromkeys(("width", "inner_width", "context"), (4, 4096)),
+    "layers": (1, 64),
     "residual_blocks": (0, 256),
     "transformer_blocks": (0, 256),
     "attention_heads": (1, 64),
@@ -70,10 +61,22 @@ _LIMITS = {
     "memory": (0, 512),
 }
 
+
+def _check(settings: Mapping[str, int]) -> None:
+    for name, value in settings.items():
+        least, most = _LIMITS[name]
+        if type(value) is not int or not least <= value <= most:
+            raise ValueError(f"{name} must be a whole number from {least} to {most}")
+
+
 PRESETS = {
     "tiny": NetworkSettings(64, residual_blocks=2, transformer_blocks=1, attention_heads=2),
     "small": NetworkSettings(96, residual_blocks=4, transformer_blocks=2, attention_heads=3),
     "base": NetworkSettings(192, 10, 3, attention_heads=6, expansion=4),
     "large": NetworkSettings(256, 24, 4, attention_heads=8, expansion=4, compression=512),
     "vit": NetworkSettings(128, 0, 6, attention_heads=4, expansion=4),
+}
+QUICK_PRESETS = {
+    "quick": QuickSettings(),
+    "wide": QuickSettings(width=192, inner_width=96, layers=3, context=192),
 }

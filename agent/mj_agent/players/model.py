@@ -12,11 +12,12 @@ from mj_agent.model.policy import (
     Prediction,
     best_choices,
     known_choices,
+    members,
 )
-from mj_agent.networks.settings import Head
+from mj_agent.networks.heads import MOVE_HEADS, Head
 from mj_agent.players import rng
-from mj_agent.players.player import Integers, Moves, Player, Questions, members
-from mj_agent.players.recall import Recall
+from mj_agent.players.memories import SeatMemories
+from mj_agent.players.player import Integers, Moves, Player, Questions
 from mj_agent.players.rule.player import RulePlayer
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice
@@ -47,7 +48,7 @@ class ModelPlayer(Player):
         self._temperature, self._noise = temperature, noise
         self._heads = frozenset(head for model in models for head in model.heads)
         self._rule = RulePlayer()
-        self._recalls = [Recall(model.settings.memory) for model in models]
+        self._memories = [SeatMemories(model.network.memory_shape) for model in models]
 
     def decide(self, questions: Questions) -> Moves:
         return self.choose(questions, self.judge(questions, self.symmetries))
@@ -56,10 +57,12 @@ class ModelPlayer(Player):
         """The logits of all the models as one, noise included."""
         choices = np.full((len(questions), CHOICES), MASKED, np.float32)
         tiles = None
-        for model, recall in reversed(list(zip(self.models, self._recalls, strict=True))):
-            rows, memory = (questions.features, questions.actions), recall.states(questions)
-            own = model.predict(*rows, symmetries=symmetries, memory=memory, bf16=self._bf16)
-            recall.keep(questions, own.memory)
+        for model, memories in reversed(list(zip(self.models, self._memories, strict=True))):
+            rows, memory = (questions.features, questions.actions), memories.states(questions)
+            own = model.predict(
+                *rows, symmetries=symmetries, memory=memory, bf16=self._bf16, forecasts=False
+            )
+            memories.keep(questions, own.memory)
             known = known_choices(model.heads)
             choices[:, known] = own.choice_logits[:, known]
             trained = np.array([head in model.heads for head in TILE_HEADS])[:, None]
@@ -85,6 +88,8 @@ class ModelPlayer(Player):
 
     def _ask_rule(self, questions: Questions, choices: Integers, tiles: Integers) -> None:
         """Put in `rule`'s answers to what no model knows. `tiles` has a column for each head."""
+        if self._heads >= MOVE_HEADS:
+            return
         unknown = ~known_choices(self._heads)
         is_open = members(questions.actions["legal_choices"], CHOICES)[:, unknown].any(1)
         if Head.DISCARD not in self._heads:

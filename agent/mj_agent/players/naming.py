@@ -1,6 +1,6 @@
 """From a PLAYER on the command line to the player.
 
-random   rule   starter   data/runs/all     one player
+random   rule   starter   data/runs/all     one player, or a plug-in's by its name
 runs/discard+runs/riichi                    models that play as one
 starter@temperature=1@symmetries=6          with settings
 15%starter,85%rule@noise=2                  a mixture
@@ -10,15 +10,15 @@ mjai:./mortal                               another program
 import math
 import os
 import re
-from collections.abc import Collection
 from typing import Literal
 
+import mj_agent.players.random
+import mj_agent.players.rule.player  # noqa: F401 (each registers itself)
 from mj_agent.players.mixture import Mixture
-from mj_agent.players.player import Player
-from mj_agent.players.random import RandomPlayer
-from mj_agent.players.rule.player import RulePlayer
+from mj_agent.players.player import PLAYERS, Player
 from mj_common.errors import UsageError
 from mj_common.files import expanded
+from mj_common.names import split_name, typed_settings
 
 _WEIGHTED = re.compile(r"\s*(\d+(?:\.\d+)?)%\s*(\S.*?)\s*")
 _COMMAND = re.compile(r"mjai(?:-(array|each))?:(.*)", re.DOTALL)
@@ -54,35 +54,28 @@ def load_player(
 
 
 def _single(text: str, device: str, precision: str) -> Player:
-    name, *settings = [text] if _is_path(text) else re.split(r"@(?=\w+=)", text)
-    if name.lower() == "random":
-        return RandomPlayer(**_settings(text, settings, ()))
-    if name.lower() == "rule":
-        return RulePlayer(**_settings(text, settings, ["noise"]))
-    values = _settings(text, settings, ["temperature", "noise", "symmetries"])
-    if (symmetries := values.pop("symmetries", 1)) not in (1, 6, 12):
-        raise UsageError(f"{text}: symmetries must be 1, 6 or 12.")
+    name, settings = (text, {}) if _is_path(text) else split_name(text)
+    for setting in settings.keys() & {"noise", "temperature"}:
+        if settings[setting].startswith("-"):
+            raise UsageError(f"{text}: {setting} must be a number such as 1 or 0.5.")
+    if make := PLAYERS.find(name):
+        return make(**typed_settings(text, settings, make))
 
-    from mj_agent.model.checkpoint import load_model
-    from mj_agent.model.hardware import find_device, uses_bf16
-    from mj_agent.players.model import ModelPlayer
+    def model_player(temperature: float = 0, noise: float = 0, symmetries: int = 1) -> Player:
+        if symmetries not in (1, 6, 12):
+            raise UsageError(f"{text}: symmetries must be 1, 6 or 12.")
+        from mj_agent.model.checkpoint import load_model
+        from mj_agent.model.hardware import find_device
+        from mj_agent.players.model import ModelPlayer
 
-    names = [name] if _is_path(name) else name.split("+")
-    models = [load_model(each, find_device(device)) for each in names]
-    bf16 = uses_bf16(precision, models[0].device)
-    return ModelPlayer(models, symmetries=int(symmetries), bf16=bf16, **values)
+        names = [name] if _is_path(name) else name.split("+")
+        models = [load_model(each, find_device(device)) for each in names]
+        bf16 = all(model.uses_bf16(precision) for model in models)
+        return ModelPlayer(
+            models, temperature=temperature, noise=noise, symmetries=symmetries, bf16=bf16
+        )
 
-
-def _settings(text: str, settings: list[str], known: Collection[str]) -> dict[str, float]:
-    values = {}
-    for setting in settings:
-        name, _, value = setting.partition("=")
-        if name not in known:
-            raise UsageError(f"{text}: no setting {name}. It has {', '.join(known) or 'none'}.")
-        if not re.fullmatch(r"\d{1,4}(\.\d*)?|\.\d+", value):
-            raise UsageError(f"{text}: {name} must be a number such as 1 or 0.5.")
-        values[name] = float(value)
-    return values
+    return model_player(**typed_settings(text, settings, model_player))
 
 
 def _is_path(text: str) -> bool:

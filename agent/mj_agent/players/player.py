@@ -1,7 +1,7 @@
 """What a player is asked, what it answers, and how several share a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mj_agent.players import rng
+from mj_common.plugins import Registry
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.reports import Pending
 from mj_engine.rules.decisions import Choice
@@ -87,6 +88,10 @@ class Player(ABC):
         return [self]
 
 
+PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=("starter",))
+register_player = PLAYERS.register
+
+
 def decide_together(players: Sequence[Player], who: Integers, questions: Questions) -> Moves:
     """Let `players[who[row]]` answer each row. One that is listed twice gets a single batch."""
     places = np.array([players.index(player) for player in players])[who]
@@ -96,12 +101,6 @@ def decide_together(players: Sequence[Player], who: Integers, questions: Questio
             for column, values in zip(answers, player.decide(questions.take(rows)), strict=True):
                 column[rows] = values
     return Moves(*answers)
-
-
-def members(sets: NDArray[np.integer], count: int) -> Flags:
-    """`(rows, count)`: the lowest bits of each set of choices or kinds."""
-    octets = sets.astype("<i8").view(np.uint8).reshape(-1, 8)
-    return np.unpackbits(octets, axis=1, count=count, bitorder="little").view(np.bool_)
 
 
 def legal_kinds(actions: NDArray[np.void], choices: Integers) -> Integers:

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players import rng
-from mj_agent.players.player import Integers, Moves, Player, Questions, legal_kinds
+from mj_agent.players.player import Integers, Moves, Player, Questions, legal_kinds, register_player
 
 
+@register_player("random")
 class RandomPlayer(Player):
     """Takes each legal choice as often, even a pass on a win, and then each legal tile."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
 from mj_agent.model.policy import Prediction, best_choices, deal_in_risks
-from mj_agent.players.recall import predict_in_order
+from mj_agent.players.memories import predict_in_order
 from mj_datasets.inspecting.public_table import public_table
 from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
 from mj_engine.drivers.replay import Replay

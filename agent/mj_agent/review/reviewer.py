@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mj_agent.networks.settings import Head
+from mj_agent.networks.heads import Head
 from mj_agent.review.page import render
 from mj_agent.review.source import find_seat
 from mj_common.errors import MjError

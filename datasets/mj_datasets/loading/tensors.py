@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
+from mj_common.plugins import load_plugins
 from mj_datasets.loading.batch import Batch
 from mj_engine.features import symmetry
 from mj_engine.features.layout import Layout
@@ -48,17 +49,22 @@ class Expander:
 
     def __call__(self, rows: Tensor | NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
         """Planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
+        packed = self.checked(rows)
+        return self.planes(packed), self.scalars(packed)
+
+    def checked(self, rows: Tensor | NDArray[np.uint8]) -> Tensor:
+        """The rows on the device, still packed."""
         packed = _tensor(rows, self.device)
         if packed.ndim != 2 or packed.shape[1] != self.layout.width:
             shape = tuple(packed.shape)
             raise ValueError(f"expected rows of {self.layout.width} bytes, not the shape {shape}")
-        return self._planes(packed), self._scalars(packed)
+        return packed
 
-    def _scalars(self, packed: Tensor) -> Tensor:
+    def scalars(self, packed: Tensor) -> Tensor:
         lines = packed[:, self.layout.strips * KINDS :].T.contiguous().index_select(0, self._scalar)
         return self._scalar_table.gather(1, lines.long()).T
 
-    def _planes(self, packed: Tensor) -> Tensor:
+    def planes(self, packed: Tensor) -> Tensor:
         # Channels come first here, so that each step runs along long contiguous lines, which on a
         # CPU is several times faster. A linear layer takes the transposed result without a copy.
         size, strips = len(packed), self.layout.strips
@@ -163,6 +169,7 @@ class WorkerStream(IterableDataset[Batch]):
         self.stream, self.done = stream, done
 
     def __iter__(self) -> Iterator[Batch]:
+        load_plugins()  # a worker that was spawned has imported none of them
         info = get_worker_info()
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
         # A DataLoader asks its workers in turn, so this one's first batch has that number.

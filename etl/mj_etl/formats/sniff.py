@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from mj_datasets.store.text import text_of
+from mj_common.text import text_of
 
 Format = Literal["mjlog", "mjai", "tenhou6"]
 

@@ -10,8 +10,8 @@ from typing import BinaryIO, cast
 from mj_common.errors import MjError
 from mj_common.files import expanded
 from mj_common.tenhou_id import find_id
+from mj_common.text import text_of
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log
-from mj_datasets.store.text import text_of
 from mj_etl import formats
 from mj_etl.importing import archives, databases
 from mj_etl.importing.rejection import Reason, Refused, Rejection

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from mj_agent.model.policy import members
 from mj_agent.players import rng
-from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, members
+from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, register_player
 from mj_agent.players.rule.calls import CALLS, best_calls
 from mj_agent.players.rule.discards import discard_merits
 from mj_agent.players.rule.observations import KEEPS, NO_YAKU, Observations
@@ -12,6 +13,7 @@ from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice
 
 
+@register_player("rule")
 class RulePlayer(Player):
     """Fewest shanten, then most acceptance. Calls towards a yaku, declares riichi, and folds."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from mj_engine.compiling.bits import has, lowest, members, only_if, size
 from mj_engine.compiling.jit import Record, as_int, inner
 from mj_engine.drivers.simulator import walls
+from mj_engine.drivers.simulator.luck import LUCK_SHAPE, tally_luck
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
 from mj_engine.hand.tiles import TILES, dora_of
 from mj_engine.rules.apply import apply
@@ -46,6 +47,8 @@ MATCH = np.dtype(
         ("answers", "i8", (SEATS, 3)),  # and its choice, tile and flags
         ("serials", "i8", SEATS),  # decisions made in this game
         ("wall", "i1", walls.WALL_SIZE),
+        ("tallies_luck", "?"),
+        ("luck", "f8", LUCK_SHAPE),
         ("event_count", "i8"),
         ("events", EVENT, _MAX_EVENTS),  # of this round
         # Once the round is over:
@@ -150,7 +153,10 @@ def _draw_or_end(match: Match) -> None:
     if is_after_kan(match.table):
         _name_indicators(match, indicators_at_replacement(match.table))
         place = walls.FIRST_REPLACEMENT + round.kans - 1
-    _emit(match, Move(EventType.DRAW.value, drawer, as_int(match.wall[place]), 0, 0))
+    tile = as_int(match.wall[place])
+    if match.tallies_luck:
+        tally_luck(round, drawer, tile, match.luck)
+    _emit(match, Move(EventType.DRAW.value, drawer, tile, 0, 0))
 
 
 @inner

@@ -34,7 +34,8 @@ class Simulator:
     """Plays one game for each seed, `tables` at a time; `itertools.count()` plays for ever.
 
     A game stops after `rounds` rounds, if that is given. With `record`, each game's events are
-    kept. `walls(seeds, numbers, honbas)` replaces the shuffle.
+    kept. `walls(seeds, numbers, honbas)` replaces the shuffle. With `luck`, that of the draws is
+    tallied.
     """
 
     pending: Pending
@@ -50,6 +51,7 @@ class Simulator:
         threads: int = 1,
         record: bool = False,
         walls: Walls | None = None,
+        luck: bool = False,
     ) -> None:
         for name, count in ("tables", tables), ("rounds", rounds), ("threads", threads):
             if count is not None and count < 1:
@@ -63,6 +65,7 @@ class Simulator:
         self._matches = np.zeros(tables, MATCH)
         self._blank = np.zeros(1, MATCH)
         self._blank["table"] = new_tables(1, rules)
+        self._blank["tallies_luck"] = luck
         self._workspaces = [np.zeros(1, WORKSPACE) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1))
         self._past: list[list[Any]] | None = [[] for _ in range(tables)] if record else None
@@ -92,6 +95,11 @@ class Simulator:
         self._tables = self._tables[row_counts > 0]
         self._ask(row_counts[row_counts > 0])
         return ended
+
+    @property
+    def luck(self) -> NDArray[np.float64]:
+        """`(tables, 4, 6)`: running sums over all of a table's games, as `luck.py` describes."""
+        return self._matches["luck"]
 
     def game(self, table: int) -> Game:
         """A table's game so far, with every hand shown."""
@@ -152,6 +160,7 @@ class Simulator:
             if not 0 <= operator.index(seed) < 2**63:
                 raise ValueError(f"a seed must be from 0 to 2**63 - 1, not {seed}")
             self._blank["game"], self._blank["seed"] = game, seed
+            self._blank["luck"] = self.luck[table]
             self._matches[table : table + 1].view(np.uint8)[:] = self._blank.view(np.uint8)
             if self._past is not None:
                 self._past[table] = []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mj_datasets.store.text import text_of
+from mj_common.text import text_of
 from mj_engine.hand.tiles import UNKNOWN
 from mj_engine.hand.yaku_list import YAKUMAN_HAN
 from mj_engine.rules.events import MAX_EVENTS, SEATS, event_array

@@ -4,7 +4,7 @@ import re
 
 from lxml import etree
 
-from mj_datasets.store.text import text_of
+from mj_common.text import text_of
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 
 MAX_ELEMENTS = 100_000

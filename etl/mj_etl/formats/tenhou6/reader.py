@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from mj_datasets.store.text import text_of
+from mj_common.text import text_of
 from mj_engine.rules.events import (
     HAND_SIZE,
     SEATS,

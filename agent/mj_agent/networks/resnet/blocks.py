@@ -5,8 +5,6 @@ then the honours. A tile's neighbour in its suit is then always three tokens awa
 convolution is three matrix products on contiguous slices, with no padding and no copy.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -16,42 +14,6 @@ TOKEN_KINDS = [suit * RANKS + rank for rank in range(RANKS) for suit in range(SU
 TOKEN_KINDS += range(EAST, KINDS)
 _ONE_TO_EIGHT = slice(0, EAST - SUITS)
 _TWO_TO_NINE = slice(SUITS, EAST)
-
-
-def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
-
-
-def _add_neighbours(sums: Tensor, x: Tensor, below: Tensor, above: Tensor) -> Tensor:
-    """Add the products of each token's two neighbours to `sums`, in place."""
-    sums[_TWO_TO_NINE].flatten(0, 1).addmm_(x[_ONE_TO_EIGHT].flatten(0, 1), below)
-    sums[_ONE_TO_EIGHT].flatten(0, 1).addmm_(x[_TWO_TO_NINE].flatten(0, 1), above)
-    return sums
-
-
-class _SuitConvolution(torch.autograd.Function):
-    """Autograd would copy the whole tensor for each slice that is read or written."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, onto: Tensor) -> Tensor:
-        context.save_for_backward(x, weight)
-        below, same, above = weight.T.chunk(3)
-        sums = onto.clone(memory_format=torch.contiguous_format)
-        sums.flatten(0, 1).addmm_(x.flatten(0, 1), same)
-        return _add_neighbours(sums, x, below, above)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x, weight = context.saved_tensors
-        dy = gradients[0].contiguous()
-        below, same, above = weight.chunk(3, dim=1)
-        dx = _add_neighbours(dy @ same, dy, above, below)
-        pairs = (
-            (dy[_TWO_TO_NINE], x[_ONE_TO_EIGHT]),
-            (dy, x),
-            (dy[_ONE_TO_EIGHT], x[_TWO_TO_NINE]),
-        )
-        return dx, torch.cat([a.flatten(0, 1).T @ b.flatten(0, 1) for a, b in pairs], dim=1), dy
 
 
 class SuitConvolution(nn.Module):
@@ -64,9 +26,11 @@ class SuitConvolution(nn.Module):
 
     def forward(self, x: Tensor, onto: Tensor) -> Tensor:
         """The convolution of `x` plus `onto`, in the latter's precision. The sum comes free."""
-        return _SuitConvolution.apply(
-            x.to(onto.dtype).contiguous(), self.weight.to(onto.dtype), onto
-        )
+        x, (below, same, above) = x.to(onto.dtype), self.weight.to(onto.dtype).T.chunk(3)
+        sums = torch.addmm(onto.flatten(0, 1), x.flatten(0, 1), same).view(onto.shape)
+        sums[_TWO_TO_NINE].flatten(0, 1).addmm_(x[_ONE_TO_EIGHT].flatten(0, 1), below)
+        sums[_ONE_TO_EIGHT].flatten(0, 1).addmm_(x[_TWO_TO_NINE].flatten(0, 1), above)
+        return sums
 
 
 class ResidualBlock(nn.Module):

@@ -1,26 +1,14 @@
 """From features to tokens: residual blocks within each suit, then a ViT over the 34 kinds."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
-from mj_agent.networks.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock, mlp
-from mj_agent.networks.memory import Memory
+from mj_agent.networks.layers import mlp
+from mj_agent.networks.observations import Observations
+from mj_agent.networks.resnet.blocks import TOKEN_KINDS, ResidualBlock, TransformerBlock
+from mj_agent.networks.resnet.memory import Memory
 from mj_agent.networks.settings import NetworkSettings
 from mj_engine.hand.tiles import KINDS
-
-
-class Inputs(NamedTuple):
-    planes: Tensor
-    """`(rows, 34, planes)`."""
-    scalars: Tensor
-    standing: Tensor
-    """What the rank predictor reads."""
-    memory: Tensor | None = None
-    """What each row's seat remembers; by default nothing."""
-    timeline: Tensor | None = None
-    """Instead of `memory`, when the rows are whole rounds: see `Memory.unroll`."""
 
 
 class Trunk(nn.Module):
@@ -47,17 +35,15 @@ class Trunk(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.register_buffer("kinds", torch.tensor(TOKEN_KINDS), persistent=False)
 
-    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor | None]:
+    def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor | None]:
         """The tokens, the scalars' embedding, and the memory's next state."""
-        situation, memory = self.embed_scalars(inputs.scalars), None
-        tokens = self.embed_planes(inputs.planes).transpose(0, 1).index_select(0, self.kinds)
+        situation, memory = self.embed_scalars(observations.scalars), None
+        tokens = self.embed_planes(observations.planes).transpose(0, 1).index_select(0, self.kinds)
         tokens = tokens + self.positions.to(tokens.dtype) + situation
         for block in self.residual_blocks:
             tokens = block(tokens, situation)
-        if self.memory is not None and inputs.timeline is not None:
-            tokens = self.memory.unroll(tokens, inputs.timeline)
-        elif self.memory is not None:
-            tokens, memory = self.memory(tokens, inputs.memory)
+        if self.memory is not None:
+            tokens, memory = self.memory(tokens, observations)
         for block in self.transformer_blocks:
             tokens = block(tokens)
         return self.norm(tokens), situation, memory
