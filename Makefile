@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := data/demo
+DEMO := $(if $(LOGS),data,data/demo)
 
 .PHONY: install lint test demo docs
 
@@ -22,27 +22,28 @@ test: lint
 	$(BIN)/python -m tests.compile_engine
 	$(BIN)/pytest -n 2 --dist loadfile
 
-ifdef LOGS
+# Without LOGS=path/to/logs, the rule-based player's games stand in for people's.
 demo: install
-	$(BIN)/mj-build-shards $(LOGS)
-	$(BIN)/mj-train discard
-else
-demo: install
-	@echo "== 1 of 4: the rule-based player plays 600 games, which are saved as Tenhou's XML"
+	@echo "== 1 of 5: game logs become shards"
+ifndef LOGS
 	$(BIN)/mj-arena rule@noise=0.2 rule@noise=0.2 --games 600 --save $(DEMO)/games --data $(DEMO)
-	@echo "== 2 of 4: the logs become shards"
-	$(BIN)/mj-build-shards $(DEMO)/games --data $(DEMO)
-	@echo "== 3 of 4: a small network learns to imitate those players"
-	$(BIN)/mj-train all --name demo --steps 500 --data $(DEMO)
-	@echo "== 4 of 4: it plays against its teacher, and 2.5 is a draw"
+endif
+	$(BIN)/mj-build-shards $(or $(LOGS),$(DEMO)/games) --data $(DEMO)
+	@echo "== 2 of 5: a small network learns to imitate those players"
+	$(BIN)/mj-train all --name demo --steps 600 --data $(DEMO)
+	@echo "== 3 of 5: it plays against the rule-based player, and 2.5 is a draw"
 	$(BIN)/mj-arena $(DEMO)/runs/demo rule --games 400 --seed 1 --data $(DEMO)
+	@echo "== 4 of 5: it reviews a game of the rule-based player's"
+	$(BIN)/mj-arena rule $(DEMO)/runs/demo --games 4 --save $(DEMO)/played --data $(DEMO)
+	$(BIN)/mj-review $(DEMO)/played/*-000000.mjlog --seat 0 --model $(DEMO)/runs/demo --out $(DEMO)/review.html
+	@echo "== 5 of 5: self-play tries to improve it, and says whether it did"
+	$(BIN)/mj-rl ppo --name demo-ppo --init $(DEMO)/runs/demo --minutes 1.5 --iterations 1 --data $(DEMO)
 	@echo
-	@echo "To go on with real logs, run '. $(BIN)/activate' and then:"
+	@echo "To go on, run '. $(BIN)/activate' and then:"
 	@echo "  mj-crawl --recent         # or mj-import PATH, for logs that you have"
 	@echo "  mj-build-shards"
 	@echo "  mj-train all"
-	@echo "  mj-arena data/runs/all starter"
-endif
+	@echo "  mj-rl ppo --init data/runs/all"
 
 docs: install
 	$(BIN)/python docs/generate.py

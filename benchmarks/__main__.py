@@ -12,10 +12,10 @@ from typing import Literal, get_args
 
 import tyro
 
-from benchmarks import building, loading, networks, self_play, shanten, starting
+from benchmarks import building, learning, loading, networks, self_play, shanten, starting
 from benchmarks.measuring import Section, run
 
-Job = Literal["building", "self-play", "shanten", "loading", "starting", "networks"]
+Job = Literal["building", "self-play", "learning", "shanten", "loading", "starting", "networks"]
 
 
 def show(section: Section) -> None:
@@ -48,6 +48,7 @@ def main(
         jobs = {
             "building": lambda: [building.measure(data, repeats)],
             "self-play": lambda: [self_play.measure(repeats)],
+            "learning": lambda: learning.measure(data, repeats),
             "shanten": lambda: [shanten.measure(repeats)],
             "loading": lambda: [loading.measure(data / "shards", repeats)],
             "starting": lambda: [starting.measure(repeats)],

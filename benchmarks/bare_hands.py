@@ -37,7 +37,7 @@ def main(shards: str, /, model: str = "starter", split: str = "val", positions: 
         rows.feature("dora"),
         [rows.feature(name).argmax(1) for name in ("seat_wind", "round_wind")],
     )
-    chances = defaultdict(list)
+    probabilities = defaultdict(list)
     for at in np.flatnonzero(is_quiet)[:positions].tolist():
         row = table.row(at, named=True)
         question = read_question(
@@ -59,8 +59,8 @@ def main(shards: str, /, model: str = "starter", split: str = "val", positions: 
         for way, (features, actions) in seen.items():
             policy = network.predict(features, actions).discard_probabilities().mean(0)
             made = TILE_NAMES.index(row["tile"])
-            chances[way].append((policy.argmax() == made, -np.log(max(policy[made], 1e-7))))
-    for way, scores in chances.items():
+            probabilities[way].append((policy.argmax() == made, -np.log(max(policy[made], 1e-7))))
+    for way, scores in probabilities.items():
         top1, loss = np.mean(scores, axis=0)
         margin = 1.96 * np.sqrt(top1 * (1 - top1) / len(scores))
         print(f"{way:<40} {top1:.1%} ± {margin:.1%} of {len(scores):,}, log loss {loss:.3f}")

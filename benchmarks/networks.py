@@ -10,12 +10,14 @@ import torch
 from benchmarks.measuring import Figure, Section, rate
 from mj_agent import PRESETS, Head, Model
 from mj_agent.model.hardware import find_device, has_bf16, keep_freed_memory
+from mj_agent.networks.settings import QUICK_PRESETS
 from mj_datasets import Batch, Dataset, Stream
+from mj_trainer.run.world import World
 from mj_trainer.supervised.learner import Learner
-from mj_trainer.supervised.settings import TrainSettings
-from mj_trainer.world import World
+from mj_trainer.supervised.settings import LearnerSettings
 
 SECONDS = 2
+_PRECISION = {"fp32": "fp32", "bf16": "bf16", "compiled": "auto"}
 
 
 def training_rate(learner: Learner, batches: Iterator[Batch], at_once: int) -> float:
@@ -40,19 +42,23 @@ def measure(shards: Path, device: str, batch_size: int, compiled: bool) -> list[
     dataset, world = Dataset(shards), World(find_device(device))
     layouts = dataset.layout, dataset.hidden_layout
     batches = iter(Stream(dataset, batch_size=batch_size, hidden=True, epochs=None))
-    ways = {"fp32": TrainSettings(precision="fp32")}
-    if has_bf16(world.device):
-        ways["bf16"] = TrainSettings(precision="bf16")
-    if compiled:
-        ways["compiled"] = TrainSettings()
+    ways = ["fp32", *["bf16"] * has_bf16(world.device), *["compiled"] * compiled]
     training, inference = [], []
-    for preset, network in PRESETS.items():
-        for way, settings in ways.items():
+    for preset, network in (QUICK_PRESETS | PRESETS).items():
+        for way in ways:
             torch.compiler.reset()
             model = Model(network, Head)
+            model.network.to(world.device)
             size = sum(parameter.numel() for parameter in model.network.parameters())
             name = f"{preset}, {size:,} parameters, {way}"
-            learner = Learner(model, settings, world, layouts, compiled=way == "compiled")
+            learner = Learner(
+                model,
+                LearnerSettings(),
+                world,
+                layouts,
+                bf16=model.uses_bf16(_PRECISION[way]),
+                compiled=way == "compiled",
+            )
             at_once = 1 if world.device.type == "cpu" else 16
             training.append(Figure(name, training_rate(learner, batches, at_once)))
             if way != "compiled":

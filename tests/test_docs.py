@@ -12,6 +12,8 @@ import pytest
 import torch
 
 from docs import generate
+from mj_agent.networks.registry import NETWORKS
+from mj_agent.players.player import PLAYERS
 from mj_datasets import Index
 from tests.built import SPLIT_SIZES, sample_games, small_data
 
@@ -66,15 +68,14 @@ def test_the_other_examples(data):
     assert snippets("using.md")["best"].shanten == 1
 
 
-def test_the_example_of_ones_own_model(data):
+def test_the_examples_of_a_network_and_a_player(data, monkeypatch):
+    for registry in NETWORKS, PLAYERS:
+        monkeypatch.setattr(registry, "_things", registry.all())
     torch.manual_seed(0)
     names = snippets("extending.md")
-    planes, _ = names["from_shards"](names["batch"].features)
-    guessing = names["batch"].legal_discards.sum(1).log().mean()
-    learned = torch.nn.functional.cross_entropy(names["network"](planes), names["batch"].tile)
-    assert learned < 0.8 * guessing
-    assert names["points"].any() and names["network"].score[0].weight.grad.any()
+    assert names["losses"].mean() < 0.8 * names["batch"].legal_discards.sum(1).log().mean()
     assert names["match"].mean_rank < 1.5
+    assert not names["match"].seats.filter("challenger")["riichi"].any()
 
 
 def test_links_lead_somewhere():

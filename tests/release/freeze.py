@@ -29,7 +29,7 @@ from mj_engine import Game, Rules, Simulator
 from mj_etl.building.filters import Filters
 from mj_etl.formats import deal_hash, write_game
 from mj_trainer.commands import rl, train
-from mj_trainer.metrics import Metrics
+from mj_trainer.run.metrics import Metrics
 from tests.built import build, named, write_logs
 from tests.games import played_games
 
@@ -38,9 +38,11 @@ STOP = 3
 _COMMON = "--device cpu --precision fp32 --data data"
 COMMANDS = {
     "supervised": "all --name supervised --steps 6 --batch-size 64 --symmetries 1 --log-steps 1 "
-    f"--width 16 --residual-blocks 1 --transformer-blocks 1 --learning-rate 0.02 {_COMMON}",
+    "--network quick@width=16@inner_width=4@context=4 "
+    f"--learning-rate 0.02 {_COMMON}",
     "rl": "ppo --name rl --init start.safetensors --steps 4 --iterations 2 --rollout 128 "
-    f"--batch-size 64 --cloning-rows 16 --tables 2 --trial-games 8 --actors 0 {_COMMON}",
+    "--batch-size 64 --cloning-weight 0.05 "
+    f"--cloning-rows 16 --tables 2 --trial-games 8 --actors 0 {_COMMON}",
 }
 PENDING = "2024020112gm-00a9-0000-00000000"
 

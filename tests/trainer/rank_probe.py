@@ -6,17 +6,15 @@ import sys
 from safetensors.torch import save_file
 
 from mj_trainer.commands import rl, train
-from mj_trainer.rl.loop import Loop as SelfPlayLoop
-from mj_trainer.supervised.loop import Loop as SupervisedLoop
+from mj_trainer.run import driver
 
 if __name__ == "__main__":
-    is_rl = sys.argv.pop(1).endswith("mj-rl")
-    command, loop_type = (rl, SelfPlayLoop) if is_rl else (train, SupervisedLoop)
-    run = loop_type.train
+    command = rl if sys.argv.pop(1).endswith("mj-rl") else train
+    run = driver._train
 
-    def run_and_save(loop):
-        run(loop)
-        save_file(loop.learner.tensors(), f"{os.environ['WEIGHTS']}{loop.world.rank}")
+    def run_and_save(method, *arguments):
+        run(method, *arguments)
+        save_file(method.tensors(), f"{os.environ['WEIGHTS']}{method.run.world.rank}")
 
-    loop_type.train = run_and_save
+    driver._train = run_and_save
     sys.exit(command.main())

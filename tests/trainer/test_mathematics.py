@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings
-from mj_agent.networks.network import Outputs
+from mj_agent.networks.contract import Outputs
 from mj_datasets.loading.tensors import Tensors
 from mj_engine.features.declarations import HIDDEN
 from mj_engine.rules.decisions import Choice
 from mj_trainer.losses import Losses, weighted_bce
-from mj_trainer.optimizer import Muon, schedule, update_average
+from mj_trainer.run.optimizer import Muon, schedule, update_average
 
 
 def test_muon_agrees_with_torchs():

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -94,3 +95,15 @@ def test_a_run_is_never_overwritten(mj):
     assert "state.safetensors" in mj.train("discard", "--name", "discard", code=1)["error"]
     (mj.runs / "discard" / "state.safetensors").unlink()
     assert "no state" in mj.train("discard", "--name", "discard", code=1)["error"]
+
+
+def test_a_setting_that_a_later_release_adds_does_not_stop_a_run(mj):
+    mj.train("discard", "--steps", 2, "--name", "old")
+    file = mj.runs / "old" / "config.json"
+    config = json.loads(file.read_text())
+    del config["weight_decay"], config["teacher"], config["defaults"]
+    file.write_text(json.dumps(config))
+    refused = mj.train("discard", "--steps", 4, "--name", "old", "--weight-decay", 1, code=1)
+    assert "--weight-decay was 0.05 and is now 1" in refused["error"]
+    assert mj.train("discard", "--steps", 4, "--name", "old")["steps"] == 4
+    assert "Resuming at step 2" in mj.said

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mj_agent import Head, load_model
 from mj_engine import FEATURES
-from mj_trainer.commands import train
+from mj_trainer.commands import rl, train
 from tests.trainer.conftest import build
 
 
@@ -145,3 +146,35 @@ def test_a_network_can_do_without_features(mj):
 
 def test_a_second_player_is_refused_rather_than_dropped(mj):
     assert "only once" in mj.train("discard", "--player", "a", "--player=b", code=2)["error"]
+
+
+@pytest.mark.parametrize("command", [train, rl])
+def test_help_shows_the_usual_flags_and_help_all_every_one(command, capsys):
+    def flags(asked):
+        assert command.main([asked]) == 0
+        return set(re.findall(r"(?m)^\W{0,4}(--\w[\w-]+)", capsys.readouterr().out)) - {
+            "--help-all"
+        }
+
+    usual, every = flags("--help"), flags("--help-all")
+    assert {"--init", "--minutes"} < usual < every and len(usual) <= 15
+    assert "--clip" in every - usual
+
+
+@pytest.mark.parametrize(
+    ("flags", "network", "width"),
+    [
+        ([], "quick", 64),
+        (["--preset", "wide"], "quick", 192),
+        (["--network", "quick@width=24"], "quick", 24),
+        (["--residual-blocks", 0], "resnet", 64),
+        (["--network", "resnet@width=8"], "resnet", 8),
+    ],
+)
+def test_a_cpu_takes_quick_unless_a_flag_asks_for_another(
+    run, games, tmp_path, flags, network, width
+):
+    build(tmp_path, games["train"][:1])
+    flags = [*flags, "--steps", 1, "--batch-size", 8, "--device", "cpu", "--data", tmp_path]
+    model = load_model(run(train.main, "discard", *flags)["run"])
+    assert (model.network_name, model.settings.width) == (network, width)

@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, huber_loss
 
 from mj_agent.model.model import Model
+from mj_agent.model.placements import order_of
 from mj_agent.model.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
-from mj_agent.networks.network import VALUE_UNIT, Outputs
-from mj_agent.networks.settings import Head
+from mj_agent.networks.contract import VALUE_UNIT, Outputs
+from mj_agent.networks.heads import Head
 from mj_datasets.loading.tensors import Expander, Tensors
 from mj_engine.features.layout import Layout
 from mj_engine.rules.decisions import Choice
@@ -41,6 +42,11 @@ def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
     return losses * (1 + (weight - 1) * labels)
 
 
+def divergence(teacher: Tensor, learner: Tensor) -> Tensor:
+    """KL(teacher‖learner) of log-probabilities along the last axis."""
+    return (teacher.exp() * (teacher - learner)).sum(-1)
+
+
 def _masked_cross_entropy(logits: Tensor, legal: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
     losses = cross_entropy(logits.masked_fill(~legal, MASKED), labels, reduction="none")
     return (losses * weights).sum()
@@ -50,23 +56,47 @@ class Losses:
     """The losses of the heads that `model` has, by name."""
 
     def __init__(self, model: Model, hidden_layout: Layout) -> None:
-        self._heads = model.heads
-        self._rank_head = model.network.rank_head
+        self._heads, self._chooses = model.heads, model.network.chooses
         self._known = torch.from_numpy(known_choices(model.heads)).to(model.device)
+        trained = [head in model.heads for head in TILE_HEADS]
+        self._trained_tiles = torch.tensor(trained, device=model.device)
         self._labels = {
             name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names
         }
 
-    def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
-        losses = self.of_moves(outputs, batch) | self.of_forecasts(outputs, batch)
+    def __call__(
+        self, outputs: Outputs, batch: Tensors, teacher: Outputs | None = None
+    ) -> dict[str, Tensor]:
+        """With a `teacher`, its policy takes the place of the moves that were made."""
+        moves = (
+            self.of_teacher(outputs, batch, teacher) if teacher else self.of_moves(outputs, batch)
+        )
+        losses = moves | self.of_forecasts(outputs, batch)
         if outputs.orders is not None:
             losses["rank"] = self._rank(outputs.orders, batch)
         return losses
 
     def of_moves(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
         losses = {"tile": self._tile(outputs.tiles, batch)}
-        if self._heads - {Head.DISCARD, Head.HIDDEN}:
+        if self._chooses:
             losses["choice"] = self._choice(outputs.choices, batch)
+        return losses
+
+    def of_teacher(self, outputs: Outputs, batch: Tensors, teacher: Outputs) -> dict[str, Tensor]:
+        """KL(teacher‖student). Each tile head counts as often as the teacher would come to it."""
+        legal_tiles = torch.stack([batch.legal_discards, batch.legal_riichis, batch.legal_kans], 1)
+        legal_choices = batch.legal_choices & self._known
+        tiles, choices = (
+            [logits.masked_fill(~legal, MASKED).log_softmax(-1) for logits in pair]
+            for legal, *pair in (
+                (legal_tiles, teacher.tiles, outputs.tiles),
+                (legal_choices, teacher.choices, outputs.choices),
+            )
+        )
+        reached = choices[0].exp()[:, list(TILE_CHOICES)] * self._trained_tiles
+        losses = {"tile": ((divergence(*tiles) * reached).sum(1) * batch.weights).sum()}
+        if self._chooses:
+            losses["choice"] = (divergence(*choices) * batch.weights).sum()
         return losses
 
     def of_forecasts(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
@@ -126,5 +156,5 @@ class Losses:
     def _rank(self, logits: Tensor, batch: Tensors) -> Tensor:
         assert batch.final_rank is not None
         finished = batch.final_rank[:, 0] > 0
-        losses = cross_entropy(logits, self._rank_head.order_of(batch.final_rank), reduction="none")
+        losses = cross_entropy(logits, order_of(batch.final_rank), reduction="none")
         return (losses * batch.weights * finished).sum()

@@ -2,13 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 
-from mj_agent import Head, Model, NetworkSettings, save_model
+from mj_agent import Head, Model, NetworkSettings, QuickSettings, save_model
 from mj_agent.arena import match
 from mj_engine import FEATURES, Simulator
 from mj_trainer.commands import rl
@@ -20,10 +21,11 @@ SMALL = [
 ]
 
 
-def small_model(memory=0):
+def small_model(memory=0, network="resnet"):
     """No weight is zero, so that every path matters."""
     torch.manual_seed(0)
-    model = Model(NetworkSettings(8, 1, 0, 1, memory=memory), Head, FEATURES.names)
+    shape = NetworkSettings(8, 1, 0, 1) if network == "resnet" else QuickSettings(16, 8, 2, 16)
+    model = Model(replace(shape, memory=memory), Head, FEATURES.names)
     with torch.no_grad():
         for parameter in model.network.parameters():
             parameter += 0.1 * torch.randn_like(parameter)

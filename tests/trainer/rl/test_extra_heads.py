@@ -5,8 +5,8 @@ import pytest
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from mj_agent import load_model
-from mj_agent.networks.settings import EXTRA_HEADS, ExtraHead
-from mj_agent.players.recall import predict_in_order
+from mj_agent.networks.heads import EXTRA_HEADS, ExtraHead
+from mj_agent.players.memories import predict_in_order
 from mj_common.errors import MjError
 from mj_engine import FEATURES, Simulator
 from mj_engine.features.symmetry import byte_sources, kind_images

@@ -9,6 +9,7 @@ from torch.distributions import Categorical, kl_divergence
 from torch.testing import assert_close
 
 from mj_agent.model.policy import MASKED
+from mj_trainer import losses
 from mj_trainer.rl import objectives, targets
 from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target, extreme_return
 
@@ -48,7 +49,6 @@ def test_lambda_returns_are_the_weighted_mean_of_n_step_returns(sequence, trace)
         return cut + trace ** (len(returns) - 1) * returns[-1]
 
     expected = torch.stack([mean(t) for t in range(STEPS)])
-    assert_close(targets.td_lambda(rewards, discounts, values, trace), expected)
     assert_close(targets.gae(rewards, discounts, values, trace), expected - values[:-1])
 
 
@@ -65,6 +65,12 @@ def test_vtrace_is_the_sum_in_the_impala_paper(sequence):
     assert_close(targets.vtrace_advantages(*sequence), expected)
 
 
+def test_vtrace_on_policy_is_gae(sequence):
+    rewards, discounts, values, ratios = sequence
+    found = targets.vtrace_advantages(rewards, discounts, values, torch.ones_like(ratios), 0.6)
+    assert_close(found, targets.gae(rewards, discounts, values, 0.6))
+
+
 def test_upgo_follows_an_episode_only_while_it_beats_the_critic():
     rewards, discounts, values = numbers(1, 0, 2, -6), numbers(1, 1, 1, 0), numbers(0, 1, 4, 0, 9)
     # -6; 2 + max(0, -3); 0 + max(4, 3); 1 + max(1, 2.5)
@@ -79,9 +85,9 @@ def test_sequences_of_the_wrong_shape_are_refused():
 
 
 def gradients(loss, ratios, advantages):
-    chances = (0.25 * ratios).log().requires_grad_()
-    loss(chances, torch.full_like(ratios, math.log(0.25)), advantages, 0.2).sum().backward()
-    return chances.grad
+    log_probs = (0.25 * ratios).log().requires_grad_()
+    loss(log_probs, torch.full_like(ratios, math.log(0.25)), advantages, 0.2).sum().backward()
+    return log_probs.grad
 
 
 def test_ppo_stops_the_gradient_where_satori_caps_it():
@@ -97,7 +103,7 @@ def test_entropy_and_divergence_ignore_illegal_moves():
     masked = torch.nn.functional.pad(logits, (0, 3), value=MASKED).requires_grad_()
     teacher, learner = masked.log_softmax(-1)
     legal = [Categorical(logits=each) for each in logits]
-    entropy, divergence = objectives.entropy(learner), objectives.divergence(teacher, learner)
+    entropy, divergence = objectives.entropy(learner), losses.divergence(teacher, learner)
     assert_close(entropy, legal[1].entropy())
     assert_close(divergence, kl_divergence(*legal))
     (entropy + divergence).sum().backward()

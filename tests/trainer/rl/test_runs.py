@@ -15,7 +15,7 @@ from mj_agent import load_model
 from mj_agent.commands import arena
 from mj_engine import Simulator
 from mj_trainer.rl.league import League
-from mj_trainer.rl.loop import Loop
+from mj_trainer.rl.method import SelfPlay
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
 from tests.ray_cluster import ray_cluster
@@ -46,7 +46,9 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
     run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)
 
 
-@pytest.mark.parametrize("flags", ["--preset satori", "--learn discards --optimizer muon"])
+@pytest.mark.parametrize(
+    "flags", ["--preset satori", "--learn discards", "--learn discard-network"]
+)
 def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, flags):
     result = self_play("ppo", *flags.split(), "--steps", 2, "--actors", 0, "--shards", shards)
     pending = Simulator(range(8)).pending
@@ -61,6 +63,12 @@ def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, f
     assert moved.tolist() == [True, False, False]
     np.testing.assert_equal(after, before)
     assert bool(self_play.curve("ppo", "training_loss/critic")) == ("satori" not in flags)
+
+
+def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_play):
+    result = self_play("ppo", "--steps", 6, "--actors", 2, "--tables", 1)
+    assert 6 * 256 <= result["samples"] < 6 * 400
+    assert np.mean(self_play.curve("ppo", "policy_lag/steps")) < 1.5
 
 
 def test_the_teacher_is_replaced_only_by_a_confident_win():
@@ -86,25 +94,25 @@ def test_the_best_is_the_start_unless_fresh_seeds_confirm_a_gain(
 
 def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monkeypatch):
     flags = ["impala", "--steps", 6, "--iterations", 2, "--actors", 0, "--shards", shards]
-    moments, step = [], Loop._step
+    moments, step = [], SelfPlay.step
 
-    def moment(loop):
-        league, learner = loop.tournament.league, loop.learner
+    def moment(method):
+        league, learner = method.league, method.learner
         tensors = {name: tensor.clone() for name, tensor in learner.tensors().items()}
         pool = [(each.version, each.weights) for each in league.pool]
-        rest = repr(loop.schedules), learner.updates, learner.cloning.stream.state_dict()
+        rest = repr(method.schedules), learner.updates, learner.cloning.stream.state_dict()
         return tensors, (pool, league.teacher_place, list(league.against_start), *rest)
 
-    def watched(loop):
-        if loop.progress.steps == 4:
-            moments.append(moment(loop))
-        note = step(loop)
-        if loop.progress.steps == 4:
-            moments.append(moment(loop))
+    def watched(method):
+        if method.run.progress.steps == 4:
+            moments.append(moment(method))
+        samples = step(method)
+        if method.run.progress.steps == 3:
+            moments.append(moment(method))
             os.kill(os.getpid(), signal.SIGTERM)
-        return note
+        return samples
 
-    monkeypatch.setattr(Loop, "_step", watched)
+    monkeypatch.setattr(SelfPlay, "step", watched)
     monkeypatch.setattr(Verdict, "is_win", True)
     assert self_play(*flags, code=130)["steps"] == 4
     assert self_play(*flags)["steps"] == 6

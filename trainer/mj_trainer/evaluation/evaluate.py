@@ -7,7 +7,7 @@ from mj_common import cli
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
-from mj_trainer.selection import condition
+from mj_trainer.evaluation.selection import condition
 
 BATCH_SIZE = 2048
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
 from mj_agent.model.policy import LEGAL_KINDS, TILE_HEADS, Prediction, softmax
-from mj_agent.networks.settings import Head
+from mj_agent.networks.heads import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS, Batch, RowKind, row_mask, was_legal
 from mj_engine.features.layout import Layout
 from mj_trainer.evaluation.tally import Slices, Tally
@@ -111,23 +111,23 @@ class Scores:
             runs = CHOICE_GROUPS["chi"]
             rows = np.isin(actions["choice"], runs)
             rows &= np.bitwise_count(actions["legal_choices"] & sum(1 << run for run in runs)) > 1
-            chances = softmax(prediction.choice_logits[rows][:, runs])
+            probabilities = softmax(prediction.choice_logits[rows][:, runs])
             labels = actions["choice"][rows] - runs[0]
-            self.tallies["chi_run"].add_classes(chances, labels, batch.games[rows], {})
+            self.tallies["chi_run"].add_classes(probabilities, labels, batch.games[rows], {})
 
     def _add_forecasts(self, batch: Batch, prediction: Prediction) -> None:
         if batch.hidden is None or batch.outcomes is None:
             return
-        for name, chances in (("tenpai", prediction.tenpai), ("waits", prediction.waits)):
-            if chances is not None:
+        for name, probabilities in (("tenpai", prediction.tenpai), ("waits", prediction.waits)):
+            if probabilities is not None:
                 truth = self._hidden_layout.unpack(batch.hidden, f"opponent_{name}") > 0
-                games = batch.games.repeat(chances[0].size)
-                self.tallies[name].add_yes_no(chances.ravel(), truth.ravel(), games, {})
+                games = batch.games.repeat(probabilities[0].size)
+                self.tallies[name].add_yes_no(probabilities.ravel(), truth.ravel(), games, {})
         if prediction.value is not None:
             points = batch.outcomes["round_change"][:, 0] * 100.0
             self.tallies["value"].add_numbers(prediction.value, points)
         if prediction.placements is not None:
             ranks = batch.outcomes["final_rank"][:, 0]
             rows = ranks > 0
-            chances = prediction.placements[rows, 0]
-            self.tallies["rank"].add_classes(chances, ranks[rows] - 1, batch.games[rows], {})
+            probabilities = prediction.placements[rows, 0]
+            self.tallies["rank"].add_classes(probabilities, ranks[rows] - 1, batch.games[rows], {})

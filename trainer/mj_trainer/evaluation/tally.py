@@ -37,12 +37,18 @@ class Tally:
         self._add("top3", (place < 3).sum())
 
     def add_yes_no(
-        self, chances: NDArray[Any], taken: NDArray[np.bool_], games: NDArray[Any], slices: Slices
+        self,
+        probabilities: NDArray[Any],
+        taken: NDArray[np.bool_],
+        games: NDArray[Any],
+        slices: Slices,
     ) -> None:
         """Rows that each say yes or no. Calibration is that of a yes."""
-        predicted = chances > 0.5
-        self._add_rows(predicted == taken, np.where(taken, chances, 1 - chances), games, slices)
-        self._add_calibration(chances, taken)
+        predicted = probabilities > 0.5
+        self._add_rows(
+            predicted == taken, np.where(taken, probabilities, 1 - probabilities), games, slices
+        )
+        self._add_calibration(probabilities, taken)
         self._add("top3", len(taken))
         self._add("yes", np.array([predicted.sum(), taken.sum(), (predicted & taken).sum()]))
 
@@ -65,9 +71,11 @@ class Tally:
         for key, inside in slices.items():
             self._add(key, np.array([inside.sum(), (right & inside).sum()]))
 
-    def _add_calibration(self, chances: NDArray[Any], happened: NDArray[Any]) -> None:
-        bins = np.minimum((chances * BINS).astype(np.int64), BINS - 1)
-        self._add("bins", np.stack([np.bincount(bins, w, BINS) for w in (None, chances, happened)]))
+    def _add_calibration(self, probabilities: NDArray[Any], happened: NDArray[Any]) -> None:
+        bins = np.minimum((probabilities * BINS).astype(np.int64), BINS - 1)
+        self._add(
+            "bins", np.stack([np.bincount(bins, w, BINS) for w in (None, probabilities, happened)])
+        )
 
     def report(self) -> dict[str, Any]:
         if "numbers" in self.sums:

@@ -17,6 +17,8 @@ class Columns:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(_concatenate, columns))
 
@@ -29,6 +31,8 @@ class Columns:
 
 def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """As bytes, because numpy copies records field by field."""
+    if not parts[0].dtype.names:
+        return np.concatenate(parts)
     whole = np.concatenate([part.reshape(-1).view(np.uint8) for part in parts])
     return whole.view(parts[0].dtype).reshape(-1, *parts[0].shape[1:])
 
@@ -41,10 +45,15 @@ class Steps(Columns):
     actions: NDArray[np.void]
     """ACTION records, with the move made."""
     hidden: NDArray[np.uint8]
-    acted: Floats
-    """`(rows, heads)`: the logarithm of the chance that the actor gave each head's pick."""
+    log_probs: Floats
+    """`(rows, heads)`: of each head's pick."""
     versions: Integers
     """How many steps the weights that acted had been trained for."""
+    facts: Floats
+    """For the critic: those of `facts.py`, and then the network's embedding."""
+    luck: NDArray[Any]
+    """The table's tallies so far. In `Episodes`, what they gained before the seat's next decision,
+    flat and with the seats counted from the viewer."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,18 +29,21 @@ class League:
     def teacher(self) -> Snapshot:
         return self.pool[self.teacher_place]
 
-    def admit(self, newcomer: Snapshot, verdicts: dict[str, Verdict]) -> bool:
-        """Returns whether it becomes the teacher, by having beaten the old one with confidence."""
+    def admit(
+        self, newcomer: Snapshot, verdicts: dict[str, Verdict], moves: str = "beaten"
+    ) -> bool:
+        """Returns whether it becomes the teacher, as `--teacher-moves` says."""
         self.pool.append(newcomer)
         self.against_start.append(verdicts["start"])
-        if promoted := verdicts["teacher"].is_win:
+        if promoted := moves == "always" or (moves == "beaten" and verdicts["teacher"].is_win):
             self.teacher_place = len(self.pool) - 1
         return promoted
 
     def favourite(self) -> Snapshot:
-        """The one with the best mean rank against the start; of equals, the latest."""
-        ranks = [verdict.mean_rank for verdict in self.against_start]
-        return self.pool[1 + min(reversed(range(len(ranks))), key=ranks.__getitem__)]
+        """The latest, unless another did clearly better against the start."""
+        latest = self.against_start[-1]
+        place, best = min(enumerate(self.against_start), key=lambda each: each[1].high)
+        return self.pool[1 + place] if best.high < latest.mean_rank else self.pool[-1]
 
     def save(self, run: Path, saved: int) -> dict[str, Any]:
         """Write all of the pool but the first `saved`. The result goes into the run's state."""

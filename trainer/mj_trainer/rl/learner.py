@@ -3,165 +3,233 @@
 import copy
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import smooth_l1_loss
 
-from mj_agent.model.hardware import padded, uses_bf16
+from mj_agent.model.hardware import padded
 from mj_agent.model.model import Model
-from mj_agent.model.policy import TILE_CHOICES
-from mj_agent.networks.network import Outputs
-from mj_agent.networks.trunk import Inputs
+from mj_agent.networks.contract import HEAD_OF, Outputs
+from mj_agent.networks.observations import Observations
 from mj_datasets.loading.batch import Batch
-from mj_datasets.loading.tensors import Expander, Tensors
+from mj_datasets.loading.tensors import Tensors
 from mj_engine import HIDDEN
-from mj_trainer.losses import Losses
-from mj_trainer.optimizer import Optimizer, update_average
-from mj_trainer.rl.actions import HEADS, Policy
+from mj_trainer.losses import Losses, divergence
+from mj_trainer.rl.actions import HEADS, Policy, logits_by_head
 from mj_trainer.rl.cloning import Cloning
-from mj_trainer.rl.critic import Critic
+from mj_trainer.rl.critic import CRITICS, Estimates
 from mj_trainer.rl.experience import Episodes, timeline
-from mj_trainer.rl.lesson import Lesson
-from mj_trainer.rl.objectives import divergence, entropy
-from mj_trainer.rl.settings import Method, RlSettings
-from mj_trainer.runs import in_folders, within
-from mj_trainer.world import World, gradients_held
+from mj_trainer.rl.minibatch import Minibatch
+from mj_trainer.rl.objectives import entropy
+from mj_trainer.rl.settings import CriticSettings, ObjectiveSettings, UpdateSettings
+from mj_trainer.run.folder import in_folders, within
+from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
+from mj_trainer.run.world import World, gradients_held
+
+_AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, which a mean cancels
 
 Sums = dict[str, Tensor]
-
-
-class Pace(NamedTuple):
-    rate: float
-    """The policy's learning rate; at 0 only the critic learns."""
-    bonuses: Mapping[str, float]
-    """Each head's entropy coefficient."""
+"""Over a batch's rows, named `panel/curve`, with the counts to divide them by."""
 
 
 class Learner:
     def __init__(
-        self, method: Method, model: Model, settings: RlSettings, world: World, compiled: bool
+        self,
+        algorithm: str,
+        model: Model,
+        objective: ObjectiveSettings,
+        update: UpdateSettings,
+        criticism: CriticSettings,
+        world: World,
+        *,
+        discards_only: bool = False,
+        every_row: bool = False,
+        bf16: bool = False,
+        compiled: bool = False,
     ) -> None:
-        self.model, self._method, self._settings = model, method, settings
-        self._device, self.bf16 = world.device, uses_bf16(settings.precision, world.device)
-        model.network.to(world.device)
-        _freeze_untaught(model, settings)
+        self.model, self.bf16, self._algorithm = model, bf16, algorithm
+        self._objective, self._update, self._criticism = objective, update, criticism
+        self._device, self._discards_only = world.device, discards_only
+        self._weights = {"hidden": objective.hidden_weight, "value": objective.value_weight}
+        # Not the finishing order: that hands out rewards, so it must not move.
+        taught = [name for name, head in HEAD_OF.items() if self._weights.get(head)]
+        self._forecasts = [name for name in model.forecasts if name in taught]
+        self._forecasts = [] if discards_only else [*self._forecasts, *model.extras]
+        if discards_only:
+            _free_only_discards(model)
+        freeze_unreached(model, self._forecasts)
         self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
         """The moving average of the weights is the model that is tried and saved."""
-        self.critic = Critic(model).to(world.device)
-        self._network, self._critic = world.share(model.network), world.share(self.critic)
-        self.teacher_critic = copy.deepcopy(self.critic)
+        self._network = world.share(model.network)
         if compiled:
             for network in self._network, self.teacher.network:
                 network.compile(dynamic=True)
-        self._optimizer, self._critic_optimizer = (
-            Optimizer(net, muon=muon, weight_decay=0, clip=settings.clip, bf16=self.bf16)
-            for net, muon in ((model.network, settings.optimizer == "muon"), (self.critic, False))
-        )
-        self._hidden = Expander(HIDDEN, device=world.device)
-        self._forecasts = Losses(model, HIDDEN).of_forecasts
-        self._forecast_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
+        optimizer = partial(Optimizer, weight_decay=0, clip=update.clip, bf16=bf16)
+        self._optimizers = {"optimizer": optimizer(model.network, muon=update.optimizer == "muon")}
+        self.critic: Any = None
+        if criticism.critic != "none":
+            self.critic = CRITICS[criticism.critic](model).to(world.device)
+            self._critic, self.teacher_critic = world.share(self.critic), copy.deepcopy(self.critic)
+            is_muon = criticism.critic == "facts"
+            self._optimizers["critic_optimizer"] = optimizer(self.critic, muon=is_muon)
+        self._needs_embedding = bool(self.critic and self.critic.reads_embedding)
+        needs = every_row, self._needs_embedding, self._forecasts, model.network.memory_shape
+        self._sees_every_row = any(needs)
+        # The pull towards the teacher has little noise, so a sample of the rows is enough for it.
+        self._teacher_stride = 1 if self._sees_every_row else 4
+        self._losses = Losses(model, HIDDEN)
         self.cloning: Cloning | None = None
         self.updates = 0
         """Of the policy."""
 
-    def update(self, episodes: Episodes, pace: Pace, random: np.random.Generator) -> Sums:
-        """Returns sums over the rows, named `panel/curve`, and the counts to divide them by."""
-        settings, lesson = self._settings, Lesson.of(episodes, self._settings, self._device)
-        columns = episodes.features, episodes.actions, episodes.hidden, episodes.outcomes
-        batch = Tensors.of(Batch.of(*columns), self._device)
-        inputs, rows, is_warming = self._inputs(episodes, batch), len(episodes), not pace.rate
-        losses = {} if is_warming else self._clone(random, rows)
-        with self._autocast():
-            with torch.set_grad_enabled(not is_warming):
-                outputs = (self.model.network if is_warming else self._network)(inputs)
-            taught = None if is_warming else self._teachers_outputs(inputs)
-        policy = Policy.of(outputs.first(rows), lesson.legal)
-        chances = lesson.chances(policy)
-        entropies = (entropy(policy.chances) * lesson.deciding).sum(0)
-
-        values, total = None, torch.zeros((), device=self._device)
-        if settings.has_critic:
-            values, total = self._criticise(inputs, batch, lesson, (outputs, taught), losses)
-        if not is_warming:
-            losses["policy"] = lesson.policy_losses(self._method, chances, values).sum()
-            bonuses = torch.tensor([pace.bonuses[head] for head in HEADS], device=self._device)
-            total = total + losses["policy"] - (bonuses * entropies * lesson.learning.any(0)).sum()
-            if taught is not None:
-                each = divergence(
-                    Policy.of(taught.first(rows), lesson.legal).chances, policy.chances
-                )
-                losses["teacher"] = (each * lesson.deciding).sum()
-                total = total + settings.teacher_weight * losses["teacher"]
-            for name, loss in self._forecasts(outputs.first(rows), batch).items():
-                losses[name] = loss
-                total = total + self._forecast_weights.get(name, 1) * loss
-        (total / rows).backward()
-        self._step(pace.rate)
-
-        sums = {f"training_loss/{name}": loss for name, loss in losses.items()}
-        sums["policy_change/log_ratio"] = (chances - lesson.acted).abs().sum()
-        for head, summed, count in zip(HEADS, entropies, lesson.deciding.sum(0), strict=True):
-            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, count
+    def update(self, episodes: Episodes, rate: float, bonuses: Mapping[str, float]) -> Sums:
+        """At a `rate` of 0 only the critic learns. `bonuses` weight each head's entropy."""
+        ways = {"discards_only": self._discards_only, "every_row": self._sees_every_row}
+        batch = Minibatch(episodes, self._objective, self._device, **ways)
+        sums = self._clone(len(episodes)) if rate else {}
+        own, teachers = self._outputs(episodes, batch, is_warming=not rate)
+        total, estimates, advantages = torch.zeros((), device=self._device), None, None
+        if self.critic:
+            estimates = self._critic(batch, own and own.embedding)
+            advantages = batch.advantages(*estimates)
+            total = self._critic_loss(batch, estimates, advantages, teachers, sums)
+        if rate and own:
+            policy = Policy.of(logits_by_head(own, self._objective.temperature), batch.legal)
+            total = total + self._policy_loss(batch, policy, estimates, advantages, sums)
+            total = total + self._regularisers(batch, policy, teachers, bonuses, sums)
+            total = total + self._forecast_loss(episodes, own, sums)
+        if total.requires_grad:
+            (total / len(episodes)).backward()
+        self._step(rate)
         return {name: value.detach() for name, value in sums.items()}
 
-    def _inputs(self, episodes: Episodes, batch: Tensors) -> Inputs:
-        inputs = self.model.reader()(padded(batch.features, self.bf16))
-        if not self.model.settings.memory:
-            return inputs
-        blanks = len(inputs.scalars) - len(episodes)  # each is a round of its own
-        ends = np.pad(episodes.ends_round, (0, blanks), constant_values=True)
-        return inputs._replace(timeline=torch.from_numpy(timeline(ends)).to(self._device))
-
-    def _teachers_outputs(self, inputs: Inputs) -> Outputs | None:
-        if not (self._settings.teacher_weight or self._settings.teacher_value_weight):
-            return None
-        with torch.no_grad():
-            return self.teacher.network(inputs)
-
-    def _criticise(
-        self,
-        inputs: Inputs,
-        batch: Tensors,
-        lesson: Lesson,
-        outputs: tuple[Outputs, Outputs | None],
-        losses: Sums,
-    ) -> tuple[Tensor, Tensor]:
-        """The values and the critic's total loss, whose parts are added to `losses`."""
-        assert batch.hidden is not None
-        (own, taught), hidden = outputs, self._hidden(padded(batch.hidden, self.bf16))
+    def _outputs(
+        self, episodes: Episodes, batch: Minibatch, is_warming: bool
+    ) -> tuple[Outputs | None, Outputs | None]:
+        """The network's and the teacher's, on the policy's rows; None if they are not needed."""
+        if is_warming and not self._needs_embedding:
+            return None, None
+        embedding = ["embedding"] if self._needs_embedding else []
+        follows_values = self._needs_embedding and self._criticism.teacher_value_weight
+        read, rows = partial(self._observe, episodes, batch), batch.rows
         with self._autocast():
-            values = self._critic(inputs, own.tokens, hidden)[: len(batch)]
-        total = smooth_l1_loss(values, lesson.value_targets(values), reduction="sum")
-        losses["critic"] = total
-        if taught is not None and self._settings.teacher_value_weight:
-            with self._autocast(), torch.no_grad():
-                expected = self.teacher_critic(inputs, taught.tokens, hidden)[: len(batch)]
-            losses["teacher_value"] = smooth_l1_loss(values, expected, reduction="sum")
-            total = total + self._settings.teacher_value_weight * losses["teacher_value"]
-        return values, total
+            with torch.set_grad_enabled(not is_warming):
+                network = self.model.network if is_warming else self._network
+                own = network(read(rows, [*self._forecasts, *embedding])).first(len(rows))
+            if is_warming or not (self._objective.teacher_weight or follows_values):
+                return own, None
+            with torch.no_grad():
+                rows = rows[:: self._teacher_stride]
+                return own, self.teacher.network(read(rows, embedding)).first(len(rows))
 
-    def _clone(self, random: np.random.Generator, rows: int) -> Sums:
+    def _observe(
+        self, episodes: Episodes, batch: Minibatch, places: Tensor, wanted: list[str]
+    ) -> Observations:
+        rows, times = padded(batch.features.index_select(0, places), self.bf16), None
+        if self.model.network.memory_shape:  # each blank row is a round of its own
+            ends = np.pad(episodes.ends_round, (0, len(rows) - len(episodes)), constant_values=True)
+            times = torch.from_numpy(timeline(ends)).to(self._device)
+        return self.model.reader()(rows, wanted, timeline=times)
+
+    def _critic_loss(
+        self,
+        batch: Minibatch,
+        estimates: Estimates,
+        advantages: Tensor,
+        teachers: Outputs | None,
+        sums: Sums,
+    ) -> Tensor:
+        values, luck = estimates
+        # The value and the luck together are fitted to the return, with the later luck taken out.
+        returns = (values + luck).detach() + advantages
+        total = sums["training_loss/critic"] = self.critic.loss(
+            values + luck, returns, reduction="sum"
+        )
+        weight = self._criticism.teacher_value_weight
+        if weight and self.updates and (teachers or not self._needs_embedding):
+            with torch.no_grad():
+                expected = self.teacher_critic(batch, teachers and teachers.embedding).values
+            distance = self.critic.loss(values, expected, reduction="sum")
+            sums["training_loss/teacher_value"], total = distance, total + weight * distance
+        earned = batch.returns()
+        sums["count/variance"] = earned.var(correction=0) * len(earned)
+        sums["variance_share/left_by_the_critic"] = (earned - values).square().sum()
+        sums["variance_share/in_the_advantages"] = advantages.square().sum()
+        return total
+
+    def _policy_loss(
+        self,
+        batch: Minibatch,
+        policy: Policy,
+        estimates: Estimates | None,
+        advantages: Tensor | None,
+        sums: Sums,
+    ) -> Tensor:
+        log_probs = batch.log_probs(policy)
+        if estimates is None or advantages is None:
+            losses = batch.satori_losses(log_probs)
+        elif self._algorithm == "ppo":
+            losses = batch.ppo_losses(log_probs, advantages)
+        else:
+            losses = batch.impala_losses(log_probs, *estimates)
+        sums["policy_change/log_ratio"] = (log_probs - batch.old_log_probs).abs().sum()
+        sums["training_loss/policy"] = losses.sum()
+        return losses.sum()
+
+    def _regularisers(
+        self,
+        batch: Minibatch,
+        policy: Policy,
+        teachers: Outputs | None,
+        bonuses: Mapping[str, float],
+        sums: Sums,
+    ) -> Tensor:
+        """The entropy bonus, and the pull towards the teacher."""
+        with torch.set_grad_enabled(any(bonuses.values())):
+            entropies = (entropy(policy.log_probs) * batch.deciding).sum(0)
+        for head, summed, count in zip(HEADS, entropies, batch.deciding.sum(0), strict=True):
+            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, count
+        weights = torch.tensor([bonuses[head] for head in HEADS], device=self._device)
+        total = -(weights * entropies * batch.learning.any(0)).sum()
+        if teachers is None:
+            return total
+        some = slice(None, None, self._teacher_stride)
+        taught = Policy.of(logits_by_head(teachers, self._objective.temperature), batch.legal[some])
+        distances = divergence(taught.log_probs, policy.log_probs[some]) * batch.deciding[some]
+        distance = self._teacher_stride * distances.sum()
+        sums["training_loss/teacher"] = distance
+        return total + self._objective.teacher_weight * distance
+
+    def _forecast_loss(self, episodes: Episodes, outputs: Outputs, sums: Sums) -> Tensor | float:
+        if not self._forecasts:
+            return 0
+        labels = Batch.of(episodes.features, episodes.actions, episodes.hidden, episodes.outcomes)
+        losses = self._losses.of_forecasts(outputs, Tensors.of(labels, self._device))
+        sums |= {f"training_loss/{name}": loss for name, loss in losses.items()}
+        return sum(self._weights.get(name, 1) * loss for name, loss in losses.items())
+
+    def _clone(self, rows: int) -> Sums:
         """Add the gradient of a batch from the shards. Its loss is reported as over `rows` rows."""
         if self.cloning is None:
             return {}
-        inputs, batch = self.cloning.next_batch(random)
+        observations, labels = self.cloning.next_batch()
         with gradients_held(self._network):
             with self._autocast():
-                outputs = self._network(inputs)
-            loss = self.cloning.loss(outputs, batch)
-            (self._settings.cloning_weight * loss).backward()
-        return {"cloning": loss * rows}
+                outputs = self._network(observations)
+            loss = self.cloning.loss(outputs, labels)
+            (self.cloning.weight * loss).backward()
+        return {"training_loss/cloning": loss * rows}
 
     def _step(self, rate: float) -> None:
-        if self._settings.has_critic:
-            self._critic_optimizer.step(self._settings.critic_learning_rate)
+        if self.critic:
+            self._optimizers["critic_optimizer"].step(self._criticism.critic_learning_rate)
         if rate:
-            self._optimizer.step(rate)
+            self._optimizers["optimizer"].step(rate)
             average, network = self.average.network, self.model.network
-            update_average(average, network, self._settings.average, self.updates)
+            update_average(average, network, self._update.average, self.updates, _AVERAGED_SHARE)
             self.updates += 1
 
     def _autocast(self) -> AbstractContextManager[Any]:
@@ -169,51 +237,31 @@ class Learner:
 
     def become_teacher(self) -> None:
         self.teacher.network.load_state_dict(self.average.network.state_dict())
-        self.teacher_critic.load_state_dict(self.critic.state_dict())
-
-    def is_finite(self) -> bool:
-        return self._optimizer.is_finite() and self._critic_optimizer.is_finite()
+        if self.critic:
+            self.teacher_critic.load_state_dict(self.critic.state_dict())
 
     def _modules(self) -> dict[str, nn.Module]:
-        return {
-            "weights": self.model.network,
-            "average": self.average.network,
-            "teacher": self.teacher.network,
-            "critic": self.critic,
-            "teacher_critic": self.teacher_critic,
-        }
+        models = {"weights": self.model, "average": self.average, "teacher": self.teacher}
+        critics = (
+            {"critic": self.critic, "teacher_critic": self.teacher_critic} if self.critic else {}
+        )
+        return {name: model.network for name, model in models.items()} | critics
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a resumed run needs of the learner, but for `updates`."""
         parts = {name: module.state_dict() for name, module in self._modules().items()}
-        parts["optimizer"] = self._optimizer.tensors()
-        parts["critic_optimizer"] = self._critic_optimizer.tensors()
-        return in_folders(parts)
+        return in_folders(parts | {name: each.tensors() for name, each in self._optimizers.items()})
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
         for name, module in self._modules().items():
             module.load_state_dict(within(tensors, name))
-        self._optimizer.load_tensors(within(tensors, "optimizer"))
-        self._critic_optimizer.load_tensors(within(tensors, "critic_optimizer"))
+        for name, optimizer in self._optimizers.items():
+            optimizer.load_tensors(within(tensors, name))
 
 
-def _freeze_untaught(model: Model, settings: RlSettings) -> None:
-    network = model.network
-    network.rank_head.requires_grad_(False)  # it hands out rewards, so it must not move
-    if not settings.value_weight:
-        network.value_head.requires_grad_(False)
-    if not settings.hidden_weight:
-        network.hidden_head.tenpai.requires_grad_(False)
-        network.hidden_head.waits.requires_grad_(False)
-    if settings.learn == "discards":  # every other weight has a say in other moves too
-        network.requires_grad_(False)
-        for layer in network.tile_head, network.hidden_head.caution:
-            for parameter in layer.parameters():
-                parameter.requires_grad_().register_hook(_discards_rows)
-
-
-def _discards_rows(gradient: Tensor) -> Tensor:
-    """A layer that ends in tile logits has rows for a discard, then for a riichi and a kan."""
-    kept = gradient.clone()
-    kept[len(gradient) // len(TILE_CHOICES) :] = 0
-    return kept
+def _free_only_discards(model: Model) -> None:
+    model.network.requires_grad_(False)
+    for parameter, rows in model.network.discard_weights():
+        mask = torch.zeros_like(parameter)
+        mask[rows] = 1
+        parameter.requires_grad_().register_hook(partial(torch.mul, mask))

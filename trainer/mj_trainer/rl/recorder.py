@@ -1,12 +1,27 @@
 """Sorting the decisions of many tables, which come interleaved, into each seat's episodes."""
 
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
-from mj_agent.players.player import Integers
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_agent.model.policy import Floats
+from mj_agent.players.player import Flags, Integers
+from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.rules.decisions import OUTCOME
 from mj_engine.rules.events import SEATS
 from mj_trainer.rl.experience import Episodes, Steps
-from mj_trainer.rl.rewards import POINTS, Settled, shanten_rewards
+from mj_trainer.rl.rewards import POINTS, Rewards, Settled, shanten_rewards
+
+_CELLS = np.arange(np.prod(LUCK_SHAPE)).reshape(LUCK_SHAPE)
+_FROM_SEAT = np.array(
+    [
+        np.roll(np.hstack([np.roll(_CELLS[:, :SEATS], -seat, 1), _CELLS[:, SEATS:]]), -seat, 0).flat
+        for seat in range(SEATS)
+    ]
+)
+"""Where each seat finds the luck's tallies, with the seats counted from itself."""
 
 
 class Recorder:
@@ -39,7 +54,7 @@ class Recorder:
         self.ready += int(self._open_rows[closed].sum())
         self._open_rows[closed] = 0
 
-    def take(self) -> Episodes:
+    def take(self, rewards: Rewards) -> Episodes:
         """The episodes that have ended since the last call."""
         steps, places = Steps.joined(self._steps), np.concatenate(self._places)
         rounds, round_places = Settled.joined(self._settled), np.concatenate(self._settled_places)
@@ -48,6 +63,7 @@ class Recorder:
         self._settled = [rounds.take(np.flatnonzero(round_waits))]
         self._settled_places, self.ready = [round_places[round_waits]], 0
 
+        rounds = rewards.completed(rounds)
         owners = places[:, 0] * SEATS + steps.actions["seat"]
         rows = np.flatnonzero(~waits)
         rows = rows[np.argsort(owners[rows], kind="stable")]
@@ -77,6 +93,7 @@ class Recorder:
         last = np.searchsorted(moments, (earners - owners[0]) * span + places[:, 1:], "right") - 1
         has_decided = (last >= 0) & (owners[last] == earners)
         np.add.at(rewards, last[has_decided], rounds.reward[has_decided])
+        steps = replace(steps, luck=_luck_until_next(steps, rounds.luck[round], ends_round))
         return Episodes(
             **vars(steps),
             outcomes=outcomes,
@@ -84,3 +101,10 @@ class Recorder:
             ends_round=ends_round,
             ends_episode=ends_episode,
         )
+
+
+def _luck_until_next(steps: Steps, at_round_end: NDArray[Any], ends_round: Flags) -> Floats:
+    later = np.roll(steps.luck, -1, axis=0)
+    later[ends_round] = at_round_end[ends_round]
+    gained = (later - steps.luck).astype(np.float32).reshape(len(steps), -1)
+    return np.take_along_axis(gained, _FROM_SEAT[steps.actions["seat"]], axis=1)

@@ -1,20 +1,20 @@
 """What a seat earns, in hundreds of points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
 from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
-from mj_engine import FEATURES, Ended, Ending, Pending
+from mj_engine import FEATURES, Ended, Ending, Pending, Simulator
+from mj_engine.rules.decisions import ACTION
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import RIICHI_STICK
 from mj_trainer.rl.experience import Columns
-from mj_trainer.rl.settings import RlSettings
+from mj_trainer.rl.settings import RewardSettings
 
 POINTS = 100
 """In a reward of 1."""
@@ -29,47 +29,61 @@ class Settled(Columns):
     table: Integers
     ends_episode: Flags
     reward: Floats
+    """Without the change in predicted place, until `Rewards.completed` adds it."""
     change: Integers
     won: Flags
     dealt_in: Flags
+    luck: NDArray[Any]
+    goes_on: Flags
+    """The game has another round."""
+    openings: NDArray[np.uint8]
+    """The features of the first decision of this round, and of the table's next."""
+    dealers: Integers
+    """The seats that made those two decisions."""
 
 
 class Rewards:
-    """`judge` lends its rank predictor. `pending` is the start of every table's first game."""
+    """`judge` predicts the places. `pending` is the start of every table's first game."""
 
-    def __init__(self, settings: RlSettings, judge: Model, pending: Pending) -> None:
+    def __init__(self, settings: RewardSettings, judge: Model, pending: Pending) -> None:
         self._settings, self._judge = settings, judge
         self._places = np.array(settings.place_values(), np.float32)
-        self._prospects = self._expected_places(pending, pending.table)
+        self._openings, self._dealers = pending.features.copy(), pending.actions["seat"].copy()
 
-    def settle(self, ended: Ended, pending: Pending) -> Settled:
-        """`pending` is what the simulator asked next, which opens those tables' next rounds."""
-        settings = self._settings
+    def settle(self, ended: Ended, simulator: Simulator) -> Settled:
+        """What the simulator asks next opens those tables' next rounds."""
+        settings, pending = self._settings, simulator.pending
         tables, change, won, dealt_in = _round_outcomes(ended)
         is_over = np.isin(tables, ended.games["table"])
         places = np.zeros(change.shape, np.float32)
         places[is_over] = self._places[ended.games["ranks"] - 1]
-        earned: NDArray[Any]
-        if settings.reward == "rank":
-            ahead = self._expected_places(pending, tables)
-            earned = np.where(is_over[:, None], places, ahead) - self._prospects[tables]
-            self._prospects[tables] = ahead
-        else:
-            earned = change if settings.reward == "points" else places
-        earned = earned + settings.win_bonus * won - settings.deal_in_penalty * dealt_in
-        ends = is_over | (settings.reward != "placement")
-        return Settled(tables, ends, (earned / POINTS).astype(np.float32), change, won, dealt_in)
+        shaping = np.select([won, dealt_in], [settings.win_bonus, -settings.deal_in_penalty])
+        earned = (change if settings.reward == "points" else places) + shaping
 
-    def _expected_places(self, pending: Pending, tables: Integers) -> Floats:
-        """`(tables, seats)`: the worth of the place that each can expect, as its round begins."""
+        rows = np.searchsorted(pending.table, tables)
+        openings = np.stack([self._openings[tables], pending.features[rows]], axis=1)
+        dealers = np.stack([self._dealers[tables], pending.actions["seat"][rows]], axis=1)
+        self._openings[tables], self._dealers[tables] = openings[:, 1], dealers[:, 1]
+        return Settled(
+            tables,
+            is_over | (settings.reward != "placement"),
+            (earned / POINTS).astype(np.float32),
+            *(change, won, dealt_in, simulator.luck[tables], ~is_over, openings, dealers),
+        )
+
+    def completed(self, rounds: Settled) -> Settled:
+        """With the change in predicted place. Many rounds at once spare calls of the network."""
         if self._settings.reward != "rank":
-            return np.zeros((len(tables), SEATS), np.float32)
-        rows, predictor = np.searchsorted(pending.table, tables), self._judge.network.rank_head
-        with torch.no_grad():
-            logits = predictor(self._judge.reader().standing(pending.features[rows]))
-            from_viewer = predictor.placements(logits).cpu().numpy() @ self._places
-        distances = (_SEATS - pending.actions["seat"][rows, None]) % SEATS
-        return np.take_along_axis(from_viewer, distances, axis=1)
+            return rounds
+        features = rounds.openings.reshape(-1, FEATURES.width)
+        placements = self._judge.predict(features, np.zeros(len(features), ACTION)).placements
+        assert placements is not None
+        from_dealer = (placements @ self._places / POINTS).reshape(-1, 2, SEATS)
+        worth = np.take_along_axis(
+            from_dealer, (_SEATS - rounds.dealers[..., None]) % SEATS, axis=2
+        )
+        after = np.where(rounds.goes_on[:, None], worth[:, 1], 0)
+        return replace(rounds, reward=rounds.reward + after - worth[:, 0])
 
 
 def shanten_rewards(features: NDArray[np.uint8], ends_round: Flags, bonus: float) -> Floats:

@@ -1,202 +1,265 @@
-"""Every setting of a self-play run. Each is a flag, or a line in a TOML file. Needs no torch."""
+"""Every setting of a self-play run, grouped by the part that reads it. Needs no torch."""
 
-import math
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from mj_common.errors import UsageError
-from mj_trainer.config import POSITIVE, check_settings
+from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
 
-Method = Literal["ppo", "impala"]
+Algorithm = Literal["ppo", "impala"]
+Switch = Literal["on", "off"]
 
-SATORI: dict[str, Any] = {
-    "learn": "discards",
-    "reward": "points",
-    "discount": 0.99,
-    "passes": 3,
-    "scale_returns": "off",
-    "adapt_entropy": "off",
-    "entropy_bonus": 0.5,  # returns are in hundreds of points, so some 50 times the usual size
-    **dict.fromkeys(("teacher_weight", "teacher_value_weight", "teacher_share", "pool_share"), 0.0),
-    **dict.fromkeys(("hidden_weight", "value_weight", "cloning_weight", "critic_warmup"), 0.0),
-    "shanten_bonus": 0.0,
-}
-"""What `--preset satori` sets, beside taking that agent's loss and doing without a critic."""
-
-# These may change when a run is resumed.
-_INCIDENTAL = (
-    *("name", "shards", "device", "precision", "compile", "checkpoint_seconds", "trial_games"),
-    *("actors", "tables", "ray", "actor_device", "actor_gpus"),
-)
+_POINTS, _ROWS = (0, 1_000_000), (1, 10_000_000)
 
 
-@dataclass(kw_only=True)
-class RlSettings:
-    init: str = "starter"
-    """The model to improve: a checkpoint, a run folder or `starter`, trained on every head."""
-    name: str | None = None
-    """The run's folder under runs/. By default the method, numbered if that is another run's."""
-    minutes: float | None = None
-    """Train for this long, trials included. By default 20."""
-    steps: int | None = None
-    """Or for this many rollouts."""
-    preset: Literal["satori"] | None = None
-    """With ppo: that agent's method, in which only discards learn, from points, with no critic."""
+@dataclass(frozen=True)
+class StartSettings:
+    init: str = setting(
+        "starter", "The model to improve: a checkpoint, a run folder or `starter`.", common=True
+    )
+    preset: Literal["satori"] | None = setting(
+        None,
+        "With ppo: the method of the agent Satori, in which a network of its own learns the "
+        "discards from points, with no critic.",
+        common=True,
+    )
+    learn: Literal["all", "discards", "discard-network"] = setting(
+        "all",
+        "With discards, only their own output weights move; with discard-network, a whole copy of "
+        "the network learns them. Either way, all other moves stay the start's.",
+    )
+    memory: int = setting(
+        0, "Add a memory of this many channels, which lasts for a seat's round.", (0, 512)
+    )
 
-    learn: Literal["all", "discards"] = "all"
-    """With discards, only their own output weights move, and all other moves stay the start's."""
-    reward: Literal["points", "placement", "rank"] = "rank"
-    """A round's points, the game's final place, or a round's change in the predicted place."""
-    places: str = "15000,5000,-5000,-15000"
-    """What each final place is worth, in points."""
-    win_bonus: float = 0
-    """Shaping: points for winning a round."""
-    deal_in_penalty: float = 0
-    """Shaping: points off for dealing in."""
-    shanten_bonus: float = 0
-    """Shaping: points for each step towards tenpai, and as many off for a step back."""
-    scale_returns: Literal["on", "off"] = "on"
-    """Scale rewards so that returns lie within ±5."""
-    discount: float = 1
-    """γ, from one of a seat's decisions to its next."""
-    trace: float = 0.8
-    """λ, of GAE, TD(λ) and UPGO."""
 
-    rollout: int = 8192
-    """Decisions that each learner takes in at a step."""
-    batch_size: int = 1024
-    """Decisions in an update, roughly: episodes stay whole."""
-    passes: int = 1
-    """ppo: how often each rollout is learned from."""
-    clip_ratio: float = 0.2
-    """ppo: ε."""
-    upgo_weight: float = 0.25
-    """impala: the weight of UPGO's loss, where V-trace's is 1."""
-    optimizer: Literal["muon", "adamw"] = "adamw"
-    """Muon takes the matrices and leaves the rest to AdamW."""
-    learning_rate: float = 1e-4
-    """The policy's first rate, which falls in a straight line to 0."""
-    critic_learning_rate: float = 1e-3
-    """The critic's, which stays."""
-    critic_warmup: float = 0.05
-    """The share of the run in which only the critic learns."""
-    clip: float = 1.0
-    """The largest norm of a gradient."""
-    average: float = 0.99
-    """The decay of the moving average of weights, which is what is saved; 0 turns it off."""
-    memory: int = 0
-    """Add a ConvLSTM of this many channels, which remembers a seat's round."""
-
-    entropy_bonus: float = 0.001
-    """Each head's first coefficient."""
-    adapt_entropy: Literal["on", "off"] = "on"
-    """Steer each head's coefficient towards a target, which begins at its measured entropy."""
-    entropy_fall: float = 0.5
-    """The share of the target that is lost in the course of an iteration."""
-    entropy_reset: float = 0.75
-    """An iteration's target begins at this share of the last one's."""
-    teacher_weight: float = 0.05
-    """The weight of the divergence from the teacher's policy."""
-    teacher_value_weight: float = 0.01
-    """The weight of the critic's distance from the teacher's."""
-    hidden_weight: float = 0.02
-    """The weight of the loss on the opponents' tenpai and waits."""
-    value_weight: float = 0.005
-    """The weight of the loss on the network's own forecast of the round's outcome."""
-    cloning_weight: float = 0.05
-    """The weight of the loss on moves from the shards, if there are any; 0 for none."""
-    cloning_rows: int = 256
-    """Such moves in an update."""
-    shards: str | None = None
-    """The dataset's folder or URL, if not shards/ in the data folder."""
-
-    teacher_share: float = 0.15
-    """The share of games against the teacher."""
-    pool_share: float = 0.15
-    """The share against the pool. In the rest the learner has all four seats."""
-    iterations: int = 4
-    """Each ends with trials, and adds the learner to the pool."""
-    trial_games: int | None = None
-    """Games against each opponent in a trial. By default a third of an iteration's."""
-    seed: int = 0
-    """Sets the walls, the sampling and the order of the updates."""
-
-    actors: int | None = None
-    """Processes that play, for each learner; with 0 it plays itself. By default as fits."""
-    tables: int | None = None
-    """Tables that an actor plays at once. By default 96 on a CPU and 1,024 on a GPU."""
-    ray: str | None = None
-    """The address of a Ray cluster for the actors, such as `auto`."""
-    actor_gpus: float = 0
-    """With --ray: the share of a GPU that each actor takes."""
-    actor_device: str = "auto"
-    """Where actors run the network. auto is the learner's device, or what Ray gives them."""
-    device: str = "auto"
-    """The learner's: cpu, cuda or cuda:N; auto takes a GPU if there is one."""
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """auto takes bf16 where the hardware has it."""
-    compile: Literal["auto", "on", "off"] = "auto"
-    """torch.compile; auto uses it on a GPU, for runs that are long enough to gain."""
-    checkpoint_seconds: float = 60
-    """The time between checkpoints."""
-
-    @property
-    def has_critic(self) -> bool:
-        return self.preset != "satori"
-
-    def check(self, method: Method) -> None:
-        """Raise a `UsageError` that names the first setting that makes no sense."""
-        check_settings(self.values(), _RANGES)
-        self.place_values()
-        if self.preset and method != "ppo":
-            raise UsageError(f"--preset {self.preset} is a sort of ppo, not of {method}.")
-        if self.memory and self.learn == "discards":
-            raise UsageError("--memory feeds every move, so it needs --learn all.")
-        if self.teacher_share + self.pool_share > 1:
-            raise UsageError("--teacher-share and --pool-share must add up to 1 at most.")
-        if self.ray and self.actors == 0:
-            raise UsageError("With --ray, --actors must be at least 1.")
-        if self.actor_gpus and not self.ray:
-            raise UsageError("--actor-gpus needs --ray. Without it, see --actor-device.")
+@dataclass(frozen=True)
+class RewardSettings:
+    reward: Literal["points", "placement", "rank"] = setting(
+        "rank",
+        "A round's points, the game's final place, or a round's change in the predicted place.",
+        common=True,
+    )
+    places: str = setting("15000,5000,-5000,-15000", "What each final place is worth, in points.")
+    win_bonus: float = setting(0, "Shaping: points for winning a round.", _POINTS)
+    deal_in_penalty: float = setting(0, "Shaping: points off for dealing in.", _POINTS)
+    shanten_bonus: float = setting(
+        0, "Shaping: points for each step towards tenpai, and as many off for a step back.", _POINTS
+    )
+    scale_returns: Switch = setting("on", "Scale rewards so that returns lie within ±5.")
 
     def place_values(self) -> list[float]:
         try:
             values = [float(word) for word in self.places.replace(",", " ").split()]
         except ValueError:
             values = []
-        if len(values) != 4 or not all(abs(value) <= _MOST_POINTS for value in values):
+        if len(values) != 4 or not all(abs(value) <= _POINTS[1] for value in values):
             raise UsageError(
                 f"--places must be four numbers of points, as in 9000,4500,0,-13500, "
                 f"not {self.places!r}."
             )
         return values
 
-    def values(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(RlSettings)}
 
-    def essentials(self) -> dict[str, Any]:
-        """The settings that make a run what it is."""
-        return {name: value for name, value in self.values().items() if name not in _INCIDENTAL}
+@dataclass(frozen=True)
+class ObjectiveSettings:
+    temperature: float = setting(
+        0.5, "Logits are divided by this, when moves are sampled and in the loss.", (0.01, 100)
+    )
+    certainty: float = setting(
+        0.98, "A move that was likelier than this is left out of the policy's update.", SHARE
+    )
+    discount: float = setting(1, "γ, from one of a seat's decisions to its next.", SHARE)
+    trace: float = setting(0.9, "λ, of GAE, TD(λ) and UPGO.", SHARE)
+    clip_ratio: float = setting(0.2, "ppo: ε.", SHARE)
+    vtrace_trace: float = setting(0.9, "impala: λ, of V-trace.", SHARE)
+    upgo_weight: float = setting(
+        0, "impala: the weight of UPGO's loss, where V-trace's is 1.", NOT_NEGATIVE
+    )
+    teacher_weight: float = setting(
+        0.005, "The weight of the divergence from the teacher's policy.", NOT_NEGATIVE
+    )
+    hidden_weight: float = setting(
+        0, "The weight of the loss on the opponents' tenpai and waits.", NOT_NEGATIVE
+    )
+    value_weight: float = setting(
+        0, "The weight of the loss on the network's forecast of the round's outcome.", NOT_NEGATIVE
+    )
 
 
-_MOST_POINTS = 1_000_000
-_RANGES: dict[str, tuple[float, float]] = {
-    "minutes": (POSITIVE, math.inf),
-    "steps": (1, math.inf),
-    **dict.fromkeys(("win_bonus", "deal_in_penalty", "shanten_bonus"), (0, _MOST_POINTS)),
-    **dict.fromkeys(("discount", "trace", "clip_ratio", "critic_warmup", "average"), (0, 1)),
-    **dict.fromkeys(("entropy_fall", "entropy_reset", "teacher_share", "pool_share"), (0, 1)),
-    **dict.fromkeys(("rollout", "batch_size", "cloning_rows"), (1, 10_000_000)),
-    **dict.fromkeys(("learning_rate", "critic_learning_rate", "clip"), (POSITIVE, math.inf)),
-    **dict.fromkeys(("upgo_weight", "entropy_bonus", "checkpoint_seconds"), (0, math.inf)),
-    **dict.fromkeys(("teacher_weight", "teacher_value_weight", "cloning_weight"), (0, math.inf)),
-    **dict.fromkeys(("hidden_weight", "value_weight"), (0, math.inf)),
-    "passes": (1, 100),
-    "memory": (0, 512),
-    "iterations": (1, 1000),
-    "trial_games": (8, 1_000_000),
-    "seed": (0, 2**32 - 1),
-    "actors": (0, 1000),
-    "tables": (1, 100_000),
-    "actor_gpus": (0, 1),
+@dataclass(frozen=True)
+class UpdateSettings:
+    rollout: int = setting(32768, "Decisions that each learner takes in at a step.", _ROWS)
+    batch_size: int = setting(4096, "Decisions in an update, roughly: episodes stay whole.", _ROWS)
+    passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))
+    optimizer: Literal["muon", "adamw"] = setting(
+        "muon", "Muon takes the matrices and leaves the rest to AdamW."
+    )
+    learning_rate: float = setting(
+        3e-4, "The policy's first rate, which falls in a straight line to 0.", POSITIVE, common=True
+    )
+    clip: float = setting(1.0, "The largest norm of a gradient.", POSITIVE)
+    average: float = setting(
+        0.9999, "The decay of the moving average of weights that is saved; 0 turns it off.", SHARE
+    )
+
+
+@dataclass(frozen=True)
+class CriticSettings:
+    critic: Literal["facts", "tiles", "none"] = setting(
+        "facts",
+        "What it sees of the other hands: facts such as their live waits, or their tiles beside "
+        "the network's embedding of each kind. With none, ppo takes Satori's loss.",
+    )
+    luck: Switch = setting("on", "With facts: take the luck of the draws off the rewards.")
+    critic_learning_rate: float = setting(2e-3, "The critic's rate, which stays.", POSITIVE)
+    critic_warmup: float = setting(
+        0.03, "The share of the run in which only the critic learns.", SHARE
+    )
+    teacher_value_weight: float = setting(
+        0, "The weight of the critic's distance from the teacher's.", NOT_NEGATIVE
+    )
+
+
+@dataclass(frozen=True)
+class EntropySettings:
+    entropy_bonus: float = setting(0, "Each head's first coefficient.", NOT_NEGATIVE)
+    adapt_entropy: Switch = setting(
+        "off", "Steer each head's coefficient towards a target, which begins at its entropy."
+    )
+    entropy_fall: float = setting(
+        0.5, "The share of the target that is lost in the course of an iteration.", SHARE
+    )
+    entropy_reset: float = setting(
+        0.75, "An iteration's target begins at this share of the last one's.", SHARE
+    )
+
+
+@dataclass(frozen=True)
+class CloningSettings:
+    cloning_weight: float = setting(
+        0,
+        "The weight of the loss on moves from the shards, if there are any; 0.05 with --shards.",
+        NOT_NEGATIVE,
+    )
+    cloning_rows: int = setting(256, "Such moves in an update.", _ROWS)
+    shards: str | None = setting(
+        None, "The dataset's folder or URL, if not shards/ in the data folder.", incidental=True
+    )
+
+
+@dataclass(frozen=True)
+class LeagueSettings:
+    teacher_share: float = setting(0, "The share of games against the teacher.", SHARE)
+    pool_share: float = setting(
+        0, "The share against the pool. In the rest the learner has all four seats.", SHARE
+    )
+    iterations: int = setting(
+        4, "Each ends with trials, and adds the learner to the pool.", (1, 1000)
+    )
+    teacher_moves: Literal["beaten", "always", "never"] = setting(
+        "beaten", "After which iterations the learner takes the teacher's place."
+    )
+    trial_games: int | None = setting(
+        None,
+        "The most games against each opponent in a trial; the last trial has twice as many. "
+        "By default they follow from the games played.",
+        (8, 1_000_000),
+        incidental=True,
+    )
+
+
+@dataclass(frozen=True)
+class ActorSettings:
+    actors: int | None = setting(
+        None,
+        "Processes that play, for each learner; with 0 it plays itself. By default as fits.",
+        (0, 1000),
+        common=True,
+        incidental=True,
+    )
+    overlap: Switch = setting(
+        "on", "ppo: actors play on while the learner updates, as in impala.", incidental=True
+    )
+    tables: int | None = setting(
+        None,
+        "Tables that an actor plays at once. By default one for 64 decisions of a rollout.",
+        (1, 100_000),
+        incidental=True,
+    )
+    ray: str | None = setting(
+        None,
+        "The address of a Ray cluster for the actors, such as `auto`.",
+        common=True,
+        incidental=True,
+    )
+    actor_gpus: float = setting(
+        0, "With --ray: the share of a GPU that each actor takes.", SHARE, incidental=True
+    )
+    actor_device: str = setting(
+        "auto",
+        "Where actors run the network. auto is the learner's device, or what Ray gives them.",
+        incidental=True,
+    )
+
+
+_FIRST_EDITION = {
+    **{"temperature": 1, "certainty": 1, "vtrace_trace": 1, "upgo_weight": 0.25, "trace": 0.8},
+    **{"teacher_weight": 0.05, "hidden_weight": 0.02, "value_weight": 0.005},
+    **{"rollout": 8192, "batch_size": 1024, "optimizer": "adamw", "learning_rate": 1e-4},
+    **{"critic": "tiles", "critic_warmup": 0.05, "teacher_value_weight": 0.01, "average": 0.99},
+    **{"entropy_bonus": 0.001, "adapt_entropy": "on", "cloning_weight": 0.05},
+    **{"teacher_share": 0.15, "pool_share": 0.15, "overlap": "off", "teacher_moves": "beaten"},
+    **{"critic_learning_rate": 1e-3, "iterations": 4},
 }
+"""The defaults of the runs that mjforge 0.1 began."""
+_IMPALA = {"teacher_weight": 0.003}  # its advantages are not normalised, and are some 0.6 in size
+_SATORI = {
+    **{"learn": "discard-network", "reward": "points", "discount": 0.99, "passes": 3},
+    **{"critic": "none", "scale_returns": "off", "adapt_entropy": "off"},
+    "entropy_bonus": 0.5,  # returns are in hundreds of points, so some 50 times the usual size
+    **dict.fromkeys(("teacher_weight", "teacher_value_weight", "teacher_share", "pool_share"), 0),
+    **dict.fromkeys(("hidden_weight", "value_weight", "cloning_weight", "critic_warmup"), 0),
+}
+
+
+@dataclass(frozen=True)
+class RlSettings(Settings):
+    start: StartSettings
+    rewards: RewardSettings
+    objective: ObjectiveSettings
+    update: UpdateSettings
+    criticism: CriticSettings
+    entropy: EntropySettings
+    cloning: CloningSettings
+    league: LeagueSettings
+    acting: ActorSettings
+
+    @classmethod
+    def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
+        preset = _SATORI if given.get("preset") else {}
+        if edition == 1:
+            return _FIRST_EDITION | preset | ({"learn": "discards"} if preset else {})
+        cloning = {"cloning_weight": 0.05} if given.get("shards") else {}
+        # Leaving rows out by the move that was sampled is sound only where advantages average to 0.
+        is_biased = preset or given.get("critic") == "none" or given.get("upgo_weight")
+        certainty = {"certainty": 1} if is_biased else {}
+        return (_IMPALA if target == "impala" else {}) | cloning | certainty | preset
+
+    def check(self, target: str) -> None:
+        super().check(target)
+        self.rewards.place_values()
+        start, acting = self.start, self.acting
+        if start.preset and target != "ppo":
+            raise UsageError(f"--preset {start.preset} is a sort of ppo, not of {target}.")
+        if self.criticism.critic == "none" and target != "ppo":
+            raise UsageError(f"{target} needs a critic.")
+        if start.memory and start.learn != "all":
+            raise UsageError("--memory feeds every move, so it needs --learn all.")
+        if self.league.teacher_share + self.league.pool_share > 1:
+            raise UsageError("--teacher-share and --pool-share must add up to 1 at most.")
+        if acting.ray and acting.actors == 0:
+            raise UsageError("With --ray, --actors must be at least 1.")
+        if acting.actor_gpus and not acting.ray:
+            raise UsageError("--actor-gpus needs --ray. Without it, see --actor-device.")

@@ -1,5 +1,6 @@
 """A model at one moment, in a form that is quick to send to another process."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import safetensors.torch
 import torch
 
-from mj_agent.model.checkpoint import describe, restore
+from mj_agent.model.checkpoint import describe, restore, to_bytes
 from mj_agent.model.model import Model
 
 
@@ -20,11 +21,12 @@ class Snapshot:
 
     @classmethod
     def of(cls, model: Model, version: int) -> Self:
-        weights = {name: w.cpu().contiguous() for name, w in model.network.state_dict().items()}
-        return cls(version, describe(model), safetensors.torch.save(weights))
+        return cls(version, deepcopy(describe(model)), to_bytes(model.network.state_dict()))
 
     def model(self, device: torch.device | str = "cpu") -> Model:
-        model = restore(safetensors.torch.load(self.weights), self.description, Path("A snapshot"))
+        model = restore(
+            safetensors.torch.load(self.weights), deepcopy(self.description), Path("A snapshot")
+        )
         model.network.to(device)
         return model
 

@@ -21,15 +21,13 @@ def discounted_returns(rewards: Tensor, discounts: Tensor) -> Tensor:
 
 
 def gae(rewards: Tensor, discounts: Tensor, values: Tensor, trace: float) -> Tensor:
-    """Generalised advantage estimates (Schulman et al. 2016): Aₜ = δₜ + γₜλAₜ₊₁."""
+    """Generalised advantage estimates (Schulman et al. 2016): Aₜ = δₜ + γₜλAₜ₊₁.
+
+    Aₜ + Vₜ is the λ-return (Sutton 1988), which the critic learns.
+    """
     _check(rewards, discounts, values=values)
-    surprises = rewards + discounts * values[1:] - values[:-1]
-    return discounted_returns(surprises, trace * discounts)
-
-
-def td_lambda(rewards: Tensor, discounts: Tensor, values: Tensor, trace: float) -> Tensor:
-    """λ-returns (Sutton 1988): Gₜ = rₜ + γₜ[(1−λ)Vₜ₊₁ + λGₜ₊₁]."""
-    return values[:-1] + gae(rewards, discounts, values, trace)
+    td_errors = rewards + discounts * values[1:] - values[:-1]
+    return discounted_returns(td_errors, trace * discounts)
 
 
 def upgo_returns(rewards: Tensor, discounts: Tensor, values: Tensor, trace: float) -> Tensor:
@@ -46,15 +44,17 @@ def upgo_returns(rewards: Tensor, discounts: Tensor, values: Tensor, trace: floa
     return _backwards(step, len(rewards), values[-1])
 
 
-def vtrace_advantages(rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor) -> Tensor:
-    """ρ̄ₜ(rₜ + γₜvₜ₊₁ − Vₜ), with v V-trace's values and ρ̄ = c = min(1, ρ) (Espeholt et al. 2018).
+def vtrace_advantages(
+    rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor, trace: float = 1
+) -> Tensor:
+    """vₜ − Vₜ = ρ̄ₜδₜ + γₜcₜ(vₜ₊₁ − Vₜ₊₁), with ρ̄ = min(1, ρ) and c = λρ̄ (Espeholt et al. 2018).
 
-    vₜ − Vₜ = ρ̄ₜδₜ + γₜcₜ(vₜ₊₁ − Vₜ₊₁), and as ρ̄ = c, that is the advantage itself.
+    At λ = 1 that is the paper's advantage, ρ̄ₜ(rₜ + γₜvₜ₊₁ − Vₜ), where v is V-trace's value.
     """
     _check(rewards, discounts, ratios, values=values)
     capped = ratios.clamp(max=1)
-    surprises = rewards + discounts * values[1:] - values[:-1]
-    return discounted_returns(capped * surprises, capped * discounts)
+    td_errors = rewards + discounts * values[1:] - values[:-1]
+    return discounted_returns(capped * td_errors, trace * capped * discounts)
 
 
 def _backwards(step: Callable[[int, Tensor], Tensor], length: int, last: Tensor) -> Tensor:

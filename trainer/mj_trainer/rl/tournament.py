@@ -4,41 +4,40 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mj_agent.arena.interval import EVEN, is_clear, seeds_to_tell
 from mj_agent.model.checkpoint import save_model
 from mj_common import cli
 from mj_engine.rules.events import SEATS
-from mj_trainer.metrics import HIGH, LOW, Metrics
-from mj_trainer.rl.fleet import Fleet
+from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.league import League
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
-from mj_trainer.runs import Run
-from mj_trainer.world import World
+from mj_trainer.run.method import Run
+from mj_trainer.run.metrics import HIGH, LOW
 
 BEST_FILE = "best.safetensors"
-_CONFIRMATION = 2  # times a trial's games
+_SEEDS_BETWEEN_LOOKS = 256  # for each process that plays
+_LEAST_GAIN = 0.01  # in places; a smaller one is not worth the games that would show it
 
 
 @dataclass
 class Tournament:
-    """Every rank plays a share of each trial."""
+    """Every rank plays a share of each trial, and each trial stops once its result is clear."""
 
     league: League
-    fleet: Fleet
-    world: World
+    actors: ActorGroup
     run: Run
-    metrics: Metrics | None
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """Of the last trials, by opponent."""
-    best: dict[str, Any] | None = None
 
     @property
     def news(self) -> str:
         trials = self.league.against_start
         return f"rank {trials[-1].mean_rank:.2f} against the start" if trials else ""
 
-    def try_out(self, newcomer: Snapshot, games: int) -> bool:
+    def try_out(self, newcomer: Snapshot, games: int, teacher_moves: str) -> bool:
         """Play it against each opponent, and admit it. Returns whether it is the new teacher."""
         league = self.league
         opponents = {"start": league.start, "teacher": league.teacher}
@@ -47,46 +46,76 @@ class Tournament:
         }
         self.verdicts = {name: Verdict.of(ranks[opponent]) for name, opponent in opponents.items()}
         # Each of the pool counts alike, and games that were just played count again.
-        share = -(-games // (SEATS * len(league.pool)))
+        share = min(-(-games // (SEATS * len(league.pool))), *map(len, ranks.values()))
         for each in league.pool:
             if each not in ranks:
                 ranks[each] = self._play(newcomer, each, SEATS * share)
-        self.verdicts["pool"] = Verdict.of(np.concatenate([r[:share] for r in ranks.values()]))
-        promoted = league.admit(newcomer, self.verdicts)
+        by_turns = np.stack(
+            [each[: min(share, *map(len, ranks.values()))] for each in ranks.values()]
+        )
+        self.verdicts["pool"] = Verdict.of(by_turns.flatten())
+        promoted = league.admit(newcomer, self.verdicts, teacher_moves)
         self._announce(newcomer.version, promoted)
         return promoted
 
-    def name_best(self, games: int) -> None:
+    def name_best(self, games: int) -> dict[str, Any]:
         """Choosing the best of several trials flatters it, so it must win again on fresh seeds."""
         favourite = self.league.favourite()
-        verdict = Verdict.of(self._play(favourite, self.league.start, _CONFIRMATION * games))
-        self.best = {"step": favourite.version, "confirmed": verdict.is_win, **asdict(verdict)}
+        ranks = self._play(favourite, self.league.start, games)
+        verdict = Verdict.of(ranks)
+        needed = SEATS * seeds_to_tell(ranks, max(abs(EVEN - verdict.mean_rank), _LEAST_GAIN))
+        result = {"step": favourite.version, "confirmed": verdict.is_win, **asdict(verdict)}
+        result["games_to_tell"] = -(-needed // 1000) * 1000
         best = favourite if verdict.is_win else self.league.start
 
         def write() -> None:
             model = best.model()
-            model.history[-1].update(steps=best.version, best=self.best)
-            save_model(model, self.run.folder / BEST_FILE)
+            model.history[-1].update(steps=best.version, best=result)
+            save_model(model, self.run.folder.path / BEST_FILE)
 
-        self.world.on_first(write)
+        self.run.world.on_first(write)
+        return result
 
-    def report(self) -> dict[str, Any]:
-        trials = {name: asdict(verdict) for name, verdict in self.verdicts.items()}
-        return {"trials": trials, "best": self.best}
+    def _play(self, challenger: Snapshot, opponent: Snapshot, games: int) -> NDArray[Any]:
+        world, ranks = self.run.world, np.zeros(0)
+        title = f"Trial against step {opponent.version:,}" if opponent.version else "Trial"
+        with cli.Progress(title, games, quiet=not world.is_first) as bar:
+            while (left := games - SEATS * len(ranks)) > 0 and not is_clear(ranks):
+                seeds = min(
+                    -(-left // (SEATS * world.size)), _SEEDS_BETWEEN_LOOKS * self.actors.size
+                )
+                before, batch = SEATS * len(ranks), SEATS * seeds * world.size
 
-    def _play(self, challenger: Snapshot, opponent: Snapshot, games: int) -> Any:
-        seeds = -(-games // (SEATS * self.world.size))
-        own = self.fleet.trial(challenger, opponent, seeds, str(self.world.device))
-        return np.concatenate(self.world.gather(own))
+                def show(_: int, share: float, before: int = before, batch: int = batch) -> None:
+                    bar.advance(min(before + int(share * batch), games) - bar.done)
+
+                own = self.actors.trial(challenger, opponent, seeds, str(world.device), show)
+                ranks = np.concatenate([ranks, *world.gather(own)])
+        return ranks
 
     def _announce(self, step: int, promoted: bool) -> None:
-        if not self.metrics:
-            return
         values: dict[str, float] = {}
         for name, verdict in self.verdicts.items():
-            cli.warn(f"Step {step:,}: mean rank against the {name} {verdict}.")
+            self.run.tell(f"Step {step:,}: mean rank against the {name} {verdict}.")
             ends = {"": verdict.mean_rank, LOW: verdict.low, HIGH: verdict.high}
             values |= {f"mean_rank/{name}{end}": value for end, value in ends.items()}
         if promoted:
-            cli.warn(f"Step {step:,} is the new teacher.")
-        self.metrics.log(step, values)
+            self.run.tell(f"Step {step:,} is the new teacher.")
+        self.run.log(values)
+
+
+def in_a_sentence(subject: str, best: dict[str, Any]) -> str:
+    """What `name_best` found."""
+    gain, least, most = (EVEN - best[name] for name in ("mean_rank", "high", "low"))
+    if best["confirmed"]:
+        return (
+            f"{subject} is stronger than its start by {gain:.3f} places a game "
+            f"({least:.3f} to {most:.3f}, over {best['games']:,} fresh games)."
+        )
+    figures = f"{gain:+.3f} places a game ({least:+.3f} to {most:+.3f}, {best['games']:,} games)"
+    if most < 0:
+        return f"{subject} is weaker than its start, which stays the best: {figures}."
+    return (
+        f"{subject} shows no measurable gain, at {figures}; about "
+        f"{best.get('games_to_tell', 40_000):,} games in mj-arena would tell."
+    )

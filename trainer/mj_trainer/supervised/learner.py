@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.model.hardware import uses_bf16
 from mj_agent.model.model import Model
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import Losses
-from mj_trainer.optimizer import Optimizer, update_average
-from mj_trainer.runs import in_folders, within
-from mj_trainer.supervised.settings import TrainSettings
-from mj_trainer.world import World, gradients_held
+from mj_trainer.run.folder import in_folders, within
+from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
+from mj_trainer.run.world import World, gradients_held
+from mj_trainer.supervised.settings import LearnerSettings
+from mj_trainer.supervised.teacher import Teacher
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
 
@@ -27,21 +27,24 @@ class Learner:
     def __init__(
         self,
         model: Model,
-        settings: TrainSettings,
+        settings: LearnerSettings,
         world: World,
         layouts: tuple[Layout, Layout],
         *,
+        seed: int = 0,
+        bf16: bool = False,
         compiled: bool = False,
+        teacher: Teacher | None = None,
     ) -> None:
         """`layouts` are those of the batches' features and hidden labels."""
-        device = world.device
-        self.model, self._settings, self._device = model, settings, device
-        model.network.to(device)
+        self.model, self.bf16 = model, bf16
+        self._settings, self._device, self._seed = settings, world.device, seed
+        self._rank = world.rank
+        freeze_unreached(model, model.forecasts)
         self.average = copy.deepcopy(model)
         """The moving average of the weights: the model that is validated and saved."""
-        self.bf16 = uses_bf16(settings.precision, device)
-        self._read = model.reader(layouts[0])
-        self._augment = Augmenter(*layouts, device)
+        self._read, self._teacher = model.reader(layouts[0]), teacher
+        self._augment = Augmenter(*layouts, world.device)
         self._losses = Losses(model, layouts[1])
         self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
         self._optimizer = Optimizer(
@@ -49,14 +52,19 @@ class Learner:
             muon=settings.optimizer == "muon",
             weight_decay=settings.weight_decay,
             clip=settings.clip,
-            bf16=self.bf16,
+            bf16=bf16,
         )
-        self._forward = world.share(model.network)
+        self._forward = world.share(model.network.train())
         if compiled:
             self._forward.compile()
 
     def step(self, batches: Sequence[Batch], number: int, rate: float) -> dict[str, Tensor]:
         """Take step `number`, counted from 0. Returns sums over this rank's rows, on the device."""
+        # So that dropout draws the same in a resumed run as in an unbroken one.
+        seed = hash((self._seed, self._rank, number))
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed(seed)
         rows = sum(map(len, batches))
         sums: dict[str, Tensor] = {}
         for batch in batches:
@@ -76,14 +84,14 @@ class Learner:
         tensors = replace(tensors, **{name: self._send(t) for name, t in present.items()})
         if self._settings.symmetries > 1:
             tensors = self._augment(tensors, self._send(self._symmetries(batch, step)))
-        inputs = self._read(tensors.features)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self.bf16):
-            outputs = self._forward(inputs)
-        return self._losses(outputs, tensors)
+            outputs = self._forward(self._read(tensors.features, self.model.forecasts))
+            taught = self._teacher(tensors.features, self._read.layout) if self._teacher else None
+        return self._losses(outputs, tensors, taught)
 
     def _symmetries(self, batch: Batch, step: int) -> Tensor:
         """They follow from the seed, the step and the row, whichever rank has it."""
-        random = np.random.default_rng([self._settings.seed, step])
+        random = np.random.default_rng([self._seed, step])
         draws = random.integers(self._settings.symmetries, size=_DRAWS)
         return torch.from_numpy(draws[(batch.games * 1009 + batch.rows) % _DRAWS])
 
@@ -92,9 +100,6 @@ class Learner:
         if self._device.type == "cuda":
             return tensor.pin_memory().to(self._device, non_blocking=True)
         return tensor.to(self._device)
-
-    def is_finite(self) -> bool:
-        return self._optimizer.is_finite()
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a resumed run needs of the learner."""

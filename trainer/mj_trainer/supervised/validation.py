@@ -8,12 +8,11 @@ from typing import Any
 from mj_agent.model.model import Model
 from mj_common import cli
 from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.sources import Where
 from mj_datasets.loading.stream import NoRows, Position, Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
-from mj_trainer.selection import condition
-from mj_trainer.supervised.settings import TrainSettings
-from mj_trainer.world import World
+from mj_trainer.run.world import World
 
 _BATCH_SIZE = 1024
 
@@ -22,21 +21,28 @@ class Validation:
     """Reports are empty if the validation split has no row for the model."""
 
     def __init__(
-        self, model: Model, dataset: Dataset, settings: TrainSettings, world: World
+        self,
+        model: Model,
+        dataset: Dataset | None,
+        where: "Where | None",
+        sample_rows: int,
+        world: World,
     ) -> None:
         self._model, self._world = model, world
-        self._layouts = dataset.layout, dataset.hidden_layout
-        share = -(-settings.validation_rows // world.size)
+        share = -(-sample_rows // world.size)
         self._sample_batches = -(-share // _BATCH_SIZE)
         self._sample: list[Batch] = []
         self._stream: Stream | None = None
+        if dataset is None:
+            return
+        self._layouts = dataset.layout, dataset.hidden_layout
         with suppress(NoRows):
             self._stream = Stream(
                 dataset,
                 "val",
                 _BATCH_SIZE,
                 rows=rows_for(model.heads),
-                where=condition(settings.where, settings.player),
+                where=where,
                 rank=world.rank,
                 world_size=world.size,
                 hidden=needs_hidden(model.heads),
@@ -64,6 +70,8 @@ class Validation:
         return self._stream
 
     def _score(self, batches: Iterable[Batch], quiet: bool) -> dict[str, Any]:
+        if self._stream is None:
+            return {}
         own, total = (Scores(self._model, self._layouts) for _ in range(2))
         with cli.Progress("Validating", self.rows, "decisions", quiet=quiet) as bar:
             for batch in batches:

@@ -1,5 +1,6 @@
-"""Where an actor lives: in the learner's process, in a child of it, or on a Ray cluster."""
+"""Where an actor runs: in the learner's process, in a child of it, or on a Ray cluster."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
@@ -10,22 +11,30 @@ from typing import Any, Protocol
 import torch
 
 from mj_agent.model.hardware import keep_freed_memory
+from mj_common import cli
 from mj_common.errors import MjError
+from mj_common.plugins import Portable, adopt_plugins, portable_plugins
 from mj_common.processes import child_processes, joined_ray, run_now
 from mj_trainer.rl.actor import Actor, Rollout
-from mj_trainer.rl.settings import RlSettings
+from mj_trainer.rl.settings import ActorSettings
 from mj_trainer.rl.trials import play_trial
+from mj_trainer.run.world import World
+
+_MOST_ACTORS_ON_A_GPU = 4
 
 
 class Worker:
-    """What a post can be asked to do. It does one thing at a time, in order."""
+    """What a handle can be asked to do. It does one thing at a time, in order."""
 
-    def __init__(self, is_alone: bool = True) -> None:
+    def __init__(self, is_alone: bool = True, plugins: Portable | None = None) -> None:
         if is_alone:
             torch.set_num_threads(1)
             keep_freed_memory()
+        self._plugins = plugins
 
     def begin(self, *arguments: Any) -> None:
+        if self._plugins is not None:
+            adopt_plugins(self._plugins)
         self._actor = Actor(*arguments)
 
     def collect(self, *arguments: Any) -> Rollout:
@@ -35,13 +44,15 @@ class Worker:
         return play_trial(*arguments)
 
 
-class Post(Protocol):
+class Handle(Protocol):
+    """The learner's end of a worker."""
+
     def ask(self, method: str, *arguments: Any) -> Future[Any]: ...
 
     def close(self) -> None: ...
 
 
-class Here:
+class InProcess:
     def __init__(self) -> None:
         self._worker = Worker(is_alone=False)
 
@@ -80,7 +91,9 @@ def _ask_own_worker(method: str, *arguments: Any) -> Any:
 class OnRay:
     def __init__(self, ray: Any, gpus: float) -> None:
         self._ray = ray
-        self._worker = ray.remote(num_cpus=1, num_gpus=gpus)(Worker).remote()
+        self._worker = ray.remote(num_cpus=1, num_gpus=gpus)(Worker).remote(
+            True, portable_plugins()
+        )
 
     def ask(self, method: str, *arguments: Any) -> Future[Any]:
         return getattr(self._worker, method).remote(*arguments).future()
@@ -90,24 +103,50 @@ class OnRay:
 
 
 @dataclass(frozen=True)
-class Hiring:
+class Launcher:
     count: int
-    hire: Callable[[], Post]
+    launch: Callable[[], Handle]
     deaths: tuple[type[Exception], ...]
-    """What a future raises when its post has died."""
+    """What a future raises when its worker has died."""
+    device: str
 
     @property
-    def is_here(self) -> bool:
-        return self.hire is Here
+    def is_in_process(self) -> bool:
+        return self.launch is InProcess
 
 
 @contextmanager
-def hiring(settings: RlSettings, local_actors: int, learners: int) -> Iterator[Hiring]:
-    """For one of the `learners`. By default they share out a cluster's cores or GPUs."""
-    if settings.ray is None:
-        yield Hiring(max(local_actors, 1), InChild if local_actors else Here, (BrokenProcessPool,))
-        return
-    with joined_ray(settings.ray) as ray:
+def launcher(settings: ActorSettings, world: World, overlaps: bool) -> Iterator[Launcher]:
+    """For one of the learners. With `overlaps`, its actors play while it learns."""
+    with (
+        _on_ray(settings, world.size) if settings.ray else _local(settings, world, overlaps) as made
+    ):
+        yield made
+
+
+@contextmanager
+def _local(settings: ActorSettings, world: World, overlaps: bool) -> Iterator[Launcher]:
+    """The actors and the learner share this machine's cores."""
+    cores = max(cli.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    if settings.actors is not None:
+        count = settings.actors
+    elif world.device.type == "cuda":
+        count = min(max(cores - 1, 1), _MOST_ACTORS_ON_A_GPU)
+    else:  # playing is about half of the work
+        count = cores // 2 if overlaps or cores == 1 else cores
+    device = str(world.device) if settings.actor_device == "auto" else settings.actor_device
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(max(cores - count, 1), threads) if overlaps else threads)
+    try:
+        yield Launcher(max(count, 1), InChild if count else InProcess, (BrokenProcessPool,), device)
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _on_ray(settings: ActorSettings, learners: int) -> Iterator[Launcher]:
+    """By default the learners share out the cluster's cores or GPUs."""
+    with joined_ray(str(settings.ray)) as ray:
         resources, gpus = ray.cluster_resources(), settings.actor_gpus
         room = int(resources.get("CPU", 0))
         room = min(room, int(resources.get("GPU", 0) / gpus)) if gpus else room
@@ -119,4 +158,6 @@ def hiring(settings: RlSettings, local_actors: int, learners: int) -> Iterator[H
             )
         faults = ray.exceptions  # Ray kills for lack of memory, and a lost node loses its answers
         deaths = faults.RayActorError, faults.OutOfMemoryError, faults.ObjectLostError
-        yield Hiring(count, lambda: OnRay(ray, gpus), deaths)
+        # Ray need not hide a node's GPUs from an actor that asked for none.
+        device = "cpu" if settings.actor_device == "auto" and not gpus else settings.actor_device
+        yield Launcher(count, lambda: OnRay(ray, gpus), deaths, device)

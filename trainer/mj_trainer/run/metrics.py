@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
@@ -24,18 +24,19 @@ class Metrics:
 
     def __init__(self, folder: Path, step: int) -> None:
         self._path, self._picture = folder / "metrics.jsonl", folder / "curves.png"
-        self._lines, self._drawn = self._read(step), 0
-        write_bytes(self._path, "".join(json.dumps(line) + "\n" for line in self._lines).encode())
+        kept = (json.dumps(line) + "\n" for line in self._read() if line["step"] <= step)
+        write_bytes(self._path, "".join(kept).encode())
+        self._is_drawn = False
         self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1, flush_secs=10)
 
-    def _read(self, step: int) -> list[dict[str, float]]:
+    def _read(self) -> Iterator[dict[str, float]]:
         text = self._path.read_text() if self._path.exists() else ""
         whole_lines = text.split("\n")[:-1]  # a kill may have cut the last one short
-        return [line for line in map(json.loads, whole_lines) if line["step"] <= step]
+        return map(json.loads, whole_lines)
 
     def log(self, step: int, values: Mapping[str, float]) -> None:
         line = {"version": VERSION, "step": step, **values}
-        self._lines.append(line)
+        self._is_drawn = False
         with self._path.open("a") as file:
             file.write(json.dumps(line) + "\n")
         for name, value in values.items():
@@ -43,14 +44,14 @@ class Metrics:
 
     def draw(self) -> None:
         panels: Curves = defaultdict(lambda: defaultdict(list))
-        for line in self._lines:
+        for line in () if self._is_drawn else self._read():
             for name, value in line.items():
                 if "/" in name:
                     panel, curve = name.split("/")
                     panels[panel][curve].append((int(line["step"]), value))
-        if panels and self._drawn != len(self._lines):
+        if panels:
             draw_curves(panels, self._picture)
-            self._drawn = len(self._lines)
+            self._is_drawn = True
 
     def close(self) -> None:
         self._board.close()

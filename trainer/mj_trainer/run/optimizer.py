@@ -1,14 +1,17 @@
 """Muon for the matrices and AdamW for the rest, their schedule, and a moving average of weights."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from mj_trainer.runs import within
+from mj_agent.model.conformance import random_rows
+from mj_agent.model.model import Model
+from mj_engine.features.declarations import FEATURES
+from mj_trainer.run.folder import within
 
 _NARROWEST_MATRIX = 16  # narrower ones are output layers, whose rows are unrelated
 _ADAM_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update: scaled to it, Muon shares its rate
@@ -87,9 +90,6 @@ class Optimizer:
             part.step()
             part.zero_grad()
 
-    def is_finite(self) -> bool:
-        return bool(torch.stack([p.isfinite().all() for p in self.parameters]).all())
-
     def tensors(self) -> dict[str, Tensor]:
         """The state, flat, as safetensors takes it."""
         return {
@@ -108,6 +108,20 @@ class Optimizer:
             part.load_state_dict({**part.state_dict(), "state": dict(state)})
 
 
+def freeze_unreached(model: Model, wanted: Collection[str]) -> None:
+    """Freeze the parameters that neither the moves nor the `wanted` outputs depend on.
+
+    A gradient finds them, so no network need say. Ranks would wait for theirs for ever.
+    """
+    network = model.network
+    free = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    outputs = network(model.reader()(random_rows(FEATURES, 32), wanted))
+    total = torch.stack([each.sum() for each in outputs._replace(memory=None).by_name().values()])
+    gradients = torch.autograd.grad(total.sum(), free, allow_unused=True)
+    for parameter, gradient in zip(free, gradients, strict=True):
+        parameter.requires_grad_(gradient is not None)
+
+
 def _is_matrix(parameter: Tensor) -> bool:
     return parameter.ndim == 2 and min(parameter.shape) >= _NARROWEST_MATRIX
 
@@ -119,7 +133,11 @@ def schedule(progress: float, warmup: float, decay: float) -> float:
     return max(min(rising, 1, falling), 0)
 
 
-def update_average(average: nn.Module, network: nn.Module, decay: float, step: int) -> None:
-    """An exponential moving average, which early on looks back over a twentieth of the steps."""
-    update = get_ema_multi_avg_fn(min(decay, step / (step + 20)))
+def update_average(
+    average: nn.Module, network: nn.Module, decay: float, step: int, reach: float = 1 / 20
+) -> None:
+    """An exponential moving average, which at most looks back over `reach` of the steps so far."""
+    update = get_ema_multi_avg_fn(min(decay, step / (step + 1 / reach)))
     update(list(average.parameters()), list(network.parameters()), step)
+    for kept, buffer in zip(average.buffers(), network.buffers(), strict=True):
+        kept.copy_(buffer)  # such as the statistics of a batch norm

@@ -33,6 +33,9 @@ class World:
     def is_first(self) -> bool:
         return self.rank == 0
 
+    def __str__(self) -> str:
+        return f"{self.size} × {self.device.type}" if self.size > 1 else self.device.type
+
     def share(self, network: nn.Module) -> nn.Module:
         """What to call in its place, so that the ranks average their gradients."""
         return DistributedDataParallel(network) if self.size > 1 else network

@@ -1,0 +1,303 @@
+"""Self-play, as a method of the run driver: play, learn, and end each iteration with trials."""
+
+import math
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from mj_agent.model.model import Model
+from mj_agent.networks.heads import Head
+from mj_common import cli
+from mj_common.folder import DataFolder
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import MANIFEST
+from mj_engine.compiling.cache import announce_compilation
+from mj_trainer.rl.actions import HEADS
+from mj_trainer.rl.actor import ActorPlan, Role, Rollout
+from mj_trainer.rl.actor_group import ActorGroup
+from mj_trainer.rl.cloning import Cloning
+from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target, extreme_return
+from mj_trainer.rl.experience import Episodes
+from mj_trainer.rl.league import League
+from mj_trainer.rl.learner import Learner
+from mj_trainer.rl.settings import RlSettings
+from mj_trainer.rl.snapshot import Snapshot
+from mj_trainer.rl.start import first_model
+from mj_trainer.rl.tournament import BEST_FILE, Tournament, in_a_sentence
+from mj_trainer.rl.trials import Verdict
+from mj_trainer.rl.workers import launcher
+from mj_trainer.run.folder import State
+from mj_trainer.run.method import Length, Method, Run
+from mj_trainer.run.world import World
+
+_USUAL_MINUTES = 20
+_BEFORE_LAST_TRIALS = 0.9  # of --minutes
+_TRIAL_SHARE, _LAST_TRIAL_SHARE = 1 / 25, 1 / 5  # of an iteration's games, and of the run's
+_ROWS_FOR_A_TABLE = 64
+
+
+@dataclass
+class Schedules:
+    """What a run keeps beside its weights and its league."""
+
+    entropy: EntropyControl
+    scale: ReturnScale = field(default_factory=ReturnScale)
+    games: int = 0
+    replaced_actors: int = 0
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Schedules":
+        entropy, scale = EntropyControl(**saved["entropy"]), ReturnScale(**saved["scale"])
+        return cls(entropy, scale, saved["games"], saved["replaced_actors"])
+
+
+class SelfPlay(Method):
+    settings_type = RlSettings
+    title, unit = "Self-play", "decisions"
+    less_memory = "Halve --batch-size."
+
+    @staticmethod
+    def find_dataset(settings: RlSettings, data: DataFolder) -> str | None:
+        usual = str(data.shards) if (data.shards / MANIFEST).exists() else None
+        return (settings.cloning.shards or usual) if settings.cloning.cloning_weight else None
+
+    @staticmethod
+    def first_model(
+        target: str, settings: RlSettings, dataset: Dataset | None, world: World
+    ) -> Model:
+        return first_model(settings.start)
+
+    def __init__(self, run: Run, settings: RlSettings, model: Model, state: State | None) -> None:
+        super().__init__(run, settings, model, state)
+        self.settings, world = settings, run.world
+        model.history[-1]["method"] = run.target
+        self._minutes = settings.run.minutes or _USUAL_MINUTES
+        self.length = Length(seconds=60 * self._minutes * _BEFORE_LAST_TRIALS)
+        if settings.run.steps:
+            self.length = Length(steps=settings.run.steps)
+        self._compiled = self.length.compiles(settings.hardware.compile, world.device)
+        groups = settings.objective, settings.update, settings.criticism
+        self.learner = Learner(
+            run.target,
+            model,
+            *groups,
+            world,
+            every_row=settings.entropy.adapt_entropy == "on",
+            discards_only=settings.start.learn != "all",
+            bf16=model.uses_bf16(settings.hardware.precision),
+            compiled=self._compiled,
+        )
+        self.model = self.learner.average
+        # With the step in the seed, a resumed run does not play the first games again.
+        self._random = np.random.default_rng([settings.run.seed, world.rank, run.progress.steps])
+        if run.dataset:
+            cloning = Cloning(run.dataset, model, settings.cloning, settings.run.seed, world)
+            self.learner.cloning = run.held.enter_context(closing(cloning))
+        self.league, self._saved_pool = League([Snapshot.of(model, 0)]), 0
+        self.schedules = Schedules(
+            EntropyControl(dict.fromkeys(HEADS, settings.entropy.entropy_bonus))
+        )
+        self._pending: dict[str, float] = {}
+        if state:
+            self._resume(state)
+
+    def _resume(self, state: State) -> None:
+        folder, learner = self.run.folder.path, self.learner
+        self.league = self.run.world.on_first(lambda: League.load(folder, state.method["league"]))
+        self._saved_pool = len(self.league.pool)
+        self.schedules = Schedules.load(state.method["schedules"])
+        learner.load_tensors(state.tensors)
+        learner.updates = state.method["updates"]
+        if learner.cloning:
+            learner.cloning.stream.load_state_dict(state.stream)
+
+    def begin(self) -> None:
+        run, settings = self.run, self.settings
+        length = self.length if settings.run.steps else cli.duration(60 * self._minutes)
+        run.tell(
+            f"{run.folder.path}: {run.target} from {settings.start.init}, {length} on {run.world} "
+            f"in {'bf16' if self.learner.bf16 else 'fp32'}"
+            f"{', with moves from the shards' if self.learner.cloning else ''}."
+        )
+        rewards = settings.rewards
+        if rewards.reward == "rank" and Head.RANK not in self.model.heads:
+            run.tell(
+                f"{settings.start.init} predicts no places, so the reward is a round's points."
+            )
+            rewards = replace(rewards, reward="points")
+        if run.world.is_first:
+            announce_compilation("batch")
+        overlaps = run.target == "impala" or settings.acting.overlap == "on"
+        workers = run.held.enter_context(launcher(settings.acting, run.world, overlaps))
+        has_facts = settings.criticism.critic == "facts"
+        plan = ActorPlan(
+            rewards,
+            settings.league,
+            settings.acting.tables or min(-(-settings.update.rollout // _ROWS_FOR_A_TABLE), 2048),
+            settings.objective.temperature,
+            judge=self.league.start,
+            records_facts=has_facts,
+            records_luck=has_facts and settings.criticism.luck == "on",
+            device=workers.device,
+            precision=settings.hardware.precision,
+            compiled=self._compiled
+            and (settings.hardware.compile == "on" or workers.device != "cpu"),
+        )
+        self._actors = run.held.enter_context(closing(ActorGroup(workers, plan, self._random)))
+        # In ppo the actors share a rollout, so that its moves are a step old however many they are.
+        parts = workers.count if run.target == "ppo" else 1
+        self._gather: Any = self._actors.all_at_once
+        if overlaps:
+            self._gather = partial(self._actors.first_ready, count=parts)
+        verdicts = {name: Verdict(**each) for name, each in self.record.get("trials", {}).items()}
+        self.tournament = Tournament(self.league, self._actors, run, verdicts)
+
+    def step(self) -> int:
+        """Learn from one rollout."""
+        update, start, share = self.settings.update, time.monotonic(), self.share_done()
+        newest = Snapshot.of(self.learner.model, self.run.progress.steps)
+        try:
+            rollouts = self._gather(update.rollout, lambda: self._weights_by_role(newest))
+        except FloatingPointError as error:
+            raise self.run.diverged("The policy is") from error
+        waited = time.monotonic() - start
+        episodes = self._scaled(Episodes.joined([rollout.episodes for rollout in rollouts]))
+
+        is_warming = self.learner.critic and share < self.settings.criticism.critic_warmup
+        rate = 0 if is_warming else update.learning_rate * max(1 - share, 0)
+        if rate and not self.learner.updates:
+            self.learner.become_teacher()  # the same policy, and now a critic worth following
+        bonuses, sums = self.schedules.entropy.bonuses, Counter[str]()
+        for _ in range(update.passes if self.run.target == "ppo" else 1):
+            # Every rank must take as many updates, whatever the size of its rollout.
+            for rows in episodes.shuffled(-(-update.rollout // update.batch_size), self._random):
+                sums.update(self.learner.update(episodes.take(rows), rate, bonuses))
+                sums["count/rows"] += len(rows)
+        own = {name: float(value) for name, value in sums.items()}
+        own |= self._tally(rollouts, episodes) | {"count/waited": waited}
+        totals = Counter[str]()
+        for each in self.run.world.gather(own):
+            totals.update(each)
+        self._conclude_step(totals, rate, time.monotonic() - start)
+        return len(episodes)
+
+    def _weights_by_role(self, newest: Snapshot) -> dict[Role, Snapshot]:
+        rival = self.league.pool[self._random.integers(len(self.league.pool))]
+        return {Role.LEARNER: newest, Role.TEACHER: self.league.teacher, Role.RIVAL: rival}
+
+    def _scaled(self, episodes: Episodes) -> Episodes:
+        if self.settings.rewards.scale_returns == "off":
+            return episodes
+        (extremes,) = self.run.world.total(extreme_return(episodes.returns()))
+        self.schedules.scale.observe(extremes / self.run.world.size)
+        return replace(episodes, rewards=self.schedules.scale.apply(episodes.rewards))
+
+    def _tally(self, rollouts: list[Rollout], episodes: Episodes) -> dict[str, float]:
+        replaced, self._actors.replaced = self._actors.replaced, 0
+        return {
+            "count/decisions": len(episodes),
+            "count/games": sum(rollout.games for rollout in rollouts),
+            "count/acting": sum(rollout.seconds for rollout in rollouts),
+            "count/network": sum(rollout.network_seconds for rollout in rollouts),
+            "count/lag": float((self.run.progress.steps - episodes.versions).sum()),
+            "count/replaced": replaced,
+        }
+
+    def _conclude_step(self, totals: Counter[str], rate: float, seconds: float) -> None:
+        count = Counter({k[6:]: value for k, value in totals.items() if k.startswith("count/")})
+        divisors = {"training_loss": "rows", "policy_change": "rows", "variance_share": "variance"}
+        values = {
+            name: total / max(count[divisors[panel]], 1e-9)
+            for name, total in totals.items()
+            if (panel := name.partition("/")[0]) in divisors
+        }
+        if not all(map(math.isfinite, values.values())):
+            raise self.run.diverged("The loss is")
+        for head in filter(count.get, HEADS):
+            values |= self._steer(head, totals[f"entropy/{head}"] / count[head])
+        values["learning_rate/rate"] = rate
+        values["speed/decisions_per_second"] = count["decisions"] / seconds
+        values["policy_lag/steps"] = lag = count["lag"] / count["decisions"]
+        values["time_share/waiting_for_actors"] = count["waited"] / seconds / self.run.world.size
+        values["time_share/actors_outside_the_network"] = 1 - count["network"] / count["acting"]
+        self.schedules.games += int(count["games"])
+        self.schedules.replaced_actors += int(count["replaced"])
+        self._pending = values
+        notes = f"step {self.run.progress.steps + 1:,}, lag {lag:.1f}", self.tournament.news
+        self.note = ", ".join(filter(None, [*notes, "" if rate else "critic warming"]))
+
+    def _steer(self, head: str, entropy: float) -> dict[str, float]:
+        settings, control = self.settings.entropy, self.schedules.entropy
+        values = {f"entropy/{head}": entropy}
+        if settings.adapt_entropy == "on":
+            shape = self.settings.league.iterations, settings.entropy_fall, settings.entropy_reset
+            share = entropy_target(self.share_done(), *shape)
+            values[f"entropy_target/{head}"] = control.steer(head, entropy, share)
+        return values | {f"entropy_bonus/{head}": control.bonuses[head]}
+
+    def log(self, now: bool) -> None:
+        if self._pending:
+            values, self._pending = self._pending, {}
+            self.run.log(values)
+
+    def evaluate_if_due(self) -> None:
+        pool, steps, league = self.league.pool, self.run.progress.steps, self.settings.league
+        if steps > pool[-1].version and self.share_done() >= min(len(pool) / league.iterations, 1):
+            if not all(weight.isfinite().all() for weight in self.model.network.parameters()):
+                raise self.run.diverged("The weights are")
+            done = max(min(self.share_done(), 1) * league.iterations, 1)
+            games = league.trial_games or max(round(_TRIAL_SHARE * self.schedules.games / done), 8)
+            if self.tournament.try_out(Snapshot.of(self.model, steps), games, league.teacher_moves):
+                self.learner.become_teacher()
+            self.record["trials"] = {k: asdict(v) for k, v in self.tournament.verdicts.items()}
+
+    def finish(self) -> None:
+        self.evaluate_if_due()
+        usual = max(round(_LAST_TRIAL_SHARE * self.schedules.games), 16)
+        given = self.settings.league.trial_games
+        self.record["best"] = self.tournament.name_best(2 * given if given else usual)
+        (self.run.progress.seconds,) = self.run.world.total(self.run.read_clock())
+
+    def tensors(self) -> dict[str, Tensor]:
+        return self.learner.tensors()
+
+    def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        self.record["games"], cloning = self.schedules.games, self.learner.cloning
+        self.record.setdefault("trials", {})
+        if not self.run.progress.finished:
+            self.record["best"] = None
+        rest = {
+            "league": self.league.save(self.run.folder.path, self._saved_pool),
+            "schedules": asdict(self.schedules),
+            "updates": self.learner.updates,
+        }
+        self._saved_pool = len(self.league.pool)
+        return cloning.stream.state_dict() if cloning else {}, rest
+
+    def report(self) -> dict[str, Any]:
+        folder, record, best = self.run.folder, self.record, self.record["best"]
+        games = max(best.get("games_to_tell", 0), 4000)
+        is_latest = best["step"] == record["steps"]
+        subject = "The model" if is_latest else f"The model of step {best['step']:,}"
+        sentence = in_a_sentence(subject, best)
+        tried = folder.path if is_latest or not best["confirmed"] else folder.path / BEST_FILE
+        match = "mj-arena", tried, self.settings.start.init, "--games", games, "--seed", 1
+        cli.say(
+            f"Trained for {record['steps']:,} steps on {record['samples']:,} decisions from "
+            f"{record['games']:,} games in {cli.duration(record['seconds'])}.\n"
+            f"Model:  {folder.checkpoint}\nBest:   {folder.path / BEST_FILE}\n"
+            f"Curves: {folder.path / 'curves.png'}\nNext:   {cli.command_line(*match)}\n"
+            f"{sentence}"
+        )
+        figures = ("steps", "samples", "games", "seconds", "trials")
+        return {
+            **{name: record[name] for name in figures},
+            "best": {"checkpoint": folder.path / BEST_FILE, **best},
+            "verdict": sentence,
+        }

@@ -1,0 +1,1 @@
+"""The one run driver: budget, checkpoints, resuming, metrics and ranks."""

@@ -1,0 +1,173 @@
+"""A run from end to end: find or resume it, take steps until its budget is spent, and save it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+
+from mj_agent.model.checkpoint import describe, restore, save_model
+from mj_agent.model.hardware import keep_freed_memory
+from mj_common import cli
+from mj_common.errors import MjError
+from mj_common.folder import DataFolder
+from mj_common.plugins import load_plugins
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Manifest
+from mj_trainer.run.folder import (
+    Progress,
+    Request,
+    RunFolder,
+    State,
+    claim_folder,
+    in_folders,
+    within,
+)
+from mj_trainer.run.method import Method, Run
+from mj_trainer.run.metrics import Metrics
+from mj_trainer.run.settings import EDITION
+from mj_trainer.run.stopping import Stopped, StopRequest, stop_requests
+from mj_trainer.run.world import World, join_world
+
+
+class Start(NamedTuple):
+    """What the first rank finds on its disk and tells the others, who need not share that disk."""
+
+    folder: RunFolder
+    edition: int
+    manifest: Manifest | None
+    state: State
+    is_new: bool
+
+
+def train(
+    method_type: type[Method], target: str, given: Mapping[str, Any], data: DataFolder
+) -> dict[str, Any] | None:
+    """Begin or resume a run with the `given` settings. Only the first rank returns the result."""
+    load_plugins()
+    keep_freed_memory()
+    device = method_type.settings_type.of(target, given).hardware.device
+    with join_world(device) as world, ExitStack() as held:
+        request = Request(method_type.settings_type, target, given, world.size)
+        start = world.on_first(lambda: _find_start(method_type, request, data, world, held))
+        try:
+            method = _assemble(method_type, request, start, data, world, held)
+            _train(method, request.settings(start.edition).run.checkpoint_seconds)
+        except torch.OutOfMemoryError as error:
+            raise MjError(f"The GPU ran out of memory. {method_type.less_memory}") from error
+    if not world.is_first:
+        return None
+    return {"checkpoint": start.folder.checkpoint, "run": start.folder.path, **method.report()}
+
+
+def _find_start(
+    method_type: type[Method], request: Request, data: DataFolder, world: World, held: ExitStack
+) -> Start:
+    @cache
+    def dataset_of(edition: int) -> Dataset | None:
+        location = method_type.find_dataset(request.settings(edition), data)
+        return Dataset(location) if location else None
+
+    dataset = dataset_of(EDITION)
+    folder = claim_folder(data.runs, request, dataset_of, held)
+    edition = folder.edition()
+    if state := folder.load():
+        return Start(folder, edition, folder.manifest(), state, is_new=False)
+    torch.manual_seed(request.settings().run.seed)
+    model = method_type.first_model(request.target, request.settings(), dataset, world)
+    model.history.append({})
+    weights = in_folders({"weights": model.network.state_dict()})
+    state = State(Progress(), {}, describe(model), weights)
+    return Start(folder, edition, dataset.manifest if dataset else None, state, is_new=True)
+
+
+def _assemble(
+    method_type: type[Method],
+    request: Request,
+    start: Start,
+    data: DataFolder,
+    world: World,
+    held: ExitStack,
+) -> Method:
+    folder, state, settings = start.folder, start.state, request.settings(start.edition)
+    model = restore(within(state.tensors, "weights"), state.model, folder.state_file)
+    model.history[-1]["settings"] = request.essentials(start.edition)
+    model.network.to(world.device)
+    dataset = None
+    if start.manifest:
+        location = method_type.find_dataset(settings, data) or data.shards
+        dataset = Dataset(location, start.manifest)
+    run = Run(request.target, data, folder, world, dataset, state.progress, held)
+    run.saved_step = state.progress.steps
+    torch.manual_seed(settings.run.seed)
+    method = method_type(run, settings, model, None if start.is_new else state)
+    if world.is_first:
+        folder.write_config(request, model.settings, dataset)
+        run.metrics = held.enter_context(closing(Metrics(folder.path, run.progress.steps)))
+    return method
+
+
+def _train(method: Method, checkpoint_seconds: float) -> None:
+    run, progress = method.run, method.run.progress
+    if progress.finished and method.share_done() >= 1:
+        run.tell("This run has already finished.")
+        # A kill may have come between the two files of the last save.
+        run.world.on_first(lambda: save_model(method.model, run.folder.checkpoint))
+        return
+    method.begin()
+    if progress.steps:
+        run.tell(f"Resuming at step {progress.steps:,}.")
+    progress.finished = False
+    with stop_requests() as request:
+        stopped = _take_steps(method, request, checkpoint_seconds)
+        _save(method, draw=stopped)  # the last evaluation is long, and a signal ends it at once
+    if stopped:
+        raise Stopped(
+            f"Stopped at step {progress.steps:,} and saved. The same command resumes.",
+            {"checkpoint": run.folder.checkpoint, "steps": progress.steps},
+        )
+    method.finish()
+    progress.finished = True
+    _save(method)
+
+
+def _take_steps(method: Method, request: StopRequest, checkpoint_seconds: float) -> bool:
+    """Returns whether a stop was asked for."""
+    run, progress = method.run, method.run.progress
+    saved_at, quiet = progress.seconds, not run.world.is_first
+    run.read_clock()
+    with cli.Progress(method.title, None, method.unit, done=progress.samples, quiet=quiet) as bar:
+        while method.share_done() < 1:
+            method.evaluate_if_due()
+            own = method.step()
+            samples, progress.seconds, stop = run.world.total(own, run.read_clock(), request.made)
+            progress.steps += 1
+            progress.samples += int(samples)
+            method.log(now=False)
+            bar.advance(int(samples), fraction=method.share_done(), note=method.note)
+            if stop:
+                return True
+            if progress.seconds - saved_at >= checkpoint_seconds and method.share_done() < 1:
+                _save(method)
+                saved_at = progress.seconds
+    return False
+
+
+def _save(method: Method, draw: bool = True) -> None:
+    run, tensors = method.run, method.tensors()
+    method.log(now=True)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise run.diverged("The weights are")
+
+    def write() -> None:
+        position, rest = method.save()
+        method.record.update(vars(run.progress))
+        # The state goes first: a model with no state beside it could not be resumed.
+        run.folder.save(State(run.progress, position, describe(method.model), tensors, rest))
+        save_model(method.model, run.folder.checkpoint)
+        if run.metrics and draw:
+            run.metrics.draw()
+
+    run.world.on_first(write)
+    run.saved_step = run.progress.steps

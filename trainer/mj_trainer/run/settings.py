@@ -1,0 +1,135 @@
+"""Declaring a run's settings. Each is declared once, and is a flag and a line in a TOML file.
+
+Settings come in groups, and each part of a method is handed only the group that it reads.
+Needs no torch.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Literal, Self
+
+from mj_common.errors import UsageError
+
+EDITION = 2
+"""Of the defaults. A run keeps those that it began with, whatever later releases change."""
+LENGTHS = ("steps", "epochs", "minutes")
+
+Range = tuple[float, float]
+POSITIVE: Range = (math.ulp(0), math.inf)
+NOT_NEGATIVE: Range = (0, math.inf)
+SHARE: Range = (0, 1)
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    within: Range | None = None,
+    *,
+    common: bool = False,
+    incidental: bool = False,
+) -> Any:
+    """`--help` shows the `common` ones. The `incidental` ones may change when a run is resumed."""
+    facts = {"meaning": meaning, "within": within, "common": common, "incidental": incidental}
+    return field(default=default, metadata=facts)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    name: str | None = setting(
+        None,
+        "The run's folder under runs/. By default the first argument, numbered if that is taken.",
+        common=True,
+        incidental=True,
+    )
+    minutes: float | None = setting(None, "Train for this long.", POSITIVE, common=True)
+    steps: int | None = setting(None, "Or for this many steps.", (1, math.inf), common=True)
+    seed: int = setting(0, "Sets all that is drawn at random.", (0, 2**32 - 1), common=True)
+    checkpoint_seconds: float = setting(
+        60, "The time between checkpoints.", NOT_NEGATIVE, incidental=True
+    )
+
+
+@dataclass(frozen=True)
+class HardwareSettings:
+    device: str = setting(
+        "auto",
+        "cpu, cuda or cuda:N; auto takes a GPU if there is one.",
+        common=True,
+        incidental=True,
+    )
+    precision: Literal["auto", "bf16", "fp32"] = setting(
+        "auto", "auto takes bf16 where the hardware has it.", incidental=True
+    )
+    compile: Literal["auto", "on", "off"] = setting(
+        "auto",
+        "torch.compile; auto uses it on a GPU, for runs that are long enough to gain.",
+        incidental=True,
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a group. A method adds its own."""
+
+    run: RunSettings
+    hardware: HardwareSettings
+
+    @classmethod
+    def groups(cls) -> dict[str, Any]:
+        return {group.name: group.type for group in fields(cls)}
+
+    @classmethod
+    def declared(cls) -> dict[str, Field[Any]]:
+        return {each.name: each for group in cls.groups().values() for each in fields(group)}
+
+    @classmethod
+    def of(cls, target: str, given: Mapping[str, Any], edition: int = EDITION) -> Self:
+        """What the user has `given`, and the defaults of an edition for the rest."""
+        values = {**cls.defaults(target, given, edition), **given}
+        groups = {
+            name: group(
+                **{each.name: values.pop(each.name, each.default) for each in fields(group)}
+            )
+            for name, group in cls.groups().items()
+        }
+        assert not values, f"no such settings: {values}"
+        return cls(**groups)
+
+    @classmethod
+    def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
+        """Those that differ from the declared ones."""
+        return {}
+
+    def values(self) -> dict[str, Any]:
+        return {name: value for group in vars(self).values() for name, value in vars(group).items()}
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings that make a run what it is."""
+        declared = self.declared()
+        return {k: v for k, v in self.values().items() if not declared[k].metadata["incidental"]}
+
+    def check(self, target: str) -> None:
+        """Raise a `UsageError` that names the first setting that makes no sense."""
+        values = self.values()
+        for name, declared in self.declared().items():
+            if declared.metadata["within"] and values[name] is not None:
+                _check_range(name, values[name], *declared.metadata["within"])
+        lengths = [name for name in LENGTHS if name in values]
+        if sum(values[name] is not None for name in lengths) > 1:
+            *others, last = map(flag, lengths)
+            raise UsageError(f"Give only one of {', '.join(others)} and {last}.")
+        folder = self.run.name
+        if folder is not None and (folder in ("", ".", "..") or set(folder) & set("/\\")):
+            raise UsageError(f"--name must be the name of a folder, not {folder!r}.")
+
+
+def _check_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most or value == math.inf:
+        start = "above 0" if least == POSITIVE[0] else f"at least {least}"
+        end = f" and at most {most:,}" if most < math.inf else ""
+        raise UsageError(f"{flag(name)} must be {start}{end}, not {value}.")

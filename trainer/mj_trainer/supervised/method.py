@@ -1,0 +1,246 @@
+"""Supervised training, as a method of the run driver."""
+
+import math
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from torch import Tensor
+
+from mj_agent.model.model import Model
+from mj_common import cli
+from mj_common.folder import DataFolder, default_root
+from mj_datasets.loading.stream import Stream
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import MANIFEST
+from mj_engine import FEATURES, HIDDEN
+from mj_trainer.evaluation.scores import needs_hidden, rows_for
+from mj_trainer.evaluation.selection import condition
+from mj_trainer.evaluation.tables import print_scores
+from mj_trainer.run.folder import State
+from mj_trainer.run.method import Length, Method, Run
+from mj_trainer.run.optimizer import schedule
+from mj_trainer.run.world import World
+from mj_trainer.supervised.learner import Learner
+from mj_trainer.supervised.settings import TrainSettings
+from mj_trainer.supervised.start import first_model
+from mj_trainer.supervised.teacher import Teacher, TeacherGames
+from mj_trainer.supervised.validation import Validation
+
+_FEW_STEPS, _MOST_EPOCHS = 500, 6  # a small dataset is repeated up to the nearer of these
+_VALIDATIONS = 20  # along a run, unless that would be fewer than _STEPS_TO_VALIDATE apart
+_STEPS_TO_VALIDATE = 100
+_CHARTED = ("discard", "riichi", "chi", "pon", "kan")
+_FORECASTS = ("tenpai", "rank")
+
+
+@dataclass
+class _Interval:
+    """Sums since the last line of the log."""
+
+    start: float = field(default_factory=time.monotonic)
+    waiting: float = 0
+    rows: int = 0
+    losses: Counter[str] = field(default_factory=Counter)
+
+
+class Supervised(Method):
+    settings_type = TrainSettings
+    title, unit = "Training", "samples"
+    less_memory = "Halve --batch-size and double --accumulate."
+
+    @staticmethod
+    def find_dataset(settings: TrainSettings, data: DataFolder) -> str | None:
+        """With a teacher's own games, shards serve only to validate, so there may be none."""
+        is_needed = settings.distillation.teacher_games == "shards"
+        usual = str(data.shards) if is_needed or (data.shards / MANIFEST).exists() else None
+        return settings.dataset.shards or usual
+
+    @staticmethod
+    def first_model(
+        target: str, settings: TrainSettings, dataset: Dataset | None, world: World
+    ) -> Model:
+        features = dataset.manifest.features if dataset else FEATURES.names
+        return first_model(target, settings.model, settings.resnet, features, world.device)
+
+    def __init__(
+        self, run: Run, settings: TrainSettings, model: Model, state: State | None
+    ) -> None:
+        super().__init__(run, settings, model, state)
+        self.settings, teacher = settings, None
+        if settings.distillation.teacher:
+            teacher = Teacher(settings.distillation, settings.model.init, model, run.world)
+        self.stream = self._open_stream(model, teacher)
+        self.length = self._length()
+        source = self.stream.dataset if isinstance(self.stream, Stream) else None
+        self.learner = Learner(
+            model,
+            settings.learner,
+            run.world,
+            (source.layout, source.hidden_layout) if source else (FEATURES, HIDDEN),
+            seed=settings.run.seed,
+            bf16=model.uses_bf16(settings.hardware.precision),
+            compiled=self.length.compiles(settings.hardware.compile, model.device),
+            teacher=teacher,
+        )
+        if state:
+            self.stream.load_state_dict(state.stream)
+            self.learner.load_tensors(state.tensors)
+        self.model = self.learner.average
+        self.record.update(method="supervised", data=self._data_card())
+        where = condition(settings.dataset.where, settings.dataset.player)
+        self._validation = Validation(
+            self.model, run.dataset, where, settings.logging.validation_rows, run.world
+        )
+        usual_rate = model.network.learning_rate / (4 if settings.model.init else 1)
+        self._peak_rate, self._rate = settings.schedule.learning_rate or usual_rate, 0.0
+        self._notes = {"training": "", "validation": ""}
+        self._validated_step, self._validated_share = run.progress.steps, self.share_done()
+
+    def _open_stream(self, model: Model, teacher: Teacher | None) -> Stream | TeacherGames:
+        data, seed, world = self.settings.dataset, self.settings.run.seed, self.run.world
+        rows = rows_for(model.heads)
+        if teacher and self.settings.distillation.teacher_games == "self-play":
+            return TeacherGames(teacher.model, data.batch_size, rows, seed, world.rank)
+        assert self.run.dataset
+        return Stream(
+            self.run.dataset,
+            "train",
+            data.batch_size,
+            rows=rows,
+            where=condition(data.where, data.player),
+            seed=seed,
+            rank=world.rank,
+            world_size=world.size,
+            hidden=needs_hidden(model.heads) or bool(model.extras),
+            epochs=None,
+        )
+
+    def _length(self) -> Length:
+        run, data = self.settings.run, self.settings.dataset
+        if run.minutes:
+            return Length(seconds=60 * run.minutes)
+        if run.steps:
+            return Length(steps=run.steps)
+        assert isinstance(self.stream, Stream)
+        steps_per_epoch = self.stream.batches_per_epoch / data.accumulate
+        epochs = data.epochs or min(max(_FEW_STEPS / steps_per_epoch, 1), _MOST_EPOCHS)
+        return Length(steps=max(math.ceil(round(epochs * steps_per_epoch, 6)), 1))
+
+    def _data_card(self) -> dict[str, Any]:
+        if not isinstance(self.stream, Stream):
+            return {"self_play": self.settings.distillation.teacher}
+        manifest = self.stream.dataset.manifest
+        return {
+            "digest": manifest.digest,
+            "filters": manifest.filters,
+            "games": manifest.games("train"),
+            "decisions": self.stream.rows,
+        }
+
+    def begin(self) -> None:
+        run, network, data = self.run, self.learner.model.network, self.record["data"]
+        parameters = sum(p.numel() for p in network.parameters() if p.requires_grad)
+        source = "the teacher's games"
+        if "games" in data:
+            source = f"{data['decisions']:,} decisions from {data['games']:,} games"
+        run.tell(
+            f"{run.folder.path}: {self.model.network_name} of {parameters:,} parameters, {source}, "
+            f"{self.length} on {run.world} in {'bf16' if self.learner.bf16 else 'fp32'}."
+        )
+        if not self._validation.rows:
+            run.tell("The validation split has none of these decisions, so there is no validation.")
+        self._batches = run.held.enter_context(closing(iter(self.stream)))  # type: ignore[type-var]
+        self._interval = _Interval()
+
+    def step(self) -> int:
+        shape, interval, asked = self.settings.schedule, self._interval, time.monotonic()
+        batches = list(islice(self._batches, self.settings.dataset.accumulate))
+        interval.waiting += time.monotonic() - asked
+        self._rate = self._peak_rate * schedule(self.share_done(0.5), shape.warmup, shape.decay)
+        interval.losses.update(self.learner.step(batches, self.run.progress.steps, self._rate))
+        rows = sum(int(batch.weights.sum()) for batch in batches)
+        interval.rows += rows
+        return rows
+
+    def log(self, now: bool) -> None:
+        """This is where a GPU is waited for, and the loss checked."""
+        own, steps = self._interval, self.run.progress.steps
+        if not own.losses or not (now or steps % self.settings.logging.log_steps == 0):
+            return
+        self._interval = _Interval()
+        sums = Counter({name: float(loss) for name, loss in own.losses.items()})
+        intervals = self.run.world.gather(_Interval(0, own.waiting, own.rows, sums))
+        seconds = time.monotonic() - own.start
+        rows = sum(interval.rows for interval in intervals)
+        losses = {name: sum(each.losses[name] for each in intervals) / rows for name in sums}
+        if not math.isfinite(losses["total"]):
+            raise self.run.diverged("The loss is")
+        waiting = max(interval.waiting for interval in intervals) / seconds
+        self._show(training=f"step {steps:,}, loss {losses['total']:.3f}, data wait {waiting:.0%}")
+        values = {f"training_loss/{name}": loss for name, loss in losses.items()}
+        values["learning_rate/rate"] = self._rate
+        values["speed/samples_per_second"] = rows / seconds
+        values["time_share/waiting_for_data"] = waiting
+        self.run.log(values)
+
+    def evaluate_if_due(self) -> None:
+        steps, share = self.run.progress.steps, self.share_done()
+        is_due = share >= self._validated_share + 1 / _VALIDATIONS
+        if is_due and steps >= self._validated_step + _STEPS_TO_VALIDATE:
+            self._validated_step, self._validated_share = steps, share
+            self._log_scores(self._validation.on_sample())
+
+    def finish(self) -> None:
+        report = self._validation.on_split()
+        self._log_scores(report)
+        self.record["validation"] = {
+            name: {
+                key: each for key, each in scores.items() if key not in ("calibration", "slices")
+            }
+            for name, scores in report.items()
+        }
+
+    def _log_scores(self, report: dict[str, Any]) -> None:
+        names = [name for name in (*_CHARTED, *_FORECASTS) if report.get(name, {}).get("n")]
+        values = {f"validation_accuracy/{n}": report[n]["top1"] for n in names if n in _CHARTED}
+        values |= {f"validation_loss/{name}": report[name]["log_loss"] for name in names}
+        if names:
+            self._show(validation=f"val {names[0]} {report[names[0]]['top1']:.1%}")
+            if all(map(math.isfinite, values.values())):
+                self.run.log(values)
+
+    def _show(self, **notes: str) -> None:
+        self._notes |= notes
+        self.note = ", ".join(filter(None, self._notes.values()))
+
+    def tensors(self) -> dict[str, Tensor]:
+        return self.learner.tensors()
+
+    def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        if not self.run.progress.finished:
+            self.record["validation"] = {}
+        return self.stream.state_dict(), {}
+
+    def report(self) -> dict[str, Any]:
+        folder, progress, scores = self.run.folder, self.run.progress, self.record["validation"]
+        print_scores(scores, details=False)
+        cli.say(
+            f"Trained for {progress.steps:,} steps on {progress.samples:,} samples in "
+            f"{cli.duration(progress.seconds)}."
+        )
+        cli.say(f"Model:  {folder.checkpoint}\nCurves: {folder.path / 'curves.png'}")
+        command: list[object] = ["mj-eval", folder.path]
+        if self.settings.dataset.shards:
+            command += ["--shards", self.settings.dataset.shards]
+        elif self.run.data.root != default_root():
+            command += ["--data", self.run.data.root]
+        if not self.run.dataset:
+            command = ["mj-arena", folder.path, self.settings.distillation.teacher]
+        elif not scores:
+            command += ["--split", "all"]
+        cli.say(f"Next:   {cli.command_line(*command)}")
+        return {**vars(progress), "validation": scores}
