@@ -21,7 +21,7 @@ from mj_datasets.shards import manifest, samples
 from mj_datasets.store import logs as store
 from mj_engine import Choice, Ending, EventType
 from mj_engine.features.reference import reference as features
-from mj_trainer import runs
+from mj_trainer.run import folder as runs
 
 DOCS = Path(__file__).parent
 MARK = "<!-- `make docs` writes the rest of this page. -->\n"
@@ -80,23 +80,24 @@ def _table(headings: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> str:
 
 
 def _arguments(options: type) -> Iterator[tuple[str, str, str]]:
-    meanings = _field_docs(options)
     for each in sorted(fields(options), key=lambda each: not _is_positional(each.type)):
         if is_dataclass(each.default_factory):  # a group of flags
             yield from _arguments(each.default_factory)
         elif each.name not in ("json", "data"):
-            yield _flag(each), _default(each), meanings[each.name]
+            yield _flag(each), _default(each), _meaning(options, each)
 
 
-def _field_docs(options: type) -> dict[str, str]:
-    """Python keeps no string that follows a field, so they are read from the source."""
-    docs = {}
-    for base in reversed(options.__mro__[:-1]):
+def _meaning(options: type, field: Field[Any]) -> str:
+    """Python keeps no string that follows a field, so those are read from the source."""
+    for mark in getattr(field.type, "__metadata__", ()):
+        if getattr(mark, "help", None):
+            return mark.help
+    for base in (each for each in options.__mro__[:-1] if each.__module__ != "types"):
         (definition,) = ast.parse(inspect.getsource(base)).body
         for first, second in pairwise(definition.body):
-            if isinstance(first, ast.AnnAssign) and isinstance(second, ast.Expr):
-                docs[first.target.id] = " ".join(second.value.value.split())
-    return docs
+            if isinstance(first, ast.AnnAssign) and first.target.id == field.name:
+                return " ".join(second.value.value.split())
+    raise KeyError(field.name)
 
 
 def _is_positional(annotation: Any) -> bool:
