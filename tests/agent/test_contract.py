@@ -9,8 +9,9 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from mj_agent import Head, Model, Network, Outputs, QuickSettings, check_network
+from mj_agent.networks import look_up
 from mj_agent.networks.quick import operations
-from mj_agent.networks.quick.tokens import FirstLayer, TokenFinder
+from mj_agent.networks.quick.tokens import FirstLayer
 from mj_agent.networks.registry import NETWORKS
 from mj_datasets import Expander
 from mj_engine import FEATURES, TILE_NAMES, replay_game
@@ -96,7 +97,7 @@ def channels_of(names, *tokens):
 
 def test_quick_has_a_token_for_each_kind_that_is_held_or_offered(decisions):
     packed = torch.from_numpy(decisions.features)
-    rows, kinds, _ = TokenFinder(FEATURES, CPU)(packed)
+    rows, kinds, _ = operations.find_tokens(packed, FEATURES)
     hand, offered = (FEATURES.unpack(decisions.features, name) for name in ("hand", "offered"))
     assert np.array_equal([rows, kinds], np.nonzero(hand + offered))
     planes, _ = Expander(FEATURES)(packed)
@@ -120,11 +121,19 @@ def test_quicks_compiled_loops_equal_its_tensor_operations(decisions, monkeypatc
     torch.manual_seed(0)
     model, found = Model(QuickSettings(), Head), []
     for is_plain in False, True:
-        monkeypatch.setattr(operations, "_is_plain", lambda _, is_plain=is_plain: is_plain)
+        for module in look_up, operations:
+            monkeypatch.setattr(module, "is_plain", lambda _, is_plain=is_plain: is_plain)
         outputs = model.network(model.reader()(decisions.features, model.forecasts)).by_name()
         total = sum(output.square().mean() for output in outputs.values())
         found.append((outputs, torch.autograd.grad(total, list(model.network.parameters()))))
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-5)
+
+
+def test_looking_up_the_scalars_equals_a_linear_layer_on_their_channels(decisions):
+    seen = Model(QuickSettings(), Head).reader()(decisions.features)
+    scalars = look_up.ScalarLayer(FEATURES, FEATURES.names, CPU)
+    layer = torch.nn.Linear(scalars.channel_count, 8)
+    torch.testing.assert_close(scalars(layer, seen.packed), layer(seen.scalars))
 
 
 def test_a_head_of_quick_that_is_not_asked_for_costs_nothing(decisions):

@@ -44,7 +44,7 @@ def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
 
 def divergence(teacher: Tensor, learner: Tensor) -> Tensor:
     """KL(teacher‖learner) of log-probabilities along the last axis."""
-    return (teacher.exp() * (teacher - learner)).sum(-1)
+    return (teacher.softmax(-1) * (teacher - learner)).sum(-1)  # `exp` is slow on MASKED
 
 
 def _masked_cross_entropy(logits: Tensor, legal: Tensor, labels: Tensor, weights: Tensor) -> Tensor:

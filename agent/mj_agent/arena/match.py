@@ -19,7 +19,7 @@ from mj_engine.rules.events import SEATS
 
 MAX_SEED = 2**31 - 1
 MAX_GAMES = 10_000_000
-_TABLES, _TABLES_WITH_GUESTS = 1024, 1  # a guest is a process for each of its seats
+_FEWEST_TABLES, _MOST_TABLES = 1024, 4096  # more make larger batches, and the first results later
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,11 @@ def play_match(
     games += -games % SEATS
     players = opponent, challenger
     guests = {part for player in players for part in player.parts() if isinstance(part, Guest)}
+    usual = _FEWEST_TABLES if until_sure or on_log else _MOST_TABLES
+    usual = 1 if guests else usual  # a guest is a process for each of its seats
     simulator = Simulator(
         ((seed << 32) + game // SEATS for game in range(games)),
-        tables=min(tables or (_TABLES_WITH_GUESTS if guests else _TABLES), games),
+        tables=min(tables or usual, games),
         rules=rules,
         threads=threads,
         record=bool(on_log or guests),

@@ -16,7 +16,7 @@ from mj_agent.model.policy import (
     Floats,
     Prediction,
     known_choices,
-    legal_tiles,
+    legal_tile_logits,
     members,
 )
 from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Outputs
@@ -176,7 +176,7 @@ class Model:
         tiles[:, [head not in self.heads for head in TILE_HEADS]] = 0
         answers: dict[str, Any] = {
             "choice_logits": np.where(choices, outputs.choices.numpy(), MASKED),
-            "tile_logits": np.where(legal_tiles(actions), tiles, MASKED),
+            "tile_logits": legal_tile_logits(tiles, actions),
         }
         if outputs.tenpai is not None and outputs.waits is not None:
             answers["tenpai"] = outputs.tenpai.sigmoid().numpy()

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS
+from mj_engine.compiling import bits
+from mj_engine.compiling.jit import kernel
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import KINDS, NO_TILE
+from mj_engine.hand.tiles import NO_TILE
 from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 MASKED = -1e9
@@ -42,9 +44,20 @@ def members(sets: NDArray[np.integer], count: int) -> NDArray[np.bool_]:
     return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(np.bool_)
 
 
-def legal_tiles(actions: NDArray[np.void]) -> NDArray[np.bool_]:
-    """`(rows, 3, 34)`, as the tile logits are."""
-    return members(np.stack([actions[name] for name in LEGAL_KINDS], axis=1), KINDS)
+def legal_tile_logits(logits: Floats, actions: NDArray[np.void]) -> Floats:
+    """With MASKED for what is illegal."""
+    masked = np.full(logits.shape, MASKED, np.float32)
+    legal = np.stack([actions[name] for name in LEGAL_KINDS], axis=1)
+    _copy_members(np.ascontiguousarray(logits), legal, masked)
+    return masked
+
+
+@kernel
+def _copy_members(logits: Any, sets: Any, copies: Any) -> None:
+    for row in range(len(sets)):
+        for head in range(sets.shape[1]):
+            for kind in bits.members(sets[row, head]):
+                copies[row, head, kind] = logits[row, head, kind]
 
 
 def softmax(logits: Floats) -> Floats:

@@ -40,12 +40,7 @@ class Expander:
         self._strip = _tensor(planes.strip, device)
         self._scalar = _tensor(scalars.byte - layout.strips * KINDS, device)
         self._plane_terms = [_tensor(term, device)[:, None] for term in planes[1:]]
-
-        # A scalar's channel is a function of one byte, so a table of 256 values holds it.
-        value = np.arange(256, dtype=np.float32)[:, None]
-        inside = (scalars.low <= value) & (value <= scalars.high)
-        table = inside * (value * scalars.gain + scalars.bias)
-        self._scalar_table = _tensor(table.T, device).to(dtype)
+        self._scalar_table = _tensor(scalars.values().T, device).to(dtype)
 
     def __call__(self, rows: Tensor | NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
         """Planes `(rows, 34, channels)` and scalars `(rows, channels)`."""

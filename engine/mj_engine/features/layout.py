@@ -75,6 +75,11 @@ class ScalarChannels(NamedTuple):
     gain: NDArray[np.float32]
     bias: NDArray[np.float32]
 
+    def values(self) -> NDArray[np.float32]:
+        """`(256, channels)`: each channel, for every value of its byte."""
+        value = np.arange(256, dtype=np.float32)[:, None]
+        return ((self.low <= value) & (value <= self.high)) * (value * self.gain + self.bias)
+
 
 class Layout:
     def __init__(self, features: Iterable[Feature]) -> None:

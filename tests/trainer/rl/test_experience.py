@@ -15,7 +15,7 @@ from mj_trainer.rl.actions import HEADS, Policy, legal_sets, sample
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import Steps, timeline
 from mj_trainer.rl.learner import Learner
-from mj_trainer.rl.minibatch import Minibatch
+from mj_trainer.rl.minibatch import Minibatch, thinned
 from mj_trainer.rl.recorder import Recorder
 from mj_trainer.rl.rewards import Rewards
 from mj_trainer.rl.settings import RlSettings
@@ -25,6 +25,10 @@ from tests.games import answers
 from tests.trainer.rl.conftest import small_model
 
 CPU = torch.device("cpu")
+
+
+def minibatch(episodes, objective, **ways):
+    return Minibatch(episodes, objective, CPU, np.random.default_rng(0), **ways)
 
 
 def settings_of(**given):
@@ -204,7 +208,7 @@ def test_the_critic_warms_up_without_touching_the_policy(critic):
 def test_a_tile_head_learns_only_where_its_choice_was_made():
     settings = settings_of()
     episodes = rollout(small_model(), settings)
-    batch = Minibatch(episodes, settings.objective, CPU, every_row=True)
+    batch = minibatch(episodes, settings.objective, every_row=True)
     logits = torch.zeros(batch.legal.shape, requires_grad=True)
     policy = Policy(logits.masked_fill(~batch.legal, -1e4).log_softmax(-1))
     batch.log_probs(policy).sum().backward()
@@ -221,7 +225,7 @@ def test_satori_weights_each_discard_by_the_discounted_points():
     settings = settings_of(discount=0.5, preset="satori")
     episodes, _ = recorded(settings, games=2)
     objective = replace(settings.objective, certainty=1)
-    batch = Minibatch(episodes, objective, CPU, discards_only=True, every_row=True)
+    batch = minibatch(episodes, objective, discards_only=True, every_row=True)
     log_probs = batch.old_log_probs.clone().requires_grad_()
     batch.satori_losses(log_probs).sum().backward()
 
@@ -250,18 +254,26 @@ def test_a_rewarded_move_becomes_likelier(method):
     assert gains[is_call, episodes.actions["choice"][is_call]].mean() > 0.01
 
 
-def test_moves_that_are_all_but_certain_get_no_gradient():
+def test_few_of_the_moves_that_are_all_but_certain_get_a_gradient():
     model, settings = small_model(), settings_of(certainty=0.5)
     episodes = rollout(model, settings)
-    everything = Minibatch(episodes, settings.objective, CPU, every_row=True)
-    is_open = (everything.old_log_probs.exp() <= 0.5).numpy()
-    assert 0.1 < is_open.mean() < 0.95
-    some = Minibatch(episodes, settings.objective, CPU)
-    assert set(some.rows.tolist()) == {0, *np.flatnonzero(is_open)}
-    advantages = torch.randn(len(episodes))
+    everything = minibatch(episodes, settings.objective, every_row=True)
+    probabilities, advantages = everything.old_log_probs.exp().numpy(), torch.randn(len(episodes))
     losses = everything.ppo_losses(everything.old_log_probs, advantages)
-    assert np.array_equal(losses != 0, is_open)
+    is_kept = (losses != 0).numpy()
+    assert is_kept[probabilities <= 0.5].all() and not is_kept[probabilities == 1].any()
+    assert 0 < is_kept[(probabilities > 0.5) & (probabilities < 1)].mean() < 1
+    some = minibatch(episodes, settings.objective)
+    assert set(some.rows.tolist()) == {0, *np.flatnonzero(is_kept)}
     assert losses.sum() == pytest.approx(some.ppo_losses(some.old_log_probs, advantages).sum())
+
+
+def test_thinning_adds_no_bias():
+    probabilities = np.repeat(np.float32([0.2, 0.9, 0.95, 0.99, 1]), 100_000)
+    weights = thinned(probabilities, 0.9, np.random.default_rng(0)).reshape(5, -1)
+    np.testing.assert_allclose((weights > 0).mean(1), [1, 1, 0.5, 0.1, 0], atol=0.01)
+    np.testing.assert_allclose(weights.mean(1), [1, 1, 1, 1, 0], atol=0.03)
+    assert (thinned(probabilities, 1, np.random.default_rng(0)) == 1).all()
 
 
 def test_the_compiled_sampler_draws_from_the_policy():

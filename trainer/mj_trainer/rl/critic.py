@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, one_hot, smooth_l1_loss
 
 from mj_agent.model.model import Model
+from mj_agent.networks.look_up import ScalarLayer
 from mj_common.errors import UsageError
 from mj_datasets.loading.tensors import Expander
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
@@ -33,10 +34,10 @@ class FactsCritic(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self._seen = Expander(FEATURES, device=model.device)
+        self._seen = ScalarLayer(FEATURES, FEATURES.names, model.device)
         self._unseen = Expander(HIDDEN, device=model.device)
         embedding = (model.network.embedding_shape or (0,))[0]
-        self.seen = nn.Linear(self._seen.scalar_count, _WIDTH)
+        self.seen = nn.Linear(self._seen.channel_count, _WIDTH)
         self.unseen = nn.Linear(self._unseen.scalar_count + FACTS + embedding, _WIDTH, bias=False)
         self.embedding_norm = nn.LayerNorm(embedding, elementwise_affine=False)
         self.second = nn.Linear(_WIDTH, _NARROW)
@@ -50,7 +51,7 @@ class FactsCritic(nn.Module):
         facts, recorded = batch.facts[:, :FACTS], batch.facts[:, FACTS:]
         recorded = self.embedding_norm(recorded) / 2 if recorded.shape[1] else recorded
         unseen = torch.cat([self._unseen.scalars(batch.hidden), facts, recorded], dim=1)
-        first = (self.seen(self._seen.scalars(batch.features)) + self.unseen(unseen)).relu()
+        first = (self._seen(self.seen, batch.features) + self.unseen(unseen)).relu()
         second = self.second(first)
         # What a lucky draw is worth depends on the move, as on a riichi. The value must not.
         worth = self.luck_worth((second + self.move(one_hot(batch.choice, CHOICES).float())).relu())

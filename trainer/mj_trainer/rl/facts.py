@@ -12,6 +12,7 @@ from mj_agent.model.policy import FURITEN, Floats
 from mj_engine.compiling.bits import has
 from mj_engine.compiling.jit import inlined, kernel
 from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_engine.features.reading import read_plane
 from mj_engine.hand.tiles import EAST, KINDS, ORPHANS, RANKS, SUITS
 from mj_engine.rules.decisions import CHOICES, Choice
 from mj_engine.rules.events import SEATS
@@ -75,11 +76,6 @@ def critic_facts(
     return facts
 
 
-@inlined
-def _read(row: Any, slot: Any, kind: int) -> int:
-    return row[np.uint64(slot.strip * KINDS + kind)] >> slot.shift & slot.mask
-
-
 @kernel
 def _fill(features: Any, hidden: Any, probabilities: Any, facts: Any) -> None:
     wall, discard = np.empty(KINDS, np.int32), np.empty(KINDS, np.float32)
@@ -88,9 +84,9 @@ def _fill(features: Any, hidden: Any, probabilities: Any, facts: Any) -> None:
         for kind in range(KINDS):
             discard[kind] = policy[0, Choice.DISCARD.value] * policy[1, kind]
             discard[kind] += policy[0, Choice.RIICHI.value] * policy[2, kind]
-            wall[kind] = _read(seen, _UNSEEN, kind)
+            wall[kind] = read_plane(seen, _UNSEEN, kind)
             for opponent in range(_OPPONENTS):
-                wall[kind] -= _read(unseen, _HANDS[opponent], kind)
+                wall[kind] -= read_plane(unseen, _HANDS[opponent], kind)
         for opponent in range(_OPPONENTS):
             own = facts[row, opponent * _OF_EACH : (opponent + 1) * _OF_EACH]
             _of_opponents_hand(seen, unseen, opponent, own)
@@ -105,21 +101,21 @@ def _of_opponents_hand(seen: Any, unseen: Any, opponent: int, facts: Any) -> Non
     hand, reds, safe = _HANDS[opponent], _REDS[opponent], _SAFE[opponent]
     dora = accepted = orphans = genbutsu = 0
     for kind in range(KINDS):
-        copies = _read(unseen, hand, kind)
-        dora += copies * _read(seen, _DORA, kind) + _read(unseen, reds, kind)
-        accepted += copies * _read(seen, _ACCEPTED, kind)
+        copies = read_plane(unseen, hand, kind)
+        dora += copies * read_plane(seen, _DORA, kind) + read_plane(unseen, reds, kind)
+        accepted += copies * read_plane(seen, _ACCEPTED, kind)
         orphans += copies if has(ORPHANS, kind) else 0
-        genbutsu += _read(seen, _HAND, kind) if _read(seen, safe, kind) == FURITEN else 0
+        genbutsu += read_plane(seen, _HAND, kind) if read_plane(seen, safe, kind) == FURITEN else 0
     facts[DORA], facts[HOLDS_ACCEPTED] = dora / 2, accepted / 4
     facts[ORPHANS_HELD], facts[GENBUTSU] = orphans / 4, genbutsu / 4
     for kind in range(_FIRST_DRAGON, KINDS):
-        if _read(unseen, hand, kind) >= 2:
-            facts[DRAGON_PAIRS if _read(unseen, hand, kind) == 2 else DRAGON_TRIPLETS] += 1
+        if read_plane(unseen, hand, kind) >= 2:
+            facts[DRAGON_PAIRS if read_plane(unseen, hand, kind) == 2 else DRAGON_TRIPLETS] += 1
     suited = longest = 0
     for suit in range(SUITS):
         length = 0
         for rank in range(RANKS):
-            length += _read(unseen, hand, suit * RANKS + rank)
+            length += read_plane(unseen, hand, suit * RANKS + rank)
         suited, longest = suited + length, max(longest, length)
     facts[OFF_SUIT] = (suited - longest) / 4
 
@@ -130,16 +126,20 @@ def _of_opponents_waits(
 ) -> None:
     keepers = dangerous_keepers = 0
     for kind in range(KINDS):
-        keepers += _read(seen, _KEEPS, kind)
-        if not _read(unseen, _WAITS[opponent], kind):
+        keepers += read_plane(seen, _KEEPS, kind)
+        if not read_plane(unseen, _WAITS[opponent], kind):
             continue
-        elsewhere = _read(seen, _UNSEEN, kind) - wall[kind] - _read(unseen, _HANDS[opponent], kind)
+        elsewhere = (
+            read_plane(seen, _UNSEEN, kind)
+            - wall[kind]
+            - read_plane(unseen, _HANDS[opponent], kind)
+        )
         facts[LIVE_WAITS] += wall[kind] / 3
         facts[WAITS_HELD_BY_OTHERS] += elsewhere / 3
-        if _read(seen, _HAND, kind) and _read(seen, _SAFE[opponent], kind) != FURITEN:
+        if read_plane(seen, _HAND, kind) and read_plane(seen, _SAFE[opponent], kind) != FURITEN:
             facts[DANGEROUS_KINDS] += 1
             facts[DEAL_IN] += 2 * discard[kind]
-            dangerous_keepers += _read(seen, _KEEPS, kind)
+            dangerous_keepers += read_plane(seen, _KEEPS, kind)
     facts[DANGEROUS_KEEPERS] = dangerous_keepers / max(keepers, 1)
 
 
@@ -147,23 +147,23 @@ def _of_opponents_waits(
 def _of_viewer(seen: Any, wall: Any, discard: Any, facts: Any) -> None:
     accepted = winners = dora = 0
     for kind in range(KINDS):
-        accepted += wall[kind] * _read(seen, _ACCEPTED, kind)
-        winners += wall[kind] if _read(seen, _WAIT_HAN, kind) > 1 else 0
-        dora += wall[kind] * _read(seen, _ACCEPTED, kind) * _read(seen, _DORA, kind)
+        accepted += wall[kind] * read_plane(seen, _ACCEPTED, kind)
+        winners += wall[kind] if read_plane(seen, _WAIT_HAN, kind) > 1 else 0
+        dora += wall[kind] * read_plane(seen, _ACCEPTED, kind) * read_plane(seen, _DORA, kind)
     facts[LIVE_ACCEPTED], facts[LIVE_WINNERS], facts[LIVE_DORA] = (
         accepted / 12,
         winners / 3,
         dora / 2,
     )
     for kind in range(EAST, KINDS):
-        han = _read(seen, _SEAT_WIND, kind) + _read(seen, _ROUND_WIND, kind)
+        han = read_plane(seen, _SEAT_WIND, kind) + read_plane(seen, _ROUND_WIND, kind)
         han += 1 if kind >= _FIRST_DRAGON else 0
-        if _read(seen, _HAND, kind) >= 2:
-            facts[VALUE_PAIRS if _read(seen, _HAND, kind) == 2 else VALUE_TRIPLETS] += han
+        if read_plane(seen, _HAND, kind) >= 2:
+            facts[VALUE_PAIRS if read_plane(seen, _HAND, kind) == 2 else VALUE_TRIPLETS] += han
     for kind in range(KINDS):
         if discard[kind] > 0.001:
-            facts[KEEPS_SHANTEN] += discard[kind] * _read(seen, _KEEPS, kind)
-            facts[ACCEPTANCE] += discard[kind] * _read(seen, _ACCEPTANCE, kind) / 24
-            facts[GOOD_ACCEPTANCE] += discard[kind] * _read(seen, _GOOD, kind) / 12
-            facts[HAN] += discard[kind] * _read(seen, _HAN, kind) / 3
-            facts[DANGER] += discard[kind] * _read(seen, _DANGER, kind) / 4
+            facts[KEEPS_SHANTEN] += discard[kind] * read_plane(seen, _KEEPS, kind)
+            facts[ACCEPTANCE] += discard[kind] * read_plane(seen, _ACCEPTANCE, kind) / 24
+            facts[GOOD_ACCEPTANCE] += discard[kind] * read_plane(seen, _GOOD, kind) / 12
+            facts[HAN] += discard[kind] * read_plane(seen, _HAN, kind) / 3
+            facts[DANGER] += discard[kind] * read_plane(seen, _DANGER, kind) / 4

@@ -88,7 +88,8 @@ class Learner:
     def update(self, episodes: Episodes, rate: float, bonuses: Mapping[str, float]) -> Sums:
         """At a `rate` of 0 only the critic learns. `bonuses` weight each head's entropy."""
         ways = {"discards_only": self._discards_only, "every_row": self._sees_every_row}
-        batch = Minibatch(episodes, self._objective, self._device, **ways)
+        random = np.random.default_rng(self.updates)
+        batch = Minibatch(episodes, self._objective, self._device, random, **ways)
         sums = self._clone(len(episodes)) if rate else {}
         own, teachers = self._outputs(episodes, batch, is_warming=not rate)
         total, estimates, advantages = torch.zeros((), device=self._device), None, None

@@ -39,7 +39,7 @@ from mj_trainer.run.world import World
 _USUAL_MINUTES = 20
 _BEFORE_LAST_TRIALS = 0.9  # of --minutes
 _TRIAL_SHARE, _LAST_TRIAL_SHARE = 1 / 25, 1 / 5  # of an iteration's games, and of the run's
-_ROWS_FOR_A_TABLE = 64
+_ROWS_FOR_A_TABLE = 32
 
 
 @dataclass

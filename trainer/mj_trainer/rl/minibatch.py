@@ -7,12 +7,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.model.policy import members
+from mj_agent.model.policy import Floats, members
 from mj_engine.hand.tiles import KINDS
 from mj_trainer.rl import objectives, targets
 from mj_trainer.rl.actions import HEADS, Policy, deciding_heads, legal_sets, picks
 from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.settings import ObjectiveSettings
+
+
+def thinned(probabilities: Floats, certainty: float, random: np.random.Generator) -> Floats:
+    """Weights that leave out most of the moves that were all but certain, and add no bias.
+
+    Such a move's gradient is in proportion to 1 − p, and so is its chance to be kept.
+    """
+    kept = np.ones_like(probabilities)
+    np.divide(1 - probabilities, 1 - certainty, out=kept, where=probabilities > certainty)
+    return np.divide(1, kept, out=np.zeros_like(kept), where=random.random(len(kept)) < kept)
 
 
 class Minibatch:
@@ -23,6 +33,7 @@ class Minibatch:
         episodes: Episodes,
         settings: ObjectiveSettings,
         device: torch.device,
+        random: np.random.Generator,
         *,
         discards_only: bool = False,
         every_row: bool = False,
@@ -33,8 +44,10 @@ class Minibatch:
         self._settings, deciding = settings, deciding_heads(episodes.actions)
         learning = deciding & [not discards_only or head == "discard" for head in HEADS]
         old_log_probs = (episodes.log_probs * learning).sum(1)
-        has_gradient = learning.any(1) & (np.exp(old_log_probs) <= settings.certainty)
-        is_seen = has_gradient | every_row
+        weights = learning.any(1) * thinned(
+            np.exp(old_log_probs.clip(max=0)), settings.certainty, random
+        )
+        is_seen = (weights > 0) | every_row
         is_seen[0] = True  # under torchrun, every rank must have a gradient to share
         rows = np.flatnonzero(is_seen)
 
@@ -58,7 +71,7 @@ class Minibatch:
         """The same, for the heads that rewards teach."""
         self.old_log_probs = sent(old_log_probs[rows])
         """Of those heads' picks together, under the weights that acted."""
-        self._has_gradient = sent(has_gradient[rows])
+        self._weights = sent(weights[rows])
 
     def log_probs(self, policy: Policy) -> Tensor:
         """What `old_log_probs` is, under `policy`."""
@@ -71,7 +84,7 @@ class Minibatch:
     def ppo_losses(self, log_probs: Tensor, advantages: Tensor) -> Tensor:
         advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-6)
         rest = self.old_log_probs, advantages[self.rows], self._settings.clip_ratio
-        return objectives.clipped_loss(log_probs, *rest) * self._has_gradient
+        return objectives.clipped_loss(log_probs, *rest) * self._weights
 
     def impala_losses(self, log_probs: Tensor, values: Tensor, luck: Tensor) -> Tensor:
         settings, sequences = self._settings, self._sequences(values, luck)
@@ -83,11 +96,11 @@ class Minibatch:
         if settings.upgo_weight:
             upgo = self._by_row(targets.upgo_returns(*sequences, settings.trace)) - values.detach()
             weights = weights + settings.upgo_weight * ratios.clamp(max=1) * upgo
-        return -log_probs * weights[self.rows] * self._has_gradient
+        return -log_probs * weights[self.rows] * self._weights
 
     def satori_losses(self, log_probs: Tensor) -> Tensor:
         rest = self.old_log_probs, self.returns()[self.rows], self._settings.clip_ratio
-        return objectives.satori_loss(log_probs, *rest) * self._has_gradient
+        return objectives.satori_loss(log_probs, *rest) * self._weights
 
     def returns(self) -> Tensor:
         """What each row's seat went on to earn."""

@@ -21,4 +21,4 @@ def satori_loss(log_probs: Tensor, old_log_probs: Tensor, returns: Tensor, clip:
 
 def entropy(log_probs: Tensor) -> Tensor:
     """Of each distribution along the last axis. A ruled-out move's logarithm must be finite."""
-    return -(log_probs.exp() * log_probs).sum(-1)
+    return -(log_probs.softmax(-1) * log_probs).sum(-1)  # `exp` is slow on ruled-out moves

@@ -68,7 +68,7 @@ class ObjectiveSettings:
         0.5, "Logits are divided by this, when moves are sampled and in the loss.", (0.01, 100)
     )
     certainty: float = setting(
-        0.98, "A move that was likelier than this is left out of the policy's update.", SHARE
+        0.9, "Of moves that were likelier than this, the policy learns from a sample.", SHARE
     )
     discount: float = setting(1, "γ, from one of a seat's decisions to its next.", SHARE)
     trace: float = setting(0.9, "λ, of GAE, TD(λ) and UPGO.", SHARE)
@@ -90,14 +90,14 @@ class ObjectiveSettings:
 
 @dataclass(frozen=True)
 class UpdateSettings:
-    rollout: int = setting(32768, "Decisions that each learner takes in at a step.", _ROWS)
-    batch_size: int = setting(4096, "Decisions in an update, roughly: episodes stay whole.", _ROWS)
+    rollout: int = setting(65536, "Decisions that each learner takes in at a step.", _ROWS)
+    batch_size: int = setting(8192, "Decisions in an update, roughly: episodes stay whole.", _ROWS)
     passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))
     optimizer: Literal["muon", "adamw"] = setting(
         "muon", "Muon takes the matrices and leaves the rest to AdamW."
     )
     learning_rate: float = setting(
-        3e-4, "The policy's first rate, which falls in a straight line to 0.", POSITIVE, common=True
+        4e-4, "The policy's first rate, which falls in a straight line to 0.", POSITIVE, common=True
     )
     clip: float = setting(1.0, "The largest norm of a gradient.", POSITIVE)
     average: float = setting(
@@ -184,7 +184,7 @@ class ActorSettings:
     )
     tables: int | None = setting(
         None,
-        "Tables that an actor plays at once. By default one for 64 decisions of a rollout.",
+        "Tables that an actor plays at once. By default one for 32 decisions of a rollout.",
         (1, 100_000),
         incidental=True,
     )
@@ -242,10 +242,7 @@ class RlSettings(Settings):
         if edition == 1:
             return _FIRST_EDITION | preset | ({"learn": "discards"} if preset else {})
         cloning = {"cloning_weight": 0.05} if given.get("shards") else {}
-        # Leaving rows out by the move that was sampled is sound only where advantages average to 0.
-        is_biased = preset or given.get("critic") == "none" or given.get("upgo_weight")
-        certainty = {"certainty": 1} if is_biased else {}
-        return (_IMPALA if target == "impala" else {}) | cloning | certainty | preset
+        return (_IMPALA if target == "impala" else {}) | cloning | preset
 
     def check(self, target: str) -> None:
         super().check(target)

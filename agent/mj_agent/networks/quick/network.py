@@ -6,14 +6,15 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, logsigmoid
+from torch.nn.functional import logsigmoid
 
 from mj_agent.networks.contract import Network, Outputs
 from mj_agent.networks.heads import EXTRA_HEADS, ExtraHead, Head
 from mj_agent.networks.layers import TENPAI_PRIOR, WAIT_PRIOR, RankPredictor, choice_head, mlp
+from mj_agent.networks.look_up import ScalarLayer
 from mj_agent.networks.observations import Observations
-from mj_agent.networks.quick.operations import add_and_pool
-from mj_agent.networks.quick.tokens import FirstLayer, TokenFinder
+from mj_agent.networks.quick.operations import add_and_pool, find_tokens
+from mj_agent.networks.quick.tokens import FirstLayer
 from mj_agent.networks.registry import register_network
 from mj_agent.networks.settings import QuickSettings
 from mj_engine.features.declarations import FEATURES
@@ -35,9 +36,10 @@ class _Inputs:
         self, stored: tuple[str, ...], read: tuple[str, ...], device: torch.device
     ) -> None:
         layout, safety = FEATURES.of(stored), [name for name in _SAFETY if name in read]
-        self.find_tokens = TokenFinder(layout, device)
+        self.scalars = ScalarLayer(layout, read, device)
         self.held = FirstLayer(layout, read, device, neighbours=True)
         self.safety = FirstLayer(layout, safety, device, neighbours=False)
+        self.head_starts = KINDS * torch.arange(len(TILE_MASKS), device=device)
 
 
 _inputs = cache(_Inputs)
@@ -47,7 +49,7 @@ _inputs = cache(_Inputs)
 class Quick(Network):
     Settings = QuickSettings
     offers = frozenset(Head)
-    cpu_rows = 1024
+    cpu_rows = 4096
     gains_from_cpu_bf16 = False  # each batch has another number of tokens, and so another kernel
 
     def __init__(self, settings: QuickSettings, features: Sequence[str]) -> None:
@@ -84,13 +86,13 @@ class Quick(Network):
     def forward(self, observations: Observations) -> Outputs:
         packed, outputs = observations.packed, {}
         inputs = _inputs(observations.layout.names, self.features, packed.device)
-        rows, kinds, suit_share = inputs.find_tokens(packed)
-        summary = self.situation(observations.scalars).relu()
+        rows, kinds, suit_share = find_tokens(packed, observations.layout)
+        summary = inputs.scalars(self.situation, packed).relu()
         layers = zip(self.token_layers, self.to_tokens, self.from_tokens, strict=True)
         for depth, (layer, to_tokens, from_tokens) in enumerate(layers):
             if depth == 0:
                 tokens = inputs.held(layer.get_parameter("weight"), packed, rows, kinds)
-                tokens.addcmul_(suit_share, self.suit_share)
+                tokens.addmm_(suit_share, self.suit_share)
             else:
                 tokens = layer(tokens)
             tokens, sums = add_and_pool(tokens, to_tokens(summary), rows)
@@ -99,10 +101,11 @@ class Quick(Network):
                 outputs["memory"] = observations.recur(self.memory, summary, self.memory_shape)
                 summary = summary + self.from_memory(outputs["memory"])
 
-        logits = linear(self.tile_head.weight, tokens)  # `(3, tokens)`
-        tiles = logits.new_zeros(len(logits), len(packed) * KINDS)
-        tiles = tiles.scatter(1, (rows * KINDS + kinds).expand_as(logits), logits)
-        outputs["tiles"] = tiles.unflatten(1, (-1, KINDS)).transpose(0, 1)
+        logits = self.tile_head(tokens)
+        tiles = logits.new_zeros(len(packed) * len(TILE_MASKS) * KINDS)
+        places = (rows * len(TILE_MASKS) * KINDS + kinds)[:, None] + inputs.head_starts
+        tiles = tiles.scatter(0, places.flatten(), logits.flatten())
+        outputs["tiles"] = tiles.view(-1, len(TILE_MASKS), KINDS)
         outputs["choices"], outputs["embedding"] = self.choice_head(summary), summary
         return Outputs.of(outputs | self._forecasts(observations, inputs, summary))
 

@@ -1,61 +1,48 @@
-"""Three operations on ragged tokens. Each is plain torch, with a compiled loop for a CPU."""
+"""Two operations on ragged tokens. Each is plain torch, with a compiled loop for a CPU."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
+from mj_agent.networks.look_up import arrays, is_plain
 from mj_engine.compiling.jit import kernel
+from mj_engine.features.layout import Layout
+from mj_engine.features.reading import read_plane
+from mj_engine.hand.tiles import KINDS, RANKS, SUITS
+
+_FULL_HAND = 14
 
 
-def _is_plain(tensor: Tensor) -> bool:
-    return not tensor.is_cpu or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu")
+class Tokens(NamedTuple):
+    """A ragged list: one for each kind that a row holds or is offered, row after row."""
+
+    rows: Tensor
+    kinds: Tensor
+    suit_share: Tensor
+    """`(tokens, 1)`: how much of the hand, melds included, is in its suit or is honours like it."""
 
 
-def look_up(
-    packed: Tensor, rows: Tensor, kinds: Tensor, sources: Tensor, starts: Tensor, table: Tensor
-) -> Tensor:
-    """`[token, place]`: `table[starts[kind, place] + packed[row, sources[kind, place]]]`."""
-    if _is_plain(packed):
-        return table[starts[kinds] + packed[rows[:, None], sources[kinds]]]
-    codes = table.new_empty(len(rows), sources.shape[1])
-    # Unsigned indices spare numba its check for negative ones.
-    indices = (each.numpy().view(np.uint32) for each in (sources, starts))
-    arrays = (each.contiguous().numpy() for each in (packed, rows, kinds, table, codes))
-    _look_up(*arrays, *indices)
-    return codes
-
-
-def sum_rows(table: Tensor, codes: Tensor, weights: Tensor | None = None) -> Tensor:
-    """For each row of `codes`, the sum of those rows of `table`, times `weights` if given."""
-    if _is_plain(table):
-        return embedding_bag(codes, table, mode="sum", per_sample_weights=weights)
-    return _SumRows.apply(table, codes, weights)
-
-
-class _SumRows(torch.autograd.Function):
-    """torch's own backward pass sorts the codes first, which takes longer than all the rest."""
-
-    @staticmethod
-    def forward(saved: Any, table: Tensor, codes: Tensor, weights: Tensor | None) -> Tensor:
-        saved.save_for_backward(codes, weights)
-        saved.shape = table.shape
-        return embedding_bag(codes, table.detach(), mode="sum", per_sample_weights=weights)
-
-    @staticmethod
-    def backward(saved: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        codes, weights = saved.saved_tensors
-        for_table = gradients[0].new_zeros(saved.shape)
-        factors = None if weights is None else weights.numpy()
-        _scatter(factors, *_arrays(gradients[0], codes, for_table))
-        return for_table, None, None
+def find_tokens(packed: Tensor, layout: Layout) -> Tokens:
+    slots = [layout.slots[name][0] for name in ("hand", "offered", "melds")]
+    if is_plain(packed):
+        hand, offered, melds = (
+            packed[:, strip * KINDS : (strip + 1) * KINDS] >> shift & mask
+            for strip, shift, mask in slots
+        )
+        rows, kinds = (hand | offered).nonzero().unbind(1)
+        suits = torch.stack([suit.sum(1) for suit in (hand + melds).split(RANKS, dim=1)], dim=1)
+        return Tokens(rows, kinds, suits[rows, kinds // RANKS, None] / _FULL_HAND)
+    places = torch.empty(2, len(packed) * KINDS, dtype=torch.int64)
+    shares = torch.empty(len(packed) * KINDS)
+    count = _find_tokens(*arrays(packed, *places, shares), *slots)
+    return Tokens(places[0, :count], places[1, :count], shares[:count, None])
 
 
 def add_and_pool(tokens: Tensor, context: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """The ReLU of each token plus its row's context, and the sum of those for each row."""
-    if _is_plain(tokens):
+    """The ReLU of each token plus its row's context, and each row's sum. It may reuse `tokens`."""
+    if is_plain(tokens):
         tokens = (tokens + context[rows]).relu()
         return tokens, tokens.new_zeros(context.shape).index_add(0, rows, tokens)
     return _AddAndPool.apply(tokens, context, rows)
@@ -66,52 +53,45 @@ class _AddAndPool(torch.autograd.Function):
 
     @staticmethod
     def forward(saved: Any, tokens: Tensor, context: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, sums = tokens.new_empty(tokens.shape), context.new_zeros(context.shape)
-        _add_and_pool(*_arrays(tokens, context, rows, outputs, sums))
-        saved.save_for_backward(outputs, rows)
-        return outputs, sums
+        sums = context.new_zeros(context.shape)
+        _add_and_pool(*arrays(tokens, context, rows, sums))
+        saved.mark_dirty(tokens)
+        saved.save_for_backward(tokens, rows)
+        return tokens, sums
 
     @staticmethod
     def backward(saved: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         outputs, rows = saved.saved_tensors
         for_tokens, for_context = torch.empty_like(outputs), outputs.new_zeros(gradients[1].shape)
-        _gradients(*_arrays(outputs, *gradients, rows, for_tokens, for_context))
+        _gradients(*arrays(outputs, *gradients, rows, for_tokens, for_context))
         return for_tokens, for_context, None
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+@kernel
+def _find_tokens(
+    packed: Any, rows: Any, kinds: Any, shares: Any, hand: Any, offered: Any, melds: Any
+) -> int:
+    count = 0
+    for row in range(len(packed)):
+        seen = packed[row]
+        for suit in range(SUITS + 1):
+            first, tiles = count, 0
+            for kind in range(suit * RANKS, min((suit + 1) * RANKS, KINDS)):
+                rows[count], kinds[count] = row, kind
+                count += 1 if read_plane(seen, hand, kind) | read_plane(seen, offered, kind) else 0
+                tiles += read_plane(seen, hand, kind) + read_plane(seen, melds, kind)
+            shares[first:count] = tiles / _FULL_HAND
+    return count
 
 
 @kernel
-def _look_up(
-    packed: Any, rows: Any, kinds: Any, table: Any, codes: Any, sources: Any, starts: Any
-) -> None:
-    for token in range(len(rows)):
-        row, kind = rows[token], kinds[token]
-        for place in range(codes.shape[1]):
-            byte = packed[row, sources[kind, place]]
-            codes[token, place] = table[starts[kind, place] + byte]
-
-
-@kernel
-def _scatter(weights: Any, of_sums: Any, codes: Any, of_table: Any) -> None:
-    for row in range(len(codes)):
-        for place in range(codes.shape[1]):
-            weight = np.float32(1) if weights is None else weights[row, place]
-            code = np.uint32(codes[row, place])
-            for channel in range(of_sums.shape[1]):
-                of_table[code, channel] += weight * of_sums[row, channel]
-
-
-@kernel
-def _add_and_pool(tokens: Any, context: Any, rows: Any, outputs: Any, sums: Any) -> None:
+def _add_and_pool(tokens: Any, context: Any, rows: Any, sums: Any) -> None:
     for token in range(len(rows)):
         row = np.uint64(rows[token])
         for channel in range(tokens.shape[1]):
             value = tokens[token, channel] + context[row, channel]
             value = np.float32(0) if value < 0 else value
-            outputs[token, channel] = value
+            tokens[token, channel] = value
             sums[row, channel] += value
 
 

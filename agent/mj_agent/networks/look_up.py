@@ -1,0 +1,164 @@
+"""A linear layer on packed rows, which expands no channel.
+
+Each channel is a function of one byte. The layer's output is so the sum of one vector for each
+byte, and a table of such vectors follows from the weights.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from mj_engine.compiling.jit import kernel
+from mj_engine.features.layout import Layout
+
+BYTES = np.arange(256, dtype=np.uint8)
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether to use tensor operations, rather than the compiled loops that are for a CPU."""
+    return not tensor.is_cpu or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu")
+
+
+def arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+class Meaning(NamedTuple):
+    """The channels that one byte holds."""
+
+    channels: NDArray[np.int64]
+    values: NDArray[np.float32]
+    """`(256, channels)`."""
+
+
+class Bags(NamedTuple):
+    """Lists of a table's rows, end to end, as `embedding_bag` takes them."""
+
+    codes: Tensor
+    offsets: Tensor
+    weights: Tensor | None = None
+
+
+class LookUpLayer:
+    """A token of kind k reads the byte `sources[k, place]` as `meanings[which[k, place]]`."""
+
+    def __init__(
+        self,
+        meanings: Sequence[Meaning],
+        sources: ArrayLike,
+        which: ArrayLike,
+        device: torch.device,
+    ) -> None:
+        # Each pattern of channels that a byte can give has a code. Code 0 is that of no channel.
+        codes, channels, weights, sizes = [], [], [], [[0]]
+        for meaning in meanings:
+            patterns, pattern_of_byte = np.unique(meaning.values, axis=0, return_inverse=True)
+            numbers = sum(map(len, sizes)) + np.arange(len(patterns))
+            codes.append(np.where(patterns.any(1), numbers, 0)[pattern_of_byte.flatten()])
+            channels.append(meaning.channels[patterns.nonzero()[1]])
+            weights.append(patterns[patterns != 0])
+            sizes.append(np.count_nonzero(patterns, axis=1).tolist())
+
+        def sent(values: ArrayLike, dtype: type = np.int32) -> Tensor:
+            return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(device)
+
+        self._sources, self._starts = sent(sources), sent(which) * len(BYTES)
+        self._codes = sent(np.concatenate(codes))
+        self._patterns = Bags(
+            sent(np.concatenate(channels)),
+            sent(np.concatenate([[0], *sizes]).cumsum()),
+            sent(np.concatenate(weights), np.float32),
+        )
+
+    def __call__(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
+        """`(tokens, outputs)`, for a `weight` of `(outputs, channels)`."""
+        table = _sum_rows(weight.T.contiguous(), self._patterns)
+        if is_plain(packed):
+            places = self._starts[kinds] + packed[rows[:, None], self._sources[kinds]]
+            return embedding_bag(self._codes[places], table, mode="sum")
+        codes = self._codes.new_empty(len(rows) * self._sources.shape[1])
+        offsets = self._codes.new_zeros(len(rows) + 1)
+        # Unsigned indices spare numba its check for negative ones.
+        indices = (each.view(np.uint32) for each in arrays(self._sources, self._starts))
+        count = _look_up(*arrays(packed, rows, kinds, self._codes, codes, offsets), *indices)
+        return _sum_rows(table, Bags(codes[:count], offsets))
+
+
+class ScalarLayer:
+    """Gives what a linear layer would on the scalar channels of the features `names`."""
+
+    def __init__(self, layout: Layout, names: Sequence[str], device: torch.device) -> None:
+        scalars = layout.scalar_channels(names)
+        values, sources = scalars.values(), np.unique(scalars.byte)
+        by_byte = (np.flatnonzero(scalars.byte == source) for source in sources)
+        meanings = [Meaning(channels, values[:, channels]) for channels in by_byte]
+        self.channel_count = len(scalars.byte)
+        self._layer = LookUpLayer(meanings, [sources], [np.arange(len(sources))], device)
+
+    def __call__(self, layer: nn.Linear, packed: Tensor) -> Tensor:
+        rows = torch.arange(len(packed), device=packed.device)
+        return self._layer(layer.weight, packed, rows, torch.zeros_like(rows)) + layer.bias
+
+
+def _sum_rows(table: Tensor, bags: Bags) -> Tensor:
+    needs_backward = torch.is_grad_enabled() and not is_plain(table)
+    return _SumRows.apply(table, bags) if needs_backward else _embedding_bag(table, bags)
+
+
+def _embedding_bag(table: Tensor, bags: Bags) -> Tensor:
+    ways: dict[str, Any] = {"mode": "sum", "include_last_offset": True}
+    return embedding_bag(bags.codes, table, bags.offsets, per_sample_weights=bags.weights, **ways)
+
+
+class _SumRows(torch.autograd.Function):
+    """torch's own backward pass sorts the codes first, which takes longer than all the rest."""
+
+    @staticmethod
+    def forward(saved: Any, table: Tensor, bags: Bags) -> Tensor:
+        saved.bags, saved.shape = bags, table.shape
+        return _embedding_bag(table.detach(), bags)
+
+    @staticmethod
+    def backward(saved: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        codes, offsets, weights = saved.bags
+        for_table = gradients[0].new_zeros(saved.shape)
+        factors = None if weights is None else weights.numpy()
+        _scatter(factors, *arrays(gradients[0], codes, offsets, for_table))
+        return for_table, None
+
+
+@kernel
+def _look_up(
+    packed: Any,
+    rows: Any,
+    kinds: Any,
+    code_of: Any,
+    codes: Any,
+    offsets: Any,
+    sources: Any,
+    starts: Any,
+) -> int:
+    count = 0
+    for token in range(len(rows)):
+        row, kind = rows[token], kinds[token]
+        for place in range(sources.shape[1]):
+            code = code_of[starts[kind, place] + packed[row, sources[kind, place]]]
+            codes[np.uint64(count)] = code
+            count += 1 if code else 0  # so the next code overwrites a 0, which would add nothing
+        offsets[token + 1] = count
+    return count
+
+
+@kernel
+def _scatter(weights: Any, of_sums: Any, codes: Any, offsets: Any, of_table: Any) -> None:
+    for bag in range(len(of_sums)):
+        for place in range(np.uint32(offsets[bag]), np.uint32(offsets[bag + 1])):
+            weight = np.float32(1) if weights is None else weights[place]
+            code = np.uint32(codes[place])
+            for channel in range(of_sums.shape[1]):
+                of_table[code, channel] += weight * of_sums[bag, channel]
