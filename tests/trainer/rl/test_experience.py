@@ -261,7 +261,7 @@ def test_few_of_the_moves_that_are_all_but_certain_get_a_gradient():
     probabilities, advantages = everything.old_log_probs.exp().numpy(), torch.randn(len(episodes))
     losses = everything.ppo_losses(everything.old_log_probs, advantages)
     is_kept = (losses != 0).numpy()
-    assert is_kept[probabilities <= 0.5].all() and not is_kept[probabilities == 1].any()
+    assert is_kept[probabilities <= 0.5].all() and is_kept[probabilities > 0.99].mean() < 0.1
     assert 0 < is_kept[(probabilities > 0.5) & (probabilities < 1)].mean() < 1
     some = minibatch(episodes, settings.objective)
     assert set(some.rows.tolist()) == {0, *np.flatnonzero(is_kept)}
@@ -271,8 +271,8 @@ def test_few_of_the_moves_that_are_all_but_certain_get_a_gradient():
 def test_thinning_adds_no_bias():
     probabilities = np.repeat(np.float32([0.2, 0.9, 0.95, 0.99, 1]), 100_000)
     weights = thinned(probabilities, 0.9, np.random.default_rng(0)).reshape(5, -1)
-    np.testing.assert_allclose((weights > 0).mean(1), [1, 1, 0.5, 0.1, 0], atol=0.01)
-    np.testing.assert_allclose(weights.mean(1), [1, 1, 1, 1, 0], atol=0.03)
+    np.testing.assert_allclose((weights > 0).mean(1), [1, 1, 0.5, 0.1, 0.02], atol=0.01)
+    np.testing.assert_allclose(weights.mean(1), 1, atol=0.05)
     assert (thinned(probabilities, 1, np.random.default_rng(0)) == 1).all()
 
 

@@ -41,6 +41,9 @@ class ActorGroup:
         self._slots = [self._launch() for _ in range(launcher.count)]
         self.replaced = 0
 
+    def wait_until_ready(self) -> None:
+        wait([slot.begun for slot in self._slots])
+
     def all_at_once(self, rows: int, weights: Weights) -> list[Rollout]:
         """Have every actor play its share of `rows` with the newest weights, and wait for all."""
         share = -(-rows // len(self._slots))

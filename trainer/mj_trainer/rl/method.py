@@ -150,6 +150,7 @@ class SelfPlay(Method):
             and (settings.hardware.compile == "on" or workers.device != "cpu"),
         )
         self._actors = run.held.enter_context(closing(ActorGroup(workers, plan, self._random)))
+        self._actors.wait_until_ready()  # the first time they compile, which --minutes leaves out
         # In ppo the actors share a rollout, so that its moves are a step old however many they are.
         parts = workers.count if run.target == "ppo" else 1
         self._gather: Any = self._actors.all_at_once

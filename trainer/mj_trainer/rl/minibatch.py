@@ -14,15 +14,18 @@ from mj_trainer.rl.actions import HEADS, Policy, deciding_heads, legal_sets, pic
 from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.settings import ObjectiveSettings
 
+_MOST_WEIGHT = 50
+
 
 def thinned(probabilities: Floats, certainty: float, random: np.random.Generator) -> Floats:
     """Weights that leave out most of the moves that were all but certain, and add no bias.
 
     Such a move's gradient is in proportion to 1 − p, and so is its chance to be kept.
     """
-    kept = np.ones_like(probabilities)
-    np.divide(1 - probabilities, 1 - certainty, out=kept, where=probabilities > certainty)
-    return np.divide(1, kept, out=np.zeros_like(kept), where=random.random(len(kept)) < kept)
+    if certainty == 1:
+        return np.ones_like(probabilities)
+    kept = ((1 - probabilities) / (1 - certainty)).clip(1 / _MOST_WEIGHT, 1)
+    return (random.random(len(kept)) < kept) / kept
 
 
 class Minibatch:
@@ -45,7 +48,7 @@ class Minibatch:
         learning = deciding & [not discards_only or head == "discard" for head in HEADS]
         old_log_probs = (episodes.log_probs * learning).sum(1)
         weights = learning.any(1) * thinned(
-            np.exp(old_log_probs.clip(max=0)), settings.certainty, random
+            np.exp(old_log_probs), settings.certainty, random
         )
         is_seen = (weights > 0) | every_row
         is_seen[0] = True  # under torchrun, every rank must have a gradient to share
