@@ -12,7 +12,7 @@ PEER, STEPS, GAMES = "the bare simulator, on one core", 40, 4096
 
 
 def learning_rate(method: str, start: str, data: Path) -> float:
-    """From the run's own clock, so with its start-up and its trials, which are kept short."""
+    """From the run's own clock, so with its slow first step and its short trials."""
     flags = "--steps", STEPS, "--iterations", 1, "--trial-games", 8, "--data", data, "--json"
     result = run("mj-rl", method, "--init", start, *flags).result
     return result["samples"] / result["seconds"]

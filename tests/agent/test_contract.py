@@ -136,6 +136,22 @@ def test_looking_up_the_scalars_equals_a_linear_layer_on_their_channels(decision
     torch.testing.assert_close(scalars(layer, seen.packed), layer(seen.scalars))
 
 
+def test_quick_does_not_read_a_feature_that_is_left_out(decisions):
+    model = Model(QuickSettings(), Head, [name for name in FEATURES.names if name != "melds"])
+    torch.nn.init.normal_(model.network.suit_share)
+    (strip, shift, _), altered = FEATURES.slots["melds"][0], decisions.features.copy()
+    altered[:, 34 * strip] ^= 1 << shift
+    own, other = (model.predict(rows, decisions.actions) for rows in (decisions.features, altered))
+    assert np.array_equal(own.tile_logits, other.tile_logits)
+
+
+def test_a_mask_with_every_bit_set_allows_every_kind(decisions):
+    actions = decisions.actions.copy()
+    actions["legal_kans"] = -1
+    logits = Model(QuickSettings(), Head).predict(decisions.features, actions).tile_logits
+    assert (logits[:, 2] > -100).all()
+
+
 def test_a_head_of_quick_that_is_not_asked_for_costs_nothing(decisions):
     def arithmetic(heads, forecasts):
         with FlopCounterMode(display=False) as counter:

@@ -12,7 +12,7 @@ from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_engine.compiling import bits
 from mj_engine.compiling.jit import kernel
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import NO_TILE
+from mj_engine.hand.tiles import KINDS, NO_TILE
 from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 MASKED = -1e9
@@ -47,7 +47,7 @@ def members(sets: NDArray[np.integer], count: int) -> NDArray[np.bool_]:
 def legal_tile_logits(logits: Floats, actions: NDArray[np.void]) -> Floats:
     """With MASKED for what is illegal."""
     masked = np.full(logits.shape, MASKED, np.float32)
-    legal = np.stack([actions[name] for name in LEGAL_KINDS], axis=1)
+    legal = np.stack([actions[name] for name in LEGAL_KINDS], axis=1) & (1 << KINDS) - 1
     _copy_members(np.ascontiguousarray(logits), legal, masked)
     return masked
 

@@ -78,7 +78,8 @@ class ScalarChannels(NamedTuple):
     def values(self) -> NDArray[np.float32]:
         """`(256, channels)`: each channel, for every value of its byte."""
         value = np.arange(256, dtype=np.float32)[:, None]
-        return ((self.low <= value) & (value <= self.high)) * (value * self.gain + self.bias)
+        is_inside = (self.low <= value) & (value <= self.high)
+        return np.where(is_inside, value * self.gain + self.bias, 0)
 
 
 class Layout:

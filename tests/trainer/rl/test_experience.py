@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from mj_agent.model.policy import members
+from mj_agent.networks.quick.network import Quick
 from mj_engine import FEATURES, HIDDEN, Choice, Simulator, replay_game
 from mj_trainer.rl import facts
 from mj_trainer.rl.actions import HEADS, Policy, legal_sets, sample
@@ -18,7 +19,7 @@ from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.minibatch import Minibatch, thinned
 from mj_trainer.rl.recorder import Recorder
 from mj_trainer.rl.rewards import Rewards
-from mj_trainer.rl.settings import RlSettings
+from mj_trainer.rl.settings import RlSettings, UpdateSettings
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.run.world import World
 from tests.games import answers
@@ -257,15 +258,32 @@ def test_a_rewarded_move_becomes_likelier(method):
 def test_few_of_the_moves_that_are_all_but_certain_get_a_gradient():
     model, settings = small_model(), settings_of(certainty=0.5)
     episodes = rollout(model, settings)
+    episodes.log_probs[::3] = 0
     everything = minibatch(episodes, settings.objective, every_row=True)
     probabilities, advantages = everything.old_log_probs.exp().numpy(), torch.randn(len(episodes))
     losses = everything.ppo_losses(everything.old_log_probs, advantages)
     is_kept = (losses != 0).numpy()
-    assert is_kept[probabilities <= 0.5].all() and is_kept[probabilities > 0.99].mean() < 0.1
+    assert is_kept[probabilities <= 0.5].all() and is_kept[::3].mean() < 0.1
     assert 0 < is_kept[(probabilities > 0.5) & (probabilities < 1)].mean() < 1
     some = minibatch(episodes, settings.objective)
     assert set(some.rows.tolist()) == {0, *np.flatnonzero(is_kept)}
     assert losses.sum() == pytest.approx(some.ppo_losses(some.old_log_probs, advantages).sum())
+
+
+def test_the_rates_of_play_count_each_round_once():
+    episodes = rollout(small_model(), settings_of())
+    rounds = [episodes.take(rows[rows >= 0]) for rows in timeline(episodes.ends_round).T]
+    calls = Choice.CHI_LOW, Choice.CHI_MIDDLE, Choice.CHI_HIGH, Choice.PON
+    called = [np.isin(each.actions["choice"], calls).sum() for each in rounds]
+    assert max(called) > 1 and episodes.rounds_with()["call"] == np.count_nonzero(called)
+    assert episodes.rounds_with()["win"] == episodes.outcomes["won"][episodes.ends_round].sum()
+
+
+def test_a_slower_network_takes_smaller_batches_at_a_lower_rate():
+    update = UpdateSettings()
+    assert update.sizes(Quick.cpu_rows) == (65536, 8192, 4e-4)
+    assert update.sizes(128) == (8192, 1024, pytest.approx(4e-4 / 8**0.5))
+    assert UpdateSettings(rollout=512, learning_rate=1).sizes(128) == (512, 512, 1)
 
 
 def test_thinning_adds_no_bias():

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
+from mj_datasets.loading.batch import CHOICE_GROUPS
+from mj_engine.rules.decisions import Choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,17 @@ class Episodes(Steps):
     def returns(self) -> Floats:
         """Each episode's total reward."""
         return np.add.reduceat(self.rewards, timeline(self.ends_episode)[0])
+
+    def rounds_with(self) -> dict[str, int]:
+        """In how many of its rounds a seat won, dealt in, called and declared riichi."""
+        choices, starts = self.actions["choice"], timeline(self.ends_round)[0]
+        deeds = {
+            "win": self.outcomes["won"],
+            "deal_in": self.outcomes["dealt_in"],
+            "call": np.isin(choices, [*CHOICE_GROUPS["chi"], Choice.PON]),
+            "riichi": choices == Choice.RIICHI.value,
+        }
+        return {name: int(np.logical_or.reduceat(did, starts).sum()) for name, did in deeds.items()}
 
     def shuffled(self, count: int, random: np.random.Generator) -> Iterator[Integers]:
         """The rows of `count` batches of whole episodes. If those are too few, some come twice."""

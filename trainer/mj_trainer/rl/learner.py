@@ -53,6 +53,7 @@ class Learner:
         self.model, self.bf16, self._algorithm = model, bf16, algorithm
         self._objective, self._update, self._criticism = objective, update, criticism
         self._device, self._discards_only = world.device, discards_only
+        self._seed = torch.initial_seed() + world.rank
         self._weights = {"hidden": objective.hidden_weight, "value": objective.value_weight}
         # Not the finishing order: that hands out rewards, so it must not move.
         taught = [name for name, head in HEAD_OF.items() if self._weights.get(head)]
@@ -88,7 +89,7 @@ class Learner:
     def update(self, episodes: Episodes, rate: float, bonuses: Mapping[str, float]) -> Sums:
         """At a `rate` of 0 only the critic learns. `bonuses` weight each head's entropy."""
         ways = {"discards_only": self._discards_only, "every_row": self._sees_every_row}
-        random = np.random.default_rng(self.updates)
+        random = np.random.default_rng([self._seed, self.updates])
         batch = Minibatch(episodes, self._objective, self._device, random, **ways)
         sums = self._clone(len(episodes)) if rate else {}
         own, teachers = self._outputs(episodes, batch, is_warming=not rate)
@@ -188,7 +189,7 @@ class Learner:
         bonuses: Mapping[str, float],
         sums: Sums,
     ) -> Tensor:
-        """The entropy bonus, and the pull towards the teacher."""
+        """The entropy bonus and the pull towards the teacher, on the policy's rows alone."""
         with torch.set_grad_enabled(any(bonuses.values())):
             entropies = (entropy(policy.log_probs) * batch.deciding).sum(0)
         for head, summed, count in zip(HEADS, entropies, batch.deciding.sum(0), strict=True):

@@ -39,7 +39,7 @@ from mj_trainer.run.world import World
 _USUAL_MINUTES = 20
 _BEFORE_LAST_TRIALS = 0.9  # of --minutes
 _TRIAL_SHARE, _LAST_TRIAL_SHARE = 1 / 25, 1 / 5  # of an iteration's games, and of the run's
-_ROWS_FOR_A_TABLE = 32
+_ROWS_FOR_A_TABLE, _MOST_TABLES = 32, 2048  # with more tables, a round spans more steps
 
 
 @dataclass
@@ -81,6 +81,7 @@ class SelfPlay(Method):
         self.length = Length(seconds=60 * self._minutes * _BEFORE_LAST_TRIALS)
         if settings.run.steps:
             self.length = Length(steps=settings.run.steps)
+        self._sizes = settings.update.sizes(model.network.cpu_rows)
         self._compiled = self.length.compiles(settings.hardware.compile, world.device)
         groups = settings.objective, settings.update, settings.criticism
         self.learner = Learner(
@@ -136,10 +137,11 @@ class SelfPlay(Method):
         overlaps = run.target == "impala" or settings.acting.overlap == "on"
         workers = run.held.enter_context(launcher(settings.acting, run.world, overlaps))
         has_facts = settings.criticism.critic == "facts"
+        tables = -(-self._sizes.rollout // (_ROWS_FOR_A_TABLE * workers.count))
         plan = ActorPlan(
             rewards,
             settings.league,
-            settings.acting.tables or min(-(-settings.update.rollout // _ROWS_FOR_A_TABLE), 2048),
+            settings.acting.tables or min(tables, _MOST_TABLES),
             settings.objective.temperature,
             judge=self.league.start,
             records_facts=has_facts,
@@ -150,7 +152,7 @@ class SelfPlay(Method):
             and (settings.hardware.compile == "on" or workers.device != "cpu"),
         )
         self._actors = run.held.enter_context(closing(ActorGroup(workers, plan, self._random)))
-        self._actors.wait_until_ready()  # the first time they compile, which --minutes leaves out
+        self._actors.wait_until_ready()  # so that compiling the engine takes none of --minutes
         # In ppo the actors share a rollout, so that its moves are a step old however many they are.
         parts = workers.count if run.target == "ppo" else 1
         self._gather: Any = self._actors.all_at_once
@@ -161,23 +163,23 @@ class SelfPlay(Method):
 
     def step(self) -> int:
         """Learn from one rollout."""
-        update, start, share = self.settings.update, time.monotonic(), self.share_done()
+        sizes, start, share = self._sizes, time.monotonic(), self.share_done()
         newest = Snapshot.of(self.learner.model, self.run.progress.steps)
         try:
-            rollouts = self._gather(update.rollout, lambda: self._weights_by_role(newest))
+            rollouts = self._gather(sizes.rollout, lambda: self._weights_by_role(newest))
         except FloatingPointError as error:
             raise self.run.diverged("The policy is") from error
         waited = time.monotonic() - start
         episodes = self._scaled(Episodes.joined([rollout.episodes for rollout in rollouts]))
 
         is_warming = self.learner.critic and share < self.settings.criticism.critic_warmup
-        rate = 0 if is_warming else update.learning_rate * max(1 - share, 0)
+        rate = 0 if is_warming else sizes.learning_rate * max(1 - share, 0)
         if rate and not self.learner.updates:
             self.learner.become_teacher()  # the same policy, and now a critic worth following
         bonuses, sums = self.schedules.entropy.bonuses, Counter[str]()
-        for _ in range(update.passes if self.run.target == "ppo" else 1):
+        for _ in range(self.settings.update.passes if self.run.target == "ppo" else 1):
             # Every rank must take as many updates, whatever the size of its rollout.
-            for rows in episodes.shuffled(-(-update.rollout // update.batch_size), self._random):
+            for rows in episodes.shuffled(-(-sizes.rollout // sizes.batch_size), self._random):
                 sums.update(self.learner.update(episodes.take(rows), rate, bonuses))
                 sums["count/rows"] += len(rows)
         own = {name: float(value) for name, value in sums.items()}
@@ -208,11 +210,14 @@ class SelfPlay(Method):
             "count/network": sum(rollout.network_seconds for rollout in rollouts),
             "count/lag": float((self.run.progress.steps - episodes.versions).sum()),
             "count/replaced": replaced,
+            "count/rounds": int(episodes.ends_round.sum()),
+            **{f"rates_of_play/{name}": count for name, count in episodes.rounds_with().items()},
         }
 
     def _conclude_step(self, totals: Counter[str], rate: float, seconds: float) -> None:
         count = Counter({k[6:]: value for k, value in totals.items() if k.startswith("count/")})
         divisors = {"training_loss": "rows", "policy_change": "rows", "variance_share": "variance"}
+        divisors["rates_of_play"] = "rounds"
         values = {
             name: total / max(count[divisors[panel]], 1e-9)
             for name, total in totals.items()

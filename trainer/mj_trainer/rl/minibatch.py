@@ -47,9 +47,7 @@ class Minibatch:
         self._settings, deciding = settings, deciding_heads(episodes.actions)
         learning = deciding & [not discards_only or head == "discard" for head in HEADS]
         old_log_probs = (episodes.log_probs * learning).sum(1)
-        weights = learning.any(1) * thinned(
-            np.exp(old_log_probs), settings.certainty, random
-        )
+        weights = learning.any(1) * thinned(np.exp(old_log_probs), settings.certainty, random)
         is_seen = (weights > 0) | every_row
         is_seen[0] = True  # under torchrun, every rank must have a gradient to share
         rows = np.flatnonzero(is_seen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from mj_common.errors import UsageError
 from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
@@ -11,6 +11,7 @@ Algorithm = Literal["ppo", "impala"]
 Switch = Literal["on", "off"]
 
 _POINTS, _ROWS = (0, 1_000_000), (1, 10_000_000)
+_LARGE_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -90,19 +91,42 @@ class ObjectiveSettings:
 
 @dataclass(frozen=True)
 class UpdateSettings:
-    rollout: int = setting(65536, "Decisions that each learner takes in at a step.", _ROWS)
-    batch_size: int = setting(8192, "Decisions in an update, roughly: episodes stay whole.", _ROWS)
+    rollout: int | None = setting(
+        None, "Decisions that each learner takes in at a step; by default 8 batches.", _ROWS
+    )
+    batch_size: int | None = setting(
+        None,
+        "Decisions in an update, roughly: episodes stay whole. By default 8,192 for a `quick` "
+        "network and 1,024 for a `resnet`.",
+        _ROWS,
+    )
     passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))
     optimizer: Literal["muon", "adamw"] = setting(
         "muon", "Muon takes the matrices and leaves the rest to AdamW."
     )
-    learning_rate: float = setting(
-        4e-4, "The policy's first rate, which falls in a straight line to 0.", POSITIVE, common=True
+    learning_rate: float | None = setting(
+        None,
+        "The policy's first rate, which falls in a straight line to 0. By default 0.0004 for a "
+        "batch of 8,192, and in proportion to the root of the batch size.",
+        POSITIVE,
+        common=True,
     )
     clip: float = setting(1.0, "The largest norm of a gradient.", POSITIVE)
     average: float = setting(
         0.9999, "The decay of the moving average of weights that is saved; 0 turns it off.", SHARE
     )
+
+    def sizes(self, cpu_rows: int) -> "UpdateSizes":
+        """With the defaults filled in, for a network that judges `cpu_rows` rows at once."""
+        batch_size = self.batch_size or min(8 * cpu_rows, _LARGE_BATCH, self.rollout or _ROWS[1])
+        rate = self.learning_rate or 4e-4 * (batch_size / _LARGE_BATCH) ** 0.5
+        return UpdateSizes(self.rollout or 8 * batch_size, batch_size, rate)
+
+
+class UpdateSizes(NamedTuple):
+    rollout: int
+    batch_size: int
+    learning_rate: float
 
 
 @dataclass(frozen=True)
@@ -184,7 +208,8 @@ class ActorSettings:
     )
     tables: int | None = setting(
         None,
-        "Tables that an actor plays at once. By default one for 32 decisions of a rollout.",
+        "Tables that an actor plays at once. By default the actors share one for each 32 decisions "
+        "of a rollout.",
         (1, 100_000),
         incidental=True,
     )
@@ -217,7 +242,7 @@ _FIRST_EDITION = {
 _IMPALA = {"teacher_weight": 0.003}  # its advantages are not normalised, and are some 0.6 in size
 _SATORI = {
     **{"learn": "discard-network", "reward": "points", "discount": 0.99, "passes": 3},
-    **{"critic": "none", "scale_returns": "off", "adapt_entropy": "off"},
+    **{"critic": "none", "scale_returns": "off", "adapt_entropy": "off", "certainty": 1},
     "entropy_bonus": 0.5,  # returns are in hundreds of points, so some 50 times the usual size
     **dict.fromkeys(("teacher_weight", "teacher_value_weight", "teacher_share", "pool_share"), 0),
     **dict.fromkeys(("hidden_weight", "value_weight", "cloning_weight", "critic_warmup"), 0),

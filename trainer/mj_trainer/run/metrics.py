@@ -74,7 +74,7 @@ def draw_curves(panels: Curves, path: Path) -> None:
             if curve + LOW in curves:
                 low, high = ([value for _, value in curves[curve + end]] for end in (LOW, HIGH))
                 axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15)
-        if panel.endswith(("accuracy", "share")):
+        if panel.endswith(("accuracy", "share", "rates_of_play")):
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         if not panel.endswith(("accuracy", "loss", "rank")):
             axes.set_ylim(0, axes.get_ylim()[1] * 1.05)

@@ -92,7 +92,8 @@ class Quick(Network):
         for depth, (layer, to_tokens, from_tokens) in enumerate(layers):
             if depth == 0:
                 tokens = inputs.held(layer.get_parameter("weight"), packed, rows, kinds)
-                tokens.addmm_(suit_share, self.suit_share)
+                if {"hand", "melds"} <= set(self.features):
+                    tokens.addmm_(suit_share, self.suit_share)
             else:
                 tokens = layer(tokens)
             tokens, sums = add_and_pool(tokens, to_tokens(summary), rows)
@@ -134,6 +135,9 @@ class Quick(Network):
     def new_extra_head(self, head: ExtraHead) -> nn.Module:
         width = _FORECAST_WIDTH if head.by_kind else self.settings.context
         return mlp(width, width, head.outputs)
+
+    def discard_weights(self) -> list[tuple[nn.Parameter, slice]]:
+        return [(self.tile_head.get_parameter("weight"), slice(0, 1))]
 
     @classmethod
     def fewest_weights(cls, settings: QuickSettings) -> int:
