@@ -75,7 +75,7 @@ def test_the_examples_of_a_network_and_a_player(data, monkeypatch):
     names = snippets("extending.md")
     assert names["losses"].mean() < 0.8 * names["batch"].legal_discards.sum(1).log().mean()
     assert names["match"].mean_rank < 1.5
-    assert not names["match"].seats.filter("challenger")["riichi"].any()
+    assert names["match"].seats.filter("challenger")["riichi"].sum() == 0
 
 
 def test_links_lead_somewhere():

@@ -40,7 +40,7 @@ COMMANDS = {
     "supervised": "all --name supervised --steps 6 --batch-size 64 --symmetries 1 --log-steps 1 "
     "--network quick@width=16@inner_width=4@context=4 "
     f"--learning-rate 0.02 {_COMMON}",
-    "rl": "ppo --name rl --init start.safetensors --steps 4 --iterations 2 --rollout 128 "
+    "rl": "ppo --name rl --init start.safetensors --steps 5 --iterations 2 --rollout 128 "
     "--batch-size 64 --cloning-weight 0.05 "
     f"--cloning-rows 16 --tables 2 --trial-games 8 --actors 0 {_COMMON}",
 }
