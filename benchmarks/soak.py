@@ -1,10 +1,11 @@
 """Many games of random and rule players, checked from the simulator through the ETL.
 
-    python -m benchmarks.soak DATA --games 100000
+    python -m benchmarks.soak DATA --games 100000 --rules tenhou
 
 Each game is written as mjlog into DATA's store, read again and replayed, which accounts for every
-tile and payment. Each row of the replay must be one that a player was shown. Every `peer_step`-th
-game is also put to riichienv and jansou. `benchmarks.scaling` can then build the store.
+tile and payment. Each row of the replay must be one that a player was shown. Under Tenhou's
+rules, every `peer_step`-th game is also put to riichienv and jansou. `benchmarks.scaling` can then
+build the store.
 """
 
 from collections import Counter
@@ -38,9 +39,9 @@ def fingerprints(
     return np.einsum("rw,w->r", words, _ODD_NUMBERS[: words.shape[1]])
 
 
-def main(data: Path, /, games: int = 100_000, peer_step: int = 250) -> None:
+def main(data: Path, /, games: int = 100_000, peer_step: int = 250, rules: str = "tenhou") -> None:
     player = load_player("50%random,50%rule@noise=1", mix_per="game")
-    simulator = Simulator(range(games), tables=TABLES, record=True)
+    simulator = Simulator(range(games), tables=TABLES, rules=rules, record=True)
     shown, counts = np.zeros((TABLES, 4, MOST_ROWS), np.uint32), np.zeros((TABLES, 4), int)
     tally: Counter[str] = Counter()
     with LogStore(data / "logs.sqlite", write=True) as store, cli.Progress("Playing", games) as bar:
@@ -54,20 +55,22 @@ def main(data: Path, /, games: int = 100_000, peer_step: int = 250) -> None:
             ended = simulator.step(*player.decide(Questions.of(pending)))
             tally.update(Ending(ending).name.lower() for ending in ended.results["ending"].tolist())
             for standing, game in zip(ended.games, ended.logs, strict=True):
-                log = write_mjlog(game, game.claims, game.final_scores, standing["ranks"].tolist())
-                _, played = replay_log(log, "mjlog")
+                ranks = standing["ranks"][: game.rules.players].tolist()
+                log = write_mjlog(game, game.claims, game.final_scores, ranks)
+                again, played = replay_log(log, "mjlog")
                 rows, table = played.decisions, standing["table"]
                 asked = np.concatenate(
                     [shown[table, seat, : counts[table, seat]] for seat in range(4)]
                 )
                 replayed = fingerprints(rows.features, rows.actions, rows.hidden)
                 assert set(asked.tolist()).issuperset(replayed.tolist())
-                assert played.scores == game.final_scores and sum(played.scores) == 100_000
+                assert (played.scores, again.rules) == (game.final_scores, game.rules)
+                assert sum(played.scores) == game.rules.players * game.rules.starting_score
                 tally.update(
                     games=1, decisions=len(rows), hidden_by_a_stronger_call=len(asked) - len(rows)
                 )
                 store.add(Log(None, f"seed {standing['seed']}", "mjlog", log))
-                if standing["game"] % peer_step == 0:
+                if standing["game"] % peer_step == 0 and rules == "tenhou":
                     tally.update(
                         {f"riichienv: {k}": n for k, n in legal_move_verdicts(game).items()}
                     )

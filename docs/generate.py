@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import Enum
@@ -19,7 +20,7 @@ from mj_agent.model import checkpoint
 from mj_common import cli
 from mj_datasets.shards import manifest, samples
 from mj_datasets.store import logs as store
-from mj_engine import Choice, Ending, EventType
+from mj_engine import RULESETS, Choice, Ending, EventType, Rules
 from mj_engine.features.reference import reference as features
 from mj_trainer.run import folder as runs
 
@@ -60,9 +61,23 @@ def storage() -> str:
     return "\n".join(f"## {title}\n\n{table}" for title, table in tables.items())
 
 
+def rules() -> str:
+    def row(field: Field[Any]) -> tuple[str, str, str, str]:
+        presets = defaultdict(list)
+        for name, preset in RULESETS.items():
+            if (value := getattr(preset, field.name)) != field.default:
+                presets[json.dumps(value)].append(name)
+        others = "; ".join(f"`{value}` in {', '.join(names)}" for value, names in presets.items())
+        return f"`{field.name}`", f"`{json.dumps(field.default)}`", others, _meaning(Rules, field)
+
+    headings = "Field", "In tenhou", "In other presets", "Meaning"
+    return f"## The fields\n\n{_table(headings, map(row, fields(Rules)))}"
+
+
 PAGES: dict[str, Callable[[], str]] = {
     "commands.md": commands,
     "features.md": features,
+    "rules.md": rules,
     "storage.md": storage,
 }
 

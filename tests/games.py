@@ -51,7 +51,7 @@ def play_out(simulator, **style):
 
 
 @cache
-def played_games(count, seed=0, rules=Rules()):  # noqa: B008
+def played_games(count, seed=0, rules=Rules()):
     """Whole games with results and final scores. Game i is the same for any `count`."""
     seeds = range(seed << 20, (seed << 20) + count)
     games = play_out(Simulator(seeds, tables=max(count, 1), rules=rules, record=True), seed=seed)

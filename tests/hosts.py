@@ -10,7 +10,7 @@ from mj_agent.players.guest.player import as_seen
 from tests.peers import referee
 
 MJ_BOT = Path(sys.executable).with_name("mj-bot")
-MOVES = ("dahai", "reach", "chi", "pon", "daiminkan", "ankan", "kakan", "hora")
+MOVES = ("dahai", "reach", "chi", "pon", "daiminkan", "ankan", "kakan", "kita", "hora")
 
 
 class BotProcess:
@@ -36,8 +36,8 @@ class BotProcess:
 
 
 def play_in_riichienv(bots, seed):
-    """The log of a game between four bots. A reply that the referee does not offer is an error."""
-    env, started = referee(seed), set()
+    """The log of a game between bots. A reply that the referee does not offer is an error."""
+    env, started = referee(seed, len(bots)), set()
     observations = env.reset()
     while not env.done():
         actions = {}

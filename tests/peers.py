@@ -24,8 +24,8 @@ PASSED = "it allows a ron in furiten after a winning tile has passed"
 RINSHAN = "it misses a win whose only yaku is rinshan after an open kan"
 
 
-def referee(seed=0):
-    return RiichiEnv(game_mode="4p-red-half", seed=seed, rule=GameRule.default_tenhou())
+def referee(seed=0, players=4):
+    return RiichiEnv(game_mode=f"{players}p-red-half", seed=seed, rule=GameRule.default_tenhou())
 
 
 def their_moves(observation):

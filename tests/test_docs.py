@@ -65,6 +65,7 @@ def test_the_other_examples(data):
     assert len(snippets("simulator.md")["first_places"]) == 100
     assert snippets("arena.md")["match"].mean_rank < 1.2
     assert snippets("training.md")["discards"].sum() == pytest.approx(8)
+    assert snippets("rules.md")["simulator"].rules.kiriage
     assert snippets("using.md")["best"].shanten == 1
 
 

@@ -13,6 +13,7 @@ from riichienv import MjaiReplay
 
 from mj_datasets.store.logs import Log
 from mj_engine import EventType, ReplayError, replay_game
+from mj_engine.rules.ruleset import nearest_preset
 from mj_etl.formats import Skipped, Unreadable, moves_hash, read_game, replay_log, write_game
 from mj_etl.importing import find_logs
 from tests.engine.walls import simulated, without_connections
@@ -23,7 +24,10 @@ SETS = {
     "phoenix-2022": 1586,
     "suphx": 2830,
     "luckyj": 955,
+    "sanma": 200,
+    "sanma-more": 1426,
 }
+LARGE_SETS = {"phoenix-2024": 4986, "phoenix-east-2023": 25579, "phoenix-east-2024": 9964}
 STEP = 1 if os.environ.get("MJ_ALL_GAMES") else 20
 
 
@@ -89,19 +93,21 @@ def fate(log):
         replay_log(log.data, log.format, log.game_id, decisions=False)
     except Skipped as skipped:
         return skipped.reason
-    except (Unreadable, ReplayError) as error:
-        return type(error).__name__
+    except Unreadable:
+        return "Unreadable"
+    except ReplayError:
+        return "ReplayError"
     return "whole"
 
 
 @pytest.mark.parametrize(
     ("name", "fates"),
     [
-        ("sanma", {"three players": 200}),
+        ("majsoul", {"whole": 515, "ReplayError": 1}),
         (
             "odd",
-            {"whole": 261, "unfinished": 22, "custom rules": 5, "ReplayError": 3}
-            | {"three players": 2, "parlour rules": 2, "one-hand rules": 2},
+            {"whole": 263, "unfinished": 22, "custom rules": 5, "ReplayError": 3}
+            | {"parlour rules": 2, "one-hand rules": 2},
         ),
         ("mjai", {"whole": 3}),
         ("tenhou6", {"whole": 18, "unfinished": 21, "ReplayError": 1}),
@@ -122,3 +128,49 @@ def test_excerpts_are_legal_as_far_as_they_go(real_data):
         for log in excerpts
     ]
     assert len(rows) == 20 and all(rows)
+
+
+@pytest.mark.skipif(STEP > 1, reason="it takes minutes; set MJ_ALL_GAMES=1")
+@pytest.mark.parametrize("name", LARGE_SETS)
+def test_the_large_sets_replay(real_data, name):
+    assert Counter(map(fate, find_logs([real_data / f"{name}.tar.xz"]))) == {
+        "whole": LARGE_SETS[name]
+    }
+
+
+def test_the_league_games_show_their_rules(real_data):
+    named = Counter()
+    for log in logs_in(real_data, "majsoul"):
+        if fate(log) == "whole":
+            name, changes = nearest_preset(read_game(log.data, log.format).rules)
+            named.update([(log.format, name), *changes])
+    assert (named["majsoul", "majsoul"], named["majsoul", "majsoul3"]) == (25, 5)
+    assert named["kiriage=true"] > 300 and named["tsumo_loss=false"] == 1
+
+
+@pytest.fixture(scope="module")
+def awkward(real_data):
+    found = find_logs([real_data / "awkward.tar.xz"])
+    return {each.source.rpartition("/")[2]: each for each in found}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("browser-banner.xml", "declares-utf-16.xml", "editor-urls.txt", "editor-urls-quoted.txt"),
+        *("round-per-line.json", "deposits-in-draws.mjson", "no-ura-markers.mjson"),
+        "tsumogiri-after-call.mjson",
+    ],
+)
+def test_an_awkward_file_gives_its_clean_twins_decisions(awkward, name):
+    twin = awkward["clean.json" if awkward[name].format == "tenhou6" else "clean.xml"]
+    own, clean = (replay_log(log.data, log.format)[1] for log in (awkward[name], twin))
+    for part, values in vars(clean.decisions).items():
+        assert getattr(own.decisions, part).tobytes() == values.tobytes(), part
+
+
+def test_the_other_awkward_files_get_their_cause_and_remedy(awkward):
+    assert "zstd -d --long=31" in awkward["long-window.xml.zst"].detail
+    with pytest.raises(Unreadable, match="Shift JIS; save it again as UTF-8"):
+        read_game(awkward["shift-jis.json"].data, "tenhou6")
+    assert fate(awkward["one-seat.mjson"]) == "hidden hands"

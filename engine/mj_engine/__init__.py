@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from mj_engine.hand.yaku_list import Yaku
     from mj_engine.rules.decisions import Choice
     from mj_engine.rules.events import TSUMOGIRI, USES_RED, Ending, EventType
-    from mj_engine.rules.game import Game, Rules
+    from mj_engine.rules.game import Game
+    from mj_engine.rules.ruleset import RULESETS, Rules
 
 __all__ = [
     "FEATURES",
     "HIDDEN",
+    "RULESETS",
     "TILE_NAMES",
     "TSUMOGIRI",
     "USES_RED",
@@ -41,7 +43,8 @@ __getattr__ = lazy_exports(
         "rules.decisions": "Choice",
         "rules.events": "TSUMOGIRI USES_RED Ending EventType",
         "features.declarations": "FEATURES HIDDEN",
-        "rules.game": "Game Rules",
+        "rules.game": "Game",
+        "rules.ruleset": "RULESETS Rules",
         "drivers.replay": "ReplayError replay_game",
         "hand.yaku_list": "Yaku",
         "drivers.simulator.reports": "Ended IllegalAction Pending",

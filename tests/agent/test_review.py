@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import shutil
 import zipfile
@@ -10,7 +11,11 @@ from playwright.sync_api import sync_playwright
 
 from mj_agent import Head, load_player, play_match, save_model
 from mj_agent.commands.review import main
-from mj_engine import Rules, replay_game
+from mj_agent.players.guest.player import as_seen
+from mj_agent.review.reviewer import Subject
+from mj_datasets.store.logs import Log
+from mj_engine import RULESETS, Rules, replay_game
+from mj_engine.drivers.one_seat import replay_seat
 from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import write_game
 from tests.crawler.conftest import site  # noqa: F401
@@ -138,9 +143,10 @@ def test_what_cannot_be_reviewed_is_explained(review, game):
     assert "0 (あ)" in review(log, code=2)["error"]
     assert "not an HTML page" in review(log, "--seat", 0, "--out", "game.log", code=2)["error"]
     assert "holds no mjlog" in review(b"hello", "--seat", 0, code=1)["error"]
+    three = write_game(played_games(1, rules=RULESETS["tenhou3"])[0], "mjlog")
+    assert "Use starter3" in review(three, "--seat", 0, "--model", "starter", code=1)["error"]
     assert (
-        "three players"
-        in review(log.replace(b'type="137"', b'type="153"'), "--seat", 0, code=1)["error"]
+        "one of 0 (seat 0), 1 (seat 1), 2 (seat 2)." in review(three, "--seat", 3, code=2)["error"]
     )
     assert "neither a file nor" in review(f"logs/{ID}.xml", "--seat", 0, code=1)["error"]
 
@@ -169,8 +175,35 @@ def test_the_page_by_keyboard(review, opened, game):
     assert page.locator("#chart path[class^=place]").count() == 4
 
 
-def test_every_decision_draws_whole_hands_of_known_tiles(review, opened, game):
-    page = opened(review(write_game(game, "mjlog"), "--seat", 0))
+def one_seats_view(game, seat):
+    messages = map(json.loads, write_game(game, "mjai").splitlines())
+    return "\n".join(json.dumps(as_seen(message, seat)) for message in messages).encode()
+
+
+def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
+    whole = review(write_game(game, "mjai"), "--seat", 2)
+    own = review(one_seats_view(game, 2))
+    assert [own[key] for key in ("seat", "decisions", "agreement")] == [
+        2,
+        whole["decisions"],
+        whole["agreement"],
+    ]
+    wins = game.claims["winner"] >= 0
+    stated = replay_seat(
+        Subject.read(Log(None, "own", "mjai", one_seats_view(game, 2)), None).game, 2
+    )
+    assert stated.results["points"][wins].tolist() == game.claims["points"][wins].tolist()
+    assert (
+        "only the tiles of seat 2" in review(one_seats_view(game, 2), "--seat", 1, code=1)["error"]
+    )
+
+
+@pytest.mark.parametrize("sort", ["four", "three", "one seat"])
+def test_every_decision_draws_whole_hands_of_known_tiles(review, opened, game, sort):
+    game = played_games(1, rules=RULESETS["majsoul3"])[0] if sort == "three" else game
+    log = one_seats_view(game, 0) if sort == "one seat" else write_game(game, "mjlog")
+    page = opened(review(log, "--seat", 0))
+    assert page.locator("#table .other").count() == game.rules.players - 1
     faults = page.evaluate(
         """() => decisions.flatMap((decision, index) => {
           show(index);

@@ -14,6 +14,8 @@ from mj_engine.hand.shanten import (
 )
 from mj_engine.hand.yaku import Win
 from mj_engine.rules.melding import make_meld
+from mj_engine.rules.ruleset import Rules
+from mj_engine.rules.table import new_tables
 
 
 def shantens(counts):
@@ -37,14 +39,16 @@ def _shantens(counts, hands, answers):
 
 def value(tiles, melds, *win):
     """`tiles` has those that `melds`, pairs of event type and kind, take from the hand."""
+    *win, open_tanyao = win
+    rules = Rules(open_tanyao=open_tanyao)
     melds = np.array(melds, np.int64).reshape(-1, 2)
-    return _value(blank(1, HAND), np.array(tiles), melds, Win(*win))
+    return _value(blank(1, HAND), np.array(tiles), melds, tuple(win), new_tables(1, rules))
 
 
 @kernel
-def _value(hands, tiles, melds, win):
+def _value(hands, tiles, melds, win, tables):
     for tile in tiles:
         add_tile(hands[0], tile)
     for index in range(len(melds)):
         make_meld(hands[0], melds[index, 0], melds[index, 1], False)
-    return hand_value(hands[0], win)
+    return hand_value(hands[0], Win(*win, tables[0].rules))

@@ -49,7 +49,7 @@ def reshuffled(events, seat, random):
             shown[events["seat"][at], events["tile"][at]] -= 1
         else:
             unseen.append(at)
-    pool = np.bincount(tile_set(True))
+    pool = np.bincount(tile_set(Rules()))
     kept = np.setdiff1d(np.flatnonzero(taken | (events["type"] == EventType.DORA)), unseen)
     pool -= np.bincount(events["tile"][kept], minlength=37)
     events["tile"][unseen] = random.permutation(np.repeat(np.arange(37), pool))[: len(unseen)]

@@ -101,6 +101,6 @@ def test_wrong_arguments_are_refused():
     with pytest.raises(ValueError, match="2 integers"):
         Simulator(range(2)).step([0], [0])
     with pytest.raises(ValueError, match="orders of the 136 tiles"):
-        Simulator([0], walls=lambda *_: [np.sort(tile_set(True))[::-1] * 0])
+        Simulator([0], walls=lambda *_: [np.sort(tile_set(Rules()))[::-1] * 0])
     with pytest.raises(ValueError, match="a seed must be"):
         Simulator([-1])

@@ -4,34 +4,36 @@ import numpy as np
 
 from mj_engine import TSUMOGIRI, USES_RED, Choice, Ending, EventType, Simulator
 from mj_engine.drivers.simulator import walls
-from mj_engine.rules.events import DECLARES_RIICHI
+from mj_engine.rules.events import CONNECTIONS, DECLARES_RIICHI, KANS, MOVES
 
-KANS = (EventType.OPEN_KAN, EventType.ADDED_KAN, EventType.CLOSED_KAN)
 DEAL, DORA, DRAW, DISCARD, URA, WIN, RYUUKYOKU = (
     EventType[name].value for name in ("DEAL", "DORA", "DRAW", "DISCARD", "URA", "WIN", "RYUUKYOKU")
 )
 
 
 def without_connections(events):
-    return events[events["type"] < EventType.LEAVE]
+    return events[~np.isin(events["type"], CONNECTIONS)]
 
 
 def walls_of(game):
     """By round number and honba. Tiles that the log does not show fill the places left over."""
     events, rebuilt = without_connections(game.events), {}
-    tiles = walls.tile_set(game.rules.red_fives)
+    tiles = walls.tile_set(game.rules)
     for round in np.split(events, np.flatnonzero(events["type"] == EventType.ROUND)[1:]):
-        wall, types = np.full(walls.WALL_SIZE, -1), round["type"]
-        moves = round[(types >= DRAW) & (types < URA)]
-        replaces = np.isin(np.roll(moves["type"], 1), KANS) & (np.arange(len(moves)) > 0)
+        wall, types = np.full(len(tiles), -1), round["type"]
+        moves = round[np.isin(types, MOVES)]
+        replaces = np.isin(np.roll(moves["type"], 1), (*KANS, EventType.KITA)) & (
+            np.arange(len(moves)) > 0
+        )
         for first, own in [
             (0, round[types == DEAL]),
-            (walls.FIRST_DRAW, moves[(moves["type"] == DRAW) & ~replaces]),
-            (walls.FIRST_REPLACEMENT, moves[(moves["type"] == DRAW) & replaces]),
+            (13 * game.rules.players, moves[(moves["type"] == DRAW) & ~replaces]),
             (walls.FIRST_INDICATOR, round[types == DORA]),
             (walls.FIRST_URA, round[types == URA]),
         ]:
-            wall[first : first + len(own)] = own["tile"]
+            wall[first + np.arange(len(own))] = own["tile"]
+        for earlier, tile in enumerate(moves["tile"][(moves["type"] == DRAW) & replaces]):
+            wall[walls.replacement_place(earlier)] = tile
         left = np.bincount(tiles, minlength=37) - np.bincount(wall[wall >= 0], minlength=37)
         wall[wall < 0] = np.repeat(np.arange(37), left)
         rebuilt[round["value"][0], round["value"][1]] = wall
@@ -46,12 +48,14 @@ def answer(events, at, seat):
     if type == RYUUKYOKU and value in (Ending.NINE_TERMINALS, Ending.TRIPLE_RON):
         return Choice.ABORT if value == Ending.NINE_TERMINALS else Choice.WIN, 0, 0
     if type == WIN:
-        winners = [event[1] for event in events[at : at + 2] if event[0] == WIN]
+        winners = [event[1] for event in events[at : at + 3] if event[0] == WIN]
         return Choice.WIN if seat in winners else Choice.PASS, 0, 0
     if who != seat or type in (DRAW, RYUUKYOKU):
         return Choice.PASS, 0, 0
     if type == DISCARD:
         return Choice.RIICHI if flags & DECLARES_RIICHI else Choice.DISCARD, tile, flags & TSUMOGIRI
+    if type == EventType.KITA:
+        return Choice.KAN, tile, -1
     return min(Choice.CHI_LOW + type - EventType.CHI_LOW, Choice.KAN), tile, flags & USES_RED
 
 

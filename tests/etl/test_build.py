@@ -14,12 +14,12 @@ import pytest
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import DamagedShard, Dataset
 from mj_datasets.store.logs import Log, LogStore
+from mj_engine import Rules
 from mj_engine.drivers.replay import replay_game
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import FIRST_RED_FIVE, RANKS, TILE_NAMES, format_tiles
 from mj_engine.rules.decisions import Choice
 from mj_engine.rules.events import EventType
-from mj_engine.rules.game import Rules
 from mj_etl.formats import write_game
 from tests.built import (
     PLAYERS,

@@ -46,6 +46,8 @@ def as_tenhou6(game):
             elif type == EventType.DISCARD:
                 code = 60 if flags & TSUMOGIRI else CODES[tile]
                 discards[seat].append(f"r{code}" if flags & DECLARES_RIICHI else code)
+            elif type == EventType.KITA:
+                discards[seat].append("f44")
             elif type == EventType.ADDED_KAN:
                 discards[seat].append(
                     "k" + "".join(str(CODES[t]) for t in [tile, *other_copies(tile, True)])
@@ -63,7 +65,9 @@ def as_tenhou6(game):
         for each in round.results:
             who = [int(each[name]) for name in ("winner", "source", "winner")]
             result += [each["changes"].tolist(), *([who] if who[0] >= 0 else [])]
-        tiles = [[CODES[tile] for tile in part] for part in (indicators, round.ura, *round.hands)]
+        tiles = [
+            [CODES[tile] for tile in part] for part in (indicators, round.ura, *round.hands, [])
+        ]
         seats = [
             part for seat in range(4) for part in (tiles[2 + seat], takes[seat], discards[seat])
         ]
@@ -195,9 +199,7 @@ def test_deep_nesting_is_refused(format):
         read_game(data, format)
 
 
-@pytest.mark.parametrize(
-    ("bit", "reason"), [(0x10, "three players"), (0x200, "parlour"), (0x800, "one-hand")]
-)
+@pytest.mark.parametrize(("bit", "reason"), [(0x200, "parlour"), (0x800, "one-hand")])
 def test_other_games_are_skipped_by_name(bit, reason):
     data = write_game(played_games(1)[0], "mjlog").replace(b'type="9"', b'type="%d"' % (9 | bit))
     with pytest.raises(Skipped, match=reason):
@@ -209,24 +211,6 @@ def test_a_rule_that_mjai_leaves_open_is_worked_out(value):
     rules = Rules(hanchan=False)
     data = write_game(played_games(1, rules=rules)[0], "mjai")
     assert read(data.replace(b'"kyoku_first":4', b'"kyoku_first":' + value))[0].rules == rules
-
-
-def test_another_sites_rule_is_named():
-    for game in played_games(60):
-        results = game.claims
-        nearly = (results["han"] == 4) & (results["fu"] == 30) & (results["points"] == 7700)
-        if nearly.any():
-            break
-    lines = [json.loads(line) for line in write_game(game, "mjai").splitlines()]
-    win = [line for line in lines if line["type"] in ("hora", "ryukyoku")][nearly.argmax()]
-    win["deltas"][win["actor"]] += 300
-    win["deltas"][win["target"]] -= 300
-    with pytest.raises(Skipped, match=r"other rules.*kiriage"):
-        read(json.dumps(lines).encode())
-    log = json.loads(as_tenhou6(game)) | {"rule": {"disp": "玉の間南喰赤", "aka": 1}}
-    log["log"][0][1] = [35000] * 4
-    with pytest.raises(Skipped, match="Mahjong Soul rules"):
-        read(json.dumps(log).encode())
 
 
 def test_convert_writes_each_game_once_and_counts_the_rest(run, tmp_path):

@@ -11,8 +11,9 @@ from xml.sax.saxutils import quoteattr
 import pytest
 from lxml import etree
 
-from mj_engine import EventType, ReplayError, Rules, replay_game
+from mj_engine import RULESETS, EventType, ReplayError, Rules, replay_game
 from mj_etl.formats import Skipped, Unreadable, moves_hash, read_game, replay_log, write_game
+from tests.etl.majsoul import as_majsoul
 from tests.etl.test_formats import as_tenhou6
 from tests.fuzz.mutation import Mutator, damaged, fuzz
 from tests.games import played_games
@@ -25,9 +26,10 @@ PLACE = re.compile(
 @cache
 def games():
     """Short ones, with all sorts of kan among them."""
-    played = played_games(12, rules=Rules(hanchan=False))
+    played = [*played_games(12, rules=Rules(hanchan=False))]
+    played += played_games(3, rules=replace(RULESETS["tenhou3"], hanchan=False))
     types = {type for game in played for type in game.events["type"].tolist()}
-    assert types >= set(range(EventType.LEAVE))
+    assert types >= {*range(EventType.LEAVE), EventType.KITA}
     return [replace(game, lobby=0) for game in played]
 
 
@@ -102,6 +104,7 @@ FORMS = {
     "mjlog": (mjlog_tree, mjlog_text),
     "mjai": (mjai_tree, mjai_text),
     "tenhou6": (tenhou6_tree, json.dumps),
+    "majsoul": (lambda game: json.loads(as_majsoul(game, "meta")), json.dumps),
 }
 
 

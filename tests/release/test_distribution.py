@@ -74,7 +74,11 @@ def test_the_wheel_is_the_seven_packages_whole_and_nothing_else(wheel):
     }
     assert {name for name in wheel if ".dist-info/" not in name} == expected
     assert len(PACKAGES) == 7 and all(f"{package.name}/py.typed" in wheel for package in PACKAGES)
-    assert {"mj_agent/starter.safetensors", "mj_agent/review/templates/review.html"} < expected
+    assert {
+        "mj_agent/starter.safetensors",
+        "mj_agent/starter3.safetensors",
+        "mj_agent/review/templates/review.html",
+    } < expected
 
 
 def test_each_command_is_in_the_wheel(wheel):

@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from safetensors.numpy import load
 
@@ -115,12 +116,20 @@ def test_the_shards_are_verified_queried_and_added_to(record, run):
     assert set(hands.sum(1)) == {14}
 
     old = Dataset("data/shards")
+    assert index.games.select("ruleset", "rule_changes").unique().collect().rows() == [
+        ("tenhou", [])
+    ]
+    is_present = (
+        json.loads(Path("data/shards/manifest.json").read_bytes())["version"] == manifest.VERSION
+    )
     # One dataset has one list of features, so it is made anew once there are more.
     is_alike = (old.layout.names, old.hidden_layout.names) == (FEATURES.names, HIDDEN.names)
     totals = build("data", "later.mjlog", *([] if is_alike else ["--rebuild"]))
     assert totals["games"] == len(record["logs"]) + 1
     kept = [shard in Dataset("data/shards").manifest.shards for shard in old.manifest.shards]
-    assert kept == [is_alike, False, is_alike]  # the new game joins the last shard of its split
+    # The new game joins the last shard of its split, and a later version remakes the others too.
+    assert kept == [is_alike and is_present, False, is_alike and is_present]
+    assert len(pl.read_parquet("data/shards/index/games/*.parquet")) == totals["games"]
     assert run(inspect.main, "verify", "--data", "data")["ok"]
     assert sum(batch.weights.sum() for batch in Stream(old, "all")) == record["decisions"]
 

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-EVEN = 2.5
-"""The mean rank of one of four equal players."""
-
-_HALF_RANGE = 1.5  # from even to first or last
 _ODDS = 2 / 0.05  # each end of an interval may be wrong once in 40
 _BETS = 0.8 / 2 ** np.arange(9)  # each is sharpest at four times the samples of the one before
 _LEAST_SPREAD = 0.4  # of a seed's mean rank, between players that differ; a few seeds may show less
 _Z = 1.959964
 _STUDENT = (math.inf, 12.706, 4.303, 3.182, 2.776)  # by degrees of freedom
+
+
+def even_rank(players: int) -> float:
+    """The mean rank of one of so many equal players."""
+    return (1 + players) / 2
 
 
 def student_quantile(freedom: int) -> float:
@@ -36,15 +37,16 @@ def mean_interval(samples: NDArray[Any]) -> tuple[float, float]:
     return float(samples.mean() - error), float(samples.mean() + error)
 
 
-def anytime_interval(ranks: NDArray[Any]) -> tuple[float, float]:
+def anytime_interval(ranks: NDArray[Any], players: int = 4) -> tuple[float, float]:
     """For a mean rank. With probability 95% it is right after every sample, all at once.
 
     So a match may stop whenever it likes. This is an empirical-Bernstein confidence sequence
-    (Howard et al. 2021), which assumes only that ranks lie from 1 to 4.
+    (Howard et al. 2021), which assumes only that ranks lie from 1 to `players`.
     """
     if not len(ranks):
         return -math.inf, math.inf
-    squares = float(np.square((ranks - EVEN) / _HALF_RANGE).sum())
+    half_range = even_rank(players) - 1
+    squares = float(np.square((ranks - even_rank(players)) / half_range).sum())
     costs = (-np.log1p(-_BETS) - _BETS) * squares
     # The sum's distance from its mean at which a mixture of bets has multiplied its stake by 40.
     low, high = 0.0, float(((math.log(_ODDS * len(_BETS)) + costs) / _BETS).min())
@@ -53,13 +55,13 @@ def anytime_interval(ranks: NDArray[Any]) -> tuple[float, float]:
         low, high = (
             (low, middle) if np.exp(_BETS * middle - costs).mean() > _ODDS else (middle, high)
         )
-    error = _HALF_RANGE * high / len(ranks)
+    error = half_range * high / len(ranks)
     return float(ranks.mean() - error), float(ranks.mean() + error)
 
 
-def is_clear(ranks: NDArray[Any]) -> bool:
-    low, high = anytime_interval(ranks)
-    return not low <= EVEN <= high
+def is_clear(ranks: NDArray[Any], players: int = 4) -> bool:
+    low, high = anytime_interval(ranks, players)
+    return not low <= even_rank(players) <= high
 
 
 def seeds_to_tell(ranks: NDArray[Any], difference: float) -> int:

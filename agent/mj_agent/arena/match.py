@@ -1,4 +1,4 @@
-"""One against three in duplicate: every seed four times, with the challenger in each seat."""
+"""One against the rest in duplicate: every seed is played with the challenger in each seat."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from mj_agent.arena.interval import anytime_interval, is_clear, mean_interval
 from mj_agent.arena.records import Records
 from mj_agent.players.guest.player import Guest
-from mj_agent.players.player import Player, Questions, decide_together
+from mj_agent.players.player import Player, Questions, decide_together, rules_for
 from mj_common.errors import MjError
 from mj_engine import Game, IllegalAction, Rules, Simulator
-from mj_engine.rules.events import SEATS
 
 MAX_SEED = 2**31 - 1
 MAX_GAMES = 10_000_000
@@ -32,25 +31,32 @@ class Match:
     """Whether it could stop early, which calls for a wider interval."""
 
     @property
+    def players(self) -> int:
+        return self.seats["seat"].n_unique()
+
+    @property
     def games(self) -> int:
-        return len(self.seats) // SEATS
+        return len(self.seats) // self.players
 
     @property
     def mean_rank(self) -> float:
-        """The challenger's; 2.5 is even."""
+        """The challenger's; 2.5 is even, or 2 with three players."""
         return float(ranks_by_seed(self).mean())
 
     @property
     def ci95(self) -> tuple[float, float]:
-        """Over seeds, because the four games of one share their walls."""
-        low, high = (anytime_interval if self.until_sure else mean_interval)(ranks_by_seed(self))
-        return max(low, 1), min(high, SEATS)
+        """Over seeds, because the games of one share their walls."""
+        ranks = ranks_by_seed(self)
+        low, high = (
+            anytime_interval(ranks, self.players) if self.until_sure else mean_interval(ranks)
+        )
+        return max(low, 1), min(high, self.players)
 
 
 def ranks_by_seed(match: Match) -> NDArray[Any]:
-    """The challenger's mean rank in each seed's four games."""
+    """The challenger's mean rank in each seed's games."""
     ranks = match.seats.filter("challenger").sort("game")["rank"].to_numpy()
-    return ranks.reshape(-1, SEATS).mean(1, dtype=np.float64)
+    return ranks.reshape(-1, match.players).mean(1, dtype=np.float64)
 
 
 def play_match(
@@ -59,28 +65,29 @@ def play_match(
     games: int,
     seed: int = 0,
     *,
-    rules: Rules = Rules(),  # noqa: B008 (it is frozen)
+    rules: Rules = Rules(),
     threads: int = 1,
     tables: int | None = None,
     on_log: Callable[[int, Game], None] | None = None,
     on_progress: Callable[[int, float], None] | None = None,
     until_sure: bool = False,
 ) -> Match:
-    """`games` is rounded up to fours. In game g, the challenger has seat g % 4.
+    """`games` is rounded up to whole seeds. In game g, the challenger has seat g % players.
 
     Matches with different seeds share no wall. `on_log` gets each game's number and log, and
     `on_progress` the number of games that a step ended and a guess at the share that is done.
-    With `until_sure` it stops as soon as the interval leaves out 2.5.
+    With `until_sure` it stops as soon as the interval leaves out the even rank.
     """
     if not (0 <= seed <= MAX_SEED and 1 <= games <= MAX_GAMES):
         raise ValueError(f"seed must be from 0 to {MAX_SEED}, and games from 1 to {MAX_GAMES:,}")
-    games += -games % SEATS
+    seats = rules_for({"The challenger": challenger, "The opponent": opponent}, rules).players
+    games += -games % seats
     players = opponent, challenger
     guests = {part for player in players for part in player.parts() if isinstance(part, Guest)}
     usual = _FEWEST_TABLES if until_sure or on_log else _MOST_TABLES
     usual = 1 if guests else usual  # a guest is a process for each of its seats
     simulator = Simulator(
-        ((seed << 32) + game // SEATS for game in range(games)),
+        ((seed << 32) + game // seats for game in range(games)),
         tables=min(tables or usual, games),
         rules=rules,
         threads=threads,
@@ -91,7 +98,7 @@ def play_match(
         for guest in guests:
             seated.enter_context(guest.watching(simulator.game))
         while len(pending := simulator.pending):
-            who = (pending.actions["seat"] == pending.game % SEATS).astype(np.int64)
+            who = (pending.actions["seat"] == pending.game % seats).astype(np.int64)
             moves = decide_together(players, who, Questions.of(pending, seed))
             try:
                 ended = simulator.step(*moves)
@@ -110,7 +117,7 @@ def play_match(
             # Only the seeds before the first open game count, since short games end first.
             if until_sure and len(ended.games) and (done := records.seeds_done()) >= next_look:
                 next_look = done + 1 + done // 50
-                if is_clear(records.ranks_by_seed(done)):
-                    games = SEATS * done
+                if is_clear(records.ranks_by_seed(done), seats):
+                    games = seats * done
                     break
     return Match(*records.frames(challenger, opponent, seed, games), until_sure)

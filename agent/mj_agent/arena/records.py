@@ -1,5 +1,6 @@
 """A match's results, gathered as they come and turned into two tables."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from mj_agent.players.player import Integers, Player, streams
 from mj_engine import Ended, Ending, Rules
 from mj_engine.drivers.simulator.reports import STANDINGS
-from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import RIICHI_STICK, placement_points
 from mj_engine.rules.results import RESULT
 
@@ -17,7 +17,7 @@ RATES = ("won", "dealt_in", "called", "riichi")
 MIXED = "mixed"
 """The variant of a seat that several played in one game."""
 
-_ROUNDS_IN_A_WIND = 5.3
+_ROUNDS_IN_A_DEAL = 1.33  # with repeats
 
 
 class Records:
@@ -26,7 +26,8 @@ class Records:
         self._results: list[bytes] = []
         self._result_games: list[Integers] = []
         self._rounds = self._games = self._first_open = 0
-        self._usual_rounds = games * _ROUNDS_IN_A_WIND * (1 + rules.hanchan)
+        self._usual_rounds = games * _ROUNDS_IN_A_DEAL * rules.players * (1 + rules.hanchan)
+        self._rules, self._players = rules, rules.players
 
     def add(self, ended: Ended) -> None:
         if len(ended.results):
@@ -41,16 +42,16 @@ class Records:
         return max(min(self._rounds / self._usual_rounds, 0.95), self._games / len(self._standings))
 
     def seeds_done(self) -> int:
-        """How many of the first seeds have had all four of their games."""
+        """How many of the first seeds have had all their games."""
         ranks = self._standings["ranks"]
         while self._first_open < len(ranks) and ranks[self._first_open, 0]:
             self._first_open += 1
-        return self._first_open // SEATS
+        return self._first_open // self._players
 
     def ranks_by_seed(self, seeds: int) -> NDArray[Any]:
         """The challenger's mean rank on each of the first seeds."""
-        ranks = self._standings["ranks"][: SEATS * seeds].reshape(seeds, SEATS, SEATS)
-        return ranks.trace(axis1=1, axis2=2) / SEATS
+        ranks = self._standings["ranks"][: self._players * seeds].reshape(seeds, self._players, -1)
+        return ranks.trace(axis1=1, axis2=2) / self._players
 
     def frames(
         self, challenger: Player, opponent: Player, seed: int, games: int
@@ -59,7 +60,7 @@ class Records:
         self._standings = self._standings[:games]
         rounds = self._round_rows().filter(pl.col("game") < games)
         game, seat, number = (rounds[name].to_numpy() for name in ("game", "seat", "round"))
-        is_challenger = pl.col("seat") == pl.col("game") % SEATS
+        is_challenger = pl.col("seat") == pl.col("game") % self._players
         first, second = (
             pl.lit(None if names is None else pl.Series(names), pl.String)
             for player in (challenger, opponent)
@@ -81,18 +82,20 @@ class Records:
         return self._seat_rows().join(sums, on=["game", "seat"]).sort("game", "seat"), rounds
 
     def _seat_rows(self) -> pl.DataFrame:
-        scores, ranks = self._standings["scores"], self._standings["ranks"]
-        points = list(map(placement_points, scores.tolist(), ranks.tolist()))
+        scores, ranks = (self._standings[name][:, : self._players] for name in ("scores", "ranks"))
+        points = list(map(placement_points, scores.tolist(), ranks.tolist(), repeat(self._rules)))
         return _by_seat(
+            self._players,
             {"game": self._standings["game"], "seed": self._standings["seed"]},
             {"rank": ranks, "score": scores, "points": np.array(points)},
         )
 
     def _round_rows(self) -> pl.DataFrame:
         results = np.frombuffer(b"".join(self._results), RESULT)
-        seats = np.arange(SEATS)
+        seats = np.arange(self._players)
         is_ron = results["ending"] == Ending.RON.value
         rows = _by_seat(
+            self._players,
             {"game": np.concatenate(self._result_games), "round": results["round"]},
             {
                 "won": results["winner"][:, None] == seats,
@@ -108,7 +111,9 @@ class Records:
         return merged.sort("game", "round", "seat")
 
 
-def _by_seat(shared: dict[str, NDArray[Any]], own: dict[str, NDArray[Any]]) -> pl.DataFrame:
-    columns = {name: values.repeat(SEATS) for name, values in shared.items()}
-    columns["seat"] = np.arange(len(columns["game"])) % SEATS
-    return pl.DataFrame(columns | {name: values.flatten() for name, values in own.items()})
+def _by_seat(
+    players: int, shared: dict[str, NDArray[Any]], own: dict[str, NDArray[Any]]
+) -> pl.DataFrame:
+    columns = {name: values.repeat(players) for name, values in shared.items()}
+    columns["seat"] = np.arange(len(columns["game"])) % players
+    return pl.DataFrame(columns | {name: each[:, :players].flatten() for name, each in own.items()})

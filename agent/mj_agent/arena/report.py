@@ -6,16 +6,16 @@ from typing import Any
 import polars as pl
 from rich.cells import cell_len
 
-from mj_agent.arena.interval import EVEN, mean_interval
+from mj_agent.arena.interval import even_rank, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.arena.records import MIXED
 from mj_common import cli
-from mj_engine.rules.events import SEATS
 
 PHOENIX = {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170}
 """For each player and round, in the Phoenix hanchan of 2016 (blog.kobalab.net)."""
 
 _RATES = {"win": "won", "deal_in": "dealt_in", "call": "called", "riichi": "riichi"}
+_OTHERS = {4: "three", 3: "two"}
 _LONGEST_LABEL = 16  # that leaves the figures their room in 80 columns
 
 Summary = Mapping[str, Any]
@@ -23,28 +23,40 @@ Summary = Mapping[str, Any]
 
 def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
     """The challenger's figures at the top, and the opponents' and each variant's within."""
-    sides = {}
+    sides, players = {}, match.players
     for is_challenger, name in (True, challenger), (False, opponent):
         seats, rounds = (
             rows.filter(challenger=is_challenger) for rows in (match.seats, match.rounds)
         )
         variants = {
-            variant: _figures(seats.filter(variant=variant), rounds.filter(variant=variant))
+            variant: _figures(
+                seats.filter(variant=variant), rounds.filter(variant=variant), players
+            )
             for variant in rounds["variant"].drop_nulls().unique().sort()
         }
         if (seats["variant"] == MIXED).any():  # then no variant has a whole game's rank to itself
             variants = {variant: _play(rounds.filter(variant=variant)) for variant in variants}
-        sides[is_challenger] = {"player": name, **_figures(seats, rounds), "variants": variants}
+        sides[is_challenger] = {
+            "player": name,
+            **_figures(seats, rounds, players),
+            "variants": variants,
+        }
     low, high = sides[True]["ci95"]
-    if match.until_sure:  # the four ranks of a game add up to 10
+    even = even_rank(players)
+    if match.until_sure:  # what the challenger gains, the others share as a loss
         low, high = sides[True]["ci95"] = list(match.ci95)
-        sides[False]["ci95"] = [(10 - high) / 3, (10 - low) / 3]
-    verdict = "stronger" if high < EVEN else "weaker" if low > EVEN else "not shown"
+        sides[False]["ci95"] = [even + (even - end) / (players - 1) for end in (high, low)]
+    verdict = "stronger" if high < even else "weaker" if low > even else "not shown"
     facts = {"games": match.games, "until_sure": match.until_sure, "verdict": verdict}
-    return {**facts, **sides[True], "opponent": sides[False], "phoenix": PHOENIX}
+    return {
+        **facts,
+        **sides[True],
+        "opponent": sides[False],
+        "phoenix": PHOENIX if players == 4 else None,
+    }
 
 
-def _figures(seats: pl.DataFrame, rounds: pl.DataFrame) -> dict[str, Any]:
+def _figures(seats: pl.DataFrame, rounds: pl.DataFrame, players: int) -> dict[str, Any]:
     if seats.is_empty():
         return _play(rounds)
     # A variant has not as many seats in every seed, so each seed counts by its sum of deviations.
@@ -54,8 +66,8 @@ def _figures(seats: pl.DataFrame, rounds: pl.DataFrame) -> dict[str, Any]:
     return {
         "seats": len(seats),
         "mean_rank": ranks.mean(),
-        "ci95": [max(ranks.mean() + low, 1), min(ranks.mean() + high, SEATS)],
-        "placements": [(ranks == 1 + place).mean() for place in range(SEATS)],
+        "ci95": [max(ranks.mean() + low, 1), min(ranks.mean() + high, players)],
+        "placements": [(ranks == 1 + place).mean() for place in range(players)],
         "points": seats["points"].mean(),
         "score": seats["score"].mean(),
         **_play(rounds),
@@ -69,8 +81,10 @@ def _play(rounds: pl.DataFrame) -> dict[str, Any]:
 
 def print_match(summary: Summary) -> None:
     challenger, opponent = (cli.safe(side["player"]) for side in (summary, summary["opponent"]))
-    cli.say(f"{challenger} against three of {opponent}, {summary['games']:,} games:\n")
-    results = cli.table("", "mean rank", "95% interval", "1st", "2nd", "3rd", "4th", "points")
+    players = len(summary["placements"])
+    cli.say(f"{challenger} against {_OTHERS[players]} of {opponent}, {summary['games']:,} games:\n")
+    places = ("1st", "2nd", "3rd", "4th")[:players]
+    results = cli.table("", "mean rank", "95% interval", *places, "points")
     play = cli.table("in a round", "win", "deal-in", "call", "riichi", "points")
     notes: list[str] = []
     for side in summary, summary["opponent"]:
@@ -87,7 +101,8 @@ def print_match(summary: Summary) -> None:
                     *map(cli.percent, figures["placements"]),
                     f"{figures['points']:+.1f}",
                 )
-    play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
+    if players == 4:
+        play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
     cli.show(results, play)
     _print_notes(notes)
     if summary["until_sure"]:
@@ -97,7 +112,10 @@ def print_match(summary: Summary) -> None:
 
 
 def print_round_robin(names: Sequence[str], matches: Mapping[tuple[int, int], Summary]) -> None:
-    cli.say("Mean rank of the row's player against three of the column's, with the 95% margin:\n")
+    others = _OTHERS[len(matches[0, 1]["placements"])]
+    cli.say(
+        f"Mean rank of the row's player against {others} of the column's, with the 95% margin:\n"
+    )
     table = cli.table("", *(str(1 + number) for number in range(len(names))), "all")
     notes: list[str] = []
     for row, name in enumerate(names):

@@ -12,12 +12,21 @@ from mj_agent.asking.question import Question, read_question
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
 from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
+from mj_agent.model.starters import STARTERS, check_players
 from mj_agent.networks.heads import Head
 from mj_common.errors import MjError
-from mj_engine import FEATURES, TILE_NAMES, Choice
+from mj_engine import FEATURES, TILE_NAMES, Choice, Rules
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.drivers.prospects import prospects_of
-from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, dora_of, format_tiles, kinds_in
+from mj_engine.hand.tiles import (
+    KIND_OF,
+    NORTH,
+    NOT_FOR_THREE,
+    dora_of,
+    format_tiles,
+    kinds_in,
+)
+from mj_engine.rules.ruleset import usual_rules
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,8 @@ class Answer:
     can_win: bool
     discards: list[Candidate]
     """Best first."""
+    kita: float | None = None
+    """With three players: the probability of setting a north aside first, if the hand has one."""
 
 
 def ask(
@@ -75,15 +86,21 @@ def ask(
     melds: Mapping[str, Sequence[str]] | None = None,
     rivers: Mapping[str, str] | None = None,
     riichi: Sequence[str] = (),
+    kita: Mapping[str, int] | None = None,
+    rules: Rules | None = None,
 ) -> Answer:
     """What a model would discard from `hand`. Raises ValueError for a position that cannot be.
 
     `seat` and `round` are winds, and `scores` begin with east's. `melds`, `rivers` and `riichi`
     name seats by wind, or as self, right, across and left. A closed kan stands in brackets, and a
-    star follows the discard that declared riichi.
+    star follows the discard that declared riichi. `kita` gives the norths that seats have set
+    aside. `rules` are by default Tenhou's, and under those for three the starter is `starter3`.
     """
     facts: dict[str, Any] = {name: value for name, value in locals().items() if name != "model"}
-    return answer(read_question(**facts), model if isinstance(model, Model) else load_model(model))
+    if not isinstance(model, Model):
+        model = load_model(STARTERS[rules.players] if rules and model == "starter" else model)
+    facts["rules"] = rules or usual_rules(model.players)
+    return answer(read_question(**facts), model)
 
 
 def answer(question: Question, model: Model) -> Answer:
@@ -91,7 +108,8 @@ def answer(question: Question, model: Model) -> Answer:
         raise MjError(
             "This model was not trained on discards. Use one from mj-train discard or all."
         )
-    known = question.known
+    known, players = question.known, question.known.rules.players
+    check_players("This", model.players, players)
     held = np.unique(KIND_OF[list(known.hand)]).tolist()
     turn = question.turn or USUAL_TURN[prospects_of(known)["shanten"][held].min()]
     positions = fill(question, turn)
@@ -113,12 +131,22 @@ def answer(question: Question, model: Model) -> Answer:
     ]
     return Answer(
         hand=format_tiles(known.hand),
-        dora=[TILE_NAMES[dora_of(tile)] for tile in known.indicators],
-        seat=-known.dealer % 4,
+        dora=[TILE_NAMES[dora_of(tile, players)] for tile in known.indicators],
+        seat=-known.dealer % players,
         round=known.number,
         turn=turn,
         can_win=bool((rows.actions["legal_choices"] & (1 << Choice.WIN)).any()),
         discards=discards,
+        kita=_kita(prediction)
+        if players == 3 and NORTH in held and Head.KAN in model.heads
+        else None,
+    )
+
+
+def _kita(prediction: Prediction) -> float:
+    rows = range(len(prediction.choice_logits))
+    return float(
+        np.mean([prediction.move_probabilities(r).get((Choice.KAN, NORTH), 0) for r in rows])
     )
 
 
@@ -136,8 +164,12 @@ def _candidate(
     can_riichi: bool,
     riichi: float | None,
 ) -> Candidate:
-    unseen = (COPIES - np.bincount(KIND_OF[known.tiles()], minlength=KINDS)).tolist()
-    accepted, is_tenpai = kinds_in(int(prospect["accepted"])), bool(prospect["shanten"] == 0)
+    unseen = known.unseen().tolist()
+    missing = NOT_FOR_THREE if known.rules.players == 3 else 0
+    accepted, is_tenpai = (
+        kinds_in(int(prospect["accepted"]) & ~missing),
+        bool(prospect["shanten"] == 0),
+    )
     waits = []
     for wait in accepted if is_tenpai else ():
         han, points = prospect["han"][wait].tolist(), prospect["points"][wait].tolist()

@@ -10,8 +10,8 @@ import numpy as np
 
 from mj_agent.asking.question import Question, plays_earlier
 from mj_engine.drivers.position import Discard, Position
-from mj_engine.hand.tiles import COPIES, EAST, KIND_OF, KINDS, RANKS, SUITS, dora_of
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI
+from mj_engine.hand.tiles import EAST, KIND_OF, KINDS, RANKS, SUITS, dora_of
+from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
 from mj_engine.rules.table import LIVE_DRAWS
 
 SAMPLES = 28  # each of 14 tiles is the drawn one twice
@@ -43,8 +43,9 @@ def fill(
 ) -> list[Position]:
     """The same question always gives the same positions."""
     random, known = np.random.default_rng(0), question.known
-    wind = -known.dealer % SEATS
-    wall = max(LIVE_DRAWS - 1 - SEATS * (turn - 1) - wind, 0)
+    players = known.rules.players
+    drawn = 1 + players * (turn - 1) + -known.dealer % players + sum(known.norths)
+    wall = max(LIVE_DRAWS[players] - drawn, 0)
     positions = []
     for sample in range(samples):
         hand = list(known.hand)
@@ -59,13 +60,14 @@ def fill(
 
 def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[list[Discard]]:
     known = question.known
-    unseen = COPIES - np.bincount(KIND_OF[known.tiles()], minlength=KINDS)
+    unseen, players = known.unseen(), known.rules.players
     own_weights = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _CONNECTING_WEIGHT, 1)
-    is_dora = np.isin(_KIND, [dora_of(tile) for tile in known.indicators])
+    is_dora = np.isin(_KIND, [dora_of(tile, players) for tile in known.indicators])
     dora_weights = np.where(is_dora, _DORA_WEIGHT, 1)
     rivers = []
     for place, given in enumerate(known.rivers):
-        length = turn if plays_earlier(place, -known.dealer % SEATS) else turn - 1
+        length = turn if plays_earlier(place, -known.dealer % players, players) else turn - 1
+        length = length if place < players else 0
         if place in question.riichi:
             length = max(length, 1)
         river: list[Discard] = []

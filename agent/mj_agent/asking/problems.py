@@ -14,6 +14,7 @@ from mj_agent.asking.sheet import Row, read_rows
 from mj_agent.model.model import Model
 from mj_common import cli
 from mj_engine.hand.tiles import KIND_OF, TILE_NAMES
+from mj_engine.rules.ruleset import usual_rules
 
 _Z95 = 1.96
 
@@ -26,18 +27,18 @@ class Problem:
     """Kinds."""
 
 
-def read_problems(path: Path) -> tuple[list[Problem], list[str]]:
+def read_problems(path: Path, players: int = 4) -> tuple[list[Problem], list[str]]:
     """The problems, and a sentence for each row that is none."""
     problems, faults = [], []
     for row in read_rows(path):
         try:
-            problems.append(_problem(row))
+            problems.append(_problem(row, players))
         except ValueError as error:
             faults.append(f"{path}, line {row.line}: {error}.")
     return problems, faults
 
 
-def _problem(row: Row) -> Problem:
+def _problem(row: Row, players: int) -> Problem:
     if row.overflows:
         raise ValueError("it has more cells than the header; put several answers in one cell")
     cells = row.cells
@@ -50,7 +51,7 @@ def _problem(row: Row) -> Problem:
     facts: dict[str, Any] = {name: cell for name, cell in cells.items() if name != "answer"}
     if "turn" in facts:
         facts["turn"] = _turn(facts["turn"])
-    question = read_question(**facts)
+    question = read_question(**facts, rules=usual_rules(players))
     kinds = sorted(set(KIND_OF[read_tiles(re.sub(r"(?i)\bor\b", " ", cells["answer"]))].tolist()))
     if strays := [kind for kind in kinds if kind not in KIND_OF[list(question.known.hand)]]:
         raise ValueError(f"the answer {TILE_NAMES[strays[0]]} is not in the hand")

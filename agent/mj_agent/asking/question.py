@@ -1,18 +1,23 @@
 """What the asker knows of a position."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
-from mj_engine.hand.tiles import KIND_OF, KINDS, TILE_NAMES, dora_of
+from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, NOT_FOR_THREE, TILE_NAMES, dora_of
 from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, SEATS
-from mj_engine.rules.game import MAX_SCORE, RIICHI_STICK, STARTING_SCORE
+from mj_engine.rules.game import PLACES, RIICHI_STICK
+from mj_engine.rules.ruleset import MAX_SCORE, Rules
 from mj_engine.rules.table import LIVE_DRAWS
 
-PLACES = ("self", "right", "across", "left")
-_OTHER_NAMES = ("me own 自家", "shimocha 下家", "toimen opposite 対面", "kamicha 上家")
-_INDICATOR_OF = {dora_of(kind): kind for kind in range(KINDS)}
+_OTHER_NAMES = {
+    "self": "me own 自家",
+    "right": "shimocha 下家",
+    "across": "toimen opposite 対面",
+    "left": "kamicha 上家",
+}
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,25 @@ def read_question(
     melds: Mapping[str, Sequence[str]] | None = None,
     rivers: Mapping[str, str] | None = None,
     riichi: Sequence[str] = (),
+    kita: Mapping[str, int] | None = None,
+    rules: Rules = Rules(),
 ) -> Question:
     """Raises a ValueError that says what cannot be. `ask` describes the arguments."""
-    wind = read_wind(seat or "south")
+    wind, players = read_wind(seat or "south"), rules.players
+    if wind >= players:
+        raise ValueError("three players have no north seat")
     tiles = sorted(read_tiles(hand))
     seat_melds: list[list[Meld]] = [[] for _ in range(SEATS)]
     for name, texts in (melds or {}).items():
-        seat_melds[_place(name, wind)] += map(_meld, [texts] if isinstance(texts, str) else texts)
-    given = {_place(name, wind): _river(text) for name, text in (rivers or {}).items()}
+        seat_melds[_place(name, wind, players)] += map(
+            _meld, [texts] if isinstance(texts, str) else texts
+        )
+    given = {_place(name, wind, players): _river(text) for name, text in (rivers or {}).items()}
     if len(given) < len(rivers or {}):
         raise ValueError("one seat is given two rivers")
-    declared = {_place(name, wind) for name in ([riichi] if isinstance(riichi, str) else riichi)}
+    declared = {
+        _place(name, wind, players) for name in ([riichi] if isinstance(riichi, str) else riichi)
+    }
     declared |= {place for place, river in given.items() if any(tile.flags for tile in river)}
     if 0 in declared:
         raise ValueError("a hand in riichi has no discard to choose")
@@ -58,7 +71,7 @@ def read_question(
         raise ValueError("a seat with an open meld cannot be in riichi")
     if turn is None and given:
         turns = {
-            place: len(river) if plays_earlier(place, wind) else len(river) + 1
+            place: len(river) if plays_earlier(place, wind, players) else len(river) + 1
             for place, river in given.items()
         }
         turn = turns.get(0) or max(1, *turns.values())
@@ -66,36 +79,43 @@ def read_question(
         raise ValueError(f"the turn must be from 1 to {MAX_RIVER}, not {turn}")
     if not 0 <= honba <= 100:
         raise ValueError(f"there cannot be {honba} honba")
+    norths = [0] * SEATS
+    for name, count in (kita or {}).items():
+        if not 0 <= count <= COPIES:
+            raise ValueError(f"a seat cannot set {count} norths aside")
+        norths[_place(name, wind, players)] += count
     known = Position(
         hand=_drawn_last(tiles, drawn, len(seat_melds[0])),
-        indicators=_indicators(dora, indicator),
+        indicators=_indicators(dora, indicator, players),
         melds=seat_melds,
         rivers=[given.get(place, []) for place in range(SEATS)],
-        dealer=-wind % SEATS,
+        dealer=-wind % players,
         number=read_round(round or "east"),
         honba=honba,
         sticks=len(declared),
-        scores=_scores(scores, wind, declared),
-        wall=LIVE_DRAWS - 1,
+        scores=_scores(scores, wind, declared, rules),
+        wall=LIVE_DRAWS[players] - 1,
+        rules=rules,
+        norths=norths,
     )
     known.check()
     return Question(known, frozenset(given), frozenset(declared), turn, drawn is not None)
 
 
-def plays_earlier(place: int, own_wind: int) -> bool:
+def plays_earlier(place: int, own_wind: int, players: int) -> bool:
     """Whether the seat at `place`, counted from the asker, has had this turn already."""
-    return (own_wind + place) % SEATS < own_wind
+    return (own_wind + place) % players < own_wind
 
 
-def _place(name: str, own_wind: int) -> int:
+def _place(name: str, own_wind: int, players: int) -> int:
     word = name.strip().lower()
-    for place, others in enumerate(_OTHER_NAMES):
-        if word in (PLACES[place], *others.split()):
+    for place, own_name in enumerate(PLACES[players]):
+        if word in (own_name, *_OTHER_NAMES[own_name].split()):
             return place
-    try:
-        return (read_wind(name) - own_wind) % SEATS
-    except ValueError:
-        raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES)}") from None
+    with suppress(ValueError):
+        if (wind := read_wind(name)) < players:
+            return (wind - own_wind) % players
+    raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES[players])}")
 
 
 def _meld(text: str) -> Meld:
@@ -132,18 +152,21 @@ def _drawn_last(tiles: list[int], drawn: str | None, melds: int) -> list[int]:
     return tiles + named
 
 
-def _indicators(dora: str | None, indicator: str | None) -> list[int]:
+def _indicators(dora: str | None, indicator: str | None, players: int) -> list[int]:
+    in_set = (kind for kind in range(KINDS) if players == 4 or not NOT_FOR_THREE >> kind & 1)
+    indicator_of = {dora_of(kind, players): kind for kind in in_set}
     shown = read_tiles(indicator or "")
-    meant = [_INDICATOR_OF[int(KIND_OF[tile])] for tile in read_tiles(dora or "")]
+    meant = [indicator_of.get(kind, kind) for kind in KIND_OF[read_tiles(dora or "")].tolist()]
     if shown and meant and sorted(KIND_OF[shown].tolist()) != sorted(meant):
         raise ValueError(f"the indicator {indicator} does not point at the dora {dora}")
     return shown or meant
 
 
-def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int]) -> list[int]:
+def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int], rules: Rules) -> list[int]:
+    places, least = range(rules.players), 0 if rules.bankruptcy else -MAX_SCORE
     if by_wind is None:
-        after_deposit = STARTING_SCORE - RIICHI_STICK
-        return [after_deposit if place in riichi else STARTING_SCORE for place in range(SEATS)]
-    if len(by_wind) != SEATS or not all(0 <= score <= MAX_SCORE for score in by_wind):
-        raise ValueError("scores are four numbers of points, east's first, none below 0")
-    return [by_wind[(wind + place) % SEATS] for place in range(SEATS)]
+        return [rules.starting_score - (RIICHI_STICK if p in riichi else 0) for p in places]
+    if len(by_wind) != len(places) or not all(least <= score <= MAX_SCORE for score in by_wind):
+        count = "four" if rules.players == 4 else "three"
+        raise ValueError(f"scores are {count} numbers of points, east's first, none below {least}")
+    return [by_wind[(wind + place) % rules.players] for place in places]

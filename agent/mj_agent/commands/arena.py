@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
     from mj_agent.arena.match import Match
     from mj_agent.players.player import Player
-    from mj_engine import Game
+    from mj_engine import Game, Rules
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
 class ArenaOptions(cli.DataOptions):
-    """Play one player against three of another, on the same walls from every seat.
+    """Play one player against a table of another, on the same walls from every seat.
 
     More than two players give a round robin. A PLAYER is `random`, `rule` or a model (`starter`, a
     checkpoint or a run folder), with settings as in starter@temperature=1; models that play as
@@ -36,13 +36,15 @@ class ArenaOptions(cli.DataOptions):
     players: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PLAYER")]
     """The challenger, then its opponent."""
     games: int = 400
-    """For each pair of players, rounded up to fours. With --until-sure, the most."""
+    """For each pair of players, rounded up to whole seeds. With --until-sure, the most."""
     until_sure: bool = False
     """Stop once one player is clearly stronger. Without --games, it gives up at 40,000."""
     seed: int = 0
     """Chooses the walls. Another seed shares none of them."""
-    length: Literal["hanchan", "east"] = "hanchan"
-    """Of each game."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
+    """Such as majsoul or tenhou3. By default Tenhou's, for as many players as the models know."""
+    length: Literal["hanchan", "east"] | None = None
+    """Of each game; by default a hanchan, unless --rules says otherwise."""
     mix_per: Literal["game", "round"] = "game"
     """How often a mixture picks its variant."""
     save: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
@@ -75,15 +77,21 @@ class ArenaOptions(cli.DataOptions):
         from mj_datasets.shards.manifest import digest_of
 
         names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
-        facts = [self.players, self.games, self.length, self.mix_per, self.precision]
+        facts = [self.players, self.games, self.length or "hanchan", self.mix_per, self.precision]
+        facts += [self.rules] if self.rules else []
         digest = digest_of([*facts, "until sure"] if self.until_sure else facts)
         return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest[:6]}"
 
 
 def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
+    from mj_agent.players.player import rules_for
+    from mj_engine.rules.ruleset import rules_as_text
+    from mj_etl.formats import load_rules
 
     names, players = options.players, _load_players(options)
+    rules = rules_for(players, load_rules(options.rules) if options.rules else None)
+    rules = replace(rules, hanchan=options.length == "hanchan") if options.length else rules
     out = expanded(options.out or options.folder.arena / options.title)
     for folder in filter(None, (out, options.save)):
         expanded(folder).mkdir(parents=True, exist_ok=True)  # fails now, not after the games
@@ -91,7 +99,7 @@ def command(options: ArenaOptions) -> cli.Result:
 
     announce_compilation("batch", *(["replay"] if options.save else []))
     pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
-    matches = {pair: _play(options, players, pair) for pair in pairs}
+    matches = {pair: _play(options, players, pair, rules) for pair in pairs}
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
     for table in "seats", "rounds":
         _write(out / f"{table}.parquet", table, names, matches)
@@ -103,11 +111,18 @@ def command(options: ArenaOptions) -> cli.Result:
         report.print_round_robin(names, summaries)
     cli.say(f"Results: {cli.safe(out)}")
     if options.save:
+        build = "mj-build-shards", options.save, *(["--players", 3] if rules.players == 3 else [])
         cli.say(f"Games:   {cli.safe(options.save)}")
-        cli.say(f"Next:    {cli.command_line('mj-build-shards', options.save)}{options.data_flag}")
+        cli.say(f"Next:    {cli.command_line(*build)}{options.data_flag}")
     # Of a round robin, the figures at the top are those of the first two players.
     others = {"matches": list(summaries.values())} if len(names) > 2 else {}
-    return {**summaries[0, 1], **others, "seed": options.seed, "results": out}
+    return {
+        **summaries[0, 1],
+        **others,
+        "rules": rules_as_text(rules),
+        "seed": options.seed,
+        "results": out,
+    }
 
 
 def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
@@ -126,19 +141,20 @@ def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
     return players
 
 
-def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, int]) -> "Match":
+def _play(
+    options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, int], rules: "Rules"
+) -> "Match":
     from mj_agent.arena.match import play_match
-    from mj_engine import Rules
 
     first, second = (options.players[place] for place in pair)
-    games = options.games + -options.games % 4
+    games = options.games + -options.games % rules.players
     with cli.Progress("Playing", games) as bar:
         return play_match(
             players[first],
             players[second],
             games,
             options.seed,
-            rules=Rules(hanchan=options.length == "hanchan"),
+            rules=rules,
             threads=options.threads or cli.cores(),
             until_sure=options.until_sure,
             on_log=_saver(options, pair) if options.save else None,
@@ -147,7 +163,6 @@ def _play(options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, 
 
 
 def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game"], None]:
-    from mj_engine.rules.events import SEATS
     from mj_engine.rules.game import PlayerInfo
     from mj_etl.formats import write_game
 
@@ -157,7 +172,8 @@ def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game
     suffix = {"mjlog": "mjlog", "mjai": "json"}[options.format]
 
     def save(number: int, game: "Game") -> None:
-        places = (challenger if seat == number % SEATS else opponent for seat in range(SEATS))
+        seats = game.rules.players
+        places = (challenger if seat == number % seats else opponent for seat in range(seats))
         named = replace(game, players=tuple(PlayerInfo(options.players[place]) for place in places))
         log = write_game(named, options.format)
         write_bytes(folder / f"{stem}-{number:06d}.{suffix}", log, durable=False)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
+from mj_agent.model.starters import STARTERS, check_players
 from mj_common import cli
 from mj_common.errors import UsageError
+from mj_engine.rules.ruleset import Rules, usual_rules
+from mj_etl.formats.rules_file import load_rules
 
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Candidate, Wait
@@ -31,8 +34,12 @@ class AskOptions(cli.Options):
     """The dora itself."""
     indicator: Tiles = ()
     """Or the tile that points at it."""
-    model: str = "starter"
-    """A checkpoint, a run folder or `starter`."""
+    model: str | None = None
+    """A checkpoint or a run folder. By default `starter`, or `starter3` for three players."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
+    """Such as majsoul or tenhou3. By default Tenhou's."""
+    players: Literal[3, 4] | None = None
+    """By default as --rules or the model has it."""
     drawn: Annotated[str | None, tyro.conf.arg(metavar="TILE")] = None
     """The tile just drawn."""
     seat: Wind = None
@@ -51,16 +58,22 @@ class AskOptions(cli.Options):
     """Discards in order, without the called ones. A star follows a riichi: right:1z9m4p*2s."""
     riichi: Annotated[Repeated, tyro.conf.arg(metavar="SEAT")] = ()
     """A seat that is in riichi."""
+    kita: Annotated[Repeated, tyro.conf.arg(metavar="[SEAT:]COUNT")] = ()
+    """With three players: the norths that a seat has set aside, by default your own."""
 
     def facts(self) -> dict[str, Any]:
         plain = ("drawn", "seat", "round", "turn", "honba", "riichi")
         scores = re.split(r"[\s,;/]+", " ".join(self.scores).strip()) if self.scores else []
-        if not all(score.isdecimal() and len(score) < 9 for score in scores):
-            raise ValueError("scores are four numbers of points, as in 25000 24000 26000 25000")
+        if not all(score.removeprefix("-").isdecimal() and len(score) < 9 for score in scores):
+            raise ValueError("scores are numbers of points, as in 25000 24000 26000 25000")
+        counts = {seat: "".join(parts).strip() for seat, parts in _by_seat(self.kita).items()}
+        if not all(count.isdecimal() and len(count) == 1 for count in counts.values()):
+            raise ValueError("--kita takes one count for a seat, as in 2 or left:1")
         return {name: getattr(self, name) for name in plain} | {
             "dora": " ".join(self.dora),
             "indicator": " ".join(self.indicator),
             "scores": list(map(int, scores)) or None,
+            "kita": {seat: int(count) for seat, count in counts.items()},
             "melds": _by_seat(self.meld),
             "rivers": {seat: " ".join(parts) for seat, parts in _by_seat(self.river).items()},
         }
@@ -78,8 +91,9 @@ def command(options: AskOptions) -> cli.Result:
     cli.collect_garbage_rarely()
     from mj_agent.asking.question import read_question
 
+    rules = _rules(options)
     try:
-        question = read_question(" ".join(options.hand), **options.facts())
+        question = read_question(" ".join(options.hand), **options.facts(), rules=rules)
     except ValueError as error:
         raise UsageError(f"{error}.") from error
 
@@ -89,13 +103,28 @@ def command(options: AskOptions) -> cli.Result:
     from mj_agent.model.checkpoint import load_model
 
     torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
-    model = load_model(options.model)
+    name = options.model or STARTERS[rules.players]
+    model = load_model(name)
+    check_players(name, model.players, rules.players)
     from mj_engine.compiling.cache import announce_compilation
 
     announce_compilation("spectator", "prospects")
     given = answer(question, model)
     _print(given)
     return asdict(given)
+
+
+def _rules(options: AskOptions) -> Rules:
+    if options.rules:
+        rules = load_rules(options.rules)
+        if options.players not in (None, rules.players):
+            raise UsageError(f"--rules {options.rules} is not for {options.players} players.")
+        return rules
+    if options.players or not options.model:
+        return usual_rules(options.players or 4)
+    from mj_agent.model.checkpoint import load_model
+
+    return usual_rules(load_model(options.model).players)
 
 
 def _print(answer: "Answer") -> None:
@@ -109,6 +138,9 @@ def _print(answer: "Answer") -> None:
     )
     if answer.can_win:
         cli.say("This hand is complete, and can win by tsumo.\n")
+    if answer.kita is not None:
+        verdict = "Set the north aside first" if answer.kita > 0.5 else "Set no north aside"
+        cli.say(f"{verdict} (kita {answer.kita:.0%}).\n")
     cli.say(f"discard  {'policy':<{_BAR + 7}}  shanten  tiles  accepts")
     for discard in answer.discards:
         bar = ("█" * round(_BAR * discard.probability)).ljust(_BAR, "·")

@@ -5,11 +5,12 @@ import secrets
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 import tyro
 
+from mj_agent.model.starters import STARTERS
 from mj_common import cli
 from mj_common.errors import UsageError
 
@@ -31,14 +32,16 @@ class BotOptions(cli.Options):
 
     seat: tyro.conf.Positional[Literal[0, 1, 2, 3] | None] = None
     """By default, the id in start_game."""
-    model: Annotated[str, tyro.conf.arg(metavar="PLAYER")] = "starter"
-    """Any player of mj-arena but an mjai command, such as starter@symmetries=12 or a mixture."""
+    model: Annotated[str | None, tyro.conf.arg(metavar="PLAYER")] = None
+    """Any player of mj-arena but an mjai command. By default starter, or starter3 with three."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
+    """Of the games, unless start_game says. By default Tenhou's."""
     mix_per: Literal["game", "round"] = "game"
     """How often a mixture picks its variant."""
     always_reply: bool = False
     """Answer every event, with `none` where the seat cannot act."""
-    length: Literal["hanchan", "east"] = "hanchan"
-    """Of the games, unless start_game says."""
+    length: Literal["hanchan", "east"] | None = None
+    """Of the games, unless start_game says; by default a hanchan."""
     seconds: float = 2
     """For a reply. When that runs low, averaging over symmetries is left out."""
     reserve: float = 0
@@ -49,7 +52,7 @@ class BotOptions(cli.Options):
     """cpu, cuda or cuda:N."""
 
     def __post_init__(self) -> None:
-        if self.model.startswith(("mjai:", "mjai-array:", "mjai-each:")):
+        if (self.model or "").startswith(("mjai:", "mjai-array:", "mjai-each:")):
             raise UsageError("mj-bot cannot play as another mjai command. Run that command itself.")
         if not (self.seconds >= 0 and self.reserve >= 0):
             raise UsageError("--seconds and --reserve cannot be negative.")
@@ -86,9 +89,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     def command(options: BotOptions) -> None:
         from mj_agent.mjai.bot import Bot, Clock
         from mj_agent.players.naming import load_player
-        from mj_engine import Rules
+        from mj_agent.players.player import Player, rules_for
+        from mj_etl.formats import load_rules
 
-        player = load_player(options.model, mix_per=options.mix_per, device=options.device)
+        def player_for(players: int) -> Player:
+            name = options.model or STARTERS[players]
+            return load_player(name, mix_per=options.mix_per, device=options.device)
+
+        given = load_rules(options.rules) if options.rules else None
+        player = player_for(given.players if given else 4)
+        rules = rules_for({options.model or "": player}, given)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # one row is too little to share, and hosts run four bots
         from mj_engine.compiling.cache import announce_compilation
@@ -97,10 +107,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         bot = Bot(
             player,
             options.seat,
-            Rules(hanchan=options.length == "hanchan"),
+            replace(rules, hanchan=options.length == "hanchan") if options.length else rules,
             clock=Clock(options.seconds, options.reserve),
             seed=secrets.randbits(63) if options.seed is None else options.seed % 2**63,
             log=lambda text: cli.warn(cli.safe(f"mj-bot: {text}")),
+            other_player=player_for,
         )
         serve(bot, output, options.always_reply)
 

@@ -11,13 +11,14 @@ import numpy as np
 from mj_agent.mjai.meta import meta_of
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.model import ModelPlayer
-from mj_agent.players.player import Player, Questions, streams
+from mj_agent.players.player import Player, Questions, rules_for, streams
 from mj_engine import TSUMOGIRI, Choice, EventType, Rules
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.features.rows import Rows
 from mj_engine.hand.tiles import NO_TILE, TILES, parse_tiles
-from mj_engine.rules.events import SEATS, event
+from mj_engine.rules.events import SEATS, event, event_array
+from mj_engine.rules.ruleset import nearest_preset, usual_rules
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
 from mj_etl.formats.mjai.names import TILE_NAMES
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
@@ -49,7 +50,10 @@ class Clock:
 
 
 class Bot:
-    """`seat` may be left to `start_game`. `log` gets errors, and which variant plays."""
+    """`seat` may be left to `start_game`. `log` gets errors, and which variant plays.
+
+    `other_player` gives the player for games of another number of players than `rules` have.
+    """
 
     def __init__(
         self,
@@ -60,8 +64,10 @@ class Bot:
         clock: Clock,
         seed: int,
         log: Callable[[str], None],
+        other_player: Callable[[int], Player] | None = None,
     ) -> None:
         self._player, self._default_seat, self._default_rules = player, seat, rules
+        self._by_players, self._other_player = {rules.players: player}, other_player
         self._seat = seat
         self._clock, self._seed, self._log = clock, seed, log
         self._game = -1
@@ -110,8 +116,8 @@ class Bot:
             if self._spectator is None:
                 raise ValueError("no round is being followed; the next start_kyoku begins one")
             self._spectator.follow(self._corrected(message, events))
-            self._last_tile = message.get("pai", self._last_tile)
             if type != "dora":
+                self._last_tile = TILE_NAMES[event_array(events)["tile"][-1]]
                 self._riichi_tile = NO_TILE
                 self._drawn = message["pai"] if type == "tsumo" else None
 
@@ -130,13 +136,15 @@ class Bot:
         if type(seat) is int and not 0 <= seat < SEATS:
             raise ValueError(f"there is no seat {seat}")
         self._seat = seat if type(seat) is int else self._default_seat
-        self._rules = replace(self._default_rules, **stated_rules(message))
+        self._rules, self._stated_rules = self._default_rules, stated_rules(message)
         self._translator, self._spectator = Translator(), None
+        self._translator.translate({**message, "type": "start_game"})
         self._game, self._round, self._serial = self._game + 1, -1, 0
         self._clock.reset()
 
     def _start_round(self, message: Message) -> None:
-        shown = [seat for seat, hand in enumerate(message["tehais"]) if "?" not in hand]
+        self._seat_players(self._translator.players)
+        shown = [seat for seat, hand in enumerate(message["tehais"]) if hand and "?" not in hand]
         if self._seat is None and len(shown) != 1:
             raise ValueError("the seat is unknown: give it as an argument, or as id in start_game")
         self._seat = shown[0] if self._seat is None else self._seat
@@ -147,6 +155,20 @@ class Bot:
             self._variant, self._playing = self._player.playing(self._stream, self._round)
             if self._player.per == "round" or not self._round:
                 self._log(f"Game {self._game}, round {self._round}: playing as {self._variant}.")
+
+    def _seat_players(self, players: int) -> None:
+        """Only a deal says for certain how many there are."""
+        rules = self._default_rules
+        if players != rules.players:
+            site = "majsoul" if nearest_preset(rules)[0].startswith("majsoul") else "tenhou"
+            rules = replace(usual_rules(players, site), hanchan=rules.hanchan)
+        fourteen = {"dealer_gets_fourteen": True} if self._translator.dealt_fourteen else {}
+        self._rules = rules.altered(self._stated_rules | fourteen | {"players": players})
+        if players not in self._by_players:
+            player = self._other_player(players) if self._other_player else self._player
+            rules_for({"The bot's player": player}, self._rules)
+            self._by_players[players] = player
+        self._player = self._by_players[players]
 
     def _answer(self, due: Message, asked_at: float) -> Reply | None:
         declares = due["type"] == "reach"
@@ -170,7 +192,8 @@ class Bot:
             total = max(sum(by_kind.values()), 1e-30)
             tiles = {(Choice.DISCARD, kind): share / total for kind, share in by_kind.items()}
             self._riichi_tile, self._riichi_meta = tile, meta_of(tiles, rows.features[0]) | facts
-        return self._reply(choice, tile) | {"meta": meta_of(policy, rows.features[0]) | facts}
+        meta = meta_of(policy, rows.features[0], self._rules.players)
+        return self._reply(choice, tile) | {"meta": meta | facts}
 
     def _decide(
         self, player: Player, rows: Rows, asked_at: float

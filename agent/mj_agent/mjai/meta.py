@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.model.policy import is_kita
 from mj_engine import FEATURES, Choice
 from mj_engine.hand.tiles import FIRST_RED_FIVE, RANKS, TILES
 from mj_etl.formats.mjai.names import TILE_NAMES
@@ -20,19 +21,21 @@ _AFTER_TILES = (  # Mortal's actions are the tiles to discard, and then these
 
 
 def meta_of(
-    policy: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8]
+    policy: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8], players: int = 4
 ) -> dict[str, Any]:
     hand, reds = (FEATURES.unpack(features, name) for name in ("hand", "red_five"))
     by_index: dict[int, float] = defaultdict(float)
+    by_name: dict[str, float] = defaultdict(float)
     for (choice, kind), probability in policy.items():
         if choice != Choice.DISCARD:
             index = TILES + _AFTER_TILES.index(choice)
         else:
             index = FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind
         by_index[index] += probability
-    ranked = sorted(by_index.items(), key=lambda item: -item[1])
+        by_name["kita" if is_kita(choice, kind, features, players) else _name(index)] += probability
+    ranked = sorted(by_name.items(), key=lambda item: -item[1])
     return {
-        "policy": {_name(index): round(probability, 6) for index, probability in ranked},
+        "policy": {name: round(probability, 6) for name, probability in ranked},
         "mask_bits": sum(1 << index for index in by_index),
         "q_values": [round(math.log(max(by_index[i], _EPSILON)), 4) for i in sorted(by_index)],
         "shanten": int(FEATURES.unpack(features, "shanten")),

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from mj_agent.model.model import Model
+from mj_agent.model.starters import STARTERS
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.registry import UnknownNetwork, find_network
 from mj_common.errors import MjError
@@ -20,7 +21,6 @@ from mj_common.plugins import VARIABLE
 from mj_engine.features.declarations import FEATURES
 
 VERSION = 2
-STARTER = "starter"
 MODEL_FILE = "model.safetensors"
 """The checkpoint that a run folder stands for."""
 
@@ -28,12 +28,12 @@ _KEY = "mjforge.model"
 
 
 def find_checkpoint(model: str | Path) -> Path:
-    """The file that a MODEL names: a checkpoint, a run folder, or the text `starter`."""
-    if model == STARTER:
-        path = Path(__file__).parents[1] / "starter.safetensors"
+    """The file that a MODEL names: a checkpoint, a run folder, or a starter's name."""
+    if model in STARTERS.values():
+        path = Path(__file__).parents[1] / f"{model}.safetensors"
         if not path.is_file():
             raise MjError(
-                "This version of mjforge ships no starter model. Train one with `mj-train all`, "
+                f"This version of mjforge ships no {model} model. Train one with `mj-train all`, "
                 "and give its run folder instead."
             )
         return path
@@ -71,6 +71,7 @@ def describe(model: Model) -> dict[str, Any]:
         "version": VERSION,
         "network_name": model.network_name,
         "network": asdict(model.settings),
+        "players": model.players,
         "features": model.features,
         "heads": [*(head for head in Head if head in model.heads), *model.extras],
         "history": model.history,
@@ -92,8 +93,12 @@ def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path:
         extras = [head for head in description["heads"] if head in EXTRA_HEADS]
         heads = [Head(head) for head in description["heads"] if head not in extras]
         features, history = description["features"], description["history"]
+        if (players := description.get("players", 4)) not in STARTERS:
+            raise ValueError(f"no game has {players} players")
         with torch.random.fork_rng(devices=[]):
-            loaded = Model(settings, heads, features, history, extras, network_name=name)
+            loaded = Model(
+                settings, heads, features, history, extras, network_name=name, players=players
+            )
         loaded.network.load_state_dict(weights)
     except UnknownNetwork as error:
         raise MjError(

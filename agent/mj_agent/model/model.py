@@ -47,8 +47,11 @@ class Model:
         extras: Iterable[str] = (),
         *,
         network_name: str | None = None,
+        players: int = 4,
     ) -> None:
         self.settings = settings
+        self.players = players
+        """Of the games that it learned from, and can play."""
         self.features = tuple(features)
         self.history = list(history)
         """A record of each run that trained it, oldest first: data, steps and results."""

@@ -14,6 +14,7 @@ from mj_agent.model.policy import (
     known_choices,
     members,
 )
+from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import MOVE_HEADS, Head
 from mj_agent.players import rng
 from mj_agent.players.memories import SeatMemories
@@ -45,6 +46,9 @@ class ModelPlayer(Player):
         bf16: bool = False,
     ) -> None:
         self.models, self.symmetries, self._bf16 = models, symmetries, bf16
+        self.for_players = models[0].players
+        for model in models:
+            check_players("A part of the player", model.players, self.for_players)
         self._temperature, self._noise = temperature, noise
         self._heads = frozenset(head for model in models for head in model.heads)
         self._rule = RulePlayer()

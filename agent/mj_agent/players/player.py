@@ -1,18 +1,20 @@
 """What a player is asked, what it answers, and how several share a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mj_agent.model.starters import STARTERS, check_players
 from mj_agent.players import rng
 from mj_common.plugins import Registry
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.reports import Pending
 from mj_engine.rules.decisions import Choice
+from mj_engine.rules.ruleset import Rules, usual_rules
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -75,6 +77,9 @@ class Moves(NamedTuple):
 class Player(ABC):
     """Answers many decisions at once, for any seats of any tables."""
 
+    for_players: int | None = None
+    """The number of players in the games that it can play; None if it plays any."""
+
     @abstractmethod
     def decide(self, questions: Questions) -> Moves:
         """A legal move for each row, which must not depend on the other rows."""
@@ -88,8 +93,17 @@ class Player(ABC):
         return [self]
 
 
-PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=("starter",))
+PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=tuple(STARTERS.values()))
 register_player = PLAYERS.register
+
+
+def rules_for(players: Mapping[str, Player], rules: Rules | None) -> Rules:
+    """`rules`, or Tenhou's for as many as these players, by name, can play. All must suit them."""
+    needs = [(name, part.for_players) for name, each in players.items() for part in each.parts()]
+    rules = rules or usual_rules(next((count for _, count in needs if count), 4))
+    for name, count in needs:
+        check_players(name, count or rules.players, rules.players)
+    return rules
 
 
 def decide_together(players: Sequence[Player], who: Integers, questions: Questions) -> Moves:

@@ -8,18 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
-from mj_agent.model.policy import Prediction, best_choices, deal_in_risks
+from mj_agent.model.policy import Prediction, best_choices, deal_in_risks, is_kita
 from mj_agent.players.memories import predict_in_order
 from mj_datasets.inspecting.public_table import public_table
 from mj_engine import FEATURES, HIDDEN, TILE_NAMES, Choice, Ending, EventType, Game, Yaku
 from mj_engine.drivers.replay import Replay
-from mj_engine.hand.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS
+from mj_engine.hand.tiles import FIRST_RED_FIVE, KINDS, NO_TILE, RANKS, UNKNOWN
 from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING
-from mj_engine.rules.events import MELDS, SEATS
+from mj_engine.rules.events import MOVES
+from mj_engine.rules.ruleset import rules_as_text
 
 Move = tuple[Choice, int]
 
-_DRAWN_ROUNDS = {Ending.EXHAUSTED: "The wall ran out", Ending.NAGASHI: "Nagashi mangan"}
+_DRAWN_ROUNDS = {
+    Ending.UNSTATED: "Nobody won",
+    Ending.EXHAUSTED: "The wall ran out",
+    Ending.NAGASHI: "Nagashi mangan",
+}
 
 
 def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int) -> dict[str, Any]:
@@ -30,9 +35,10 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
     prediction = predict_in_order(model, features, actions, symmetries)
     risks = deal_in_risks(prediction, features)
     names = [player.name for player in game.players]
+    players, is_shown = len(names), UNKNOWN not in game.events["tile"]
     decisions = []
     for row, at in enumerate(played.event_index[rows].tolist()):
-        if comparison := _comparison(prediction, row, actions[row], features[row]):
+        if comparison := _comparison(prediction, row, actions[row], features[row], players):
             for move in comparison["moves"]:
                 if risks is not None and move["choice"] in ("discard", "riichi"):
                     move["risk"] = round(float(risks[row, TILE_NAMES.index(move["tile"])]), 4)
@@ -40,16 +46,19 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
                 {
                     "round": int(actions[row]["round"]),
                     "turn": int(actions[row]["turn"]),
-                    "table": asdict(public_table(game.events[:at], [""] * SEATS)),
-                    "tenpai": _rounded(prediction.tenpai, row),
-                    "placements": _rounded(prediction.placements, (row, 0)),
-                    **_tiles_in_play(game.events[:at], features[row], hidden[row]),
+                    "table": asdict(public_table(game.events[:at], [""] * players)),
+                    "tenpai": _rounded(prediction.tenpai, np.s_[row, : players - 1]),
+                    "placements": _rounded(prediction.placements, np.s_[row, 0, :players]),
+                    **_tiles_in_play(
+                        game.events[:at], features[row], hidden[row] if is_shown else None
+                    ),
                     **comparison,
                 }
             )
     return {
         "seat": seat,
         "names": names,
+        "rules": rules_as_text(game.rules),
         "decisions": decisions,
         "results": _results(played.results),
         "scores": played.scores,
@@ -58,7 +67,7 @@ def analyse(game: Game, played: Replay, seat: int, model: Model, symmetries: int
 
 
 def _comparison(
-    prediction: Prediction, row: int, action: np.void, features: NDArray[np.uint8]
+    prediction: Prediction, row: int, action: np.void, features: NDArray[np.uint8], players: int
 ) -> dict[str, Any] | None:
     """The move that was made beside the policy, or None if no trained head speaks of it."""
     policy = prediction.move_probabilities(row)
@@ -77,7 +86,11 @@ def _comparison(
     is_outdone = policy[made] > policy[best]
     return {
         "pooled": round(pooled, 4) if is_outdone else None,
-        "moves": [_move(move, policy[move], values) for move in order],
+        "moves": [
+            _move(move, policy[move], values)
+            | ({"choice": "kita"} if is_kita(*move, features, players) else {})
+            for move in order
+        ],
         "played": order.index(made),
         "gap": round((pooled if is_outdone else policy[best]) - policy[made], 4),
     }
@@ -104,19 +117,22 @@ def _move(move: Move, probability: float, values: Mapping[str, Any]) -> dict[str
 
 
 def _tiles_in_play(
-    events: NDArray[np.void], features: NDArray[np.uint8], hidden: NDArray[np.uint8]
+    events: NDArray[np.void], features: NDArray[np.uint8], hidden: NDArray[np.uint8] | None
 ) -> dict[str, Any]:
-    """The hands from the seat onwards, and the tile that the decision is about."""
-    counts = [FEATURES.unpack(features, "hand"), *HIDDEN.unpack(hidden, "opponent_hand")]
-    reds = [FEATURES.unpack(features, "red_five"), *HIDDEN.unpack(hidden, "opponent_red_five")]
+    """The known hands from the seat onwards, and the tile that the decision is about."""
+    counts, reds = ([FEATURES.unpack(features, name)] for name in ("hand", "red_five"))
+    if hidden is not None:
+        counts += list(HIDDEN.unpack(hidden, "opponent_hand"))
+        reds += list(HIDDEN.unpack(hidden, "opponent_red_five"))
     round = events[np.flatnonzero(events["type"] == EventType.ROUND.value)[-1] :]
-    moves = round[np.isin(round["type"], [EventType.DRAW, EventType.DISCARD, *MELDS])]
+    moves = round[np.isin(round["type"], MOVES)]
     shown = int(FEATURES.unpack(features, "dora").sum())
     last_tile = TILE_NAMES[moves["tile"][-1]]
     return {
         "hands": list(map(_tile_names, counts, reds)),
         "drawn": last_tile if FEATURES.unpack(features, "drawn").any() else None,
         "offered": last_tile if FEATURES.unpack(features, "offered").any() else None,
+        "is_discard": bool(moves["type"][-1] == EventType.DISCARD),
         "offered_by": int(FEATURES.unpack(features, "offered_by")),
         "indicators": [
             TILE_NAMES[tile]

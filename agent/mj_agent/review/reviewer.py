@@ -2,20 +2,23 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mj_agent.model.starters import STARTERS, check_players
 from mj_agent.networks.heads import Head
 from mj_agent.review.page import render
 from mj_agent.review.source import find_seat
 from mj_common.errors import MjError
 from mj_common.files import write_page
 from mj_datasets.store.logs import Log
-from mj_engine import Game, ReplayError, replay_game
+from mj_engine import Game, ReplayError, Rules, replay_game
 from mj_engine.compiling.cache import announce_compilation
-from mj_etl.formats import Skipped, Unreadable, read_game
+from mj_engine.drivers.one_seat import replay_seat
+from mj_etl.formats import Skipped, Unreadable
+from mj_etl.formats.reading import game_of, parse_log
+from mj_etl.formats.record import Wanted
 
 if TYPE_CHECKING:
     from mj_agent.model.model import Model
@@ -28,14 +31,27 @@ class Subject:
     source: str
     game: Game
     seat: int
+    shows_other_hands: bool = True
 
     @classmethod
-    def read(cls, log: Log, seat: str | None) -> "Subject":
+    def read(cls, log: Log, seat: str | None, rules: Rules | None = None) -> "Subject":
+        wanted = Wanted(partial=True, players=rules.players if rules else None, one_seat=True)
         try:
-            game = read_game(log.data, log.format, log.game_id, partial=True)
-        except (Skipped, Unreadable, ReplayError) as error:
+            parsed = parse_log(log.data, log.format, log.game_id, wanted)
+        except (Skipped, Unreadable) as error:
             raise _refusal(log.source, error) from error
-        return cls(log.source, game, find_seat(game, seat, log.source))
+        viewer = parsed.viewer
+        own = (
+            viewer
+            if seat is None and viewer is not None
+            else find_seat(parsed.game, seat, log.source)
+        )
+        if viewer not in (None, own):
+            raise MjError(
+                f"{log.source} shows only the tiles of seat {viewer}. Give --seat {viewer}."
+            )
+        announce_compilation("replay")
+        return cls(log.source, game_of(parsed, rules), own, viewer is None)
 
     @property
     def title(self) -> str:
@@ -45,18 +61,19 @@ class Subject:
 class Reviewer:
     """Loads torch and the model when they are first needed, so that mistakes are told at once."""
 
-    def __init__(self, model: str, symmetries: int) -> None:
+    def __init__(self, model: str | None, symmetries: int) -> None:
         self._name, self._symmetries = model, symmetries
         self._names_given: set[str] = set()
+        self._models: dict[str, Model] = {}
 
-    @cached_property
-    def model(self) -> "Model":
+    def load(self, name: str) -> "Model":
         from mj_agent.model.checkpoint import load_model
 
-        model = load_model(self._name)
-        if Head.DISCARD not in model.heads:
-            raise MjError(f"{self._name} was not trained on discards, so it cannot review a game.")
-        return model
+        if name not in self._models:
+            self._models[name] = load_model(name)
+        if Head.DISCARD not in self._models[name].heads:
+            raise MjError(f"{name} was not trained on discards, so it cannot review a game.")
+        return self._models[name]
 
     def file_name(self, subject: Subject) -> str:
         """Another at each call, since games without an id may have one title."""
@@ -71,16 +88,20 @@ class Reviewer:
         """Write the page, and return its figures."""
         from mj_agent.review.analysis import analyse
 
-        model = self.model
-        announce_compilation("replay")
+        game = subject.game
+        name = self._name or STARTERS[game.rules.players]
+        model = self.load(name)
+        check_players(name, model.players, game.rules.players)
         try:
-            played = replay_game(subject.game)
+            played = (
+                replay_game(game) if subject.shows_other_hands else replay_seat(game, subject.seat)
+            )
         except ReplayError as error:
             raise _refusal(subject.source, error) from error
-        review = analyse(subject.game, played, subject.seat, model, self._symmetries)
+        review = analyse(game, played, subject.seat, model, self._symmetries)
         if not (decisions := review["decisions"]):
             raise MjError(f"Seat {subject.seat} made no decision in {subject.source}.")
-        write_page(out, render(review, subject.title, Path(self._name).name))
+        write_page(out, render(review, subject.title, Path(name).name))
         agreed = sum(decision["played"] == 0 for decision in decisions)
         return {"agreed": agreed, "decisions": len(decisions), "seat": subject.seat, "out": out}
 

@@ -49,7 +49,7 @@ def find_seat(game: Game, seat: str | None, source: str) -> int:
     names = [player.name for player in game.players]
     if seat is None and (viewer := re.search(r"[?&]tw=([0-3])", source)):
         seat = viewer[1]
-    if seat in ("0", "1", "2", "3"):
+    if seat and seat in map(str, range(len(names))):
         return int(seat)
     if seat and names.count(seat) == 1:
         return names.index(seat)
@@ -102,7 +102,7 @@ def _in_files(name: str) -> Sequence[Log | MjError]:
         f" ({each.reason}: {each.detail})" if each.detail else f" ({each.reason})"
         for each in rejections[:1]
     )
-    return [MjError(f"{name} holds no mjlog, mjai or tenhou.net/6 log{cause}.")]
+    return [MjError(f"{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{cause}.")]
 
 
 def _in_store(game_id: str, folder: DataFolder) -> Log | None:

@@ -53,6 +53,9 @@ def summary_counts(
     yield "days", count_by(games, pl.col("date").dt.date())
     yield "rooms", count_by(games, "room")
     yield "hanchan", count_by(games, "hanchan")
+    yield "rulesets", count_by(games, "ruleset")
+    changes = games.filter(pl.col("rule_changes").list.len() > 0).explode("rule_changes")
+    yield "rule_changes", count_by(changes, "rule_changes")
     yield "draws", count_by(rounds, "draw")
     lists = ["seat", "won", "dealt_in", "calls", "riichi"]
     seats = rounds.select("game_id", *lists).explode(lists)
@@ -84,6 +87,9 @@ def summarize(manifest: Manifest, counts: Counts) -> dict[str, Any]:
         "last_day": days[-1].isoformat() if days else None,
         "rooms": {room or "unknown": n for room, n in most_common(counts["rooms"])},
         "lengths": {"hanchan": counts["hanchan"][True], "east": counts["hanchan"][False]},
+        "players": manifest.players,
+        "rulesets": dict(most_common(counts["rulesets"])),
+        "rule_changes": dict(most_common(counts["rule_changes"])),
         "splits": {split: _sizes(manifest, split) for split in SPLITS},
         "choices": {choice.name.lower(): choices[choice.name.lower()] for choice in Choice},
         "labels": labels,

@@ -1,6 +1,5 @@
 """A dataset's index as polars frames, and the way from its rows to their tensors."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from mj_datasets.inspecting.rows import Rows, load_rows
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard, retired_path
 from mj_datasets.shards.storage import Folder
+from mj_datasets.shards.tables import scan_table, upgraded
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # bytes of a path that polars cannot open
 
@@ -56,7 +56,7 @@ class Index:
         storage, shards = self.dataset.storage, self.dataset.manifest.shards
         if isinstance(storage, Folder) and not _NOT_UTF8.search(storage.location):
             paths = [_local_path(storage.root, shard, table) for shard in shards]
-            return pl.scan_parquet(paths, glob=False)
+            return upgraded(pl.scan_parquet(paths, glob=False), table)
 
         # polars could fetch a URL itself, but without the dataset's retries, checksums and cache.
         def batches(
@@ -80,7 +80,7 @@ def read_table(
     dataset: Dataset, shard: Shard, table: str, columns: list[str] | None = None
 ) -> pl.DataFrame:
     """One shard's part of a table, checked against the manifest."""
-    return pl.read_parquet(io.BytesIO(dataset.read(shard, table)), columns=columns)
+    return scan_table(dataset, shard, table).select(columns or pl.all()).collect()
 
 
 def _local_path(root: Path, shard: Shard, table: str) -> Path:

@@ -11,7 +11,6 @@ from mj_engine.rules.events import (
     CALLS,
     CHIS,
     DECLARES_RIICHI,
-    SEATS,
     TSUMOGIRI,
     EventType,
 )
@@ -49,6 +48,8 @@ class Player:
     score: int = 0
     river: list[Discard] = field(default_factory=list)
     melds: list[Meld] = field(default_factory=list)
+    norths: int = 0
+    """Set aside."""
 
 
 @dataclass
@@ -74,8 +75,8 @@ def public_table(events: NDArray[np.void], names: list[str]) -> Table:
         match type:
             case EventType.ROUND:
                 table.round = round_name(value)
-                for place, wind in enumerate(WIND_NAMES):
-                    table.players[(seat + place) % SEATS].wind = wind
+                for place, wind in enumerate(WIND_NAMES[: len(names)]):
+                    table.players[(seat + place) % len(names)].wind = wind
             case EventType.HONBA:
                 table.honba = value
             case EventType.STICKS:
@@ -88,6 +89,8 @@ def public_table(events: NDArray[np.void], names: list[str]) -> Table:
                 owing = player if riichi else None
             case EventType.ADDED_KAN:
                 _add_to_pon(player, tile)
+            case EventType.KITA:
+                player.norths += 1
             case EventType.CLOSED_KAN:
                 player.melds.append(_meld(type, tile, flags, None))
             case _ if type in CALLS:

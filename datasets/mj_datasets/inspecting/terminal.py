@@ -15,13 +15,12 @@ from mj_datasets.inspecting.public_table import Discard, Player
 from mj_datasets.inspecting.seat_view import SeatView
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS, RANKS, TILE_NAMES, format_tiles, parse_tiles
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.game import PLACES
 
 WIDTH = 80
 RIVER_ROW = 6
 """As on a real table."""
 
-_PLACES = ("self", "right", "across", "left")
 _PLANE_LABEL = 25
 _GLUE = "\0"  # stands for a space at which no line may break
 
@@ -37,6 +36,9 @@ def summary_lines(location: str, summary: Mapping[str, Any]) -> Iterator[str]:
         yield from _entry("Dates", [f"{summary['first_day']} to {summary['last_day']}"])
     yield from _entry("Rooms", _counted(summary["rooms"]))
     yield from _entry("Lengths", _counted(summary["lengths"]))
+    yield from _entry("Rules", _counted(summary["rulesets"]))
+    if summary["rule_changes"]:
+        yield from _entry("Changes", _counted(summary["rule_changes"]))
     yield from _entry("Filters", filter_arguments(summary["filters"]), " ")
     yield from _entry("Skipped", _counted(summary["skipped"]))
     yield from _entry("Failed", _counted(summary["failed_by_reason"]))
@@ -74,10 +76,11 @@ def view_lines(view: SeatView, layout: Layout) -> Iterator[str]:
         f"{table.round}   honba {table.honba}   sticks {table.sticks}   "
         f"wall {features['wall']}   dora {' '.join(_tiles(features['dora']))}"
     )
-    for place in (1, 2, 3, 0):  # in the order of play, so that the own hand comes last
-        seat = (view.seat + place) % SEATS
+    players = len(table.players)
+    for place in (*range(1, players), 0):  # in the order of play, so that the own hand comes last
+        seat = (view.seat + place) % players
         yield ""
-        yield from _player_lines(table.players[seat], seat, view.seat)
+        yield from _player_lines(table.players[seat], seat, view.seat, players)
     yield from _entry("  hand", [f"{view.hand}   shanten {features['shanten']}"])
     yield ""
     yield from _moment_lines(view)
@@ -87,26 +90,28 @@ def view_lines(view: SeatView, layout: Layout) -> Iterator[str]:
     yield "z: 1-4 the winds, 5-7 white, green, red.  0: a red five."
     yield "' tsumogiri   * riichi   ( ) called"
     yield ""
-    yield from _plane_lines(features, layout)
+    yield from _plane_lines(features, layout, PLACES[players])
     yield ""
-    yield from _scalar_lines(features, layout)
+    yield from _scalar_lines(features, layout, PLACES[players])
 
 
-def _player_lines(player: Player, seat: int, viewer: int) -> Iterator[str]:
+def _player_lines(player: Player, seat: int, viewer: int, players: int) -> Iterator[str]:
     riichi = "riichi" if any(discard.riichi for discard in player.river) else ""
     words = [f"seat {seat}", player.wind, f"{player.score:,}", riichi, cli.safe(player.name)]
-    yield f"{_place(seat, viewer).title():<10}" + "   ".join(filter(None, words))
+    yield f"{_place(seat, viewer, players).title():<10}" + "   ".join(filter(None, words))
     river = [f"{_discard(discard):<7}" for discard in player.river]
     for start in range(0, len(river), RIVER_ROW):
         label = "" if start else "  river"
         yield f"{label:<9}{''.join(river[start : start + RIVER_ROW])}".rstrip()
     melds = [
         _move(meld.type, meld.tiles)
-        + ("" if meld.source is None else f" from {_place(meld.source, viewer)}")
+        + ("" if meld.source is None else f" from {_place(meld.source, viewer, players)}")
         for meld in player.melds
     ]
     if melds:
         yield from _entry("  melds", melds)
+    if player.norths:
+        yield from _entry("  kita", [str(player.norths)])
 
 
 def _discard(discard: Discard) -> str:
@@ -120,17 +125,22 @@ def _moment_lines(view: SeatView) -> Iterator[str]:
         yield from _entry("Drew", [tile])
     for tile in _tiles(features["offered"]):
         name = f"0{tile[1]}" if features["offered_red"] else tile
-        yield from _entry("Offered", [f"{name} from {_PLACES[int(features['offered_by'])]}"])
+        yield from _entry(
+            "Offered",
+            [f"{name} from {PLACES[len(view.table.players)][int(features['offered_by'])]}"],
+        )
 
 
-def _plane_lines(features: Mapping[str, NDArray[np.uint8]], layout: Layout) -> Iterator[str]:
+def _plane_lines(
+    features: Mapping[str, NDArray[np.uint8]], layout: Layout, places: Sequence[str]
+) -> Iterator[str]:
     yield f"{'Planes':<{_PLANE_LABEL}}123456789m 123456789p 123456789s 1234567z"
     blank = []
     for plane in layout.planes:
         values = features[plane.name].reshape(plane.seats, KINDS)
         if not values.any():
             blank.append(plane.name)
-        for place, line in zip(_PLACES[-plane.seats :], values, strict=True):
+        for place, line in zip(places[1:] if plane.seats == 3 else places, values, strict=False):
             label = f"{plane.name} {place}" if plane.seats > 1 else plane.name
             if line.max() > 9:  # too wide for the grid
                 items = [f"{TILE_NAMES[kind]}:{line[kind]}" for kind in np.flatnonzero(line)]
@@ -142,8 +152,10 @@ def _plane_lines(features: Mapping[str, NDArray[np.uint8]], layout: Layout) -> I
     yield from _entry("All zero", blank, " ")
 
 
-def _scalar_lines(features: Mapping[str, NDArray[np.uint8]], layout: Layout) -> Iterator[str]:
-    yield "Scalars, as stored; seats in the order self, right, across, left"
+def _scalar_lines(
+    features: Mapping[str, NDArray[np.uint8]], layout: Layout, places: Sequence[str]
+) -> Iterator[str]:
+    yield f"Scalars, as stored; seats in the order {', '.join(places)}"
     items = [
         f"{scalar.name}={','.join(map(str, np.atleast_1d(features[scalar.name])))}"
         for scalar in layout.scalars
@@ -151,8 +163,8 @@ def _scalar_lines(features: Mapping[str, NDArray[np.uint8]], layout: Layout) -> 
     yield from _entry("", items, "  ", 2)
 
 
-def _place(seat: int, viewer: int) -> str:
-    return _PLACES[(seat - viewer) % SEATS]
+def _place(seat: int, viewer: int, players: int) -> str:
+    return PLACES[players][(seat - viewer) % players]
 
 
 def _move(name: str, tiles: Sequence[str]) -> str:

@@ -1,7 +1,5 @@
 """Subsets of a dataset's decisions, chosen by an expression over the index."""
 
-import io
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -11,8 +9,10 @@ from mj_datasets.loading.batch import RowKind
 from mj_datasets.loading.sources import Where, in_words
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.tables import scan_table
 
 _KEYS = {"games": ["game_id", "seat"], "rounds": ["game_id", "round", "seat"]}
+_OTHER_LISTS = ("yaku", "rule_changes")  # the rest have an entry for each seat
 _ROW_COLUMNS = {"discard": "free_discard"}
 
 
@@ -22,14 +22,14 @@ def select(dataset: Dataset, shard: Shard, rows: RowKind, where: "Where") -> NDA
     `where` may name the columns of `decisions`, and those of `games` and `rounds` as the deciding
     seat has them. A name that several tables have means the first of these.
     """
-    decisions = _scan(dataset, shard, "decisions").with_row_index("_place")
+    decisions = scan_table(dataset, shard, "decisions").with_row_index("_place")
     conditions = where if isinstance(where, list) else [where]
     try:
         parsed = [pl.sql_expr(each) if isinstance(each, str) else each for each in conditions]
         names = {name for expression in parsed for name in expression.meta.root_names()}
         for table, key in _KEYS.items():
             if missing := names - set(decisions.collect_schema()):
-                seats = _by_seat(_scan(dataset, shard, table))
+                seats = _by_seat(scan_table(dataset, shard, table))
                 if found := sorted(missing & set(seats.collect_schema())):
                     seats = seats.select(*key, *found)
                     decisions = decisions.join(seats, on=key, how="left", maintain_order="left")
@@ -43,7 +43,9 @@ def select(dataset: Dataset, shard: Shard, rows: RowKind, where: "Where") -> NDA
             )
         places = decisions.filter(kind).select("_place").collect().to_series().to_numpy()
     except pl.exceptions.PolarsError as error:
-        schemas = (_scan(dataset, shard, table).collect_schema() for table in ("decisions", *_KEYS))
+        schemas = (
+            scan_table(dataset, shard, table).collect_schema() for table in ("decisions", *_KEYS)
+        )
         columns = ", ".join(dict.fromkeys(name for schema in schemas for name in schema))
         fault = str(error).strip().partition("\n")[0].partition("; valid columns")[0]
         raise UsageError(
@@ -54,11 +56,7 @@ def select(dataset: Dataset, shard: Shard, rows: RowKind, where: "Where") -> NDA
     return chosen
 
 
-def _scan(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
-    return pl.scan_parquet(io.BytesIO(dataset.read(shard, table)))
-
-
 def _by_seat(table: pl.LazyFrame) -> pl.LazyFrame:
-    """Four rows for each. Every list but the yaku has an entry for each seat."""
+    """A row for each seat."""
     lists = [name for name, type in table.collect_schema().items() if type == pl.List]
-    return table.explode([name for name in lists if name != "yaku"])
+    return table.explode([name for name in lists if name not in _OTHER_LISTS])

@@ -12,7 +12,7 @@ from typing import Any, Self
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"
 RETIRED = "retired"
@@ -104,6 +104,10 @@ class Manifest:
     skipped: dict[str, int] = field(default_factory=dict)
     failed: dict[str, int] = field(default_factory=dict)
     shards: tuple[Shard, ...] = ()
+
+    @property
+    def players(self) -> int:
+        return 3 if self.filters.get("players") == 3 else 4
 
     def of_split(self, split: str = "all") -> list[Shard]:
         if split not in (*SPLITS, "all"):

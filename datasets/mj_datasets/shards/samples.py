@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from mj_engine.rules.decisions import ACTION, OUTCOME, Decisions
 from mj_engine.rules.events import EVENT
-from mj_engine.rules.game import Game, PlayerInfo, Rules
+from mj_engine.rules.game import Game, PlayerInfo
+from mj_engine.rules.ruleset import Rules
 
 ARRAYS: dict[str, np.dtype[Any]] = {
     "events": EVENT,

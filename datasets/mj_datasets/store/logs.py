@@ -19,7 +19,7 @@ from mj_common.errors import MjError
 from mj_datasets.store.database import BUSY_SECONDS, Database
 
 VERSION = 1
-FORMATS = ("mjlog", "tenhou6", "mjai")
+FORMATS = ("mjlog", "majsoul", "tenhou6", "mjai")
 """The formats of logs, richest first."""
 MAX_LOG_BYTES = 16 * 2**20
 """No log may unpack to more. A long game has 50 kB as mjlog and 300 kB as mjai."""

@@ -2,20 +2,32 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from mj_engine.compiling.jit import blank
+from mj_engine.drivers.simulator.walls import tile_set
 from mj_engine.drivers.spectator import apply_seen, observe_seat
 from mj_engine.features.rows import Rows, empty_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.suit_tables import MAX_SETS
-from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, TILE_NAMES, UNKNOWN, format_tiles
+from mj_engine.hand.tiles import (
+    COPIES,
+    FIRST_RED_FIVE,
+    KIND_OF,
+    KINDS,
+    NORTH,
+    NOT_FOR_THREE,
+    TILE_NAMES,
+    UNKNOWN,
+    format_tiles,
+)
 from mj_engine.rules.events import (
     CALLS,
+    CHIS,
     HAND_SIZE,
     SEATS,
     USES_RED,
@@ -24,8 +36,9 @@ from mj_engine.rules.events import (
     event_array,
     indicator_event,
 )
-from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE, STARTING_SCORE, Rules
+from mj_engine.rules.game import MAX_COUNTERS, round_name
 from mj_engine.rules.melds import meld_type
+from mj_engine.rules.ruleset import MAX_SCORE, Rules
 from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, new_tables
 
 MAX_RIVER = 24
@@ -56,14 +69,22 @@ class Position:
     """0 for East 1, 4 for South 1."""
     honba: int = 0
     sticks: int = 0
-    scores: Sequence[int] = (STARTING_SCORE,) * SEATS
-    wall: int = LIVE_DRAWS - 1
+    scores: Sequence[int] = (Rules.starting_score,) * SEATS
+    wall: int = LIVE_DRAWS[SEATS] - 1
+    rules: Rules = Rules()
+    norths: Sequence[int] = (0,) * SEATS
+    """How many each seat has set aside."""
 
     def tiles(self) -> list[int]:
         """All that seat 0 can see."""
         melded = [tile for melds in self.melds for meld in melds for tile in meld.tiles]
         discarded = [discard.tile for river in self.rivers for discard in river]
-        return [*self.hand, *self.indicators, *melded, *discarded]
+        return [*self.hand, *self.indicators, *melded, *discarded, *[NORTH] * sum(self.norths)]
+
+    def unseen(self) -> np.ndarray:
+        """The other copies of each kind."""
+        in_set = np.bincount(KIND_OF[tile_set(self.rules)], minlength=KINDS)
+        return in_set - np.bincount(KIND_OF[self.tiles()], minlength=KINDS)
 
     def check(self) -> None:
         """Raises a ValueError that names the tile or count that no game can have."""
@@ -79,17 +100,31 @@ class Position:
             raise ValueError(
                 f"the hand has {len(self.hand)} tiles, and needs {needed}{beside} to discard from"
             )
+        self._check_rules()
         self._check_copies()
         if len(self.indicators) > 1 + MAX_KANS:
             raise ValueError(f"there are {len(self.indicators)} dora; a round has at most 5")
         if max(map(len, self.rivers)) > MAX_RIVER:
             raise ValueError(f"a river has more than {MAX_RIVER} tiles")
-        if not (0 <= self.number <= NORTH_FOUR and 0 <= self.wall < LIVE_DRAWS):
-            raise ValueError(f"there is no round {self.number} with {self.wall} draws left")
+        is_round = 0 <= self.number <= NORTH_FOUR and self.number % SEATS < self.rules.players
+        if not (is_round and 0 <= self.wall < LIVE_DRAWS[self.rules.players]):
+            raise ValueError(f"there is no {round_name(self.number)} with {self.wall} draws left")
         if max(map(abs, self.scores)) > MAX_SCORE or max(self.honba, self.sticks) > MAX_COUNTERS:
             raise ValueError(
                 f"a score is over {MAX_SCORE:,}, or honba or sticks over {MAX_COUNTERS:,}"
             )
+
+    def _check_rules(self) -> None:
+        if not self.rules.red_fives and max(self.tiles(), default=0) >= FIRST_RED_FIVE:
+            raise ValueError("these rules have no red fives")
+        if self.rules.players == SEATS:
+            if any(self.norths):
+                raise ValueError("only three players set norths aside")
+            return
+        if absent := [tile for tile in self.tiles() if NOT_FOR_THREE >> int(KIND_OF[tile]) & 1]:
+            raise ValueError(f"three players have no {TILE_NAMES[absent[0]]}")
+        if any(_meld_type(meld) in CHIS for melds in self.melds for meld in melds):
+            raise ValueError("three players make no chi")
 
     def _check_copies(self) -> None:
         tiles = self.tiles()
@@ -115,7 +150,9 @@ def observe_positions(positions: Sequence[Position]) -> Rows:
 def table_of(position: Position) -> np.ndarray:
     """An array of one TABLE."""
     position.check()
-    tables = new_tables(1, Rules())
+    # A question says which tile was drawn, whatever the rules.
+    tables = new_tables(1, replace(position.rules, dealer_gets_fourteen=False))
+    seats = range(position.rules.players)
     round = tables["round"]
 
     def play(events: list[int]) -> None:
@@ -123,7 +160,9 @@ def table_of(position: Position) -> np.ndarray:
 
     # Seat 0's hand too lies face down until the melds and rivers are in place.
     play([event(EventType.ROUND, position.dealer, value=position.number)])
-    play([event(EventType.DEAL, seat, UNKNOWN) for seat in range(SEATS)])
+    play([event(EventType.DEAL, seat, UNKNOWN) for seat in seats])
+    round["seats"]["hand"]["norths"] = position.norths
+    round["visible"][0, NORTH], round["interrupted"] = sum(position.norths), any(position.norths)
     play([_meld_event(seat, meld) for seat, melds in enumerate(position.melds) for meld in melds])
     for meld in (meld for melds in position.melds for meld in melds if not meld.closed):
         round["visible"][0, KIND_OF[list(meld.tiles)].min()] += 1  # the called one
@@ -134,8 +173,8 @@ def table_of(position: Position) -> np.ndarray:
     round["phase"] = Phase.DEALING if not any(position.rivers) else round["phase"]
     play([event(EventType.DRAW, 0, position.hand[-1])])
     round["indicators_due"] = len(position.indicators)
-    play([indicator_event(tile) for tile in position.indicators])
-    round["wall"], tables["scores"] = position.wall, position.scores
+    play([indicator_event(tile, players=len(seats)) for tile in position.indicators])
+    round["wall"], tables["scores"][0, : len(seats)] = position.wall, position.scores[: len(seats)]
     tables["honba"], tables["sticks"] = position.honba, position.sticks
     return tables
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.compiling.bits import has, members
+from mj_engine.compiling.bits import has, members, only_if
 from mj_engine.compiling.jit import Record, blank, inner, kernel
 from mj_engine.features.rows import Rows, empty_rows, write_row
 from mj_engine.features.view import WORKSPACE, Workspace
@@ -28,11 +28,21 @@ from mj_engine.rules.events import (
     SEATS,
     Ending,
     EventType,
+    seat_order,
 )
 from mj_engine.rules.game import RIICHI_STICK, Game
 from mj_engine.rules.legal import CALL_CHOICES, CHI_CHOICES, is_decision, legal
-from mj_engine.rules.results import RESULT, UNSTATED
-from mj_engine.rules.table import Move, Phase, Table, is_round_over, move_of, new_tables
+from mj_engine.rules.results import NOBODY, RESULT, UNSTATED
+from mj_engine.rules.table import (
+    Move,
+    Phase,
+    Table,
+    is_round_over,
+    move_of,
+    new_tables,
+    players_at,
+    steps_between,
+)
 
 _ALL_SEATS = (1 << SEATS) - 1
 _PROGRESS = np.dtype(
@@ -54,6 +64,10 @@ class ReplayError(ValueError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class WrongEnd(ReplayError):
+    """Every event is legal, but the rules do not end the game with its final scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,20 +110,19 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
         round = tables["rounds"][0] if types[at] == EventType.ROUND else last_round
         message = describe_fault(tables[0], events[at], Fault(fault), claim)
         raise ReplayError(message, int(round), at)
-    scores = tuple(scores.tolist())
+    scores, ranks = (tuple(each[: game.rules.players].tolist()) for each in (scores, ranks))
     if game.final_scores is not None and (not finished or scores != tuple(game.final_scores)):
         rules_say = f"end it with {scores}" if finished else "go on"
         message = f"the log ends the game with {game.final_scores}, but the rules {rules_say}"
-        raise ReplayError(message, last_round, max(len(events) - 1, 0))
+        raise WrongEnd(message, last_round, max(len(events) - 1, 0))
 
-    ranks = tuple(ranks.tolist())
     if not decisions:
         return Replay(_NO_DECISIONS, event_index, results, finished, scores, ranks)
     actions = rows.actions[:row_count]
     order = np.argsort(actions["round"] * SEATS + actions["seat"], kind="stable")
     features, actions, hidden = (array.take(order, axis=0) for array in rows)
     outcomes = blank(row_count, OUTCOME)
-    _fill_outcomes(results, progress, actions, outcomes)
+    _fill_outcomes(results, progress, seat_order(game.rules.players), actions, outcomes)
     found = Decisions(features, actions, hidden, outcomes)
     return Replay(found, event_index.take(order), results, finished, scores, ranks)
 
@@ -134,33 +147,34 @@ def _replay(
             return fault.value
         if len(event_index) and move.type in PLAYS and not is_round_over(table):
             first_row = progress.rows
-            progress.rows = _write_decisions(table, events, at, workspaces[0], rows, first_row)
+            progress.rows = write_decisions(table, events, at, workspaces[0], rows, first_row)
             event_index[first_row : progress.rows] = at
         apply(table, move)
         if move.type in ROUND_ENDS:
             index = progress.results
             results[index] = table.result
             progress.results += 1
-            if index < len(claims) and not _agrees(claims[index], table.result):
+            if index < len(claims) and not _agrees(claims[index], table):
                 return Fault.WRONG_RESULT.value
     write_standings(table, progress)
     return Fault.NONE.value
 
 
 @inner
-def _write_decisions(
+def write_decisions(
     table: Table, events: Any, at: int, work: Workspace, rows: Rows, row: int
 ) -> int:
     """Add a row for each seat whose decision the event at `at` reveals; return the next row."""
     move = move_of(events[at])
     movers = _movers(table, events, at)
     actor = 1 << table.round.actor
-    for seat in members(actor if table.round.phase == Phase.TURN else _ALL_SEATS & ~actor):
+    asked = actor if table.round.phase == Phase.TURN else _ALL_SEATS & ~actor
+    for seat in members(asked & ~table.absent):
         moves = legal(table, seat)
-        if not is_decision(moves) or has(table.absent, seat):
+        if not is_decision(moves):
             continue
         choice = choice_of(table, move) if has(movers, seat) else Choice.PASS.value
-        if choice == Choice.PASS and movers and moves.choices & _outranked_by(move):
+        if choice == Choice.PASS and movers and moves.choices & _outranked(table, seat, move):
             continue
         write_row(table, seat, moves, work, rows, row)
         rows.actions[row].choice = choice
@@ -171,45 +185,49 @@ def _write_decisions(
 
 @inner
 def _movers(table: Table, events: Any, at: int) -> int:
-    """The seats that chose the event at `at`, and the second winner of a double ron."""
+    """The seats that chose the event at `at`, and the later winners on the same tile."""
     move = move_of(events[at])
     if table.round.phase == Phase.TURN:
         return 1 << table.round.actor
     if move.type == EventType.RYUUKYOKU:
         return _ALL_SEATS if ending_of(table, move) == Ending.TRIPLE_RON else 0
-    if move.type == EventType.WIN:
-        for later in range(at + 1, len(events)):
-            if events[later].type == EventType.WIN:
-                return 1 << move.seat | 1 << events[later].seat % SEATS
-            if events[later].type not in CONNECTIONS:
-                break
-    return 0 if move.type == EventType.DRAW else 1 << move.seat
+    movers = 0 if move.type == EventType.DRAW else 1 << move.seat
+    for later in range(at + 1, len(events) if move.type == EventType.WIN else 0):
+        if events[later].type == EventType.WIN:
+            movers |= 1 << events[later].seat % SEATS
+        elif events[later].type not in CONNECTIONS:
+            break
+    return movers
 
 
 @inner
-def _outranked_by(move: Move) -> int:
-    """The calls that another seat may have made without a trace."""
+def _outranked(table: Table, seat: int, move: Move) -> int:
+    """The choices that a seat may have made without a trace, since another made `move`."""
     if move.type == EventType.WIN:
-        return CALL_CHOICES
+        actor = table.round.actor
+        is_behind = steps_between(table, actor, seat) > steps_between(table, actor, move.seat)
+        return CALL_CHOICES | only_if(is_behind and table.rules.ron_winners == 1, Choice.WIN)
     return CHI_CHOICES if move.type in (EventType.PON, EventType.OPEN_KAN) else 0
 
 
 @inner
-def _agrees(claim: Record, result: Record) -> bool:
+def _agrees(claim: Record, table: Table) -> bool:
+    result = table.result
     is_yakuman = False
     agrees = True
     for yaku in range(YAKU_COUNT):
         is_yakuman |= result.yaku[yaku] == YAKUMAN_HAN
         agrees &= _fits(claim.yaku[yaku], result.yaku[yaku])
     wall_ran_out = result.ending in (Ending.EXHAUSTED, Ending.NAGASHI)
-    for seat in range(SEATS):
+    may_go_unnamed = claim.liable == NOBODY and result.liable == result.source  # as on Tenhou
+    for seat in range(players_at(table)):
         agrees &= _fits(claim.changes[seat], result.changes[seat])
         agrees &= not wall_ran_out or _fits(claim.tenpai[seat], result.tenpai[seat])
     return (
         agrees
         and _fits(claim.points, result.points)
         and _fits(claim.han, result.han)
-        and _fits(claim.liable, result.liable)
+        and (may_go_unnamed or _fits(claim.liable, result.liable))
         and (is_yakuman or _fits(claim.fu, result.fu))
     )
 
@@ -220,7 +238,7 @@ def _fits(claimed: int, computed: int) -> bool:
 
 
 @kernel
-def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -> None:
+def _fill_outcomes(results: Any, progresses: Any, seats: Any, actions: Any, outcomes: Any) -> None:
     progress = progresses[0]
     first = 0
     for row in range(len(actions)):
@@ -229,7 +247,7 @@ def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -
             first += 1
         if progress.finished:
             for place in range(SEATS):
-                outcome.final_rank[place] = progress.ranks[(seat + place) % SEATS]
+                outcome.final_rank[place] = progress.ranks[seats[seat, place]]
         for index in range(first, len(results)):
             result = results[index]
             if result.round != actions[row].round:
@@ -237,6 +255,6 @@ def _fill_outcomes(results: Any, progresses: Any, actions: Any, outcomes: Any) -
             outcome.won |= result.winner == seat
             outcome.dealt_in |= result.source == seat and result.winner != seat
             for place in range(SEATS):
-                other = (seat + place) % SEATS
+                other = seats[seat, place]
                 stick = RIICHI_STICK * result.sticks_paid[other] if index == first else 0
                 outcome.round_change[place] += (result.changes[other] - stick) // 100

@@ -12,7 +12,7 @@ from mj_engine.features.rows import Rows, empty_rows, write_row
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.hand import copies_of, kind_of
 from mj_engine.hand.suit_tables import MAX_SETS
-from mj_engine.hand.tiles import COPIES, NO_TILE, TILES, UNKNOWN
+from mj_engine.hand.tiles import COPIES, NO_TILE, NORTH, TILES, UNKNOWN
 from mj_engine.rules.apply import apply
 from mj_engine.rules.checks import Fault, fault_of
 from mj_engine.rules.describe import describe_fault
@@ -21,26 +21,34 @@ from mj_engine.rules.events import (
     CHIS,
     HAND_SIZE,
     KANS,
-    MELDS,
+    MOVES,
     ROUND_FACTS,
-    SEATS,
     TSUMOGIRI,
     EventType,
     event_array,
 )
-from mj_engine.rules.game import Rules
 from mj_engine.rules.legal import legal
 from mj_engine.rules.melding import own_copies, own_kinds
-from mj_engine.rules.table import MAX_KANS, Move, Phase, Table, move_of, new_tables, next_to_draw
+from mj_engine.rules.ruleset import Rules
+from mj_engine.rules.table import (
+    MAX_KANS,
+    Move,
+    Phase,
+    Table,
+    move_of,
+    new_tables,
+    next_to_draw,
+    players_at,
+)
 
-_WITH_A_TILE = (EventType.DEAL, EventType.DORA, EventType.DRAW, EventType.DISCARD, *MELDS)
+_WITH_A_TILE = (EventType.DEAL, EventType.DORA, *MOVES)
 
 
 class Spectator:
     """Follows the play of a round. The host is the referee, so results are none of its business."""
 
     def __init__(self, seat: int, rules: Rules) -> None:
-        if seat not in range(SEATS):
+        if seat not in range(rules.players):
             raise ValueError(f"there is no seat {seat}")
         self.seat, self._rules = seat, rules
         self._tables, self._work = new_tables(1, rules), blank(1, WORKSPACE)
@@ -78,7 +86,7 @@ def apply_seen(tables: Any, events: Any, viewer: int, check: bool) -> tuple[int,
     for at in range(len(events)):
         move = move_of(events[at])
         if check:
-            fault = _fault_as_seen(tables[0], move, viewer)
+            fault = fault_as_seen(tables[0], move, viewer)
             if fault != Fault.NONE:
                 return fault.value, at
         apply(tables[0], move)
@@ -99,14 +107,14 @@ def _concrete_move(tables: Any, seat: int, choice: int, tile: int) -> Move:
 
 
 @inner
-def _fault_as_seen(table: Table, move: Move, viewer: int) -> Fault:
+def fault_as_seen(table: Table, move: Move, viewer: int) -> Fault:
     """Only turn order and tile counts are checked: a host's other rules may not be Tenhou's."""
     if move.type == EventType.ROUND and table.rounds:
         return Fault.OUT_OF_TURN
     if move.type == EventType.ROUND or move.type in ROUND_FACTS:
         return fault_of(table, move)
     is_taken = move.type in (EventType.DEAL, EventType.DRAW)
-    if move.type not in _WITH_A_TILE or not 0 <= move.seat < SEATS:
+    if move.type not in _WITH_A_TILE or not 0 <= move.seat < players_at(table):
         return Fault.MALFORMED
     if not (move.tile == UNKNOWN if is_taken and move.seat != viewer else 0 <= move.tile < TILES):
         return Fault.MALFORMED
@@ -135,6 +143,8 @@ def _is_in_turn(table: Table, move: Move) -> bool:
         return is_dealt and is_next and round.wall > 0
     if move.type in KANS and (round.kans == MAX_KANS or round.tile == NO_TILE):
         return False
+    if move.type == EventType.KITA and (players_at(table) != 3 or move.tile != NORTH):
+        return False
     if move.type in CALLS:
         is_offered = round.phase == Phase.DISCARD_OFFERED and move.tile == round.tile
         return is_offered and move.seat != round.actor and hand.melds < MAX_SETS
@@ -150,7 +160,7 @@ def _hand_fault(table: Table, move: Move, viewer: int) -> Fault:
         return Fault.MALFORMED
     if move.type == EventType.ADDED_KAN and not has(hand.pons, kind):
         return Fault.ILLEGAL
-    if move.type != EventType.DISCARD:
+    if move.type not in (EventType.DISCARD, EventType.KITA):
         kinds, copies = own_kinds(move.type, kind), own_copies(move.type)
     if size(kinds) * copies >= hand.size:
         return Fault.NOT_HELD

@@ -35,7 +35,7 @@ _OWN_TILES: list[Feature] = [
     Plane("hand", "Concealed copies", 4, steps=_each(1, 4)),
     Plane("red_five", "The concealed hand has the red one"),
     Plane("drawn", "The tile just drawn"),
-    Plane("offered", "The discard or added kan that is up for a call"),
+    Plane("offered", "The discard, kan or north that is up for a call"),
     Plane("dora", "How many indicators point at it", 3, steps=(1, 2)),
     Plane(
         "unseen", "Copies not in the own hand, rivers, melds or indicators", 4, steps=_each(1, 4)
@@ -92,7 +92,7 @@ _NEARNESS = "7 for the most, then 6 to 1 within 1, 2, 4, 6, 10 or more tiles of 
 _LOOK_AHEAD: list[Feature] = [
     Plane("can_discard", "It may be discarded"),
     Plane("can_riichi", "It may be discarded with riichi"),
-    Plane("can_kan", "It may make a kan"),
+    Plane("can_kan", "It may make a kan or, as north with three players, be set aside"),
     Plane("keeps_shanten", "No discard leaves a lower shanten"),
     Plane(
         "keeps_regular",
@@ -137,7 +137,7 @@ _LOOK_AHEAD: list[Feature] = [
 _SITUATION: list[Feature] = [
     Scalar(
         "moment",
-        "0 after a draw, 1 after a call, 2 a discard is offered, 3 a kan",
+        "0 after a draw, 1 after a call, 2 a discard is offered, 3 a kan or a north",
         3,
         1,
         _each(0, 3),
@@ -166,13 +166,21 @@ _SITUATION: list[Feature] = [
     Scalar("riichi_count", "Opponents in riichi", 3, bins=(1, 2)),
     Scalar("ippatsu", "A win now would be ippatsu", seats=4),
     Scalar("calls", "Open melds", 4, seats=4, bins=_each(1, 3)),
-    Scalar("melded_dora", "Dora and red fives in melds", 7, seats=4, bins=_each(1, 3)),
+    Scalar(
+        "melded_dora",
+        "Dora and red fives in melds, with norths set aside",
+        7,
+        seats=4,
+        bins=_each(1, 3),
+    ),
     Scalar("melded_honours", "Han from melded winds and dragons", 3, seats=4, bins=(1,)),
     Scalar("tsumogiri_streak", "Tsumogiri in a row", 7, seats=3, bins=(0, 1, 3)),
 ]
 
 _OWN_HAND: list[Feature] = [
-    Scalar("held_dora", "Dora and red fives in the hand and its melds", 7, bins=_each(0, 4)),
+    Scalar(
+        "held_dora", "Dora, red fives and norths set aside, melds included", 7, bins=_each(0, 4)
+    ),
     Scalar("held_orphans", "Terminals and honours in the hand and its melds", 14, 1, _each(0, 4)),
     Scalar("off_suit", "Suited tiles outside the longest suit, melds included", 9, 1, _each(0, 5)),
     Scalar("pairs", "Kinds held twice or more", 7, bins=_each(0, 5)),

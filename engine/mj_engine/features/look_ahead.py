@@ -16,11 +16,12 @@ from mj_engine.hand.shanten import (
     shanten,
     spare_kinds,
 )
+from mj_engine.hand.tiles import NORTH
 from mj_engine.rules.decisions import CHOICE_OF_MELD, Choice
 from mj_engine.rules.events import EventType
 from mj_engine.rules.legal import CALL_CHOICES, Legal, kuikae, meld_of_call
 from mj_engine.rules.melding import make_meld
-from mj_engine.rules.table import Phase, Table
+from mj_engine.rules.table import Phase, Table, players_at
 from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 
 Merit = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
@@ -167,6 +168,9 @@ def _try_call(
         work.hand = round.seats[seat].hand
         if round.phase != Phase.TURN:
             make_meld(hand, meld_of_call(choice), round.tile, True)
+        elif kind == NORTH and players_at(table) == 3:
+            remove_tile(hand, NORTH)
+            hand.norths += 1
         else:
             meld = EventType.ADDED_KAN if has(hand.pons, kind) else EventType.CLOSED_KAN
             make_meld(hand, meld, kind, True)

@@ -12,16 +12,18 @@ from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
 from mj_engine.hand.hand import Hand, count_in, is_red, kind_of, melded_triplets
 from mj_engine.hand.scoring import yakuhai_han
 from mj_engine.hand.shanten import shanten
-from mj_engine.hand.tiles import HONOURS, MAN, NO_TILE, ORPHANS, PIN, SOU
-from mj_engine.rules.events import SEATS
+from mj_engine.hand.tiles import HONOURS, MAN, NO_TILE, NORTH, ORPHANS, PIN, SOU
 from mj_engine.rules.legal import Legal
 from mj_engine.rules.river import latest_kinds
 from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
+    deals_before,
+    has_drawn_tile,
     is_furiten,
     is_offering,
+    players_at,
     rank_of,
     round_wind,
     seat_after,
@@ -38,9 +40,9 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
     _see_moment(table, seat, view)
     _see_game(table, seat, view)
     _see_own_hand(table, seat, view)
-    for place in range(SEATS):
-        _see_river(table.round.seats[seat_after(seat, place)], place, view)
-        _see_seat(table, seat_after(seat, place), place, view)
+    for place in range(players_at(table)):
+        _see_river(table.round.seats[seat_after(table, seat, place)], place, view)
+        _see_seat(table, seat_after(table, seat, place), place, view)
     unseen = see_unseen(table, seat, view)
     see_safety(table, seat, unseen, view)
     look_ahead(table, seat, moves, unseen, work)
@@ -51,8 +53,8 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
 def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
     """Pack what a seat may not know of the other hands into `row`."""
     view = work.hidden
-    for place in range(SEATS - 1):
-        player = table.round.seats[seat_after(seat, 1 + place)]
+    for place in range(players_at(table) - 1):
+        player = table.round.seats[seat_after(table, seat, 1 + place)]
         add_plane(view.opponent_hand[place], player.hand.counts, 1)
         mark(view.opponent_red_five[place], player.hand.reds, 1)
         mark(view.opponent_waits[place], player.waits, 1)
@@ -68,11 +70,11 @@ def _see_moment(table: Table, seat: int, view: View) -> None:
     if is_offering(table):
         view.moment = 2 if round.phase == Phase.DISCARD_OFFERED else 3
         view.offered[kind_of(round.tile)] = 1
-        view.offered_by = steps_between(seat, round.actor)
+        view.offered_by = steps_between(table, seat, round.actor)
         view.offered_red = is_red(round.tile)
     elif round.tile == NO_TILE:
         view.moment = 1
-    else:
+    elif has_drawn_tile(table):
         view.drawn[kind_of(round.tile)] = 1
     view.wall = round.wall
     view.turn = round.seats[seat].discards + 1
@@ -82,14 +84,15 @@ def _see_moment(table: Table, seat: int, view: View) -> None:
 
 @inner
 def _see_game(table: Table, seat: int, view: View) -> None:
-    view.red_fives, view.open_tanyao = table.red_fives, table.open_tanyao
-    view.round_number, view.rounds_left = table.number, table.last_number - table.number
+    view.red_fives, view.open_tanyao = table.rules.red_fives, table.rules.open_tanyao
+    view.round_number = table.number
+    view.rounds_left = deals_before(table, table.last_number) - deals_before(table, table.number)
     view.honba, view.sticks = table.honba, table.sticks
-    view.dealer = steps_between(seat, table.dealer)
+    view.dealer = steps_between(table, seat, table.dealer)
     view.seat_wind[seat_wind(table, seat)] = 1
     view.round_wind[round_wind(table)] = 1
-    for place in range(1, SEATS):
-        other = seat_after(seat, place)
+    for place in range(1, players_at(table)):
+        other = seat_after(table, seat, place)
         view.lead[place - 1] = 100 + (table.scores[seat] - table.scores[other]) // 200
         view.riichi_count += 1 if table.round.seats[other].riichi else 0
 
@@ -128,7 +131,7 @@ def _see_seat(table: Table, seat: int, place: int, view: View) -> None:
     view.score[place] = table.scores[seat] // 500
     view.rank[place] = rank_of(table, seat)
     view.riichi[place], view.ippatsu[place] = player.riichi, player.ippatsu
-    if player.hand.melds:
+    if player.hand.melds or player.hand.norths:
         _see_melds(table, seat, player.hand, place, view)
 
 
@@ -136,8 +139,9 @@ def _see_seat(table: Table, seat: int, place: int, view: View) -> None:
 def _see_melds(table: Table, seat: int, hand: Hand, place: int, view: View) -> None:
     view.calls[place] = hand.calls
     add_plane(view.melds[place], hand.melded, 1)
-    view.melded_dora[place] = size(hand.melded_reds)
+    view.melded_dora[place] = size(hand.melded_reds) + hand.norths
     for index in range(table.round.indicators_shown):
-        view.melded_dora[place] += hand.melded[table.round.dora_kinds[index]]
+        dora = table.round.dora_kinds[index]
+        view.melded_dora[place] += hand.melded[dora] + (hand.norths if dora == NORTH else 0)
     for kind in members(melded_triplets(hand) & HONOURS):
         view.melded_honours[place] += yakuhai_han(kind, seat_wind(table, seat), round_wind(table))

@@ -5,8 +5,7 @@ from mj_engine.features.planes import mark
 from mj_engine.features.unseen import Unseen, live_kinds
 from mj_engine.features.view import View
 from mj_engine.hand.tiles import ALL_KINDS, RUN_STARTS, SEVENS, THREES, kind_set
-from mj_engine.rules.events import SEATS
-from mj_engine.rules.table import Table, furiten_kinds, seat_after
+from mj_engine.rules.table import Table, furiten_kinds, players_at, seat_after
 
 _LOW_SIDES = kind_set("123456m123456p123456s")  # the lower waits of 23 to 78
 
@@ -18,8 +17,8 @@ def see_safety(table: Table, seat: int, unseen: Unseen, view: View) -> None:
     edges = both_above & SEVENS | live << 1 & live << 2 & THREES
     closed = live << 1 & live >> 1 & RUN_STARTS << 1
     dangerous = one_side = both_sides = 0  # against any riichi
-    for place in range(SEATS - 1):
-        player = table.round.seats[seat_after(seat, 1 + place)]
+    for place in range(players_at(table) - 1):
+        player = table.round.seats[seat_after(table, seat, 1 + place)]
         barred = furiten_kinds(player)
         low_sides = _LOW_SIDES & both_above & ~barred & ~barred >> 3
         high_sides = low_sides << 3

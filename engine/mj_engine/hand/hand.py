@@ -16,6 +16,7 @@ HAND = np.dtype(
         ("size", "i8"),  # concealed tiles
         ("melds", "i8"),
         ("calls", "i8"),  # melds that open the hand
+        ("norths", "i8"),  # set aside; they are dora, and no part of the hand's shape
         # Kind sets:
         ("held", "i8"),
         ("paired", "i8"),  # held twice or more

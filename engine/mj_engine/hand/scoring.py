@@ -3,16 +3,25 @@
 from typing import NamedTuple
 
 from mj_engine.compiling.bits import has, members, only_if, size
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.hand import Hand, melded_triplets
 from mj_engine.hand.shanten import orphans_shanten, pairs_shanten
 from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, SEVENS, THREES
-from mj_engine.hand.yaku import YAKUMAN, Reading, Win, total_han, yaku_of_any_form, yaku_of_reading
+from mj_engine.hand.yaku import (
+    DOUBLE_YAKUMAN,
+    YAKUMAN,
+    Reading,
+    Win,
+    total_han,
+    yaku_of_any_form,
+    yaku_of_reading,
+)
 from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 
 MANGAN = 2000  # in base points
 _YAKUMAN_BASE = 8000
-_LIMITS = ((YAKUMAN_HAN, _YAKUMAN_BASE), (11, 6000), (8, 4000), (6, 3000), (5, MANGAN))  # by han
+NEARLY_MANGAN = 1920  # 4 han 30 fu, or 3 han 60 fu
+_LIMITS = ((11, 6000), (8, 4000), (6, 3000), (5, MANGAN))  # by han
 _NO_GROUPING = -1
 
 
@@ -106,7 +115,8 @@ def _grouping_value(hand: Hand, win: Win, common: int, pair: int, triplets: int)
 def _reading_value(
     hand: Hand, win: Win, common: int, reading: Reading, wait_fu: int, two_sided: bool
 ) -> Value:
-    pair_fu = 2 * yakuhai_han(reading.pair, win.seat_wind, win.round_wind)
+    pair_han = yakuhai_han(reading.pair, win.seat_wind, win.round_wind)
+    pair_fu = win.rules.double_wind_fu if pair_han == 2 else 2 * pair_han
     shape_fu = wait_fu + pair_fu + _triplet_fu(hand, reading)
     pinfu = two_sided and shape_fu == 0 and not hand.calls
     fu = 20 + shape_fu
@@ -121,7 +131,7 @@ def _reading_value(
 
 @inner
 def yakuhai_han(kind: int, seat_wind: int, round_wind: int) -> int:
-    """The han that a triplet of this kind is worth; as the pair it earns twice that in fu."""
+    """The han that a triplet of this kind is worth."""
     if kind == seat_wind and kind == round_wind:
         return 2
     return 1 if has(DRAGONS, kind) or kind in (seat_wind, round_wind) else 0
@@ -144,17 +154,22 @@ def _triplet_fu(hand: Hand, reading: Reading) -> int:
 def _value(hand: Hand, win: Win, yaku: int, fu: int) -> Value:
     yakuman = size(yaku & YAKUMAN)
     if yakuman:
+        if win.rules.double_yakuman:
+            yakuman += size(yaku & DOUBLE_YAKUMAN)
         return Value(yakuman * _YAKUMAN_BASE, yakuman, yakuman * YAKUMAN_HAN, fu, yaku & YAKUMAN)
     han = total_han(yaku, hand)
     if not han:
         return Value(0, 0, 0, 0, 0)
     han += win.dora
-    return Value(_base_points(han, fu), 0, han, fu, yaku)
+    return Value(_base_points(han, fu, win.rules), 0, han, fu, yaku)
 
 
 @inner
-def _base_points(han: int, fu: int) -> int:
+def _base_points(han: int, fu: int, rules: Record) -> int:
+    if han >= YAKUMAN_HAN and rules.counted_yakuman:
+        return _YAKUMAN_BASE
     for least_han, limit in _LIMITS:
         if han >= least_han:
             return limit
-    return min(fu << 2 + han, MANGAN)
+    base = fu << 2 + han
+    return MANGAN if base >= (NEARLY_MANGAN if rules.kiriage else MANGAN) else base

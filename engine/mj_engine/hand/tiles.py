@@ -53,9 +53,11 @@ def kinds_in(kinds: int) -> list[int]:
     return [kind for kind in range(KINDS) if kinds >> kind & 1]
 
 
-def dora_of(indicator: int) -> int:
+def dora_of(indicator: int, players: int = 4) -> int:
     """The kind that an indicator points at: the next in its suit, the winds or the dragons."""
     kind = int(KIND_OF[indicator])
+    if players == 3 and kind == 0:
+        return RANKS - 1  # after 1m comes 9m
     if kind < EAST:
         first, cycle = kind - kind % RANKS, RANKS
     else:
@@ -74,3 +76,5 @@ ORPHANS = TERMINALS | HONOURS
 THREES, FIVES, SEVENS = kind_set("3m3p3s"), kind_set("5m5p5s"), kind_set("7m7p7s")
 RUN_STARTS = kind_set("1234567m1234567p1234567s")
 ALL_KINDS = MAN | PIN | SOU | HONOURS
+NOT_FOR_THREE = kind_set("2345678m")
+"""The kinds that three players take out of the set."""

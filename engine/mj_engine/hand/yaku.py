@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mj_engine.compiling.bits import has, lowest, members, only_if, size
-from mj_engine.compiling.jit import inner, lookup
+from mj_engine.compiling.jit import Record, inner, lookup
 from mj_engine.hand import tiles
 from mj_engine.hand.hand import Hand, all_kinds, melded_triplets
 from mj_engine.hand.tiles import DRAGONS, HONOURS, ORPHANS, RANKS, TERMINALS, WINDS, kind_set
@@ -24,6 +24,8 @@ _YAKUMAN = [
     *(Yaku.KOKUSHI, Yaku.KOKUSHI_THIRTEEN, Yaku.DAISUUSHII, Yaku.SHOUSUUSHII, Yaku.SUUKANTSU),
 ]
 YAKUMAN = sum(1 << yaku for yaku in _YAKUMAN)
+_DOUBLED = [Yaku.SUUANKOU_TANKI, Yaku.KOKUSHI_THIRTEEN, Yaku.PURE_CHUUREN, Yaku.DAISUUSHII]
+DOUBLE_YAKUMAN = sum(1 << yaku for yaku in _DOUBLED)
 _HAN_CLOSED_AND_OPEN = {  # any other yaku has one han
     (1, 0): [Yaku.TSUMO, Yaku.PINFU, Yaku.IIPEIKOU],
     (2, 0): [Yaku.DOUBLE_RIICHI, Yaku.CHIITOITSU],
@@ -50,8 +52,8 @@ class Win(NamedTuple):
     seat_wind: int
     round_wind: int
     situation: int  # the yaku that no tile makes: riichi, haitei and so on
-    dora: int  # han from dora, ura dora and red fives
-    open_tanyao: bool
+    dora: int  # han from dora, ura dora, red fives and norths
+    rules: Record
 
 
 class Reading(NamedTuple):
@@ -81,7 +83,7 @@ def total_han(yaku_set: int, hand: Hand) -> int:
 def yaku_of_any_form(hand: Hand, win: Win) -> int:
     """The yaku that do not depend on how the tiles are grouped."""
     kinds = all_kinds(hand)
-    simple = not kinds & ORPHANS and (win.open_tanyao or not hand.calls)
+    simple = not kinds & ORPHANS and (win.rules.open_tanyao or not hand.calls)
     return (
         win.situation
         | only_if(win.tsumo, Yaku.TSUMO)

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-YAKUMAN_HAN = 13
+MANGAN_HAN, YAKUMAN_HAN = 5, 13
 
 
 class Yaku(IntEnum):

@@ -4,13 +4,21 @@ from mj_engine.compiling.bits import has, members
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import add_tile, change_count, kind_of, melded_triplets, remove_tile
 from mj_engine.hand.shanten import waits
-from mj_engine.hand.tiles import DRAGONS, FIVES, NO_TILE, UNKNOWN, WINDS
+from mj_engine.hand.tiles import (
+    COPIES,
+    DRAGONS,
+    FIVES,
+    NO_TILE,
+    NORTH,
+    NOT_FOR_THREE,
+    UNKNOWN,
+    WINDS,
+)
 from mj_engine.rules import events
 from mj_engine.rules.endings import forced_ending, next_round
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
-    SEATS,
     TSUMOGIRI,
     USES_RED,
     Ending,
@@ -24,15 +32,16 @@ from mj_engine.rules.river import add_discard
 from mj_engine.rules.settlement import settle_win, settle_without_winner
 from mj_engine.rules.table import (
     BLANK_ROUND,
-    LIVE_DRAWS,
     Move,
     Phase,
     Seat,
     Table,
     indicators_at_replacement,
-    is_after_kan,
+    is_closed_kan_offered,
     is_first_turn,
     is_offering,
+    is_replacement_due,
+    players_at,
 )
 
 
@@ -46,6 +55,8 @@ def apply(table: Table, move: Move) -> None:
         _deal(table, move)
     elif move.type in events.MELDS:
         _meld(table, move)
+    elif move.type == EventType.KITA:
+        _set_north_aside(table, move.seat)
     elif move.type in events.INDICATORS:
         _name_indicator(table, move)
     elif move.type == EventType.WIN:
@@ -87,10 +98,12 @@ def _begin_round(table: Table, move: Move) -> None:
     table.number, table.dealer = move.value, move.seat
     table.round = BLANK_ROUND[0]
     round = table.round
-    round.phase, round.actor, round.wall = Phase.DEALING, move.seat, LIVE_DRAWS
+    round.phase, round.actor, round.wall = Phase.DEALING, move.seat, table.live_draws
     round.indicators_due = 1
     for player in round.seats:
         player.liable = NOBODY
+    for kind in members(NOT_FOR_THREE if players_at(table) == 3 else 0):
+        round.visible[kind] = round.used[kind] = COPIES
 
 
 @inner
@@ -147,9 +160,9 @@ def _turn_up(table: Table, indicators: int) -> None:
 def _let_offer_pass(table: Table) -> None:
     """Nobody won on the offered tile: that is furiten for those who wait on it, yaku or not."""
     round = table.round
-    if not is_offering(table):
+    if not is_offering(table) or is_closed_kan_offered(table):
         return
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         if seat != round.actor:
             round.seats[seat].let_pass |= 1 << kind_of(round.tile)
             round.seats[seat].passed_unchanged |= 1 << kind_of(round.tile)
@@ -169,8 +182,9 @@ def _end_ippatsu(table: Table) -> None:
 def _draw(table: Table, move: Move) -> None:
     round = table.round
     _let_offer_pass(table)
-    round.replacement = is_after_kan(table)
+    round.replacement = is_replacement_due(table)
     if round.replacement:
+        round.replacements += 1
         _end_ippatsu(table)  # only now, so that robbing the kan keeps it
         _turn_up(table, indicators_at_replacement(table))
     _take(table, move)
@@ -224,12 +238,28 @@ def _meld(table: Table, move: Move) -> None:
         round.phase, round.tile, round.kuikae = Phase.TURN, NO_TILE, kuikae(move.type, kind)
         player.waits = 0
         return
-    round.phase = Phase.KAN_OFFERED if move.type == EventType.ADDED_KAN else Phase.KAN_MADE
+    can_be_robbed = move.type == EventType.ADDED_KAN or (
+        move.type == EventType.CLOSED_KAN and table.rules.kokushi_robs_closed_kan != 0
+    )
+    round.phase = Phase.KAN_OFFERED if can_be_robbed else Phase.KAN_MADE
     round.tile = move.tile
     round.kans += 1
     round.kan_makers |= 1 << move.seat
     round.open_kan = move.type != EventType.CLOSED_KAN
     player.waits = waits(player.hand)
+
+
+@inner
+def _set_north_aside(table: Table, seat: int) -> None:
+    round = table.round
+    player = round.seats[seat]
+    _show(player, NORTH)
+    remove_tile(player.hand, NORTH)
+    player.hand.norths += 1
+    player.waits, player.passed_unchanged = waits(player.hand), 0
+    round.visible[NORTH] += 1
+    round.phase, round.tile = Phase.NORTH_OFFERED, NORTH
+    round.interrupted, round.open_kan = True, False
 
 
 @inner

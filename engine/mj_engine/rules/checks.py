@@ -2,10 +2,10 @@
 
 from enum import IntEnum
 
-from mj_engine.compiling.bits import has, lowest, size
+from mj_engine.compiling.bits import has, lowest, members, size
 from mj_engine.compiling.jit import inner, lookup
 from mj_engine.hand.hand import copies_of, is_red, kind_of
-from mj_engine.hand.tiles import COPIES, FIVES, KINDS, TILES
+from mj_engine.hand.tiles import COPIES, FIVES, KINDS, NORTH, TILES
 from mj_engine.rules import events
 from mj_engine.rules.apply import ending_of
 from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING, Choice
@@ -19,19 +19,21 @@ from mj_engine.rules.events import (
     Ending,
     EventType,
 )
-from mj_engine.rules.game import MAX_COUNTERS, MAX_SCORE
-from mj_engine.rules.legal import legal
+from mj_engine.rules.game import MAX_COUNTERS
+from mj_engine.rules.legal import can_set_north_aside, legal, own_kans
 from mj_engine.rules.melding import own_copies, own_kinds
+from mj_engine.rules.ruleset import MAX_SCORE
 from mj_engine.rules.table import (
     ALWAYS,
     NORTH_FOUR,
     Move,
     Phase,
     Table,
+    has_drawn_tile,
     is_offering,
     is_round_over,
     next_to_draw,
-    seat_after,
+    players_at,
     steps_between,
 )
 
@@ -76,6 +78,8 @@ def choice_of(table: Table, move: Move) -> int:
         return Choice.RIICHI.value if move.flags & DECLARES_RIICHI else Choice.DISCARD.value
     if move.type in events.MELDS:
         return _CHOICE_OF_MELD[move.type]
+    if move.type == EventType.KITA:
+        return Choice.KAN.value
     if move.type == EventType.RYUUKYOKU and table.round.phase == Phase.TURN:
         return Choice.ABORT.value
     return Choice.WIN.value
@@ -84,9 +88,9 @@ def choice_of(table: Table, move: Move) -> int:
 @inner
 def fault_of(table: Table, move: Move) -> Fault:
     round = table.round
-    if not (0 <= move.type < events.EVENT_TYPES and 0 <= move.seat < SEATS):
+    if not (0 <= move.type < events.EVENT_TYPES and 0 <= move.seat < players_at(table)):
         return Fault.MALFORMED
-    if not (0 <= move.tile < TILES and (table.red_fives or not is_red(move.tile))):
+    if not (0 <= move.tile < TILES and (table.rules.red_fives or not is_red(move.tile))):
         return Fault.MALFORMED
     if move.type in events.CONNECTIONS:
         return Fault.NONE
@@ -114,7 +118,7 @@ def _round_fault(table: Table, move: Move) -> Fault:
     if not 0 <= move.value <= NORTH_FOUR or table.rounds >= MAX_ROUNDS:
         return Fault.MALFORMED
     if not table.rounds:
-        return Fault.NONE
+        return Fault.NONE if move.value % SEATS < players_at(table) else Fault.MALFORMED
     if not is_round_over(table):
         return Fault.OUT_OF_TURN
     if game_ends(table) == ALWAYS:
@@ -130,10 +134,12 @@ def _start_fault(table: Table, move: Move) -> Fault:
     if move.type == EventType.DEAL:
         is_full = table.round.seats[move.seat].hand.size == HAND_SIZE
         return Fault.OUT_OF_TURN if is_full else _supply_fault(table, move.tile)
-    if not 0 <= move.value <= (MAX_SCORE if move.type == EventType.SCORE else MAX_COUNTERS):
-        return Fault.MALFORMED
-    is_right = table.rounds == 1 or move.value == _expected_start(table, move)
-    return Fault.NONE if is_right else Fault.WRONG_START
+    if table.rounds > 1:  # without bankruptcy, a dealer's long run can pass any limit
+        return Fault.NONE if move.value == _expected_start(table, move) else Fault.WRONG_START
+    least, most = 0, MAX_COUNTERS
+    if move.type == EventType.SCORE:
+        least, most = 0 if table.rules.bankruptcy else -MAX_SCORE, MAX_SCORE
+    return Fault.NONE if least <= move.value <= most else Fault.MALFORMED
 
 
 @inner
@@ -145,8 +151,10 @@ def _expected_start(table: Table, move: Move) -> int:
 
 @inner
 def _supply_fault(table: Table, tile: int) -> Fault:
-    plain = COPIES - 1 if table.red_fives and has(FIVES, tile) else COPIES
-    supply = 1 if is_red(tile) else plain
+    plain = COPIES - 1 if table.rules.red_fives and has(FIVES, tile) else COPIES
+    supply = plain
+    if is_red(tile):  # three players have no 5m at all
+        supply = 1 if table.round.used[kind_of(tile)] < COPIES else 0
     return Fault.NONE if table.round.used[tile] < supply else Fault.TOO_MANY_COPIES
 
 
@@ -170,8 +178,8 @@ def _draw_fault(table: Table, move: Move) -> Fault:
     if forced_ending(table) != Ending.UNSTATED:
         return Fault.WRONG_ENDING
     if round.phase == Phase.DEALING:
-        for player in round.seats:
-            if player.hand.size < HAND_SIZE:
+        for seat in range(players_at(table)):
+            if round.seats[seat].hand.size < HAND_SIZE:
                 return Fault.INCOMPLETE_DEAL
     return _supply_fault(table, move.tile)
 
@@ -182,9 +190,9 @@ def _ryuukyoku_fault(table: Table, move: Move) -> Fault:
     if ending == Ending.NINE_TERMINALS:
         is_right = has(legal(table, table.round.actor).choices, Choice.ABORT)
     elif ending == Ending.TRIPLE_RON:
-        is_right = is_offering(table)
-        for steps in range(1, SEATS):
-            is_right &= has(legal(table, seat_after(table.round.actor, steps)).choices, Choice.WIN)
+        is_right = is_offering(table) and table.rules.ron_winners == 2
+        for seat in range(SEATS):
+            is_right &= seat == table.round.actor or has(legal(table, seat).choices, Choice.WIN)
     else:
         is_right = ending == forced_ending(table)
     return Fault.NONE if is_right else Fault.WRONG_ENDING
@@ -204,13 +212,16 @@ def _move_fault(table: Table, move: Move) -> Fault:
     if move.type == EventType.DISCARD:
         allowed = moves.riichis if choice == Choice.RIICHI else moves.discards
         return _discard_fault(table, move, allowed)
+    if move.type == EventType.KITA:
+        is_right = not is_offering(table) and can_set_north_aside(table, move.seat)
+        return Fault.NONE if is_right and move.tile == NORTH else Fault.ILLEGAL
     hand = round.seats[move.seat].hand
     kind = kind_of(move.tile)
     if move.type in events.CALLS:
         is_right = is_offering(table) and move.tile == round.tile and move.value == round.actor
     else:
         is_added = move.type == EventType.ADDED_KAN
-        is_right = not is_offering(table) and has(moves.kans, kind)
+        is_right = not is_offering(table) and has(own_kans(table, move.seat), kind)
         is_right &= is_added == has(hand.pons, kind)
     return _meld_tiles_fault(table, move) if is_right else Fault.ILLEGAL
 
@@ -218,7 +229,7 @@ def _move_fault(table: Table, move: Move) -> Fault:
 @inner
 def _discard_fault(table: Table, move: Move, allowed: int) -> Fault:
     player = table.round.seats[move.seat]
-    is_drawn_tile = move.tile == table.round.tile
+    is_drawn_tile = move.tile == table.round.tile and has_drawn_tile(table)
     if move.flags & TSUMOGIRI:
         if not is_drawn_tile:
             return Fault.NOT_HELD
@@ -248,12 +259,13 @@ def _win_fault(table: Table, move: Move) -> Fault:
     round = table.round
     if move.value != round.actor:
         return Fault.ILLEGAL
-    if is_round_over(table):  # a second ron comes after the first in turn order; a third aborts
-        if size(round.winners) != 1:
+    if is_round_over(table):  # a further ron, which comes after the others in turn order
+        if not 0 < size(round.winners) < table.rules.ron_winners:
             return Fault.OUT_OF_TURN
-        first = lowest(round.winners)
-        if steps_between(round.actor, move.seat) <= steps_between(round.actor, first):
-            return Fault.OUT_OF_TURN
+        steps = steps_between(table, round.actor, move.seat)
+        for earlier in members(round.winners):
+            if steps <= steps_between(table, round.actor, earlier):
+                return Fault.OUT_OF_TURN
     if round.seats[move.seat].riichi and round.uras_named < round.indicators_shown:
         return Fault.MISSING_INDICATOR
     return Fault.NONE

@@ -18,7 +18,7 @@ class Choice(IntEnum):
     CHI_MIDDLE = 3
     CHI_HIGH = 4
     PON = 5
-    KAN = 6
+    KAN = 6  # with three players, a "kan" of north sets it aside (kita)
     WIN = 7
     ABORT = 8  # nine terminals
     PASS = 9
@@ -54,7 +54,7 @@ TILE_MASKS = {
 OUTCOME = np.dtype(
     [
         ("round_change", "<i2", SEATS),  # in hundreds, from this round's start to its end
-        ("final_rank", "i1", SEATS),  # 1 is first; 0 if the game is unfinished
+        ("final_rank", "i1", SEATS),  # 1 is first; 0 for an empty seat or an unfinished game
         ("won", "i1"),
         ("dealt_in", "i1"),
     ]

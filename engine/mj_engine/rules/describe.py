@@ -8,7 +8,7 @@ from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.checks import EXPLANATIONS, Fault
 from mj_engine.rules.events import DECLARES_RIICHI, EVENT_TYPES, TSUMOGIRI, EventType
 from mj_engine.rules.game import round_name
-from mj_engine.rules.results import UNSTATED
+from mj_engine.rules.results import NOBODY, UNSTATED
 
 _CLAIMED = ("yaku", "han", "fu", "points", "liable", "tenpai", "changes")
 
@@ -47,32 +47,41 @@ def concealed_tiles(hand: Record) -> list[int]:
 
 
 def describe_fault(table: Record, event: Record, fault: Fault, claim: Record | None) -> str:
+    players = int(table["rules"]["players"])
     sentence = f"{describe_event(event)} {EXPLANATIONS[fault]}"
     if table["rounds"] and event["type"] != EventType.ROUND:
         sentence = f"in {round_name(table['number'])}, {sentence}"
     elif not table["rounds"]:
         sentence = f"before round 0, {sentence}"
     if claim is not None:
-        return f"{sentence}: {_differences(claim, table['result'])}"
+        return f"{sentence}: {_differences(claim, table['result'], players)}"
     if fault in (Fault.NOT_HELD, Fault.ILLEGAL):
         hand = table["round"]["seats"][event["seat"]]["hand"]
         return f"{sentence}; it holds {format_tiles(concealed_tiles(hand))}"
     if fault in (Fault.WRONG_START, Fault.GAME_OVER):
-        return f"{sentence}, which left the scores {table['scores'].tolist()}"
+        return f"{sentence}, which left the scores {table['scores'][:players].tolist()}"
     return sentence
 
 
-def _differences(claim: Record, result: Record) -> str:
+def _differences(claim: Record, result: Record, players: int) -> str:
     return "; ".join(
-        f"{field} {_shown(claim, field)} in the log, {_shown(result, field)} by the rules"
+        f"{field} {stated} in the log, {computed} by the rules"
         for field in _CLAIMED
-        if np.any((claim[field] != UNSTATED) & (claim[field] != result[field]))
+        for stated, computed in [[_shown(each, field, players) for each in (claim, result)]]
+        if np.any(claim[field] != UNSTATED) and stated != computed
     )
 
 
-def _shown(result: Record, field: str) -> object:
-    if field == "yaku":
-        return {
-            Yaku(i).name.lower(): han for i, han in enumerate(result[field].tolist()) if han > 0
-        }
-    return result[field].tolist()
+def _shown(result: Record, field: str, players: int) -> str:
+    value = result[field].tolist()
+    match field:
+        case "yaku":
+            listed = (f"{Yaku(i).name.lower()} {han}" for i, han in enumerate(value) if han > 0)
+            return f"({', '.join(listed)})"
+        case "liable":  # logs name no liable seat that also dealt in
+            return "nobody" if value in (NOBODY, result["source"]) else f"seat {value}"
+        case "tenpai":
+            return ", ".join(f"seat {s}" for s in range(players) if value[s] > 0) or "nobody"
+        case "changes":
+            return str(value[:players])
+    return str(value)

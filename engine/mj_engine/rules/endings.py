@@ -4,19 +4,21 @@ from mj_engine.compiling.bits import size
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.tiles import ORPHANS, WINDS
 from mj_engine.rules.events import ABORTS, SEATS, Ending
-from mj_engine.rules.game import RIICHI_STICK, TARGET_SCORE
+from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.table import (
     ALWAYS,
     MAX_KANS,
     NEVER,
-    NORTH_FOUR,
     Phase,
     Seat,
     Table,
     is_round_over,
+    players_at,
     rank_of,
     seat_after,
 )
+
+_NORTH_ONE = 3 * SEATS
 
 STANDINGS_FIELDS = [("finished", "?"), ("scores", "i8", SEATS), ("ranks", "i8", SEATS)]
 
@@ -27,20 +29,30 @@ def forced_ending(table: Table) -> int:
     round = table.round
     if round.phase != Phase.DISCARD_OFFERED:
         return Ending.UNSTATED.value
-    all_riichi, any_nagashi, discards, discarded = True, False, 0, 0
+    abort = _forced_abort(table) if table.rules.abortive_draws else Ending.UNSTATED.value
+    if abort != Ending.UNSTATED or round.wall > 0:
+        return abort
+    for seat in range(players_at(table)):
+        if table.rules.nagashi_mangan and has_nagashi(round.seats[seat]):
+            return Ending.NAGASHI.value
+    return Ending.EXHAUSTED.value
+
+
+@inner
+def _forced_abort(table: Table) -> int:
+    """Four riichi and four winds take four players."""
+    round = table.round
+    all_riichi, all_discarded_once, discarded = True, not round.interrupted, 0
     for player in round.seats:
         all_riichi &= player.riichi
-        any_nagashi |= has_nagashi(player)
-        discards += player.discards
+        all_discarded_once &= player.discards == 1
         discarded |= player.discarded
     if all_riichi:
         return Ending.FOUR_RIICHI.value
     if round.kans == MAX_KANS and size(round.kan_makers) > 1:
         return Ending.FOUR_KANS.value
-    if discards == SEATS and not round.interrupted and size(discarded) == 1 and discarded & WINDS:
+    if all_discarded_once and size(discarded) == 1 and discarded & WINDS:
         return Ending.FOUR_WINDS.value
-    if round.wall == 0:
-        return Ending.NAGASHI.value if any_nagashi else Ending.EXHAUSTED.value
     return Ending.UNSTATED.value
 
 
@@ -55,33 +67,37 @@ def next_round(table: Table) -> tuple[int, int, int]:
     if table.dealer_stays:
         return table.number, table.dealer, table.honba + 1
     honba = 0 if table.round.winners else table.honba + 1
-    return table.number + 1, seat_after(table.dealer, 1), honba
+    wind, deal = divmod(table.number, SEATS)
+    number = table.number + 1 if deal + 1 < players_at(table) else (wind + 1) * SEATS
+    return number, seat_after(table, table.dealer, 1), honba
 
 
 @inner
 def game_ends(table: Table) -> int:
     """Whether the round that is over was the game's last: NEVER, ALWAYS or EITHER."""
+    rules = table.rules
     lowest = highest = table.scores[0]
-    for score in table.scores:
-        lowest, highest = min(lowest, score), max(highest, score)
-    if lowest < 0:
+    for seat in range(players_at(table)):
+        lowest, highest = min(lowest, table.scores[seat]), max(highest, table.scores[seat])
+    if lowest < 0 and rules.bankruptcy:
         return ALWAYS
     if table.number < table.last_number or table.round.ending in ABORTS:
         return NEVER
+    is_decided = highest >= rules.target_score or not rules.extension
     if not table.dealer_stays:
-        if highest >= TARGET_SCORE or table.number == NORTH_FOUR:
+        if is_decided or table.number == _NORTH_ONE + players_at(table) - 1:
             return ALWAYS
-        return table.short_extension if table.number == table.last_number + SEATS else NEVER
-    if rank_of(table, table.dealer) > 0 or highest < TARGET_SCORE:
+        return rules.short_extension if table.number == table.last_number + SEATS else NEVER
+    if not (rules.dealer_stop and is_decided and rank_of(table, table.dealer) == 0):
         return NEVER
-    return ALWAYS if table.round.winners else table.tenpai_stop
+    return ALWAYS if table.round.winners else rules.tenpai_stop
 
 
 @inner
 def write_standings(table: Table, standings: Record) -> None:
     """Fill in a record's STANDINGS_FIELDS. Leftover sticks go to the first place."""
     standings.finished = is_round_over(table) and game_ends(table) != NEVER
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         standings.scores[seat], standings.ranks[seat] = table.scores[seat], 1 + rank_of(table, seat)
         if standings.finished and standings.ranks[seat] == 1:
             standings.scores[seat] += RIICHI_STICK * table.sticks

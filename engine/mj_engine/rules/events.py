@@ -1,8 +1,8 @@
 """Events: the one form that every log format is read into and written from.
 
-A round is ROUND, HONBA, STICKS, four SCOREs, 52 DEALs and a DORA (see `round_start`), then play,
-then either RYUUKYOKU or the URAs, if a winner was in riichi, and one or two WINs. Passes and the
-payment of a riichi stick have no event: they follow from what comes next.
+A round is ROUND, HONBA, STICKS, a SCORE and 13 DEALs for each seat and a DORA (see `round_start`),
+then play, then either RYUUKYOKU or the URAs, if a winner was in riichi, and the WINs. Passes and
+the payment of a riichi stick have no event: they follow from what comes next.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import dora_of
 
-SEATS = 4
+SEATS = 4  # at a table. Three players leave the last one empty
 HAND_SIZE = 13
 MAX_EVENTS = 50_000  # of a game; a long hanchan has 4,000
 
@@ -27,13 +27,13 @@ USES_RED = 4  # of a chi, pon, open or closed kan: a red five from the hand is i
 
 
 class EventType(IntEnum):
-    ROUND = 0  # seat: the dealer; value: 0 for East 1, 4 for South 1
+    ROUND = 0  # seat: the dealer; value: 0 for East 1, 4 for South 1, with three players too
     HONBA = 1  # value
     STICKS = 2  # value: riichi sticks left on the table
     SCORE = 3  # seat; value: points
     DEAL = 4  # seat, tile
     DORA = 5  # tile: the indicator; value: the dora kind. The rules decide when it is seen
-    DRAW = 6  # seat, tile; a replacement after a kan too
+    DRAW = 6  # seat, tile; a replacement after a kan or a kita too
     DISCARD = 7  # seat, tile, flags
     CHI_LOW = 8  # seat; tile: the called one, lowest of the run; flags; value: who discarded it
     CHI_MIDDLE = 9
@@ -47,6 +47,7 @@ class EventType(IntEnum):
     RYUUKYOKU = 17  # no winner; value: the Ending, or UNSTATED to leave that to the rules
     LEAVE = 18  # seat: disconnected
     RETURN = 19  # seat
+    KITA = 20  # seat; tile: the north that is set aside
 
 
 ROUND_FACTS = (EventType.HONBA, EventType.STICKS, EventType.SCORE)
@@ -56,7 +57,8 @@ CALLS = (*CHIS, EventType.PON, EventType.OPEN_KAN)  # the melds that take a disc
 KANS = (EventType.OPEN_KAN, EventType.ADDED_KAN, EventType.CLOSED_KAN)
 MELDS = (*CALLS, EventType.ADDED_KAN, EventType.CLOSED_KAN)
 ROUND_ENDS = (EventType.WIN, EventType.RYUUKYOKU)
-PLAYS = (EventType.DRAW, EventType.DISCARD, *MELDS, *ROUND_ENDS)  # these settle any open decision
+MOVES = (EventType.DRAW, EventType.DISCARD, *MELDS, EventType.KITA)
+PLAYS = (*MOVES, *ROUND_ENDS)  # these settle any open decision
 CONNECTIONS = (EventType.LEAVE, EventType.RETURN)
 EVENT_TYPES = len(EventType)
 
@@ -85,6 +87,12 @@ ABORTS = (
 )
 
 
+def seat_order(players: int) -> NDArray[np.int64]:
+    """`[viewer, place]` is the seat that plays so many turns after it. An empty seat stays last."""
+    places = np.arange(SEATS)
+    return np.where(places < players, (places[:, None] + places) % players, places)
+
+
 def event(type: int, seat: int = 0, tile: int = 0, flags: int = 0, value: int = 0) -> int:
     """An event as one integer, which a reader can look up in a table and gather in a list."""
     if not (0 <= seat < SEATS and 0 <= tile < 128 and 0 <= flags < 128 and abs(value) < 2**31):
@@ -97,8 +105,8 @@ def event_array(events: Sequence[int]) -> NDArray[np.void]:
     return np.array(events, "<i8").view(EVENT)
 
 
-def indicator_event(indicator: int, type: EventType = EventType.DORA) -> int:
-    return event(type, tile=indicator, value=dora_of(indicator))
+def indicator_event(indicator: int, type: EventType = EventType.DORA, players: int = SEATS) -> int:
+    return event(type, tile=indicator, value=dora_of(indicator, players))
 
 
 def round_start(
@@ -117,5 +125,5 @@ def round_start(
         event(EventType.STICKS, value=sticks),
         *(event(EventType.SCORE, seat, value=score) for seat, score in enumerate(scores)),
         *(event(EventType.DEAL, seat, tile) for seat, hand in enumerate(hands) for tile in hand),
-        indicator_event(indicator),
+        indicator_event(indicator, players=len(hands)),
     ]

@@ -11,31 +11,15 @@ from numpy.typing import NDArray
 from mj_engine.hand.tiles import WIND_NAMES
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.results import unstated_results
+from mj_engine.rules.ruleset import Rules
 
-STARTING_SCORE = 25_000
-TARGET_SCORE = 30_000
 RIICHI_STICK = 1000
-MAX_SCORE = 1_000_000
+HONBA_SHARE = 100  # for each of a winner's opponents
 MAX_COUNTERS = 1000  # honba or sticks
-_UMA = (20, 10, -10, -20)
+PLACES = {4: ("self", "right", "across", "left"), 3: ("self", "right", "left")}
+"""The seats as one of them sees them, in the order of play; by the number of players."""
 
 Room = Literal["general", "upper", "special", "phoenix"]
-
-
-@dataclass(frozen=True)
-class Rules:
-    """What differs between Tenhou's four-player games. The defaults are today's hanchan."""
-
-    red_fives: bool = True
-    open_tanyao: bool = True
-    hanchan: bool = True
-    """False for an east-only game."""
-    tenpai_stop: bool | None = None
-    """Whether a leading last dealer's tenpai ends the game, as a win does. Early games played on.
-    None accepts either from a log, and plays today's rule."""
-    short_extension: bool | None = None
-    """Whether a game in which nobody has 30,000 stops after one more wind. Early games played on.
-    None is as above."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +46,9 @@ class Game:
     room: Room | None = None
     lobby: int | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "players", self.players[: self.rules.players])
+
 
 def round_name(number: int) -> str:
     """`"East 1"` for 0, `"South 1"` for 4."""
@@ -69,10 +56,11 @@ def round_name(number: int) -> str:
     return f"{WIND_NAMES[wind % len(WIND_NAMES)]} {deal + 1}"
 
 
-def placement_points(scores: Sequence[int], ranks: Sequence[int]) -> list[float]:
+def placement_points(scores: Sequence[int], ranks: Sequence[int], rules: Rules) -> list[float]:
     """Each seat's points with uma and oka, from final scores and ranks (1 is first)."""
+    par = rules.target_score if rules.oka else rules.starting_score
     points = [
-        (score - TARGET_SCORE) / 1000 + _UMA[rank - 1]
+        (score - par) / 1000 + rules.uma[rank - 1]
         for score, rank in zip(scores, ranks, strict=True)
     ]
     points[list(ranks).index(1)] -= sum(points)

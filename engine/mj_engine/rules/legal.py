@@ -5,20 +5,22 @@ from typing import NamedTuple
 from mj_engine.compiling.bits import has, members, only_if, size
 from mj_engine.compiling.jit import inner, lookup
 from mj_engine.hand.hand import Hand, change_count, kind_of
-from mj_engine.hand.shanten import shanten, waits
-from mj_engine.hand.tiles import COPIES, NO_TILE, ORPHANS, RUN_STARTS
+from mj_engine.hand.shanten import orphans_shanten, shanten, waits
+from mj_engine.hand.tiles import COPIES, NO_TILE, NORTH, ORPHANS, RUN_STARTS
 from mj_engine.rules.decisions import CHOICE_OF_MELD, Choice
 from mj_engine.rules.endings import forced_ending
-from mj_engine.rules.events import CALLS, SEATS, Ending, EventType
+from mj_engine.rules.events import CALLS, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.melding import own_kinds
 from mj_engine.rules.table import (
     MAX_KANS,
     Phase,
     Table,
+    is_closed_kan_offered,
     is_first_turn,
     is_furiten,
     is_offering,
+    players_at,
     seat_after,
 )
 from mj_engine.rules.winning import win_value
@@ -71,14 +73,15 @@ def _turn_moves(table: Table, seat: int) -> Legal:
     if round.tile == NO_TILE:
         return Legal(1 << Choice.DISCARD, player.hand.held & ~round.kuikae, 0, 0)
     drawn = kind_of(round.tile)
-    riichis, kans = _riichi_discards(table, seat), _own_kans(table, seat)
+    riichis, kans = _riichi_discards(table, seat), own_kans(table, seat)
+    kans |= only_if(can_set_north_aside(table, seat), NORTH)
     nine_terminals = is_first_turn(table, seat) and size(player.hand.held & ORPHANS) >= 9
     choices = (
         1 << Choice.DISCARD
         | only_if(riichis != 0, Choice.RIICHI)
         | only_if(kans != 0, Choice.KAN)
         | only_if(_can_win(table, seat), Choice.WIN)
-        | only_if(nine_terminals, Choice.ABORT)
+        | only_if(nine_terminals and table.rules.abortive_draws != 0, Choice.ABORT)
     )
     return Legal(choices, 1 << drawn if player.riichi else player.hand.held, riichis, kans)
 
@@ -88,11 +91,12 @@ def _reactions(table: Table, seat: int) -> Legal:
     round = table.round
     player = round.seats[seat]
     kind = kind_of(round.tile)
-    choices = only_if(not is_furiten(player) and _can_win(table, seat), Choice.WIN)
+    may_ron = not is_closed_kan_offered(table) or orphans_shanten(player.hand) == 0
+    choices = only_if(may_ron and not is_furiten(player) and _can_win(table, seat), Choice.WIN)
     if round.phase == Phase.DISCARD_OFFERED and not player.riichi:
         calls = only_if(player.hand.counts[kind] >= 2, Choice.PON)
         calls |= only_if(player.hand.counts[kind] >= 3 and _kan_is_possible(table), Choice.KAN)
-        if seat == seat_after(round.actor, 1):
+        if players_at(table) == 4 and seat == seat_after(table, round.actor, 1):
             for choice in members(CHI_CHOICES):
                 calls |= only_if(_can_chi(player.hand, meld_of_call(choice), kind), choice)
         if calls and forced_ending(table) == Ending.UNSTATED:
@@ -121,7 +125,7 @@ def _kan_is_possible(table: Table) -> bool:
 
 
 @inner
-def _own_kans(table: Table, seat: int) -> int:
+def own_kans(table: Table, seat: int) -> int:
     if not _kan_is_possible(table):
         return 0
     player = table.round.seats[seat]
@@ -133,6 +137,14 @@ def _own_kans(table: Table, seat: int) -> int:
         )
         kans |= only_if(allowed, kind)
     return kans
+
+
+@inner
+def can_set_north_aside(table: Table, seat: int) -> bool:
+    """After a draw. In riichi, only the drawn tile may go."""
+    player = table.round.seats[seat]
+    is_free = table.round.tile == NORTH if player.riichi else has(player.hand.held, NORTH)
+    return players_at(table) == 3 and is_free and table.round.wall > 0
 
 
 @inner
@@ -151,7 +163,9 @@ def _riichi_discards(table: Table, seat: int) -> int:
     hand = player.hand
     if player.riichi or hand.calls or shanten(hand) > 0:
         return 0
-    if table.scores[seat] < RIICHI_STICK or table.round.wall < SEATS:
+    is_too_poor = table.rules.riichi_needs_points and table.scores[seat] < RIICHI_STICK
+    least_wall = players_at(table) if table.rules.riichi_needs_draw else 1
+    if is_too_poor or table.round.wall < least_wall:
         return 0
     discards = 0
     for kind in members(hand.held):

@@ -9,7 +9,7 @@ from mj_engine.rules.events import SEATS
 UNSTATED = -1  # no payment or count can be -1
 NOBODY = -2
 
-# One for each WIN or RYUUKYOKU event, so a double ron has two.
+# One for each WIN or RYUUKYOKU event, so a double ron has two. An empty seat has zeros.
 RESULT = np.dtype(
     [
         # Compared with what a log claims, unless it left them UNSTATED:

@@ -9,13 +9,12 @@ from mj_engine.hand.yaku import han_of
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.endings import has_nagashi
 from mj_engine.rules.events import ABORTS, SEATS, Ending
-from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK
 from mj_engine.rules.results import NOBODY
-from mj_engine.rules.table import BLANK_RESULT, Phase, Table
+from mj_engine.rules.table import BLANK_RESULT, Phase, Table, players_at
 from mj_engine.rules.winning import count_dora, win_value
 
-_HONBA_SHARE = 100  # from each of three
-_NOTEN_TOTAL = 3000
+_NOTEN_SHARE = 1000  # for each opponent
 
 
 @inner
@@ -29,16 +28,15 @@ def settle_win(table: Table, winner: int) -> None:
     result.liable = round.seats[winner].liable
     _list_yaku(table, winner, value, uras)
 
-    # In a double ron, the first winner takes the honba and the sticks.
-    bonus = 0 if round.winners else table.honba * _HONBA_SHARE
-    if tsumo and result.liable == NOBODY:
-        result.points = _collect_tsumo(table, winner, value.base, bonus)
+    # Of several winners, the first takes the honba and the sticks.
+    bonus = 0 if round.winners else table.honba * HONBA_SHARE
+    if tsumo:
+        result.points = _collect_tsumo(table, winner, value.base, bonus, result.liable)
     else:
         result.points = ron_payment(value.base, winner == table.dealer)
         payer = round.actor if result.liable == NOBODY else result.liable
-        _transfer(table, payer, winner, result.points + 3 * bonus)
-        if not tsumo:  # under pao, whoever dealt in shares the hand's value
-            _transfer(table, round.actor, payer, result.points // 2)
+        _transfer(table, payer, winner, result.points + (players_at(table) - 1) * bonus)
+        _transfer(table, round.actor, payer, result.points // 2)  # under pao, the two share
     result.changes[winner] += table.sticks * RIICHI_STICK
     table.sticks = 0
 
@@ -53,9 +51,9 @@ def settle_without_winner(table: Table, ending: int) -> None:
     _begin_result(table, ending)
     table.dealer_stays = ending in ABORTS or seats[table.dealer].waits != 0
     if ending == Ending.NAGASHI:
-        for seat in range(SEATS):
+        for seat in range(players_at(table)):
             if has_nagashi(seats[seat]):
-                _collect_tsumo(table, seat, MANGAN, 0)
+                _collect_tsumo(table, seat, MANGAN, 0, NOBODY)
     elif ending == Ending.EXHAUSTED:
         _collect_noten(table)
     _pay(table)
@@ -70,7 +68,7 @@ def _begin_result(table: Table, ending: int) -> None:
     result.honba, result.sticks, result.ending = table.honba, table.sticks, ending
     result.winner = result.source = result.liable = NOBODY
     result.tile = NO_TILE
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         player = table.round.seats[seat]
         result.scores[seat] = table.scores[seat]
         result.tenpai[seat] = player.waits != 0
@@ -92,18 +90,23 @@ def _list_yaku(table: Table, winner: int, value: Value, uras: int) -> None:
         return
     if round.phase != Phase.TURN:
         add_tile(hand, round.tile)
-    result.yaku[Yaku.DORA.value] = count_dora(hand, round.dora_kinds, round.indicators_shown)
+    dora = count_dora(hand, round.dora_kinds, round.indicators_shown)
+    result.yaku[Yaku.DORA.value] = dora + hand.norths  # as Tenhou lists them
     result.yaku[Yaku.URA.value] = count_dora(hand, round.ura_kinds, uras)
     result.yaku[Yaku.RED_FIVE.value] = red_count(hand)
 
 
 @inner
-def _collect_tsumo(table: Table, winner: int, base: int, bonus: int) -> int:
+def _collect_tsumo(table: Table, winner: int, base: int, bonus: int, liable: int) -> int:
+    """Returns the sum of the shares. A `liable` seat pays them all."""
+    for_empty_seat = 0
+    if players_at(table) < SEATS and not table.rules.tsumo_loss:
+        for_empty_seat = payment(payment(base, 2 if winner == table.dealer else 1) // 2, 1)
     total = 0
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         if seat != winner:
-            share = payment(base, 2 if table.dealer in (seat, winner) else 1)
-            _transfer(table, seat, winner, share + bonus)
+            share = payment(base, 2 if table.dealer in (seat, winner) else 1) + for_empty_seat
+            _transfer(table, seat if liable == NOBODY else liable, winner, share + bonus)
             total += share
     return total
 
@@ -111,11 +114,13 @@ def _collect_tsumo(table: Table, winner: int, base: int, bonus: int) -> int:
 @inner
 def _collect_noten(table: Table) -> None:
     tenpai = 0
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         tenpai |= only_if(table.round.seats[seat].waits != 0, seat)
-    if 0 < size(tenpai) < SEATS:
-        gain, loss = _NOTEN_TOTAL // size(tenpai), _NOTEN_TOTAL // (SEATS - size(tenpai))
-        for seat in range(SEATS):
+    players = players_at(table)
+    if 0 < size(tenpai) < players:
+        total = _NOTEN_SHARE * (players - 1)
+        gain, loss = total // size(tenpai), total // (players - size(tenpai))
+        for seat in range(players_at(table)):
             table.result.changes[seat] = gain if has(tenpai, seat) else -loss
 
 
@@ -127,5 +132,5 @@ def _transfer(table: Table, payer: int, receiver: int, points: int) -> None:
 
 @inner
 def _pay(table: Table) -> None:
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         table.scores[seat] += table.result.changes[seat]

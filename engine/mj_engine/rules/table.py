@@ -1,7 +1,7 @@
 """The state of one table, and the plain questions that rules and features ask of it."""
 
 from enum import IntEnum
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +9,21 @@ from numpy.typing import NDArray
 
 from mj_engine.compiling.jit import Record, as_int, blank, inner
 from mj_engine.hand.hand import HAND
-from mj_engine.hand.tiles import EAST, KINDS, TILES
-from mj_engine.rules.events import SEATS, Ending
-from mj_engine.rules.game import STARTING_SCORE, Rules
+from mj_engine.hand.tiles import COPIES, EAST, KINDS, NO_TILE, NOT_FOR_THREE, TILES
+from mj_engine.rules.events import HAND_SIZE, SEATS, Ending
 from mj_engine.rules.results import RESULT
 from mj_engine.rules.river import RIVER
+from mj_engine.rules.ruleset import RULE_NAMES, Rules
 
-LIVE_DRAWS = 70
+DEAD_WALL = 14
+WALL_SIZE = {4: KINDS * COPIES, 3: (KINDS - NOT_FOR_THREE.bit_count()) * COPIES}
+LIVE_DRAWS = {
+    players: size - DEAD_WALL - players * HAND_SIZE for players, size in WALL_SIZE.items()
+}
+"""By the number of players, as is the size of the wall."""
 MAX_KANS = 4
-NORTH_FOUR = 4 * SEATS - 1  # the number of the last round that has a wind
-NEVER, ALWAYS, EITHER = 0, 1, 2
-_CERTAINTY = {False: NEVER, True: ALWAYS, None: EITHER}
+NORTH_FOUR = 4 * SEATS - 1  # the highest number that a round can have
+NEVER, ALWAYS, EITHER = int(False), int(True), 2
 
 
 class Phase(IntEnum):
@@ -27,8 +31,9 @@ class Phase(IntEnum):
     DEALING = 1
     TURN = 2  # the actor has drawn or called, and has a tile too many
     DISCARD_OFFERED = 3
-    KAN_OFFERED = 4  # an added kan, which can be robbed
+    KAN_OFFERED = 4  # a kan that can be robbed
     KAN_MADE = 5
+    NORTH_OFFERED = 6  # it was set aside, and can be won on
 
 
 class Move(NamedTuple):
@@ -74,9 +79,10 @@ ROUND = np.dtype(
         ("wall", "i8"),  # draws left
         ("kans", "i8"),
         ("kan_makers", "i8"),  # a set of seats
-        ("replacement", "?"),  # the tile just drawn replaced a kan's
-        ("open_kan", "?"),  # the latest kan was not a closed one
-        ("interrupted", "?"),  # by any call or kan
+        ("replacement", "?"),  # the tile just drawn replaced a kan's, or a north
+        ("replacements", "i8"),  # drawn so far
+        ("open_kan", "?"),  # the latest kan or kita was an open or added kan
+        ("interrupted", "?"),  # by any call, kan or kita
         ("stick_owed", "?"),  # the offered discard declared riichi
         ("indicators", "i1", 1 + MAX_KANS),  # kinds, as far as events have named them
         ("dora_kinds", "i1", 1 + MAX_KANS),
@@ -91,14 +97,16 @@ ROUND = np.dtype(
     align=True,
 )
 
+# A number for each field of Rules that bears on play. One that may be None is NEVER, ALWAYS or
+# EITHER.
+RULES = np.dtype([(name, "i4") for name in RULE_NAMES if name not in ("uma", "oka")])
+
 Table = Record
 TABLE = np.dtype(
     [
-        ("red_fives", "?"),
-        ("open_tanyao", "?"),
+        ("rules", RULES),
+        ("live_draws", "i8"),
         ("last_number", "i8"),  # of the game's last round, without an extension
-        ("tenpai_stop", "i8"),  # NEVER, ALWAYS or EITHER
-        ("short_extension", "i8"),  # the same
         ("absent", "i8"),  # a set of seats
         ("scores", "i8", SEATS),
         ("rounds", "i8"),  # begun so far
@@ -122,15 +130,15 @@ def new_tables(count: int, rules: Rules) -> NDArray[np.void]:
     return np.frombuffer(bytearray(_new_table(rules) * count), TABLE)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _new_table(rules: Rules) -> bytes:
     tables = blank(1, TABLE)
-    tables["red_fives"] = rules.red_fives
-    tables["open_tanyao"] = rules.open_tanyao
-    tables["last_number"] = (2 if rules.hanchan else 1) * SEATS - 1
-    tables["tenpai_stop"] = _CERTAINTY[rules.tenpai_stop]
-    tables["short_extension"] = _CERTAINTY[rules.short_extension]
-    tables["scores"] = STARTING_SCORE
+    for name in RULES.names or ():
+        value = getattr(rules, name)
+        tables["rules"][name] = EITHER if value is None else value
+    tables["live_draws"] = LIVE_DRAWS[rules.players]
+    tables["last_number"] = (SEATS if rules.hanchan else 0) + rules.players - 1
+    tables["scores"][:, : rules.players] = rules.starting_score
     return tables.tobytes()
 
 
@@ -141,24 +149,37 @@ def move_of(event: Record) -> Move:
 
 
 @inner
-def seat_after(seat: int, steps: int) -> int:
-    return (seat + steps) % SEATS
+def players_at(table: Table) -> int:
+    return as_int(table.rules.players)
 
 
 @inner
-def steps_between(start: int, seat: int) -> int:
-    return (seat - start) % SEATS
+def seat_after(table: Table, seat: int, steps: int) -> int:
+    """`steps` is less than a full circle. A remainder would cost a division."""
+    return seat + steps if seat + steps < players_at(table) else seat + steps - players_at(table)
+
+
+@inner
+def steps_between(table: Table, start: int, seat: int) -> int:
+    return seat - start if seat >= start else seat - start + players_at(table)
 
 
 @inner
 def next_to_draw(table: Table) -> int:
-    """If nobody claims the offered tile. After a kan, that is its maker."""
-    return seat_after(table.round.actor, 1 if table.round.phase == Phase.DISCARD_OFFERED else 0)
+    """If nobody claims the offered tile. After a kan or a kita, that is its maker."""
+    steps = 1 if table.round.phase == Phase.DISCARD_OFFERED else 0
+    return seat_after(table, table.round.actor, steps)
+
+
+@inner
+def deals_before(table: Table, number: int) -> int:
+    """Round numbers go in fours, so three players skip one in each wind."""
+    return number // SEATS * players_at(table) + number % SEATS
 
 
 @inner
 def seat_wind(table: Table, seat: int) -> int:
-    return EAST + steps_between(table.dealer, seat)
+    return EAST + steps_between(table, table.dealer, seat)
 
 
 @inner
@@ -169,12 +190,15 @@ def round_wind(table: Table) -> int:
 @inner
 def rank_of(table: Table, seat: int) -> int:
     """0 is first. Of equal scores, the seat that dealt earlier ranks higher."""
-    first_dealer = seat_after(table.dealer, -table.number)
+    first_dealer = steps_between(table, table.number % SEATS, table.dealer)
     rank = 0
-    for other in range(SEATS):
-        earlier = steps_between(first_dealer, other) < steps_between(first_dealer, seat)
+    for other in range(players_at(table)):
         lead = table.scores[other] - table.scores[seat]
-        rank += 1 if lead > 0 or (lead == 0 and earlier) else 0
+        if lead == 0:  # then by who dealt earlier
+            lead = steps_between(table, first_dealer, seat) - steps_between(
+                table, first_dealer, other
+            )
+        rank += 1 if lead > 0 else 0
     return rank
 
 
@@ -195,20 +219,32 @@ def is_first_turn(table: Table, seat: int) -> bool:
 
 
 @inner
-def is_offering(table: Table) -> bool:
-    return table.round.phase in (Phase.DISCARD_OFFERED, Phase.KAN_OFFERED)
+def has_drawn_tile(table: Table) -> bool:
+    """Whether the actor, on its turn, can tell one tile from the others as the one just drawn."""
+    is_first_draw = table.round.wall == table.live_draws - 1 and not table.round.interrupted
+    return table.round.tile != NO_TILE and not (is_first_draw and table.rules.dealer_gets_fourteen)
 
 
 @inner
-def is_after_kan(table: Table) -> bool:
-    """Whether the next draw is a replacement."""
-    return table.round.phase in (Phase.KAN_OFFERED, Phase.KAN_MADE)
+def is_offering(table: Table) -> bool:
+    return table.round.phase in (Phase.DISCARD_OFFERED, Phase.KAN_OFFERED, Phase.NORTH_OFFERED)
+
+
+@inner
+def is_closed_kan_offered(table: Table) -> bool:
+    return table.round.phase == Phase.KAN_OFFERED and not table.round.open_kan
+
+
+@inner
+def is_replacement_due(table: Table) -> bool:
+    return table.round.phase in (Phase.KAN_OFFERED, Phase.KAN_MADE, Phase.NORTH_OFFERED)
 
 
 @inner
 def indicators_at_replacement(table: Table) -> int:
-    """A closed kan's indicator is turned up at once; an open kan's waits for the discard."""
-    return table.round.kans if table.round.open_kan else 1 + table.round.kans
+    """A closed kan's indicator is turned up at once; an open kan's may wait for the discard."""
+    waits = table.round.open_kan and not table.rules.open_kan_dora_at_once
+    return table.round.kans if waits else 1 + table.round.kans
 
 
 @inner

@@ -61,7 +61,14 @@ def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
     from mj_engine.drivers.replay import ReplayError
 
     try:
-        game, _ = replay_log(log.data, log.format, log.game_id, decisions=False)
+        game, _ = replay_log(
+            log.data,
+            log.format,
+            log.game_id,
+            decisions=False,
+            rules=filters.held_to,
+            players=filters.players or 4,
+        )
     except Skipped as skip:
         return Reject(log.sequence, skip.reason, skip.detail)
     except (Unreadable, MjError) as error:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
@@ -11,6 +12,17 @@ import tyro
 from mj_common.cli import command_line
 from mj_common.errors import UsageError
 from mj_common.tenhou_id import Room
+from mj_engine.rules.ruleset import (
+    RULESETS,
+    Rules,
+    nearest_preset,
+    rules_as_text,
+    rules_from_text,
+    spelled,
+    unspelled,
+    usual_rules,
+)
+from mj_etl.formats.rules_file import load_rules
 
 if TYPE_CHECKING:
     from mj_engine.rules.game import Game, PlayerInfo
@@ -33,6 +45,18 @@ def dan_of(player: "PlayerInfo") -> int | None:
 class Filters:
     """A game or seat passes only if its log states what a filter asks about."""
 
+    players: Literal[3, 4] | None = None
+    """A dataset holds games of one number of players; by default 4, or as --rules has it."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
+    """Hold the logs that do not state their rules to these. By default the play shows them."""
+    ruleset: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PRESET")
+    ] = ()
+    """Only games whose rules are nearest to this preset."""
+    with_rule: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="RULE=VALUE")
+    ] = ()
+    """Only games that have this rule, such as kiriage=false."""
     since: Date = None
     """Only games of this day or later, as 2024-03-01, in Japan's time."""
     until: Date = None
@@ -57,6 +81,7 @@ class Filters:
     """Make the games of this day and later the test split, in place of a random 2%."""
 
     def __post_init__(self) -> None:
+        self._settle_rules()
         for name in ("since", "until", "test_from"):
             if (text := getattr(self, name)) is not None:
                 setattr(self, name, _iso_date(text, _flag(name)))
@@ -69,6 +94,38 @@ class Filters:
             raise UsageError(f"A dan is 1 to 10, or {TENHOUI} for Tenhoui.")
         if not all(0 <= (rating or 0) < 10_000 for rating in (self.min_rating, self.max_rating)):
             raise UsageError("A rating is a number such as 2100.")
+
+    def _settle_rules(self) -> None:
+        """So that the manifest says the same however they were typed, and needs no other file."""
+        counts: dict[str, int] = {f"--players {self.players}": self.players} if self.players else {}
+        if self.rules is not None:
+            rules = load_rules(self.rules)
+            counts[f"--rules {self.rules}"] = rules.players
+            self.rules = rules_as_text(rules)
+        self.ruleset = tuple(sorted({name.lower().replace("-", "") for name in self.ruleset}))
+        if unknown := set(self.ruleset) - set(RULESETS):
+            raise UsageError(f"--ruleset takes {', '.join(RULESETS)}, not {unknown.pop()!r}.")
+        counts |= {f"--ruleset {name}": RULESETS[name].players for name in self.ruleset}
+        if len(set(counts.values())) > 1:
+            raise UsageError(
+                f"A dataset has one number of players, and {' and '.join(counts)} differ in that. "
+                "The presets for three are tenhou3 and majsoul3."
+            )
+        self.players = 3 if 3 in counts.values() else None  # so that a manifest for four omits it
+        try:
+            wanted = dict(map(unspelled, self.with_rule))
+            usual_rules(self.players or 4).altered(wanted)
+        except ValueError as error:
+            raise UsageError(f"--with-rule: {error}.") from error
+        self.with_rule = tuple(sorted(spelled(*each) for each in wanted.items()))
+
+    @cached_property
+    def held_to(self) -> Rules | None:
+        return rules_from_text(self.rules) if self.rules else None
+
+    @cached_property
+    def _wanted_rules(self) -> dict[str, Any]:
+        return dict(map(unspelled, self.with_rule))
 
     def as_json(self) -> dict[str, Any]:
         """The filters that are set."""
@@ -84,6 +141,8 @@ class Filters:
         takes_game = (
             _within(_day(game), self.since, self.until)
             and (not self.room or game.room in self.room)
+            and (not self.ruleset or nearest_preset(game.rules)[0] in self.ruleset)
+            and (not self.with_rule or game.rules == game.rules.altered(self._wanted_rules))
             and self.length in (None, "hanchan" if game.rules.hanchan else "east")
         )
         return [

@@ -18,6 +18,7 @@ from mj_engine.rules.decisions import ACTION, Choice
 from mj_engine.rules.events import SEATS, Ending, EventType
 from mj_engine.rules.game import Game, placement_points
 from mj_engine.rules.results import RESULT
+from mj_engine.rules.ruleset import nearest_preset
 from mj_etl.building.filters import dan_of
 from mj_etl.building.hands import read_hands
 
@@ -36,6 +37,8 @@ _GAMES = pa.schema(
         "hanchan": pa.bool_(),
         "red_fives": pa.bool_(),
         "open_tanyao": pa.bool_(),
+        "ruleset": pa.string(),
+        "rule_changes": pa.list_(pa.string()),
         "rounds": pa.int16(),
         "decisions": pa.int32(),
         "shard": pa.string(),
@@ -143,11 +146,15 @@ class IndexWriter:
         _, firsts, round_of = np.unique(keys, return_index=True, return_inverse=True)
         first, last = results[firsts], results[np.append(firsts[1:], len(results)) - 1]
         is_win = np.isin(results["ending"], (Ending.TSUMO, Ending.RON))
-        won = np.zeros((len(first), SEATS), bool)
+        players = len(self._games[0]["seat"])
+        won = np.zeros((len(first), players), bool)
         won[round_of[is_win], results["winner"][is_win]] = True
         draw, not_ron = ~is_win[firsts], first["ending"] != Ending.RON
         ran_out = np.isin(first["ending"], (Ending.EXHAUSTED, Ending.NAGASHI))
-        scores, seats = self._joined("score").reshape(-1, SEATS), np.arange(SEATS, dtype=np.int8)
+        scores, seats = (
+            self._joined("score").reshape(-1, players),
+            np.arange(players, dtype=np.int8),
+        )
         columns = {
             "game_id": game_ids,
             "split": _named(np.zeros(len(first), np.int8), [self._split]),
@@ -168,13 +175,13 @@ class IndexWriter:
             "yaku": _yaku_names((first["yaku"] > 0) & ~draw[:, None]),
             "seat": _by_seat(np.tile(seats, (len(first), 1))),
             "score": _by_seat(scores),
-            "change": _by_seat(last["scores"] + last["changes"] - scores),
+            "change": _by_seat((last["scores"] + last["changes"])[:, :players] - scores),
             "won": _by_seat(won),
             "dealt_in": _by_seat((first["source"][:, None] == seats) & ~not_ron[:, None]),
-            "riichi": _by_seat(first["riichi"] > 0),
-            "calls": _by_seat(first["calls"]),
-            "discards": _by_seat(first["discards"]),
-            "tenpai": _by_seat(first["tenpai"] > 0, unknown=~ran_out),
+            "riichi": _by_seat(first["riichi"][:, :players] > 0),
+            "calls": _by_seat(first["calls"][:, :players]),
+            "discards": _by_seat(first["discards"][:, :players]),
+            "tenpai": _by_seat(first["tenpai"][:, :players] > 0, unknown=~ran_out),
         }
         return pa.table(columns)
 
@@ -187,16 +194,17 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
         "room": game.room,
         "lobby": game.lobby if game.lobby is not None and 0 <= game.lobby < 2**31 else None,
         **vars(game.rules),
+        **dict(zip(("ruleset", "rule_changes"), nearest_preset(game.rules), strict=True)),
         "rounds": int(played.results["round"][-1]) + 1,
         "decisions": len(played.decisions),
-        "seat": list(range(SEATS)),
+        "seat": list(range(len(scores))),
         "player": [player.name.encode(errors="replace").decode() for player in game.players],
         "dan": [dan_of(player) for player in game.players],
         "rating": [player.rating for player in game.players],
         "final_score": scores,
         "final_rank": ranks,
-        "final_points": placement_points(scores, ranks),
-        "selected": [seat in seats for seat in range(SEATS)],
+        "final_points": placement_points(scores, ranks, game.rules),
+        "selected": [seat in seats for seat in range(len(scores))],
     }
 
 
@@ -220,8 +228,9 @@ def _texts(characters: NDArray[np.uint8], lengths: NDArray[np.int32]) -> pa.Arra
 
 
 def _by_seat(values: NDArray[Any], unknown: NDArray[np.bool_] | None = None) -> pa.Array:
-    flat = pa.array(values.ravel(), mask=None if unknown is None else unknown.repeat(SEATS))
-    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, SEATS, dtype=np.int32), flat)
+    seats = values.shape[1]
+    flat = pa.array(values.ravel(), mask=None if unknown is None else unknown.repeat(seats))
+    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, seats, dtype=np.int32), flat)
 
 
 def _yaku_names(held: NDArray[np.bool_]) -> pa.Array:

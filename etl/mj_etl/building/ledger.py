@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mj_datasets.store.database import Database
 from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject
 
-VERSION = 1
+VERSION = 2
 _SCHEMA = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = NORMAL",
@@ -33,7 +33,7 @@ class Member(NamedTuple):
     sequence: int
     log_hash: str
     game_id: str
-    """Tenhou's, unless the log has none or an earlier game has it too; then made from the moves."""
+    """Its site's, or made from the moves if the log has none or an earlier game has it too."""
 
 
 class Ledger(Database):

@@ -14,7 +14,6 @@ from mj_datasets.shards.samples import TarWriter
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import StoredLog
 from mj_engine.rules.decisions import Decisions
-from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import Game
 from mj_etl.building.checking import Reject, check_logs
 from mj_etl.building.filters import Filters
@@ -76,7 +75,7 @@ def _read_again(log: StoredLog, filters: Filters) -> Game:
 
 
 def _of_seats(played: "Replay", seats: Sequence[int]) -> "Replay":
-    if len(seats) == SEATS:
+    if len(seats) == len(played.scores):
         return played
     kept = np.isin(played.decisions.actions["seat"], seats)
     decisions = Decisions(**{name: rows[kept] for name, rows in vars(played.decisions).items()})

@@ -12,6 +12,7 @@ from mj_common.errors import MjError, UsageError
 from mj_datasets.shards.manifest import REPORT, SPLITS
 from mj_datasets.shards.storage import open_storage
 from mj_etl.building.filters import Filters, as_flags
+from mj_etl.formats.errors import SkipReason
 
 if TYPE_CHECKING:
     from mj_etl.building.build import Outcome
@@ -102,8 +103,8 @@ def _import(options: BuildOptions) -> cli.Result:
     cli.say(f"Import: {report}.")
     if not report.added and not report.duplicates:
         raise MjError(
-            "Found no log in the given paths. They may be mjlog XML, mjai or tenhou.net/6 JSON: "
-            "files, folders, zip or tar archives, or other crawlers' databases.",
+            "Found no log in the given paths. They may be mjlog XML, mjai, tenhou.net/6 or Mahjong "
+            "Soul's records: files, folders, zip or tar archives, or other crawlers' databases.",
             {"imported": report.as_json()},
         )
     return {"imported": report.as_json()}
@@ -117,6 +118,8 @@ def _print_summary(outcome: "Outcome", location: str, options: BuildOptions) -> 
         if reasons:
             counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
             cli.say(f"{label}: {counts}.")
+    if SkipReason.THREE_PLAYERS in manifest.skipped:
+        cli.say("Games of three players make a dataset of their own: --players 3 --shards FOLDER.")
     if manifest.skipped or manifest.failed:
         cli.say(f"The report is {location}/{REPORT}")
     if options.prune:

@@ -1,4 +1,4 @@
-"""Log formats: mjlog, mjai and tenhou.net/6, read into a `Game` and written from one."""
+"""Log formats: mjlog, mjai, tenhou.net/6 and Mahjong Soul's, read into a `Game` or written."""
 
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from mj_etl.formats.sniff import Format, recognise
 if TYPE_CHECKING:
     from mj_etl.formats.hashes import deal_hash, moves_hash
     from mj_etl.formats.reading import read_game, replay_log
+    from mj_etl.formats.rules_file import load_rules
     from mj_etl.formats.writing import write_game
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Skipped",
     "Unreadable",
     "deal_hash",
+    "load_rules",
     "moves_hash",
     "read_game",
     "recognise",
@@ -26,5 +28,10 @@ __all__ = [
 
 __getattr__ = lazy_exports(
     __name__,
-    {"hashes": "deal_hash moves_hash", "reading": "read_game replay_log", "writing": "write_game"},
+    {
+        "hashes": "deal_hash moves_hash",
+        "reading": "read_game replay_log",
+        "rules_file": "load_rules",
+        "writing": "write_game",
+    },
 )

@@ -9,17 +9,18 @@ class SkipReason(StrEnum):
     """Why a sound log is of no use. Manifests count games under these names."""
 
     THREE_PLAYERS = "three players"
+    FOUR_PLAYERS = "four players"
     PARLOUR = "parlour rules"
     ONE_HAND = "one-hand rules"
     CUSTOM = "custom rules"
-    MAHJONG_SOUL = "Mahjong Soul rules"
+    MAHJONG_SOUL = "Mahjong Soul rules"  # only in the manifests of version 1
     OTHER_RULES = "other rules"
     HIDDEN_HANDS = "hidden hands"
     UNFINISHED = "unfinished"
 
 
 class Skipped(Exception):
-    """The log is sound, but not a whole four-player game under Tenhou's rules."""
+    """The log is sound, but not a whole game of the sort that was asked for."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import KIND_OF, KINDS
-from mj_engine.rules.events import HAND_SIZE, MELDS, SEATS, EventType
+from mj_engine.rules.events import HAND_SIZE, MOVES, SEATS, EventType
 from mj_engine.rules.game import Game
 
 _DIGEST_BYTES = 16
 # numpy is slow to compare an array with an enum's member.
 _ROUND, _DEAL = int(EventType.ROUND), int(EventType.DEAL)
-_MOVES = (EventType.DEAL, EventType.DRAW, EventType.DISCARD, *MELDS)
-_IS_MOVE = np.isin(range(len(EventType)), _MOVES)
+_IS_MOVE = np.isin(range(len(EventType)), (EventType.DEAL, *MOVES))
 
 
 def moves_hash(game: Game) -> str:
@@ -29,14 +28,17 @@ def moves_hash(game: Game) -> str:
     moves = game.events.take(rows)
     table = np.array([moves["type"], moves["seat"], _kinds(moves["tile"])]).view(np.uint8)
     types, seats, kinds = table
+    if game.rules.dealer_gets_fourteen:  # formats differ in which of them they call drawn
+        types[1:][types[:-1] == _DEAL] = _DEAL
     within_seat = np.where(types == _DEAL, kinds, KINDS)  # a deal has no order
     order = ((rounds * SEATS + seats) * (KINDS + 1) + within_seat).argsort(kind="stable")
     return _digest(table.take(order, axis=1))
 
 
 def deal_hash(game: Game) -> str:
-    """A hash of the first four hands, in tile kinds: equal for games that share a wall."""
-    dealt = game.events.take((game.events["type"] == _DEAL).nonzero()[0][: SEATS * HAND_SIZE])
+    """A hash of the first hands, in tile kinds: equal for games that share a wall."""
+    count = game.rules.players * HAND_SIZE
+    dealt = game.events.take((game.events["type"] == _DEAL).nonzero()[0][:count])
     cells = dealt["seat"].astype(np.int16) * KINDS + _kinds(dealt["tile"])
     return _digest(np.sort(cells).astype(np.uint8))
 

@@ -10,12 +10,13 @@ from mj_etl.formats.errors import Skipped, SkipReason, Unreadable
 MAX_VALUES = 250_000
 """A long game has about 10,000 as mjai. Parsed, a value can take thirty times its bytes."""
 
+NOT_UTF8 = "the JSON is not in UTF-8, but perhaps in Shift JIS; save it again as UTF-8"
+
 _VALUE = re.compile(r"\S")
 _CLOSER = re.compile(r"[\]}]")
 
 
-def json_values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
-    """Each value, after the offset at which it begins. Where `unparsed` matches, the match."""
+def _values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
     if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
         raise Unreadable(
             f"it has more than {MAX_VALUES:,} JSON values; save each game in a file of its own"
@@ -30,6 +31,8 @@ def json_values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[
         try:
             value, end = decode(text, start)
         except json.JSONDecodeError as error:
+            if "\ufffd" in text[max(error.pos - 40, 0) : error.pos]:
+                raise Unreadable(f"line {error.lineno}: {NOT_UTF8}") from error
             if error.msg.startswith("Unterminated") or not _CLOSER.search(text, error.pos):
                 raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
             raise Unreadable(f"the JSON is broken: {error}") from error
@@ -37,6 +40,16 @@ def json_values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[
             fault = "the JSON is nested too deeply, or has a number that is too long"
             raise Unreadable(f"line {line_of(text, start)}: {fault}") from error
         yield start, value
+
+
+def json_items(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
+    """Each value, or each item of an array, after the offset at which that value begins.
+
+    Where `unparsed` matches, the match stands for the values.
+    """
+    for offset, value in _values(text, unparsed):
+        for item in value if isinstance(value, list) else (value,):
+            yield offset, item
 
 
 def line_of(text: str, offset: int) -> int:

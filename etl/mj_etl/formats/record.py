@@ -1,31 +1,64 @@
 """What every reader gathers while it goes through a log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.hand.tiles import FIRST_RED_FIVE, UNKNOWN
 from mj_engine.hand.yaku_list import YAKU_COUNT
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import HAND_SIZE, SEATS, EventType, event, event_array, round_start
 from mj_engine.rules.game import Game
 from mj_engine.rules.results import UNSTATED, unstated_results
+from mj_engine.rules.ruleset import Rules, rules_as_text, usual_rules
+from mj_etl.formats import implied
+from mj_etl.formats.errors import Skipped, SkipReason
 
+Site = Literal["tenhou", "majsoul"]
 T = TypeVar("T")
 
 MAX_ROUNDS = 200
 """A long game has about 25."""
 
+OWN_RULES = "mjforge_rules"
+
 _UNSTATED_YAKU = np.full(YAKU_COUNT, UNSTATED, np.int8).tobytes()
+
+
+class Wanted(NamedTuple):
+    """The logs that a caller has use for. A reader skips any other as soon as it can tell."""
+
+    partial: bool = False
+    """Excerpts too."""
+    players: int | None = None
+    one_seat: bool = False
+    """Those that show only one seat's tiles, too."""
+
+    def check_players(self, players: int) -> None:
+        if self.players not in (None, players):
+            reason = SkipReason.THREE_PLAYERS if players == 3 else SkipReason.FOUR_PLAYERS
+            raise Skipped(reason, f"the rules asked for are for {self.players} players")
+
+    def players_of(self, hands: Sequence[Sequence[int]]) -> int:
+        """By a round's deal, in which an empty seat may or may not be listed."""
+        players = 3 if [bool(hand) for hand in hands] in ([True] * 3, [True] * 3 + [False]) else 4
+        self.check_players(players)
+        return players
 
 
 class ParsedLog(NamedTuple):
     game: Game
-    mahjong_soul: bool = False
-    """Whether the log says that it was played there."""
+    """Its rules are those that the log states, and for the rest its site's, or else Tenhou's."""
+    stated: frozenset[str]
+    """The names of the rules that the log states."""
+    site: Site | None
     says_it_is_over: bool = True
     """tenhou.net/6 without final scores does not, and may be an excerpt."""
+    viewer: int | None = None
+    """The seat whose tiles are shown, if the others' are not."""
+    format: str = ""
 
 
 @dataclass(slots=True)
@@ -76,16 +109,65 @@ class GameRecord:
     def claimed_results(self) -> NDArray[np.void]:
         results = unstated_results(len(self.claims))
         if self.claims:
-            for name in ("changes", "points", "fu", "han", "liable", "tenpai"):
+            for name in ("points", "fu", "han", "liable"):
                 results[name] = [getattr(claim, name) for claim in self.claims]
+            for name in ("changes", "tenpai"):
+                results[name] = [(*getattr(claim, name), UNSTATED)[:SEATS] for claim in self.claims]
             yaku = b"".join(claim.yaku for claim in self.claims)
             results["yaku"] = np.frombuffer(yaku, np.int8).reshape(-1, YAKU_COUNT)
         return results
 
+    def parsed(
+        self, site: Site | None, stated: Mapping[str, Any], says_it_is_over: bool, **facts: Any
+    ) -> ParsedLog:
+        """Of a format that names tiles, and not their copies. `facts` are fields of Game."""
+        events, stated = event_array(self.events), dict(stated)
+        if ((events["tile"] >= FIRST_RED_FIVE) & (events["tile"] != UNKNOWN)).any():
+            stated["red_fives"] = True
+        if site == "majsoul":
+            stated["dealer_gets_fourteen"] = True
+        rules = usual_rules(stated["players"], site or "tenhou").altered(stated)
+        implied.correct_tsumogiri(events)
+        if rules.dealer_gets_fourteen:
+            implied.forget_first_tsumogiri(events)
+        game = Game(events, rules, self.claimed_results(), **facts)
+        return ParsedLog(game, frozenset(stated), site, says_it_is_over)
 
-def four(values: Sequence[T], what: str) -> Sequence[T]:
-    if len(values) != SEATS:
-        raise ValueError(f"{what} has {len(values)} values, not one for each of {SEATS} seats")
+
+def opening(
+    number: int,
+    honba: int,
+    sticks: int,
+    dealer: int,
+    scores: Sequence[int],
+    hands: Sequence[Sequence[int]],
+    indicator: int,
+) -> list[int]:
+    """`round_start` for as many hands as there are scores. A dealer's 14th tile becomes a draw."""
+    hands, draw = list(each_seat(hands, "the deal", len(scores))), []
+    if dealer in range(len(hands)) and len(hands[dealer]) == HAND_SIZE + 1:
+        *hands[dealer], last = hands[dealer]
+        draw = [event(EventType.DRAW, dealer, last)]
+    if any(len(hand) != HAND_SIZE for hand in hands):
+        raise ValueError(f"a hand does not have {HAND_SIZE} tiles")
+    sorted_hands = list(map(sorted, hands))
+    return round_start(number, honba, sticks, dealer, scores, sorted_hands, indicator) + draw
+
+
+def own_rules(rules: Rules) -> str | None:
+    """What our writers add to a log, under OWN_RULES, if its format cannot state these rules."""
+    changes = rules.changes_from(usual_rules(rules.players))
+    return (
+        rules_as_text(rules) if changes.keys() - {"hanchan", "red_fives", "open_tanyao"} else None
+    )
+
+
+def each_seat(values: Sequence[T], what: str, players: int) -> Sequence[T]:
+    """Three players' logs may have a blank for the empty seat."""
+    if len(values) == SEATS > players and not values[-1]:
+        return values[:players]
+    if len(values) != players:
+        raise ValueError(f"{what} has {len(values)} values, not one for each of {players} seats")
     return values
 
 
@@ -96,8 +178,8 @@ def whole_number(value: object, bits: int = 32) -> int:
     return value
 
 
-def four_amounts(values: Sequence[object], what: str) -> list[int]:
-    return [whole_number(value) for value in four(values, what)]
+def amounts(values: Sequence[object], what: str, players: int) -> list[int]:
+    return [whole_number(value) for value in each_seat(values, what, players)]
 
 
 def player_name(value: object) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import HAND_SIZE, SEATS, Ending, EventType
+from mj_engine.rules.events import HAND_SIZE, Ending, EventType
 from mj_engine.rules.game import Game
 
 Event = tuple[int, int, int, int, int]
@@ -15,8 +15,6 @@ Event = tuple[int, int, int, int, int]
 
 _CONNECTIONS = (EventType.LEAVE, EventType.RETURN)
 _FIRST_SCORE = 3
-_FIRST_DEAL = _FIRST_SCORE + SEATS
-_INDICATOR = _FIRST_DEAL + SEATS * HAND_SIZE
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,8 @@ class Round:
 
 def rounds_of(game: Game, results: NDArray[np.void]) -> Iterator[Round]:
     events: list[Event] = game.events.tolist()
-    types = game.events["type"]
+    types, first_deal = game.events["type"], _FIRST_SCORE + game.rules.players
+    indicator = first_deal + game.rules.players * HAND_SIZE
     starts = np.flatnonzero(types == EventType.ROUND).tolist()
     is_result = np.isin(types, (EventType.URA, EventType.WIN, EventType.RYUUKYOKU))
     after_play = events[: starts[0]] if starts else []
@@ -54,11 +53,11 @@ def rounds_of(game: Game, results: NDArray[np.void]) -> Iterator[Round]:
         before = [event for event in after_play if event[0] in _CONNECTIONS]
         ending = is_result[start:end]
         play_end = start + int(ending.argmax()) if ending.any() else end
-        opening, after_play = events[start : start + _INDICATOR + 1], events[play_end:end]
-        hands: list[list[int]] = [[] for _ in range(SEATS)]
-        for _, seat, tile, _, _ in opening[_FIRST_DEAL:_INDICATOR]:
+        opening, after_play = events[start : start + indicator + 1], events[play_end:end]
+        hands: list[list[int]] = [[] for _ in range(game.rules.players)]
+        for _, seat, tile, _, _ in opening[first_deal:indicator]:
             hands[seat].append(tile)
-        number, honba, sticks, *scores = (value for *_, value in opening[:_FIRST_DEAL])
+        number, honba, sticks, *scores = (value for *_, value in opening[:first_deal])
         yield Round(
             before=before,
             number=number,
@@ -67,8 +66,8 @@ def rounds_of(game: Game, results: NDArray[np.void]) -> Iterator[Round]:
             sticks=sticks,
             scores=scores,
             hands=hands,
-            indicator=opening[_INDICATOR][2],
-            play=events[start + _INDICATOR + 1 : play_end],
+            indicator=opening[indicator][2],
+            play=events[start + indicator + 1 : play_end],
             ura=[tile for type, _, tile, _, _ in after_play if type == EventType.URA],
             results=results[results["round"] == index],
         )

@@ -45,10 +45,12 @@ class _Copy:
 
 def _read(log: Log | StoredLog) -> _Copy | None:
     from mj_engine.rules.events import EventType  # with numpy, which most imports never need
+    from mj_etl.formats.reading import parse_log
+    from mj_etl.formats.record import Wanted
 
     for partial in (False, True):
         try:
-            game = formats.read_game(log.data, log.format, partial=partial)
+            game = parse_log(log.data, log.format, None, Wanted(partial)).game
         except (formats.Skipped, formats.Unreadable, MjError):
             continue
         starts = (game.events["type"] == EventType.ROUND).nonzero()[0].tolist()

@@ -43,6 +43,9 @@ def refusal(error: Exception, stream: object = None) -> Refused:
     if isinstance(error, MemoryError):
         detail = "unpacking it needs more memory than there is; unpack it first"
         return Refused(Reason.TOO_LARGE, detail, stream)
+    if isinstance(error, zstandard.ZstdError) and "too much memory" in str(error):
+        detail = "zstd packed it with a window over 128 MiB; unpack it with zstd -d --long=31"
+        return Refused(Reason.UNSUPPORTED, detail, stream)
     if isinstance(error, OSError) and error.strerror:
         return Refused(Reason.UNREADABLE, error.strerror, stream)
     return Refused(Reason.DAMAGED, "cut short" if type(error) is EOFError else str(error), stream)

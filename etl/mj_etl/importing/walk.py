@@ -156,7 +156,7 @@ def _read_log(stream: Stream, source: str) -> Log:
 def _describe(data: bytes) -> str:
     if find_id(text_of(data[:4096])):
         return "it only names games; mj-crawl --ids downloads them"
-    return "expected mjlog XML, mjai or tenhou.net/6 JSON"
+    return "expected mjlog XML, mjai, tenhou.net/6 or a Mahjong Soul record in JSON"
 
 
 def _files_under(root: Path, visited: set[Path]) -> Iterator[Path | Rejection]:

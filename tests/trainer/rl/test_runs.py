@@ -77,14 +77,14 @@ def test_the_teacher_is_replaced_only_by_a_confident_win():
     assert not league.admit(first, {"start": WIN, "teacher": DRAW}) and league.teacher is start
     assert league.admit(second, {"start": DRAW, "teacher": WIN}) and league.teacher is second
     assert league.favourite() is first
-    assert not Verdict.of(np.array([2.0, 2.0])).is_win
+    assert not Verdict.of(np.array([2.0, 2.0])).is_win(4)
 
 
 @pytest.mark.parametrize("confirmation", [WIN, DRAW])
 def test_the_best_is_the_start_unless_fresh_seeds_confirm_a_gain(
     self_play, monkeypatch, confirmation
 ):
-    monkeypatch.setattr(Verdict, "of", lambda ranks: WIN if len(ranks) == 2 else confirmation)
+    monkeypatch.setattr(Verdict, "of", lambda ranks, _: WIN if len(ranks) == 2 else confirmation)
     result = self_play("ppo", "--steps", 2, "--actors", 0)
     best = flat(result["best"]["checkpoint"])
     assert torch.equal(best, flat(result["checkpoint"])) == (confirmation is WIN)
@@ -113,7 +113,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
         return samples
 
     monkeypatch.setattr(SelfPlay, "step", watched)
-    monkeypatch.setattr(Verdict, "is_win", True)
+    monkeypatch.setattr(Verdict, "is_win", lambda *_: True)
     assert self_play(*flags, code=130)["steps"] == 4
     assert self_play(*flags)["steps"] == 6
     (tensors, rest), (resumed_tensors, resumed_rest) = moments
@@ -176,7 +176,7 @@ def test_training_goes_on_when_an_actor_on_ray_is_killed(self_play):
     ("flags", "cause"),
     [
         (["impala", "--preset", "satori"], "a sort of ppo"),
-        (["ppo", "--places", "1,2,3"], "four numbers"),
+        (["ppo", "--places", "1,2,3"], "a number of points for each player"),
         (["ppo", "--preset", "satori", "--memory", 4], "--learn all"),
         (["ppo", "--discount", "nan"], "--discount"),
         (["ppo", "--teacher-share", 0.7, "--pool-share", 0.7], "add up to 1"),

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import tyro
 
+from mj_agent.model.starters import check_players
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 
@@ -53,7 +54,7 @@ def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
     from mj_trainer.evaluation.tables import print_problems
 
     model = load_model(options.model, find_device(options.device))
-    problems, faults = read_problems(path)
+    problems, faults = read_problems(path, model.players)
     for fault in faults:
         cli.warn(cli.safe(fault))
     if not problems:
@@ -77,6 +78,7 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     keep_freed_memory()
     model = load_model(options.model, find_device(options.device))
     dataset = Dataset(options.shards or options.folder.shards)
+    check_players(options.model, model.players, dataset.manifest.players)
     try:
         report = evaluate(
             model,

@@ -31,7 +31,7 @@ def train_command(
 
     def command(options: Any) -> cli.Result | None:
         target = getattr(options, fields(head)[-1].name)
-        given = _given(options, settings, arguments)
+        given = settings.settled(_given(options, settings, arguments))
         settings.of(target, given).check(target)
         from mj_trainer.run.driver import train  # and torch with it, so only now
 

@@ -121,6 +121,8 @@ class Scores:
         for name, probabilities in (("tenpai", prediction.tenpai), ("waits", prediction.waits)):
             if probabilities is not None:
                 truth = self._hidden_layout.unpack(batch.hidden, f"opponent_{name}") > 0
+                opponents = np.s_[:, : self._model.players - 1]
+                probabilities, truth = probabilities[opponents], truth[opponents]
                 games = batch.games.repeat(probabilities[0].size)
                 self.tallies[name].add_yes_no(probabilities.ravel(), truth.ravel(), games, {})
         if prediction.value is not None:

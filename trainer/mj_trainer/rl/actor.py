@@ -14,7 +14,7 @@ from mj_agent.model.policy import Floats
 from mj_agent.players import rng
 from mj_agent.players.memories import SeatMemories
 from mj_agent.players.player import Integers, Questions
-from mj_engine import FEATURES, Pending, Simulator
+from mj_engine import FEATURES, Pending, Rules, Simulator
 from mj_trainer.rl.actions import HEADS, logits_by_head, moves_of, sample
 from mj_trainer.rl.experience import Episodes, Steps
 from mj_trainer.rl.facts import critic_facts
@@ -40,6 +40,7 @@ class ActorPlan:
     league: LeagueSettings
     tables: int
     temperature: float = 1
+    rules: Rules = Rules()
     judge: Snapshot | None = None
     """Predicts the places for the reward; by default the learner's first weights."""
     records_facts: bool = True
@@ -66,8 +67,10 @@ class Actor:
         self._plan, self._seed, self._device = plan, seed, find_device(plan.device)
         self._random = np.random.default_rng(seed)
         seeds = (int(self._random.integers(2**63)) | _NOT_THE_ARENAS for _ in itertools.count())
-        self._simulator = Simulator(seeds, tables=plan.tables, luck=plan.records_luck)
-        self._recorder = Recorder(plan.tables, plan.rewards.shanten_bonus)
+        self._simulator = Simulator(
+            seeds, tables=plan.tables, rules=plan.rules, luck=plan.records_luck
+        )
+        self._recorder = Recorder(plan.tables, plan.rewards.shanten_bonus, plan.rules.players)
         self._rewards: Rewards | None = None
         self._models: dict[Role, Model] = {}
         self._versions: dict[Role, int] = {}
@@ -102,7 +105,7 @@ class Actor:
         self._versions[role] = snapshot.version
 
     def _roles(self, pending: Pending) -> Integers:
-        """Each game draws its opponent, who takes two seats opposite each other."""
+        """Each game draws its opponent, who takes every second seat."""
         teacher, pool = self._plan.league.teacher_share, self._plan.league.pool_share
         if not teacher + pool:
             return np.full(len(pending), Role.LEARNER.value)

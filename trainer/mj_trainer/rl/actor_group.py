@@ -80,8 +80,15 @@ class ActorGroup:
         """The challenger's mean rank on fresh seeds. The learner plays its share on `device`."""
         helpers = [] if self._launcher.is_in_process else self._slots
         shares = [len(part) for part in np.array_split(np.arange(seeds), len(helpers) + 1)]
+        rules = self._plan.rules
         own, *others = (
-            (challenger, opponent, 4 * share, int(self._random.integers(2**30, 2**31)))
+            (
+                challenger,
+                opponent,
+                rules.players * share,
+                int(self._random.integers(2**30, 2**31)),
+                rules,
+            )
             for share in shares
             if share
         )

@@ -35,7 +35,8 @@ class League:
         """Returns whether it becomes the teacher, as `--teacher-moves` says."""
         self.pool.append(newcomer)
         self.against_start.append(verdicts["start"])
-        if promoted := moves == "always" or (moves == "beaten" and verdicts["teacher"].is_win):
+        has_won = verdicts["teacher"].is_win(newcomer.description["players"])
+        if promoted := moves == "always" or (moves == "beaten" and has_won):
             self.teacher_place = len(self.pool) - 1
         return promoted
 

@@ -12,12 +12,15 @@ import numpy as np
 from torch import Tensor
 
 from mj_agent.model.model import Model
+from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import Head
 from mj_common import cli
 from mj_common.folder import DataFolder
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
 from mj_engine.compiling.cache import announce_compilation
+from mj_engine.rules.ruleset import usual_rules
+from mj_etl.formats import load_rules
 from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.actor import ActorPlan, Role, Rollout
 from mj_trainer.rl.actor_group import ActorGroup
@@ -71,12 +74,18 @@ class SelfPlay(Method):
     def first_model(
         target: str, settings: RlSettings, dataset: Dataset | None, world: World
     ) -> Model:
-        return first_model(settings.start)
+        model = first_model(settings.start)
+        settings.rewards.place_values(model.players)
+        if dataset:
+            check_players(settings.start.init, model.players, dataset.manifest.players)
+        return model
 
     def __init__(self, run: Run, settings: RlSettings, model: Model, state: State | None) -> None:
         super().__init__(run, settings, model, state)
         self.settings, world = settings, run.world
         model.history[-1]["method"] = run.target
+        named = settings.start.rules
+        self._rules = load_rules(named) if named else usual_rules(model.players)
         self._minutes = settings.run.minutes or _USUAL_MINUTES
         self.length = Length(seconds=60 * self._minutes * _BEFORE_LAST_TRIALS)
         if settings.run.steps:
@@ -143,6 +152,7 @@ class SelfPlay(Method):
             settings.league,
             settings.acting.tables or min(tables, _MOST_TABLES),
             settings.objective.temperature,
+            rules=self._rules,
             judge=self.league.start,
             records_facts=has_facts,
             records_luck=has_facts and settings.criticism.luck == "on",
@@ -159,7 +169,7 @@ class SelfPlay(Method):
         if overlaps:
             self._gather = partial(self._actors.first_ready, count=parts)
         verdicts = {name: Verdict(**each) for name, each in self.record.get("trials", {}).items()}
-        self.tournament = Tournament(self.league, self._actors, run, verdicts)
+        self.tournament = Tournament(self.league, self._actors, run, self._rules.players, verdicts)
 
     def step(self) -> int:
         """Learn from one rollout."""
@@ -291,9 +301,10 @@ class SelfPlay(Method):
         games = max(best.get("games_to_tell", 0), 4000)
         is_latest = best["step"] == record["steps"]
         subject = "The model" if is_latest else f"The model of step {best['step']:,}"
-        sentence = in_a_sentence(subject, best)
+        sentence = in_a_sentence(subject, best, self._rules.players)
         tried = folder.path if is_latest or not best["confirmed"] else folder.path / BEST_FILE
-        match = "mj-arena", tried, self.settings.start.init, "--games", games, "--seed", 1
+        rules = ["--rules", self.settings.start.rules] if self.settings.start.rules else []
+        match = "mj-arena", tried, self.settings.start.init, "--games", games, "--seed", 1, *rules
         cli.say(
             f"Trained for {record['steps']:,} steps on {record['samples']:,} decisions from "
             f"{record['games']:,} games in {cli.duration(record['seconds'])}.\n"

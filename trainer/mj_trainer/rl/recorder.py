@@ -10,24 +10,24 @@ from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.rules.decisions import OUTCOME
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import SEATS, seat_order
 from mj_trainer.rl.experience import Episodes, Steps
 from mj_trainer.rl.rewards import POINTS, Rewards, Settled, shanten_rewards
 
 _CELLS = np.arange(np.prod(LUCK_SHAPE)).reshape(LUCK_SHAPE)
-_FROM_SEAT = np.array(
-    [
-        np.roll(np.hstack([np.roll(_CELLS[:, :SEATS], -seat, 1), _CELLS[:, SEATS:]]), -seat, 0).flat
-        for seat in range(SEATS)
-    ]
-)
-"""Where each seat finds the luck's tallies, with the seats counted from itself."""
+
+
+def _luck_cells(seats: Integers) -> Integers:
+    """Where a seat finds the luck's tallies, with the `seats` in its own order."""
+    return _CELLS[seats][:, [*seats, *range(SEATS, LUCK_SHAPE[1])]].flatten()
 
 
 class Recorder:
     """Holds decisions until their episode ends. Rounds and episodes are numbered as they begin."""
 
-    def __init__(self, tables: int, shanten_bonus: float) -> None:
+    def __init__(self, tables: int, shanten_bonus: float, players: int = SEATS) -> None:
+        self._seat_order = seat_order(players)
+        self._luck_cells = np.array([_luck_cells(seats) for seats in self._seat_order])
         self._shanten_bonus = shanten_bonus
         self._round, self._episode = np.arange(tables), np.arange(tables)
         self._rounds_begun = tables
@@ -79,7 +79,7 @@ class Recorder:
         ends_episode = np.diff(owners, append=-1) != 0
         ends_round = ends_episode | (np.diff(round, append=-1) != 0)
         outcomes = np.zeros(len(steps), OUTCOME)
-        from_seat = (seat[:, None] + np.arange(SEATS)) % SEATS
+        from_seat = self._seat_order[seat]
         outcomes["round_change"] = rounds.change[round[:, None], from_seat] // POINTS
         outcomes["won"] = rounds.won[round, seat]
         outcomes["dealt_in"] = rounds.dealt_in[round, seat]
@@ -93,7 +93,8 @@ class Recorder:
         last = np.searchsorted(moments, (earners - owners[0]) * span + places[:, 1:], "right") - 1
         has_decided = (last >= 0) & (owners[last] == earners)
         np.add.at(rewards, last[has_decided], rounds.reward[has_decided])
-        steps = replace(steps, luck=_luck_until_next(steps, rounds.luck[round], ends_round))
+        luck = _luck_until_next(steps, rounds.luck[round], ends_round)
+        steps = replace(steps, luck=np.take_along_axis(luck, self._luck_cells[seat], axis=1))
         return Episodes(
             **vars(steps),
             outcomes=outcomes,
@@ -106,5 +107,4 @@ class Recorder:
 def _luck_until_next(steps: Steps, at_round_end: NDArray[Any], ends_round: Flags) -> Floats:
     later = np.roll(steps.luck, -1, axis=0)
     later[ends_round] = at_round_end[ends_round]
-    gained = (later - steps.luck).astype(np.float32).reshape(len(steps), -1)
-    return np.take_along_axis(gained, _FROM_SEAT[steps.actions["seat"]], axis=1)
+    return (later - steps.luck).astype(np.float32).reshape(len(steps), -1)

@@ -11,7 +11,7 @@ from mj_agent.model.policy import Floats
 from mj_agent.players.player import Flags, Integers
 from mj_engine import FEATURES, Ended, Ending, Pending, Simulator
 from mj_engine.rules.decisions import ACTION
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import SEATS, seat_order
 from mj_engine.rules.game import RIICHI_STICK
 from mj_trainer.rl.experience import Columns
 from mj_trainer.rl.settings import RewardSettings
@@ -47,7 +47,7 @@ class Rewards:
 
     def __init__(self, settings: RewardSettings, judge: Model, pending: Pending) -> None:
         self._settings, self._judge = settings, judge
-        self._places = np.array(settings.place_values(), np.float32)
+        self._places = np.array([*settings.place_values(judge.players), 0][:SEATS], np.float32)
         self._openings, self._dealers = pending.features.copy(), pending.actions["seat"].copy()
 
     def settle(self, ended: Ended, simulator: Simulator) -> Settled:
@@ -79,9 +79,8 @@ class Rewards:
         placements = self._judge.predict(features, np.zeros(len(features), ACTION)).placements
         assert placements is not None
         from_dealer = (placements @ self._places / POINTS).reshape(-1, 2, SEATS)
-        worth = np.take_along_axis(
-            from_dealer, (_SEATS - rounds.dealers[..., None]) % SEATS, axis=2
-        )
+        places_by_seat = seat_order(self._judge.players).argsort()[rounds.dealers]
+        worth = np.take_along_axis(from_dealer, places_by_seat, axis=2)
         after = np.where(rounds.goes_on[:, None], worth[:, 1], 0)
         return replace(rounds, reward=rounds.reward + after - worth[:, 0])
 

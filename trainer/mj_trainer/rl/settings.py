@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from mj_agent.model.starters import STARTERS
 from mj_common.errors import UsageError
+from mj_engine.rules.ruleset import rules_as_text
+from mj_etl.formats.rules_file import load_rules
 from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
 
 Algorithm = Literal["ppo", "impala"]
@@ -12,12 +15,18 @@ Switch = Literal["on", "off"]
 
 _POINTS, _ROWS = (0, 1_000_000), (1, 10_000_000)
 _LARGE_BATCH = 8192
+_USUAL_PLACES: dict[int, list[float]] = {4: [15000, 5000, -5000, -15000], 3: [15000, 0, -15000]}
 
 
 @dataclass(frozen=True)
 class StartSettings:
     init: str = setting(
-        "starter", "The model to improve: a checkpoint, a run folder or `starter`.", common=True
+        "starter",
+        "The model to improve: a checkpoint or a run folder. Three players' rules take `starter3`.",
+        common=True,
+    )
+    rules: str | None = setting(
+        None, "A preset such as majsoul, or a TOML file. By default Tenhou's.", common=True
     )
     preset: Literal["satori"] | None = setting(
         None,
@@ -42,7 +51,10 @@ class RewardSettings:
         "A round's points, the game's final place, or a round's change in the predicted place.",
         common=True,
     )
-    places: str = setting("15000,5000,-5000,-15000", "What each final place is worth, in points.")
+    places: str | None = setting(
+        None,
+        "What each final place is worth, in points. By default 15000 to -15000, in equal steps.",
+    )
     win_bonus: float = setting(0, "Shaping: points for winning a round.", _POINTS)
     deal_in_penalty: float = setting(0, "Shaping: points off for dealing in.", _POINTS)
     shanten_bonus: float = setting(
@@ -50,14 +62,18 @@ class RewardSettings:
     )
     scale_returns: Switch = setting("on", "Scale rewards so that returns lie within ±5.")
 
-    def place_values(self) -> list[float]:
+    def place_values(self, players: int | None = None) -> list[float]:
+        """Without `players`, for either number."""
+        if self.places is None:
+            return _USUAL_PLACES[players or 4]
         try:
             values = [float(word) for word in self.places.replace(",", " ").split()]
         except ValueError:
             values = []
-        if len(values) != 4 or not all(abs(value) <= _POINTS[1] for value in values):
+        counts = [players] if players else _USUAL_PLACES
+        if len(values) not in counts or not all(abs(value) <= _POINTS[1] for value in values):
             raise UsageError(
-                f"--places must be four numbers of points, as in 9000,4500,0,-13500, "
+                f"--places must be a number of points for each player, as in 9000,4500,0,-13500, "
                 f"not {self.places!r}."
             )
         return values
@@ -236,13 +252,14 @@ _FIRST_EDITION = {
     **{"critic": "tiles", "critic_warmup": 0.05, "teacher_value_weight": 0.01, "average": 0.99},
     **{"entropy_bonus": 0.001, "adapt_entropy": "on", "cloning_weight": 0.05},
     **{"teacher_share": 0.15, "pool_share": 0.15, "overlap": "off", "teacher_moves": "beaten"},
-    **{"critic_learning_rate": 1e-3, "iterations": 4},
+    **{"critic_learning_rate": 1e-3, "iterations": 4, "places": "15000,5000,-5000,-15000"},
 }
 """The defaults of the runs that mjforge 0.1 began."""
 _IMPALA = {"teacher_weight": 0.003}  # its advantages are not normalised, and are some 0.6 in size
 _SATORI = {
     **{"learn": "discard-network", "reward": "points", "discount": 0.99, "passes": 3},
     **{"critic": "none", "scale_returns": "off", "adapt_entropy": "off", "certainty": 1},
+    "learning_rate": 2e-5,  # with no baseline and three passes, a higher rate oscillates
     "entropy_bonus": 0.5,  # returns are in hundreds of points, so some 50 times the usual size
     **dict.fromkeys(("teacher_weight", "teacher_value_weight", "teacher_share", "pool_share"), 0),
     **dict.fromkeys(("hidden_weight", "value_weight", "cloning_weight", "critic_warmup"), 0),
@@ -262,12 +279,19 @@ class RlSettings(Settings):
     acting: ActorSettings
 
     @classmethod
+    def settled(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        rules = given.get("rules")
+        return {**given, "rules": rules_as_text(load_rules(rules))} if rules else given
+
+    @classmethod
     def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
         preset = _SATORI if given.get("preset") else {}
         if edition == 1:
-            return _FIRST_EDITION | preset | ({"learn": "discards"} if preset else {})
+            then = {"learn": "discards", "learning_rate": 1e-4} if preset else {}
+            return _FIRST_EDITION | preset | then
         cloning = {"cloning_weight": 0.05} if given.get("shards") else {}
-        return (_IMPALA if target == "impala" else {}) | cloning | preset
+        start = {"init": STARTERS[load_rules(given["rules"]).players]} if given.get("rules") else {}
+        return (_IMPALA if target == "impala" else {}) | start | cloning | preset
 
     def check(self, target: str) -> None:
         super().check(target)

@@ -5,15 +5,19 @@ from typing import Any
 
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
+from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.networks.split import SplitSettings
 from mj_common import cli
 from mj_common.errors import UsageError
+from mj_etl.formats import load_rules
 from mj_trainer.rl.settings import StartSettings
 
 
 def first_model(settings: StartSettings) -> Model:
     model = load_model(settings.init)
+    if settings.rules:
+        check_players(settings.init, model.players, load_rules(settings.rules).players)
     if lacking := MOVE_HEADS - model.heads:
         raise UsageError(
             f"{settings.init} was not trained on these heads: {', '.join(sorted(lacking))}. "
@@ -50,4 +54,4 @@ def _split(model: Model) -> Model:
 
 def _like(model: Model, settings: Any, name: str) -> Model:
     rest = model.heads, model.features, model.history, model.extras
-    return Model(settings, *rest, network_name=name)
+    return Model(settings, *rest, network_name=name, players=model.players)

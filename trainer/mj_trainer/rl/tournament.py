@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.arena.interval import EVEN, is_clear, seeds_to_tell
+from mj_agent.arena.interval import even_rank, is_clear, seeds_to_tell
 from mj_agent.model.checkpoint import save_model
 from mj_common import cli
-from mj_engine.rules.events import SEATS
 from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.league import League
 from mj_trainer.rl.snapshot import Snapshot
@@ -29,6 +28,7 @@ class Tournament:
     league: League
     actors: ActorGroup
     run: Run
+    players: int
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """Of the last trials, by opponent."""
 
@@ -44,16 +44,18 @@ class Tournament:
         ranks = {
             each: self._play(newcomer, each, games) for each in dict.fromkeys(opponents.values())
         }
-        self.verdicts = {name: Verdict.of(ranks[opponent]) for name, opponent in opponents.items()}
+        self.verdicts = {
+            name: Verdict.of(ranks[opponent], self.players) for name, opponent in opponents.items()
+        }
         # Each of the pool counts alike, and games that were just played count again.
-        share = min(-(-games // (SEATS * len(league.pool))), *map(len, ranks.values()))
+        share = min(-(-games // (self.players * len(league.pool))), *map(len, ranks.values()))
         for each in league.pool:
             if each not in ranks:
-                ranks[each] = self._play(newcomer, each, SEATS * share)
+                ranks[each] = self._play(newcomer, each, self.players * share)
         by_turns = np.stack(
             [each[: min(share, *map(len, ranks.values()))] for each in ranks.values()]
         )
-        self.verdicts["pool"] = Verdict.of(by_turns.flatten())
+        self.verdicts["pool"] = Verdict.of(by_turns.flatten(), self.players)
         promoted = league.admit(newcomer, self.verdicts, teacher_moves)
         self._announce(newcomer.version, promoted)
         return promoted
@@ -62,11 +64,12 @@ class Tournament:
         """Choosing the best of several trials flatters it, so it must win again on fresh seeds."""
         favourite = self.league.favourite()
         ranks = self._play(favourite, self.league.start, games)
-        verdict = Verdict.of(ranks)
-        needed = SEATS * seeds_to_tell(ranks, max(abs(EVEN - verdict.mean_rank), _LEAST_GAIN))
-        result = {"step": favourite.version, "confirmed": verdict.is_win, **asdict(verdict)}
+        verdict = Verdict.of(ranks, self.players)
+        gain = max(abs(even_rank(self.players) - verdict.mean_rank), _LEAST_GAIN)
+        needed, is_win = self.players * seeds_to_tell(ranks, gain), verdict.is_win(self.players)
+        result = {"step": favourite.version, "confirmed": is_win, **asdict(verdict)}
         result["games_to_tell"] = -(-needed // 1000) * 1000
-        best = favourite if verdict.is_win else self.league.start
+        best = favourite if is_win else self.league.start
 
         def write() -> None:
             model = best.model()
@@ -80,11 +83,13 @@ class Tournament:
         world, ranks = self.run.world, np.zeros(0)
         title = f"Trial against step {opponent.version:,}" if opponent.version else "Trial"
         with cli.Progress(title, games, quiet=not world.is_first) as bar:
-            while (left := games - SEATS * len(ranks)) > 0 and not is_clear(ranks):
+            while (left := games - self.players * len(ranks)) > 0 and not is_clear(
+                ranks, self.players
+            ):
                 seeds = min(
-                    -(-left // (SEATS * world.size)), _SEEDS_BETWEEN_LOOKS * self.actors.size
+                    -(-left // (self.players * world.size)), _SEEDS_BETWEEN_LOOKS * self.actors.size
                 )
-                before, batch = SEATS * len(ranks), SEATS * seeds * world.size
+                before, batch = self.players * len(ranks), self.players * seeds * world.size
 
                 def show(_: int, share: float, before: int = before, batch: int = batch) -> None:
                     bar.advance(min(before + int(share * batch), games) - bar.done)
@@ -104,9 +109,9 @@ class Tournament:
         self.run.log(values)
 
 
-def in_a_sentence(subject: str, best: dict[str, Any]) -> str:
+def in_a_sentence(subject: str, best: dict[str, Any], players: int = 4) -> str:
     """What `name_best` found."""
-    gain, least, most = (EVEN - best[name] for name in ("mean_rank", "high", "low"))
+    gain, least, most = (even_rank(players) - best[name] for name in ("mean_rank", "high", "low"))
     if best["confirmed"]:
         return (
             f"{subject} is stronger than its start by {gain:.3f} places a game "

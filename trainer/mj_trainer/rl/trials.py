@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from mj_agent.arena.interval import EVEN, anytime_interval
+from mj_agent.arena.interval import anytime_interval, even_rank
 from mj_agent.arena.match import play_match, ranks_by_seed
 from mj_agent.model.hardware import find_device
 from mj_agent.players.model import ModelPlayer
-from mj_engine.rules.events import SEATS
+from mj_engine import Rules
 from mj_trainer.rl.snapshot import Snapshot
 
 
@@ -19,12 +19,15 @@ def play_trial(
     opponent: Snapshot,
     games: int,
     seed: int,
+    rules: Rules,
     device: str,
     on_progress: Callable[[int, float], None] | None = None,
 ) -> NDArray[Any]:
     """The challenger's mean rank on each seed."""
     first, second = (ModelPlayer([x.model(find_device(device))]) for x in (challenger, opponent))
-    return ranks_by_seed(play_match(first, second, games, seed, on_progress=on_progress))
+    return ranks_by_seed(
+        play_match(first, second, games, seed, rules=rules, on_progress=on_progress)
+    )
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,12 @@ class Verdict:
     """With `low`, the 95% interval, which allows for stopping early."""
 
     @classmethod
-    def of(cls, ranks: NDArray[Any]) -> Self:
-        low, high = anytime_interval(ranks)
-        return cls(SEATS * len(ranks), float(ranks.mean()), max(low, 1), min(high, SEATS))
+    def of(cls, ranks: NDArray[Any], players: int = 4) -> Self:
+        low, high = anytime_interval(ranks, players)
+        return cls(players * len(ranks), float(ranks.mean()), max(low, 1), min(high, players))
 
-    @property
-    def is_win(self) -> bool:
-        return self.high < EVEN
+    def is_win(self, players: int) -> bool:
+        return self.high < even_rank(players)
 
     def __str__(self) -> str:
         return f"{self.mean_rank:.3f} ({self.low:.3f} to {self.high:.3f}, {self.games:,} games)"

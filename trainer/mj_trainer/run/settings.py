@@ -101,6 +101,11 @@ class Settings:
         return cls(**groups)
 
     @classmethod
+    def settled(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With what a file says in place of its name, so that a run depends on no other file."""
+        return given
+
+    @classmethod
     def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
         """Those that differ from the declared ones."""
         return {}

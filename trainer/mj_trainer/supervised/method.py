@@ -10,7 +10,9 @@ from typing import Any
 
 from torch import Tensor
 
+from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
+from mj_agent.model.starters import check_players
 from mj_common import cli
 from mj_common.folder import DataFolder, default_root
 from mj_datasets.loading.stream import Stream
@@ -64,7 +66,13 @@ class Supervised(Method):
         target: str, settings: TrainSettings, dataset: Dataset | None, world: World
     ) -> Model:
         features = dataset.manifest.features if dataset else FEATURES.names
-        return first_model(target, settings.model, settings.resnet, features, world.device)
+        model = first_model(target, settings.model, settings.resnet, features, world.device)
+        source = settings.distillation.teacher or ""  # with no dataset, the games are its own
+        players = dataset.manifest.players if dataset else load_model(source).players
+        if settings.model.init:
+            check_players(settings.model.init, model.players, players)
+        model.players = players
+        return model
 
     def __init__(
         self, run: Run, settings: TrainSettings, model: Model, state: State | None

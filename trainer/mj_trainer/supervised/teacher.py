@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
+from mj_agent.model.starters import check_players
 from mj_agent.networks.contract import Outputs
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.players.model import ModelPlayer
@@ -17,6 +18,7 @@ from mj_common.errors import UsageError
 from mj_datasets.loading.batch import Batch, RowKind, row_mask
 from mj_engine import Simulator, replay_game
 from mj_engine.features.layout import Layout
+from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.run.world import World
 from mj_trainer.supervised.settings import TeacherSettings
 
@@ -36,6 +38,7 @@ class Teacher:
         self._terms = []
         for name, sign in names:
             model = world.on_first(lambda name=name: load_model(name))  # type: ignore[misc]
+            check_players(name, model.players, student.players)
             if lacking := student.heads & MOVE_HEADS - model.heads:
                 raise UsageError(
                     f"{name} cannot teach what it lacks: {', '.join(sorted(lacking))}."
@@ -58,6 +61,7 @@ class TeacherGames:
 
     def __init__(self, model: Model, batch_size: int, rows: RowKind, seed: int, rank: int) -> None:
         self._player = ModelPlayer([model], temperature=_TEMPERATURE)
+        self._rules = usual_rules(model.players)
         self._batch_size, self._rows, self._key = batch_size, rows, (seed, rank)
         self._window = self._offset = 0
 
@@ -84,7 +88,7 @@ class TeacherGames:
     def _play(self, random: np.random.Generator) -> list[np.ndarray]:
         """The games are replayed, which gives each decision its outcomes as in the shards."""
         seeds = random.integers(2**63, size=_GAMES_AT_ONCE).tolist()
-        simulator, games = Simulator(seeds, tables=len(seeds), record=True), []
+        simulator, games = Simulator(seeds, tables=len(seeds), rules=self._rules, record=True), []
         while len(pending := simulator.pending):
             games += simulator.step(*self._player.decide(Questions.of(pending, seeds[0]))).logs
         columns = zip(*(vars(replay_game(game).decisions).values() for game in games), strict=True)

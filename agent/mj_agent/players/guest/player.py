@@ -60,10 +60,10 @@ class Guest(Player):
         ):
             seat = self._seat(table, int(action["seat"]))
             try:
-                replies = [seat.ask(self._game_at(table))]
+                replies = [seat.ask(game := self._game_at(table))]
                 if replies[0].get("type") == "reach" and action["legal_riichis"]:
                     replies.append(seat.confirm_riichi())
-                answers.append(action_of(replies, features, seat.seat))
+                answers.append(action_of(replies, features, seat.seat, game.rules.players))
             except MjError as error:
                 raise MjError(
                     f"{self} {error}, in round {action['round']} as seat {seat.seat}."

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from mj_engine import FEATURES, USES_RED, Choice, EventType
 from mj_engine.drivers.simulator.moves import USUAL
-from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE
+from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, NO_TILE, NORTH
 from mj_engine.rules.decisions import CHOICE_OF_MELD
-from mj_engine.rules.events import CALLS, SEATS, event_array
+from mj_engine.rules.events import CALLS, event_array
 from mj_etl.formats.mjai.names import TILE_BY_NAME
 from mj_etl.formats.mjai.translator import Translator
 
@@ -21,17 +21,18 @@ _WITHOUT_TILES = {
     "reach": Choice.RIICHI,
 }
 _FROM_HAND = 0  # the flags of a discard that is not tsumogiri
+_REAL_KAN = 0  # the flags of a kan of norths, which is no kita
 
 Action = tuple[int, int, int]
 """A choice, a tile and flags, as `Simulator.step` takes them."""
 
 
 def action_of(
-    replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8], seat: int
+    replies: Sequence[Mapping[str, Any]], features: NDArray[np.uint8], seat: int, players: int
 ) -> Action:
     """One reply, or `reach` and its discard. Raises one of MALFORMED; legality is not checked."""
     reply, declares = replies[-1], len(replies) > 1
-    _check_seats_and_tile(reply, features, seat)
+    _check_seats_and_tile(reply, features, seat, players)
     if reply["type"] == "dahai":
         tile = TILE_BY_NAME[reply["pai"]]
         flags = _discard_flags(tile, bool(reply.get("tsumogiri")), features)
@@ -41,18 +42,22 @@ def action_of(
     if reply["type"] in _WITHOUT_TILES:
         return _WITHOUT_TILES[reply["type"]], NO_TILE, USUAL
     type, _, tile, flags, _ = event_array(Translator().translate(reply)).item()
-    if type in (EventType.ADDED_KAN, EventType.CLOSED_KAN):
+    if type == EventType.KITA and players == 3:
         return Choice.KAN, tile, USUAL
+    if type in (EventType.ADDED_KAN, EventType.CLOSED_KAN):
+        return Choice.KAN, tile, _REAL_KAN if tile == NORTH else USUAL
     if type not in CALLS:
         raise ValueError("it is not a player's move")
     return CHOICE_OF_MELD[type], tile, flags & USES_RED
 
 
-def _check_seats_and_tile(reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int) -> None:
+def _check_seats_and_tile(
+    reply: Mapping[str, Any], features: NDArray[np.uint8], seat: int, players: int
+) -> None:
     """An action names no seat or offered tile, but a guest that has those wrong has lost track."""
     if reply["type"] == "none":
         return
-    source = (seat + int(FEATURES.unpack(features, "offered_by"))) % SEATS
+    source = (seat + int(FEATURES.unpack(features, "offered_by"))) % players
     if reply.get("actor", seat) != seat or reply.get("target", source) != source:
         raise ValueError("it names another seat")
     if reply["type"] in ("chi", "pon", "daiminkan", "hora") and "pai" in reply:

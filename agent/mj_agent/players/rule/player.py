@@ -9,7 +9,7 @@ from mj_agent.players.rule.calls import CALLS, best_calls
 from mj_agent.players.rule.discards import discard_merits
 from mj_agent.players.rule.observations import KEEPS, NO_YAKU, Observations
 from mj_agent.players.rule.style import DAMA_HAN, HOPEFUL_SHANTEN
-from mj_engine.hand.tiles import KINDS
+from mj_engine.hand.tiles import COPIES, KINDS, NORTH
 from mj_engine.rules.decisions import CHOICES, Choice
 
 
@@ -39,6 +39,9 @@ class RulePlayer(Player):
             rows = rows[_wants_kan(obs.only(rows), actions["legal_kans"][rows])]
             choices[rows] = Choice.KAN
             tiles[rows] = members(actions["legal_kans"][rows], KINDS).argmax(1)
+        if len(rows := np.flatnonzero(on_turn & (actions["legal_kans"] >> NORTH & 1 == 1))):
+            rows = rows[_wants_kita(obs.only(rows))]
+            choices[rows], tiles[rows] = Choice.KAN, NORTH
         choices[legal[Choice.ABORT] & (obs.scalar("shanten") > HOPEFUL_SHANTEN)] = Choice.ABORT
         choices[legal[Choice.WIN]] = Choice.WIN
         return Moves.of(choices, tiles)
@@ -65,3 +68,9 @@ def _wants_kan(obs: Observations, kinds: Integers) -> Flags:
     is_harmless = (obs.scalar("riichi_count") == 0) | (obs.scalar("riichi") > 0)
     # The look-ahead speaks of the best of several kans, and does not say which that is.
     return is_harmless & (obs.scalar("kan_gain") >= KEEPS) & (np.bitwise_count(kinds) == 1)
+
+
+def _wants_kita(obs: Observations) -> Flags:
+    """Unless it costs shanten. With fewer than four norths, their "kan" can only be a kita."""
+    norths = obs.plane("hand")[:, NORTH] + obs.plane("melds")[:, NORTH]
+    return (norths < COPIES) & (obs.scalar("kan_gain") >= KEEPS)

@@ -7,7 +7,7 @@ const names = review.names.map((name, seat) => name || `Seat ${seat}`);
 const indices = [...decisions.keys()];
 const gaps = indices.filter((i) => decisions[i].played > 0).sort((a, b) => decisions[b].gap - decisions[a].gap);
 const roundStarts = indices.filter((i) => i === 0 || decisions[i - 1].round !== decisions[i].round);
-const PLACES = ["1st", "2nd", "3rd", "4th"];
+const PLACES = ["1st", "2nd", "3rd", "4th"].slice(0, names.length);
 const CHART = { left: 44, top: 8, width: 428, height: 184 };
 const MOVES_SHOWN = 8;
 let current = 0;
@@ -48,7 +48,7 @@ function outcomeOf(round) {
     .map(({ winner, source, ending, points: value, yaku }) => {
       if (winner < 0) return `${ending}.`;
       const how = winner === source ? "by tsumo" : `from ${names[source]}`;
-      return `${names[winner]} won ${points(value)} ${how} (${yaku.join(", ")}).`;
+      return `${names[winner]} won ${value ? `${points(value)} ` : ""}${how}${yaku.length ? ` (${yaku.join(", ")})` : ""}.`;
     });
   return sentences.length ? `How the round ended: ${sentences.join(" ")}` : "";
 }
@@ -114,7 +114,7 @@ function drawChart() {
   if (!decisions[0].placements) return byId("forecast").remove();
   const y = (share) => CHART.top + CHART.height * Math.min(share, 1);
   // Each band is drawn from the top down to its lower edge, the last place's first.
-  const bands = [3, 2, 1, 0].map((place) => {
+  const bands = [...PLACES.keys()].reverse().map((place) => {
     const edge = decisions.map(({ placements }, index) => {
       const share = placements.slice(0, place + 1).reduce((sum, each) => sum + each);
       return `V${y(share)}H${chartX(index + 1)}`;
@@ -163,6 +163,7 @@ addEventListener("keydown", (press) => {
   action();
 });
 
+if (decisions[0].hands.length === 1) byId("reveal").parentNode.hidden = true;
 listGaps();
 drawChart();
 show((parseInt(location.hash.slice(1), 10) || (gaps[0] ?? 0) + 1) - 1);

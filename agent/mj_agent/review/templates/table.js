@@ -44,7 +44,7 @@ function river(discards, isOffering) {
 }
 
 // From the right. The called tile lies sideways, towards the seat that it came from.
-function melds(player, seat) {
+function melds(player, sideOf) {
   const width = 27;
   const drawn = [];
   let x = 306;
@@ -55,7 +55,7 @@ function melds(player, seat) {
     if (meld.source === null) {
       tiles.splice(0, 4, "back", tiles[0], tiles[1], "back");
     } else {
-      called = { 3: 0, 2: 1, 1: tiles.length - 1 }[(meld.source - seat + 4) % 4];
+      called = { 3: 0, 2: 1, 1: tiles.length - 1 }[sideOf(meld.source)];
       tiles.splice(called, 0, tiles.pop());
     }
     for (let index = tiles.length - 1; index >= 0; index--) {
@@ -66,6 +66,7 @@ function melds(player, seat) {
     }
     x -= 5;
   }
+  for (let north = 0; north < player.norths; north++) drawn.push(tile("4z", 206 + 22 * north, 268, 22));
   return drawn;
 }
 
@@ -96,17 +97,18 @@ function ownHand(decision) {
 }
 
 // The seat across would have its text upside down.
-function label(place, style, x, y, ...words) {
-  const turned = place === 2 ? { transform: `rotate(180 ${x} ${y - 6})`, class: `${style} turned` } : {};
+function label(side, style, x, y, ...words) {
+  const turned = side === 2 ? { transform: `rotate(180 ${x} ${y - 6})`, class: `${style} turned` } : {};
   return make("text", { class: style, x, y, ...turned }, ...words);
 }
 
-function otherHand(decision, place, name, isRevealed) {
+function otherHand(decision, place, side, player, name, isRevealed) {
+  const hand = decision.hands[place] ?? Array(13 - 3 * player.melds.length).fill("back");
   const tenpai = decision.tenpai && ` · tenpai ${percent(decision.tenpai[place - 1])}`;
   const shortName = [...name].length > 14 ? `${[...name].slice(0, 13).join("")}…` : name;
   return [
-    label(place, "name", -196, 300, shortName, tenpai),
-    ...decision.hands[place].map((own, index) => tile(isRevealed ? own : "back", -196 + 30 * index, 350, 30)),
+    label(side, "name", -196, 300, shortName, tenpai),
+    ...hand.map((own, index) => tile(isRevealed ? own : "back", -196 + 30 * index, 350, 30)),
   ];
 }
 
@@ -123,21 +125,21 @@ function centre(decision) {
 }
 
 function drawTable(svg, decision, viewer, names, isRevealed) {
-  const seats = [0, 1, 2, 3].map((place) => {
-    const seat = (viewer + place) % 4;
+  const seats = names.map((_, place) => {
+    const seat = (viewer + place) % names.length;
+    const side = (seat - viewer + 4) % 4; // three players leave the fourth seat's side empty
     const player = decision.table.players[seat];
-    const addedKan = player.melds.some((meld) => meld.type === "added kan" && meld.tiles[3] === decision.offered);
     return make(
       "g",
-      { transform: `rotate(${-90 * place})`, class: place ? "other" : "own" },
-      label(place, player.wind === "East" ? "score dealer" : "score", 0, 83, `${player.wind[0]} ${points(player.score)}`),
+      { transform: `rotate(${-90 * side})`, class: place ? "other" : "own" },
+      label(side, player.wind === "East" ? "score dealer" : "score", 0, 83, `${player.wind[0]} ${points(player.score)}`),
       player.river.some((discard) => discard.riichi) && [
         make("rect", { class: "stick", x: -40, y: 90, width: 80, height: 7, rx: 3.5 }),
         make("path", { class: "stick-dot", d: "M0 93.5h0" }),
       ],
-      river(player.river, decision.offered && decision.offered_by === place && !addedKan),
-      melds(player, seat),
-      place ? otherHand(decision, place, names[seat], isRevealed) : ownHand(decision),
+      river(player.river, decision.is_discard && decision.offered_by === place),
+      melds(player, (source) => (source - seat + 4) % 4),
+      place ? otherHand(decision, place, side, player, names[seat], isRevealed) : ownHand(decision),
     );
   });
   svg.replaceChildren(...centre(decision), ...seats);

@@ -3,17 +3,17 @@
 from mj_engine.compiling.bits import has
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.hand import copies_of, is_red, kind_of, plainest, red_five
-from mj_engine.hand.tiles import FIVES, TILES
+from mj_engine.hand.tiles import FIVES, NORTH, TILES
 from mj_engine.rules.checks import Fault, fault_of
 from mj_engine.rules.decisions import CHOICES, DISCARDING, NAMING_A_TILE, Choice
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, USES_RED, Ending, EventType
 from mj_engine.rules.legal import meld_of_call
 from mj_engine.rules.melding import own_kinds
-from mj_engine.rules.table import Move, Phase, Table
+from mj_engine.rules.table import Move, Phase, Table, has_drawn_tile, players_at
 
 USUAL = -1
 """In place of flags: keep a red five where a plain one will do, use it in a call, and prefer the
-drawn tile to its twin in the hand."""
+drawn tile to its twin in the hand. With three players, set a north aside and make no kan of it."""
 
 
 @inner
@@ -53,6 +53,8 @@ def concrete_move(table: Table, seat: int, choice: int, tile: int, flags: int) -
             flags = USES_RED if hand.reds & own_kinds(call, kind_of(round.tile)) else 0
         return Move(call, seat, round.tile, flags, round.actor)
     kind = kind_of(tile)
+    if kind == NORTH and players_at(table) == 3 and flags == USUAL:
+        return Move(EventType.KITA.value, seat, NORTH, 0, 0)
     if has(hand.pons, kind):
         return Move(EventType.ADDED_KAN.value, seat, plainest(hand, kind), 0, 0)
     return Move(EventType.CLOSED_KAN.value, seat, kind, USES_RED if has(hand.reds, kind) else 0, 0)
@@ -66,7 +68,7 @@ def _discard(table: Table, seat: int, choice: int, tile: int, flags: int) -> Mov
             not copies_of(player.hand, tile) or (player.riichi and drawn == red_five(tile))
         ):
             tile = red_five(tile)
-        flags = TSUMOGIRI if tile == drawn else 0
+        flags = TSUMOGIRI if tile == drawn and has_drawn_tile(table) else 0
     if choice == Choice.RIICHI:
         flags |= DECLARES_RIICHI
     return Move(EventType.DISCARD.value, seat, tile, flags, 0)

@@ -21,20 +21,22 @@ from mj_engine.rules.events import EVENT, HAND_SIZE, ROUND_ENDS, SEATS, Ending, 
 from mj_engine.rules.legal import CHI_CHOICES, is_decision, legal
 from mj_engine.rules.results import NOBODY, RESULT
 from mj_engine.rules.table import (
-    LIVE_DRAWS,
     TABLE,
+    WALL_SIZE,
     Move,
     Phase,
     indicators_at_replacement,
-    is_after_kan,
+    is_replacement_due,
     is_round_over,
     next_to_draw,
+    players_at,
     seat_after,
 )
 
-MAX_WINNERS = 2
-_MAX_EVENTS = 256  # 60 open a round; then at most 70 draws, 86 discards, 20 melds and 11 others
-_DORA_OF = np.array([dora_of(tile) for tile in range(TILES)])
+MAX_WINNERS = 3
+_MAX_EVENTS = 256  # 60 open a round; then at most 70 draws, 86 discards, 20 melds and 12 others
+_DORA_OF = np.array([[dora_of(tile, players) for tile in range(TILES)] for players in range(5)])
+_replacement_place = inner(walls.replacement_place)
 
 Match = Record
 MATCH = np.dtype(
@@ -46,7 +48,8 @@ MATCH = np.dtype(
         ("legal", "i8", (SEATS, 4)),  # each decider's Legal
         ("answers", "i8", (SEATS, 3)),  # and its choice, tile and flags
         ("serials", "i8", SEATS),  # decisions made in this game
-        ("wall", "i1", walls.WALL_SIZE),
+        ("wall", "i1", WALL_SIZE[SEATS]),
+        ("wall_size", "i8"),
         ("tallies_luck", "?"),
         ("luck", "f8", LUCK_SHAPE),
         ("event_count", "i8"),
@@ -71,9 +74,9 @@ def deal(match: Match) -> None:
     _emit(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
     _emit(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
     _emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
-    for seat in range(SEATS):
+    for seat in range(players_at(table)):
         _emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
-    for place in range(walls.FIRST_DRAW):
+    for place in range(players_at(table) * HAND_SIZE):
         _emit(
             match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0)
         )
@@ -105,7 +108,7 @@ def play_on(match: Match) -> None:
     table = match.table
     match.deciders = 0
     while not is_round_over(table):
-        for seat in range(SEATS):
+        for seat in range(players_at(table)):
             moves = legal(table, seat)
             kept = match.legal[seat]
             kept[0], kept[1], kept[2], kept[3] = moves
@@ -149,10 +152,10 @@ def _draw_or_end(match: Match) -> None:
         _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
         return
     drawer = next_to_draw(match.table)
-    place = walls.FIRST_DRAW + LIVE_DRAWS - round.wall - round.kans
-    if is_after_kan(match.table):
+    place = match.wall_size + walls.FIRST_REPLACEMENT - round.wall - round.replacements
+    if is_replacement_due(match.table):
         _name_indicators(match, indicators_at_replacement(match.table))
-        place = walls.FIRST_REPLACEMENT + round.kans - 1
+        place = match.wall_size + _replacement_place(round.replacements)
     tile = as_int(match.wall[place])
     if match.tallies_luck:
         tally_luck(round, drawer, tile, match.luck)
@@ -162,22 +165,31 @@ def _draw_or_end(match: Match) -> None:
 @inner
 def _name_indicators(match: Match, count: int) -> None:
     for index in range(match.table.round.indicators_named, count):
-        tile = as_int(match.wall[walls.FIRST_INDICATOR + index])
-        _emit(match, Move(EventType.DORA.value, 0, tile, 0, _DORA_OF[tile]))
+        _name(match, EventType.DORA.value, walls.FIRST_INDICATOR + index)
 
 
 @inner
-def _declare_wins(match: Match, winners: int) -> None:
-    round = match.table.round
-    if size(winners) > MAX_WINNERS:
+def _name(match: Match, type: int, place: int) -> None:
+    tile = as_int(match.wall[match.wall_size + place])
+    _emit(match, Move(type, 0, tile, 0, _DORA_OF[players_at(match.table), tile]))
+
+
+@inner
+def _declare_wins(match: Match, claimants: int) -> None:
+    table = match.table
+    round = table.round
+    if size(claimants) == 3 and table.rules.ron_winners == 2:
         _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
         return
-    for seat in members(winners):
-        if round.seats[seat].riichi:
+    winners = 0
+    for steps in range(players_at(table)):
+        seat = seat_after(table, round.actor, steps)
+        if has(claimants, seat) and size(winners) < table.rules.ron_winners:
+            winners |= 1 << seat
             for index in range(round.uras_named, round.indicators_shown):
-                tile = as_int(match.wall[walls.FIRST_URA + index])
-                _emit(match, Move(EventType.URA.value, 0, tile, 0, _DORA_OF[tile]))
-    for steps in range(SEATS):
-        seat = seat_after(round.actor, steps)
+                if round.seats[seat].riichi:
+                    _name(match, EventType.URA.value, walls.FIRST_URA + index)
+    for steps in range(players_at(table)):
+        seat = seat_after(table, round.actor, steps)
         if has(winners, seat):
             _emit(match, Move(EventType.WIN.value, seat, 0, 0, round.actor))

@@ -14,7 +14,7 @@ STANDINGS = np.dtype(
         ("seed", "i8"),
         ("table", "i8"),
         ("scores", "i8", SEATS),
-        ("ranks", "i8", SEATS),  # 1 is first
+        ("ranks", "i8", SEATS),  # 1 is first, and an empty seat has 0
     ]
 )
 
@@ -55,7 +55,7 @@ class Ended:
     """The rounds and games that one step brought to their end."""
 
     results: NDArray[np.void]
-    """RESULT records: one for each round, two for a double ron."""
+    """RESULT records: one for each winner, or for a round without one."""
     result_tables: NDArray[np.int64]
     result_games: NDArray[np.int64]
     games: NDArray[np.void]

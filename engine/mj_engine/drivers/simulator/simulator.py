@@ -14,14 +14,15 @@ from mj_engine.drivers.simulator import batch
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.referee import MATCH, MAX_WINNERS
 from mj_engine.drivers.simulator.reports import STANDINGS, Ended, IllegalAction, Pending
-from mj_engine.drivers.simulator.walls import FIRST_DRAW, shuffled_walls, tile_set
+from mj_engine.drivers.simulator.walls import shuffled_walls, tile_set
 from mj_engine.features.rows import empty_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.tiles import TILE_NAMES, TILES, format_tiles
 from mj_engine.rules.decisions import CHOICES, NAMING_A_TILE, Choice
 from mj_engine.rules.describe import concealed_tiles
-from mj_engine.rules.events import HAND_SIZE, SEATS
-from mj_engine.rules.game import Game, Rules
+from mj_engine.rules.events import HAND_SIZE
+from mj_engine.rules.game import Game
+from mj_engine.rules.ruleset import Rules, rules_from_text
 from mj_engine.rules.table import new_tables
 
 Integers = NDArray[np.int64]
@@ -33,9 +34,9 @@ _TABLES_A_THREAD = 64  # with fewer, waking a thread costs more than it saves
 class Simulator:
     """Plays one game for each seed, `tables` at a time; `itertools.count()` plays for ever.
 
-    A game stops after `rounds` rounds, if that is given. With `record`, each game's events are
-    kept. `walls(seeds, numbers, honbas)` replaces the shuffle. With `luck`, that of the draws is
-    tallied.
+    `rules` may name a preset. A game stops after `rounds` rounds, if that is given. With `record`,
+    each game's events are kept. `walls(seeds, numbers, honbas)` replaces the shuffle. With `luck`,
+    that of the draws is tallied.
     """
 
     pending: Pending
@@ -46,7 +47,7 @@ class Simulator:
         seeds: Iterable[int],
         *,
         tables: int = 1024,
-        rules: Rules = Rules(),  # noqa: B008 (it is frozen)
+        rules: Rules | str = Rules(),
         rounds: int | None = None,
         threads: int = 1,
         record: bool = False,
@@ -56,16 +57,17 @@ class Simulator:
         for name, count in ("tables", tables), ("rounds", rounds), ("threads", threads):
             if count is not None and count < 1:
                 raise ValueError(f"{name} must be at least 1, not {count}")
-        self._rules, self._rounds = rules, rounds
+        self.rules = rules_from_text(rules) if isinstance(rules, str) else rules
+        self._rounds = rounds
         self._seeds = enumerate(seeds)
-        self._tile_set = tile_set(rules.red_fives)
+        self._tile_set = tile_set(self.rules)
         self._walls = (
             partial(self._checked, walls) if walls else partial(shuffled_walls, self._tile_set)
         )
         self._matches = np.zeros(tables, MATCH)
         self._blank = np.zeros(1, MATCH)
-        self._blank["table"] = new_tables(1, rules)
-        self._blank["tallies_luck"] = luck
+        self._blank["table"] = new_tables(1, self.rules)
+        self._blank["tallies_luck"], self._blank["wall_size"] = luck, len(self._tile_set)
         self._workspaces = [np.zeros(1, WORKSPACE) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1))
         self._past: list[list[Any]] | None = [[] for _ in range(tables)] if record else None
@@ -78,6 +80,7 @@ class Simulator:
         """Answer every pending row with a Choice and, for a discard, riichi or kan, a tile kind.
 
         `flags` makes a row's move exact: 0, TSUMOGIRI or USES_RED, and a red five as the tile.
+        With three players a kan of north sets it aside, unless its `flags` are 0.
         """
         answers = self._legal_answers(choices, tiles, flags)
         row_counts = np.empty(len(self._tables), np.int64)
@@ -112,9 +115,9 @@ class Simulator:
         )
         return Game(
             events.view(MATCH["events"].base).copy(),
-            self._rules,
+            self.rules,
             results.view(MATCH["results"].base).copy(),
-            tuple(match["scores"].tolist()) if match["finished"] else None,
+            tuple(match["scores"][: self.rules.players].tolist()) if match["finished"] else None,
         )
 
     def _legal_answers(self, choices: ArrayLike, tiles: ArrayLike, flags: ArrayLike) -> Integers:
@@ -173,9 +176,9 @@ class Simulator:
         walls = self._walls(
             *(matches[name][tables] for name in ("seed", "next_number", "next_honba"))
         )
-        deals = walls[:, :FIRST_DRAW].reshape(-1, SEATS, HAND_SIZE)
-        walls[:, :FIRST_DRAW] = np.sort(deals).reshape(-1, FIRST_DRAW)
-        matches["wall"][tables] = walls
+        dealt = self.rules.players * HAND_SIZE
+        walls[:, :dealt] = np.sort(walls[:, :dealt].reshape(-1, HAND_SIZE)).reshape(-1, dealt)
+        matches["wall"][tables, : len(self._tile_set)] = walls
         unused = np.zeros(len(tables), np.int64)
         batch.advance(matches, tables, unused, unused, np.empty((0, 0), np.int64))
 

@@ -1,36 +1,35 @@
-"""ParsedLog a file of mjai, in the original dialect, Mortal's or akochan's."""
+"""Reading a file of mjai, in the original dialect, Mortal's or akochan's."""
 
 import math
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from mj_common.text import text_of
 from mj_engine.hand.tiles import UNKNOWN
-from mj_engine.hand.yaku_list import YAKUMAN_HAN
-from mj_engine.rules.events import MAX_EVENTS, SEATS, event_array
-from mj_engine.rules.game import Game, PlayerInfo, Rules
+from mj_engine.hand.yaku_list import MANGAN_HAN, YAKUMAN_HAN
+from mj_engine.rules.events import MAX_EVENTS, SEATS
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
-from mj_etl.formats.json_text import json_values, line_of
+from mj_etl.formats.json_text import json_items, line_of
+from mj_etl.formats.majsoul.messages import id_and_date
 from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
 from mj_etl.formats.record import (
     Claim,
     GameRecord,
     ParsedLog,
-    four,
+    Wanted,
+    each_seat,
     player_name,
     whole_number,
 )
 
-_MANGAN_HAN = 5
 _SEVEN_PAIRS_FU = 25
 
 
-def read_mjai(data: bytes, partial: bool) -> ParsedLog:
-    text, reader = text_of(data), _Reader()
-    for offset, message in _messages(text):
+def read_mjai(data: bytes, wanted: Wanted) -> ParsedLog:
+    text, reader = text_of(data), _Reader(wanted)
+    for offset, message in json_items(text, turns.PLAIN_TURNS):
         try:
             if isinstance(message, re.Match):
                 reader.read_plain_turns(message[0])
@@ -41,17 +40,17 @@ def read_mjai(data: bytes, partial: bool) -> ParsedLog:
             raise unreadable(error, place, reader.record.round) from error
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
-    if reader.footer is None and not partial:
+    if reader.footer is None and not wanted.partial:
         detail = f"the log stops in round {reader.record.round}, without end_game"
         raise Skipped(SkipReason.UNFINISHED, detail)
     with reading("the game's header or results"):
-        return ParsedLog(reader.game())
-
-
-def _messages(text: str) -> Iterator[tuple[int, Any]]:
-    for offset, value in json_values(text, turns.PLAIN_TURNS):
-        for message in value if isinstance(value, list) else (value,):
-            yield offset, message
+        log = reader.parsed()
+    events = log.game.events
+    hidden = set(events["seat"][events["tile"] == UNKNOWN].tolist())
+    shown = [seat for seat in range(log.game.rules.players) if seat not in hidden]
+    if hidden and not (wanted.one_seat and len(shown) == 1):
+        raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
+    return log._replace(viewer=shown[0]) if hidden else log
 
 
 def _shown(message: object) -> str:
@@ -64,9 +63,9 @@ def _shown(message: object) -> str:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, wanted: Wanted) -> None:
         self.record = GameRecord()
-        self.translator = Translator()
+        self.translator = Translator(wanted)
         self.header: Message = {}
         self.footer: Message | None = None
         # Dialects put `dora` at different places, so a round is held back until it ends.
@@ -103,7 +102,7 @@ class _Reader:
 
     def _read_result(self, message: Message) -> None:
         self._end_play()
-        claim = _claim(message, self.translator.changes(message))
+        claim = _claim(message, self.translator.changes(message), self.translator.players)
         *ura, result = self.translator.translate(message)
         if message["type"] == "ryukyoku":
             self.record.ryuukyoku(result, claim)
@@ -116,30 +115,31 @@ class _Reader:
         if len(self.record.events) > MAX_EVENTS:
             raise ValueError(f"a game may have {MAX_EVENTS:,} events at most")
 
-    def game(self) -> Game:
+    def parsed(self) -> ParsedLog:
         self._end_play()
-        events = event_array(self.record.events)
-        if (events["tile"] == UNKNOWN).any():
-            raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
-        implied.mark_forced_tsumogiri(events)
-        rules = stated_rules(self.header)
-        rules["red_fives"] = implied.has_red_fives(events, rules.get("red_fives"))
-        if "hanchan" not in rules and self.footer is not None:
-            rules["hanchan"] = implied.is_hanchan(events, self.translator.scores)
-        names = four(self.header.get("names") or [""] * SEATS, "names")
-        players = tuple(PlayerInfo(player_name(name)) for name in names)
-        return Game(events, Rules(**rules), self.record.claimed_results(), players=players)
+        players, converted = self.translator.players, self.header.get("majsoul") or {}
+        names = list(self.header.get("names") or [""] * players)
+        names = names[:players] if len(names) == SEATS else names
+        game_id, date = id_and_date(converted.get("uuid"), converted.get("start_time"))
+        return self.record.parsed(
+            "majsoul" if converted or self.translator.dealt_fourteen else None,
+            stated_rules(self.header) | {"players": players},
+            says_it_is_over=self.footer is not None,
+            players=tuple(PlayerInfo(player_name(n)) for n in each_seat(names, "names", players)),
+            game_id=game_id,
+            date=date,
+        )
 
 
-def _claim(result: Message, changes: list[int] | None) -> Claim:
+def _claim(result: Message, changes: list[int] | None, players: int) -> Claim:
     claim = Claim(changes) if changes else Claim()
     if result.get("tenpais") is not None:
-        claim.tenpai = four([bool(tenpai) for tenpai in result["tenpais"]], "tenpais")
+        claim.tenpai = each_seat(list(map(bool, result["tenpais"])), "tenpais", players)
     if result.get("hora_points"):
         claim.points = whole_number(result["hora_points"])
     # Hosts count a yakuman's han and a limit hand's fu each in their own way.
     if 0 < (result.get("fan") or 0) < YAKUMAN_HAN:
         claim.han = whole_number(result["fan"])
-        if claim.han < _MANGAN_HAN and (fu := result.get("fu")):
+        if claim.han < MANGAN_HAN and (fu := result.get("fu")):
             claim.fu = whole_number(fu if fu == _SEVEN_PAIRS_FU else math.ceil(fu / 10) * 10, 16)
     return claim

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mj_engine.hand.tiles import UNKNOWN
+from mj_engine.hand.tiles import NORTH, UNKNOWN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
@@ -13,13 +13,12 @@ from mj_engine.rules.events import (
     EventType,
     event,
     indicator_event,
-    round_start,
 )
-from mj_engine.rules.game import RIICHI_STICK, STARTING_SCORE
+from mj_engine.rules.game import RIICHI_STICK
+from mj_engine.rules.ruleset import rules_from_text, usual_rules
 from mj_etl.formats import melds
-from mj_etl.formats.errors import Skipped, SkipReason
 from mj_etl.formats.mjai.names import EAST_ONLY, ENDING_BY_REASON, TILE_BY_NAME, WINDS
-from mj_etl.formats.record import four_amounts, whole_number
+from mj_etl.formats.record import OWN_RULES, Wanted, amounts, opening, whole_number
 
 Message = Mapping[str, Any]
 
@@ -29,12 +28,18 @@ _URA_KEYS = ("ura_markers", "uradora_markers", "uradora_marker")
 class Translator:
     """Follows one game. It keeps the scores, since the original dialect deals without them."""
 
-    def __init__(self) -> None:
-        self.scores = [STARTING_SCORE] * SEATS
+    def __init__(self, wanted: Wanted = Wanted()) -> None:  # noqa: B008 (it is a tuple)
+        self.scores: list[int] = []
         self.sticks = 0
         self.declaring: int | None = None
         """The seat that said `reach` and has yet to discard."""
+        self.dealt_fourteen = False
         self._drawn: tuple[int, int] | None = None
+        self._wanted, self._is_converted, self._discarder = wanted, False, 0
+
+    @property
+    def players(self) -> int:
+        return len(self.scores) or SEATS
 
     def translate(self, message: Message) -> list[int]:
         """The events of a message, as `mj_engine.rules.events.event` makes them; `?` is UNKNOWN.
@@ -51,21 +56,26 @@ class Translator:
         if self.declaring is not None:
             raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
 
+    def _start_game(self, message: Message) -> list[int]:
+        self._is_converted = "majsoul" in message
+        return []
+
     def _start_round(self, message: Message) -> list[int]:
-        hands = [sorted(_tiles(hand, hidden=True)) for hand in message["tehais"]]
-        if [bool(hand) for hand in hands] in ([True] * 3, [True] * 3 + [False]):
-            raise Skipped(SkipReason.THREE_PLAYERS, "three hands are dealt")
-        if [len(hand) for hand in hands] != [HAND_SIZE] * SEATS:
-            raise ValueError(f"tehais is not {SEATS} hands of {HAND_SIZE} tiles")
+        hands = [_tiles(hand, hidden=True) for hand in message["tehais"]]
+        if _fills_the_empty_seat(message, hands):
+            hands.pop()
+        players = self._wanted.players_of(hands)
         if message["bakaze"] not in WINDS or not 1 <= message["kyoku"] <= SEATS:
             raise ValueError(f"there is no round {message['bakaze']!r} {message['kyoku']!r}")
         number = WINDS.index(message["bakaze"]) * SEATS + message["kyoku"] - 1
-        scores = _stated(message, "scores") or self.scores
+        scores = _stated(message, "scores", players) or self.scores
+        scores = scores or [usual_rules(players).starting_score] * players
         honba, sticks = map(whole_number, (message["honba"], message.get("kyotaku", self.sticks)))
         dealer, indicator = _seat(message["oya"]), _tile(message["dora_marker"])
-        events = round_start(number, honba, sticks, dealer, scores, hands, indicator)
+        events = opening(number, honba, sticks, dealer, scores, hands, indicator)
         self.scores, self.sticks = scores, sticks  # only now: a bot plays on after a bad message
         self.declaring = self._drawn = None
+        self.dealt_fourteen |= max(map(len, hands)) > HAND_SIZE
         return events
 
     def _draw(self, message: Message) -> list[int]:
@@ -82,10 +92,13 @@ class Translator:
             raise ValueError(f"tsumogiri is {tsumogiri!r}, not true or false")
         flags = (TSUMOGIRI if tsumogiri else 0) | (DECLARES_RIICHI if self.declaring == seat else 0)
         self.declaring = self._drawn = None
+        self._discarder = seat
         return [event(EventType.DISCARD, seat, tile, flags)]
 
     def _call(self, message: Message) -> list[int]:
         seat, source = _seat(message["actor"]), _seat(message["target"])
+        if self._is_converted and source == seat:  # as converters of Mahjong Soul's records write
+            source = self._discarder
         called, from_hand = _tile(message["pai"]), _tiles(message["consumed"])
         if message["type"] == "chi":
             return [melds.chi_event(seat, called, from_hand, source)]
@@ -100,7 +113,7 @@ class Translator:
         return [melds.closed_kan_event(_seat(message["actor"]), _tiles(message["consumed"]))]
 
     def _dora(self, message: Message) -> list[int]:
-        return [indicator_event(_tile(message["dora_marker"]))]
+        return [indicator_event(_tile(message["dora_marker"]), players=self.players)]
 
     def _riichi(self, message: Message) -> list[int]:
         self.declaring = _seat(message["actor"])
@@ -117,7 +130,7 @@ class Translator:
         self._pay(message)
         self.sticks = 0
         return [
-            *(indicator_event(tile, EventType.URA) for tile in ura),
+            *(indicator_event(tile, EventType.URA, self.players) for tile in ura),
             event(EventType.WIN, _seat(message["actor"]), value=_seat(message["target"])),
         ]
 
@@ -132,19 +145,23 @@ class Translator:
 
     def changes(self, result: Message) -> list[int] | None:
         """What a result that is yet to be translated pays each seat, if it says."""
-        if (deltas := _stated(result, "deltas")) or not (after := _stated(result, "scores")):
+        deltas, after = (_stated(result, key, self.players) for key in ("deltas", "scores"))
+        if deltas or not after:
             return deltas
         return [whole_number(new - old) for new, old in zip(after, self.scores, strict=True)]
 
     def _north(self, message: Message) -> list[int]:
-        raise Skipped(SkipReason.THREE_PLAYERS, "a north is set aside")
+        north = _tile(message["pai"]) if message.get("pai") else NORTH
+        return [event(EventType.KITA, _seat(message["actor"]), north)]
 
     def _nothing(self, message: Message) -> list[int]:
         return []
 
 
-def stated_rules(start_game: Message) -> dict[str, bool]:
+def stated_rules(start_game: Message) -> dict[str, Any]:
     """The fields of `Rules` on which the message has something to say."""
+    if own := start_game.get(OWN_RULES):
+        return dict(vars(rules_from_text(own)))
     rules = {
         rule: bool(start_game[key])
         for rule, key in (("red_fives", "aka_flag"), ("open_tanyao", "open_tanyao"))
@@ -152,11 +169,20 @@ def stated_rules(start_game: Message) -> dict[str, bool]:
     }
     if start_game.get("kyoku_first") in (0, EAST_ONLY):
         rules["hanchan"] = start_game["kyoku_first"] != EAST_ONLY
-    return rules
+    length = (start_game.get("majsoul") or {}).get("game_length")
+    return rules | ({"hanchan": length == "south"} if length in ("east", "south") else {})
 
 
-def _stated(message: Message, key: str) -> list[int] | None:
-    return None if message.get(key) is None else four_amounts(message[key], key)
+def _fills_the_empty_seat(deal: Message, hands: Sequence[Sequence[int]]) -> bool:
+    """Some hosts of three players deal it a hidden hand. It has no share in the three's points."""
+    scores = deal.get("scores") or ()
+    if len(hands) != SEATS or set(hands[-1]) != {UNKNOWN} or len(scores) != SEATS or scores[-1]:
+        return False
+    return sum(scores) + RIICHI_STICK * deal.get("kyotaku", 0) == 3 * usual_rules(3).starting_score
+
+
+def _stated(message: Message, key: str, players: int) -> list[int] | None:
+    return None if message.get(key) is None else amounts(message[key], key, players)
 
 
 def _seat(value: Any) -> int:
@@ -177,6 +203,7 @@ def _tiles(names: Sequence[Any], hidden: bool = False) -> list[int]:
 
 
 _HANDLERS: dict[str, Callable[[Translator, Message], list[int]]] = {
+    "start_game": Translator._start_game,
     "start_kyoku": Translator._start_round,
     "tsumo": Translator._draw,
     "dahai": Translator._discard,
@@ -189,5 +216,5 @@ _HANDLERS: dict[str, Callable[[Translator, Message], list[int]]] = {
     "hora": Translator._win,
     "ryukyoku": Translator._ryuukyoku,
     **dict.fromkeys(("kita", "nukidora"), Translator._north),
-    **dict.fromkeys(("hello", "start_game", "end_kyoku", "end_game", "none"), Translator._nothing),
+    **dict.fromkeys(("hello", "end_kyoku", "end_game", "none"), Translator._nothing),
 }

@@ -13,6 +13,7 @@ from mj_engine.rules.game import Game
 from mj_engine.rules.melds import tiles_from_hand
 from mj_etl.formats.melds import KIND, other_copies
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
+from mj_etl.formats.record import OWN_RULES, own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _CALLS = {
@@ -26,13 +27,15 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def write_mjai(game: Game, results: NDArray[np.void], finished: bool) -> bytes:
-    header = {
+    header: dict[str, Any] = {
         "names": [player.name for player in game.players],
         "kyoku_first": 0 if game.rules.hanchan else EAST_ONLY,
         "aka_flag": game.rules.red_fives,
     }
     if not game.rules.open_tanyao:
         header["open_tanyao"] = False
+    if own := own_rules(game.rules):
+        header[OWN_RULES] = own
     lines = [_line("start_game", **header)]
     for round in rounds_of(game, results):
         lines.append(_opening(round))
@@ -83,13 +86,15 @@ def _move_lines(move: Event, red_fives: bool) -> str:
 
 
 def message_of(move: Event, red_fives: bool) -> dict[str, Any]:
-    """A draw, discard, meld or indicator in mjai's words."""
+    """A draw, discard, meld, kita or indicator in mjai's words."""
     type, seat, tile, flags, value = move
     name = TILE_NAMES[tile]
     if type == EventType.DRAW:
         return {"type": "tsumo", "actor": seat, "pai": name}
     if type == EventType.DISCARD:
         return {"type": "dahai", "actor": seat, "pai": name, "tsumogiri": bool(flags & TSUMOGIRI)}
+    if type == EventType.KITA:
+        return {"type": "kita", "actor": seat, "pai": name}
     if type == EventType.DORA:
         return {"type": "dora", "dora_marker": name}
     if type == EventType.ADDED_KAN:
@@ -104,7 +109,7 @@ def message_of(move: Event, red_fives: bool) -> dict[str, Any]:
 
 def _results(round: Round) -> Iterator[str]:
     for result in round.results:
-        deltas, winner = result["changes"].tolist(), int(result["winner"])
+        deltas, winner = result["changes"][: len(round.scores)].tolist(), int(result["winner"])
         if result["ending"] in (Ending.TSUMO, Ending.RON):
             ura = _names(round.ura) if result["riichi"][winner] else []
             source = int(result["source"])

@@ -50,7 +50,7 @@ def meld_event(seat: int, code: int, red_fives: bool) -> int:
     flags = USES_RED if any(tiles[tile_id] >= FIRST_RED_FIVE for tile_id in from_hand) else 0
     if type == EventType.CLOSED_KAN:
         return event(type, seat, named // COPIES, flags)
-    if type == EventType.ADDED_KAN:
+    if type in (EventType.ADDED_KAN, EventType.KITA):
         return event(type, seat, tiles[named])
     return event(type, seat, tiles[named], flags, (seat + (code & _SUPPLIER)) % SEATS)
 
@@ -72,7 +72,7 @@ def _unpack_meld(code: int) -> tuple[int, int, Sequence[int]]:
             return EventType.PON, ids.pop(called), ids
         return EventType.ADDED_KAN, fourth, ()
     if code & _NORTH:
-        raise ValueError("a north is set aside, as only three players do")
+        return EventType.KITA, code >> 8, ()
     kind, called = divmod(code >> 8, COPIES)
     ids = _copies(kind)
     if code & _SUPPLIER:
@@ -103,6 +103,10 @@ def pon_code(called: int, from_hand: Sequence[int], supplier: int) -> int:
 
 def added_kan_code(pon: int) -> int:
     return pon & ~_PON | _ADDED_KAN
+
+
+def kita_code(north: int) -> int:
+    return north << 8 | _NORTH
 
 
 def kan_code(called: int, supplier: int = 0) -> int:

@@ -14,6 +14,7 @@ MAX_ATTRIBUTES = 10_000
 """A long game has 50 kB and 1,000. lxml is slow to list very many of one element."""
 
 _MOVES = re.compile(rb"<[D-GT-W][0-9]++/>(?:<[D-GT-W][0-9]++/>)*+")
+_PREAMBLE = re.compile(r"[^<]*+(?:<\?xml\s[^<>]*+>)?")
 _END_TO_SPACE = bytes.maketrans(b">", b" ")
 _REPEATED_OWARI = re.compile(rb'(owari="[^"<]*")\s+owari="[^"<]*"')
 
@@ -29,6 +30,7 @@ def parse(data: bytes) -> etree._Element:
         raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB, which no game needs")
     if data.count(b"=") > MAX_ATTRIBUTES:
         raise Unreadable(f"it has more than {MAX_ATTRIBUTES:,} attributes, which no game needs")
+    data = _from_its_markup(data)
     try:
         root = _parse(_MOVES.sub(lambda run: run[0].translate(_END_TO_SPACE, b"</"), data))
     except etree.XMLSyntaxError:
@@ -40,9 +42,16 @@ def parse(data: bytes) -> etree._Element:
     return root
 
 
+def _from_its_markup(data: bytes) -> bytes:
+    """In UTF-8, whatever a declaration says, and without the prose above it. No line moves."""
+    if data.startswith(b"<mjloggm"):
+        return data
+    return _PREAMBLE.sub(lambda top: "\n" * top[0].count("\n"), text_of(data), 1).encode()
+
+
 def _parse_as_written(data: bytes) -> etree._Element:
     try:
-        return _parse(_REPEATED_OWARI.sub(rb"\1", data).lstrip())  # as some logs of 2010 have it
+        return _parse(_REPEATED_OWARI.sub(rb"\1", data))  # as some logs of 2010 have it
     except etree.XMLSyntaxError as error:
         if "</mjloggm>" not in text_of(data):
             raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
@@ -63,7 +72,7 @@ def _parse(data: bytes) -> etree._Element:
 
 def tidied(data: bytes) -> bytes:
     """A log that `parse` accepts, as plain, well-formed UTF-8 on one line."""
-    root = _parse_as_written(data)
+    root = _parse_as_written(_from_its_markup(data))
     for element in root.iter():
         element.text, element.tail = (
             (text or "").strip() or None for text in (element.text, element.tail)

@@ -1,8 +1,10 @@
-"""ParsedLog mjlog."""
+"""Reading mjlog."""
 
 import math
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,43 +24,54 @@ from mj_engine.rules.events import (
     event,
     event_array,
 )
-from mj_engine.rules.game import Game, PlayerInfo, Rules
-from mj_engine.rules.results import NOBODY
+from mj_engine.rules.game import Game, PlayerInfo
+from mj_engine.rules.results import NOBODY, UNSTATED
+from mj_engine.rules.ruleset import RULE_NAMES, Rules, rules_from_text, usual_rules
+from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
-from mj_etl.formats.record import Claim, GameRecord, ParsedLog, four, whole_number
+from mj_etl.formats.record import (
+    OWN_RULES,
+    Claim,
+    GameRecord,
+    ParsedLog,
+    Wanted,
+    each_seat,
+    whole_number,
+)
 
 Attributes = Mapping[str, str]
 
 _HANDS = [f"hai{seat}" for seat in range(SEATS)]
 _HEADER_TAGS = ("GO", "SHUFFLE", "TAIKYOKU")
+_ALL_RULES = frozenset(RULE_NAMES)
 _RIICHI = event(0, flags=DECLARES_RIICHI)
 _OTHER_GAMES = {
-    GameType.THREE_PLAYERS: SkipReason.THREE_PLAYERS,
     GameType.PARLOUR: SkipReason.PARLOUR,
     GameType.ONE_HAND: SkipReason.ONE_HAND,
     GameType.CUSTOM: SkipReason.CUSTOM,
 }
 
 
-def read_mjlog(data: bytes, partial: bool) -> ParsedLog:
+def read_mjlog(data: bytes, wanted: Wanted) -> ParsedLog:
     root = document.parse(data)
-    reader = _Reader(root)
+    reader = _Reader(root, wanted)
     reader.read_play(root)
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
-    if reader.final_scores is None and not partial:
+    if reader.final_scores is None and not wanted.partial:
         stop = "the game was called off" if reader.called_off else "the log stops"
         raise Skipped(SkipReason.UNFINISHED, f"{stop} in round {reader.record.round}")
     with reading("a result"):
         claims = reader.record.claimed_results()
     events = event_array(reader.record.events)
     _mark_tsumogiri(events)
+    if reader.rules.dealer_gets_fourteen:
+        implied.forget_first_tsumogiri(events)
     scores, players = reader.final_scores, reader.players or Game.players
-    return ParsedLog(
-        Game(events, reader.rules, claims, scores, players, room=reader.room, lobby=reader.lobby)
-    )
+    game = Game(events, reader.rules, claims, scores, players, room=reader.room, lobby=reader.lobby)
+    return ParsedLog(game, _ALL_RULES, "tenhou")
 
 
 def _mark_tsumogiri(events: NDArray[np.void]) -> None:
@@ -75,12 +88,19 @@ def _numbers(text: str) -> list[int]:
     return list(map(int, text.split(",")))
 
 
-def _points(hundreds: list[str], what: str) -> tuple[int, ...]:
-    return tuple(whole_number(points_of(each)) for each in four(hundreds, what))
+@lru_cache(maxsize=256)
+def _rules(game_type: int, own: str | None) -> Rules:
+    usual = usual_rules(3 if game_type & GameType.THREE_PLAYERS else 4)
+    return replace(
+        rules_from_text(own) if own else usual,
+        red_fives=not game_type & GameType.NO_RED_FIVES,
+        open_tanyao=not game_type & GameType.NO_OPEN_TANYAO,
+        hanchan=bool(game_type & GameType.HANCHAN),
+    )
 
 
 class _Reader:
-    def __init__(self, root: etree._Element) -> None:
+    def __init__(self, root: etree._Element, wanted: Wanted) -> None:
         self.record = GameRecord()
         self.players: tuple[PlayerInfo, ...] = ()
         self.final_scores: tuple[int, ...] | None = None
@@ -92,16 +112,13 @@ class _Reader:
         with reading("<GO>"):
             game_type = int(header.attrib["type"])
             self.lobby = int(header.get("lobby", "")) if header.get("lobby") else None
+            self.rules = _rules(game_type, header.get(OWN_RULES))
+        wanted.check_players(self.rules.players)
         for bits, reason in _OTHER_GAMES.items():
             if game_type & bits.value:
                 raise Skipped(reason, f"game type {game_type}")
         self.room = room_of(game_type)
-        self.rules = Rules(
-            red_fives=not game_type & GameType.NO_RED_FIVES.value,
-            open_tanyao=not game_type & GameType.NO_OPEN_TANYAO.value,
-            hanchan=bool(game_type & GameType.HANCHAN.value),
-        )
-        self.tables = tables.tables(self.rules.red_fives)
+        self.tables = tables.tables(self.rules.red_fives, self.rules.players)
 
     def read_play(self, root: etree._Element) -> None:
         place: Any = root
@@ -159,8 +176,10 @@ class _Reader:
         self.final_scores, events = None, self.record.events
         number, honba, sticks, _, _, indicator = attributes["seed"].split(",")
         events += tables.counter_events(number, honba, sticks, attributes["oya"])
-        events += map(tables.score_event, range(SEATS), four(attributes["ten"].split(","), "ten"))
-        for name, deals in zip(_HANDS, self.tables.deals, strict=True):
+        events += map(
+            tables.score_event, range(SEATS), self._points(attributes["ten"].split(","), "ten")
+        )
+        for name, deals in zip(_HANDS, self.tables.deals, strict=False):
             if not (tile_ids := attributes.get(name)):
                 raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
             if len(hand := look_up(tile_ids, deals)) != HAND_SIZE:
@@ -185,7 +204,8 @@ class _Reader:
         fu, points = whole_number(fu, bits=16), whole_number(points)
         yaku = _yaku(attributes)
         liable = seat_of(attributes["paoWho"]) if "paoWho" in attributes else NOBODY
-        claim = Claim(self._changes(attributes), points, fu, sum(yaku), yaku, liable)
+        han = UNSTATED if attributes.get("yakuman") else sum(yaku)  # one may count twice
+        claim = Claim(self._changes(attributes), points, fu, han, yaku, liable)
         ura = look_up(ids, self.tables.ura) if (ids := attributes.get("doraHaiUra")) else ()
         self.record.win(tables.win_event(attributes["who"], attributes["fromWho"]), ura, claim)
 
@@ -203,8 +223,13 @@ class _Reader:
     def _changes(self, attributes: Attributes) -> tuple[int, ...]:
         """What a result pays. The last one also has the final scores."""
         if "owari" in attributes:
-            self.final_scores = _points(attributes["owari"].split(",")[: 2 * SEATS : 2], "owari")
-        return _points(attributes["sc"].split(",")[1::2], "sc")
+            self.final_scores = self._points(
+                attributes["owari"].split(",")[: 2 * SEATS : 2], "owari"
+            )
+        return self._points(attributes["sc"].split(",")[1::2], "sc")
+
+    def _points(self, hundreds: list[str], what: str) -> tuple[int, ...]:
+        return tuple(each_seat([*map(points_of, hundreds)], what, self.rules.players))
 
 
 def _yaku(attributes: Attributes) -> bytearray:

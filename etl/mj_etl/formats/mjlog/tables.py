@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 
 from mj_engine.rules.events import SEATS, EventType, event, indicator_event
 from mj_etl.formats.mjlog import codes
+from mj_etl.formats.record import whole_number
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Tables:
 
 
 @cache
-def tables(red_fives: bool) -> Tables:
+def tables(red_fives: bool, players: int) -> Tables:
     tiles = list(enumerate(codes.tiles_by_id(red_fives)))
 
     def by_id(make: Callable[..., int], *arguments: int) -> dict[str, int]:
@@ -36,9 +37,9 @@ def tables(red_fives: bool) -> Tables:
             for seat in range(SEATS)
             for tile_id, tile in tiles
         },
-        deals=[by_id(event, EventType.DEAL, seat) for seat in range(SEATS)],
-        dora=by_id(indicator_event),
-        ura=by_id(lambda tile: indicator_event(tile, EventType.URA)),
+        deals=[by_id(event, EventType.DEAL, seat) for seat in range(players)],
+        dora=by_id(lambda tile: indicator_event(tile, EventType.DORA, players)),
+        ura=by_id(lambda tile: indicator_event(tile, EventType.URA, players)),
     )
 
 
@@ -56,8 +57,9 @@ def seat_of(text: str) -> int:
     return seat
 
 
+@lru_cache(maxsize=2**12)
 def points_of(hundreds: str) -> int:
-    return int(hundreds) * codes.SCORE_UNIT
+    return whole_number(int(hundreds) * codes.SCORE_UNIT)
 
 
 @lru_cache(maxsize=2**12)
@@ -71,8 +73,8 @@ def counter_events(number: str, honba: str, sticks: str, dealer: str) -> tuple[i
 
 
 @lru_cache(maxsize=2**12)
-def score_event(seat: int, hundreds: str) -> int:
-    return event(EventType.SCORE, seat, value=points_of(hundreds))
+def score_event(seat: int, points: int) -> int:
+    return event(EventType.SCORE, seat, value=points)
 
 
 @lru_cache(maxsize=SEATS**2)

@@ -2,28 +2,33 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mj_common.tenhou_id import ROOM_BITS, GameType
+from mj_engine.hand.scoring import MANGAN, NEARLY_MANGAN
 from mj_engine.hand.tiles import TILES
 from mj_engine.hand.yaku import YAKUMAN
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
 from mj_engine.rules.melds import tiles_from_hand
+from mj_engine.rules.results import NOBODY
+from mj_engine.rules.ruleset import Rules
 from mj_etl.formats.melds import KIND
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
+from mj_etl.formats.record import OWN_RULES, own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get
 _DRAWS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DRAW_TAGS]
 _DISCARDS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DISCARD_TAGS]
 _ENDING_TYPES = {ending: type for type, ending in codes.ENDINGS.items()}
-_LIMITS = (8_000, 12_000, 16_000, 24_000, 32_000)  # mangan to yakuman, for a seat that is not east
+_LIMIT_HAN = (5, 6, 8, 11, 13)  # mangan to yakuman
 
 
 def write_mjlog(
@@ -32,22 +37,23 @@ def write_mjlog(
     """`scores` are the final ones, or None if the game stops early."""
     rounds = list(rounds_of(game, results))
     names = [quote(player.name, safe="", errors="replace") for player in game.players]
+    names += [""] * (SEATS - len(names))
     copies: list[list[int]] = [[] for _ in range(TILES)]
     for tile_id, tile in enumerate(codes.tiles_by_id(game.rules.red_fives)):
         copies[tile].append(tile_id)
     elements = ['<mjloggm ver="2.3">', _rules(game), _players(game, names)]
     elements.append(_element("TAIKYOKU", oya=rounds[0].dealer if rounds else 0))
     for round in rounds:
-        elements += _RoundWriter(round, copies, names).write()
+        elements += _RoundWriter(round, copies, names, game.rules).write()
     if scores is not None:
-        points = (f"{value:.1f}" for value in placement_points(scores, ranks))
+        points = (f"{value:.1f}" for value in _padded(placement_points(scores, ranks, game.rules)))
         owari = _joined(_interleaved(_hundreds(scores), points))
         elements[-1] = f'{elements[-1].removesuffix("/>")} owari="{owari}"/>'
     return "".join([*elements, "</mjloggm>"]).encode()
 
 
 def _element(tag: str, **attributes: object) -> str:
-    """No value needs escaping: names are percent-encoded, and the rest is numbers."""
+    """No value needs escaping: names are percent-encoded, and the rest is numbers or rules."""
     stated = (f' {name}="{value}"' for name, value in attributes.items() if value is not None)
     return f"<{tag}{''.join(stated)}/>"
 
@@ -61,7 +67,12 @@ def _interleaved(first: Iterable[object], second: Iterable[object]) -> list[obje
 
 
 def _hundreds(points: Iterable[int]) -> list[int]:
-    return [int(value) // SCORE_UNIT for value in points]
+    return _padded(int(value) // SCORE_UNIT for value in points)
+
+
+def _padded(by_seat: Iterable[Any]) -> list[Any]:
+    """With a 0 for an empty seat."""
+    return [*by_seat, 0][:SEATS]
 
 
 def _rules(game: Game) -> str:
@@ -69,22 +80,27 @@ def _rules(game: Game) -> str:
     bits |= 0 if game.rules.red_fives else GameType.NO_RED_FIVES
     bits |= 0 if game.rules.open_tanyao else GameType.NO_OPEN_TANYAO
     bits |= GameType.HANCHAN if game.rules.hanchan else 0
-    return _element("GO", type=int(bits), lobby=game.lobby or 0)
+    bits |= GameType.THREE_PLAYERS if game.rules.players == 3 else 0
+    return _element(
+        "GO", type=int(bits), lobby=game.lobby or 0, **{OWN_RULES: own_rules(game.rules)}
+    )
 
 
 def _players(game: Game, names: Sequence[str]) -> str:
     return _element(
         "UN",
         **{f"n{seat}": name for seat, name in enumerate(names)},
-        dan=_joined(player.dan or 0 for player in game.players),
-        rate=_joined(f"{player.rating or 0:.2f}" for player in game.players),
+        dan=_joined(_padded(player.dan or 0 for player in game.players)),
+        rate=_joined(f"{rating or 0:.2f}" for rating in _padded(p.rating for p in game.players)),
         sx=_joined("C" * SEATS),
     )
 
 
 class _RoundWriter:
-    def __init__(self, round: Round, copies: list[list[int]], names: Sequence[str]) -> None:
-        self.round, self.names = round, names
+    def __init__(
+        self, round: Round, copies: list[list[int]], names: Sequence[str], rules: Rules
+    ) -> None:
+        self.round, self.names, self.rules = round, names, rules
         self.unused = [iter(ids) for ids in copies]
         self.hands: list[dict[int, list[int]]] = [{} for _ in range(SEATS)]
         """For each seat and tile, the ids held, oldest first."""
@@ -121,7 +137,7 @@ class _RoundWriter:
 
     def _opening(self) -> str:
         round = self.round
-        for hand, tiles in zip(self.hands, round.hands, strict=True):
+        for hand, tiles in zip(self.hands, round.hands, strict=False):
             for tile in tiles:
                 hand.setdefault(tile, []).append(next(self.unused[tile]))
         self.indicators.append(next(self.unused[round.indicator]))
@@ -165,10 +181,14 @@ class _RoundWriter:
             pon = self.pons[KIND[tile]]
             melds[melds.index(pon)] = code = codes.added_kan_code(pon)
             return code
+        if type == EventType.KITA:
+            self.last_tile, self.last_seat = hand[tile].pop(), seat
+            melds.append(codes.kita_code(self.last_tile))
+            return melds[-1]
         ids = [hand[other].pop(0) for other in tiles_from_hand(type, tile, flags)]
         supplier = (source - seat) % SEATS
         if type == EventType.CLOSED_KAN:
-            code = codes.kan_code(min(ids))
+            code, self.last_tile = codes.kan_code(min(ids)), min(ids)
         elif type == EventType.OPEN_KAN:
             code = codes.kan_code(self.last_tile, supplier)
         elif type == EventType.PON:
@@ -181,22 +201,30 @@ class _RoundWriter:
     def _win(self, result: np.void, ura: list[int]) -> str:
         seat, source, points = int(result["winner"]), int(result["source"]), int(result["points"])
         in_riichi, liable = bool(result["riichi"][seat]), int(result["liable"])
-        as_non_dealer = points * 2 // 3 if seat == self.round.dealer else points
         return _element(
             "AGARI",
             ba=_joined([self.round.honba, result["sticks"]]),
             hai=self._hand(seat) if seat == source else self._hand(seat, self.last_tile),
             m=_joined(reversed(self.melds[seat])) or None,
             machi=self.last_tile,
-            ten=_joined([result["fu"], points, bisect_right(_LIMITS, as_non_dealer)]),
+            ten=_joined([result["fu"], points, self._limit(result)]),
             **_yaku(result["yaku"].tolist(), in_riichi),
             doraHai=_joined(self.indicators),
             doraHaiUra=_joined(ura) if in_riichi else None,
             who=seat,
             fromWho=source,
-            paoWho=liable if liable >= 0 else None,
+            paoWho=None if liable in (NOBODY, source) else liable,
             sc=_payments(result),
         )
+
+    def _limit(self, result: np.void) -> int:
+        han, fu = int(result["han"]), int(result["fu"])
+        if han < _LIMIT_HAN[0]:
+            return 1 if fu << 2 + han >= (NEARLY_MANGAN if self.rules.kiriage else MANGAN) else 0
+        is_capped = not self.rules.counted_yakuman and "yaku" in _yaku(
+            result["yaku"].tolist(), False
+        )
+        return bisect_right(_LIMIT_HAN[:-1] if is_capped else _LIMIT_HAN, han)
 
     def _ryuukyoku(self, result: np.void) -> str:
         ending = Ending(result["ending"])

@@ -6,13 +6,15 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from mj_common.tenhou_id import find_id
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import PlayerInfo, Room
 from mj_etl.formats.errors import Skipped, SkipReason
-from mj_etl.formats.record import four, four_amounts, player_name
+from mj_etl.formats.majsoul.messages import id_and_date
+from mj_etl.formats.record import Site, amounts, each_seat, player_name
 
 # Players, room, length, open tanyao, red fives, speed and chips, as in 鳳南喰赤.
 _TENHOU_RULES = re.compile(r"([三四])?([般上特鳳若銀琥孔])?([東南])(喰)?赤?速?(祝.*)?")
@@ -21,7 +23,6 @@ _PARLOUR_ROOMS = ("若", "銀", "琥", "孔")
 _MAHJONG_SOUL_ROOM = re.compile(
     r"[の之][間间]|友人[戦戰场場]|(Bronze|Silver|Gold|Jade|Throne) Room|Friendly"
 )
-_MAHJONG_SOUL_ID = re.compile(r"\d{6}-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RED_KEYS = ("aka", "aka51", "aka52", "aka53")
 _DAN_NAMES = (
     "新人",
@@ -35,39 +36,44 @@ _DANS = {name: dan for dan, name in enumerate(_DAN_NAMES)}
 @dataclass(frozen=True)
 class Header:
     game_id: str | None
-    mahjong_soul: bool
-    red_fives: bool | None
-    open_tanyao: bool
-    hanchan: bool | None
+    date: datetime | None
+    site: Site | None
+    rules: dict[str, Any]
+    """Those that it states."""
     room: Room | None
     lobby: int | None
     players: tuple[PlayerInfo, ...]
     final_scores: tuple[int, ...] | None
 
 
-def read_header(log: Mapping[str, Any]) -> Header:
+def read_header(log: Mapping[str, Any], players: int) -> Header:
     rule, reference = log.get("rule") or {}, log.get("ref") or ""
     shown = rule.get("disp") or ""
     tenhou = _TENHOU_RULES.fullmatch(shown)
-    if (tenhou and tenhou[1] == "三") or log.get("ratingc") == "PF3":
-        raise Skipped(SkipReason.THREE_PLAYERS, f"the rules are {shown!r:.40}")
     if tenhou and (tenhou[2] in _PARLOUR_ROOMS or tenhou[5]):
         raise Skipped(SkipReason.PARLOUR, f"the rules are {shown!r:.40}")
     reds = [operator.index(rule[key]) for key in _RED_KEYS if key in rule]
-    if reds and set(reds[-3:]) not in ({0}, {1}):
+    if reds and set(reds[1 - players :]) not in ({0}, {1}):  # three players have no 5m
         raise Skipped(SkipReason.CUSTOM, "there is not one red five in each suit, or none")
-    tenhou_id = find_id(reference)
-    mahjong_soul = bool(_MAHJONG_SOUL_ROOM.search(shown) or _MAHJONG_SOUL_ID.match(reference))
+    tenhou_id, (game_id, date) = find_id(reference), id_and_date(reference)
+    room = _ROOMS.get(tenhou[2]) if tenhou else None
+    mahjong_soul = bool(game_id or _MAHJONG_SOUL_ROOM.search(shown))
+    rules = {
+        "players": players,
+        "red_fives": bool(reds[-1]) if reds else None,
+        "open_tanyao": bool(tenhou[4]) if tenhou and room else None,
+        "hanchan": _is_hanchan(shown),
+    }
+    finals = amounts(log["sc"][: 2 * SEATS : 2], "sc", players) if log.get("sc") else None
     return Header(
-        game_id=tenhou_id.text if tenhou_id else None,
-        mahjong_soul=mahjong_soul,
-        red_fives=bool(reds[-1]) if reds else None,
-        open_tanyao=bool(tenhou[4]) if tenhou and tenhou[2] else True,
-        hanchan=_is_hanchan(shown),
-        room=_ROOMS.get(tenhou[2]) if tenhou else None,
+        game_id=tenhou_id.text if tenhou_id else game_id,
+        date=date,
+        site="majsoul" if mahjong_soul else "tenhou" if room else None,
+        rules={name: value for name, value in rules.items() if value is not None},
+        room=room,
         lobby=_lobby(log.get("lobby")) if not mahjong_soul else None,
-        players=_players(log, ranked=not mahjong_soul),
-        final_scores=_final_scores(log["sc"]) if log.get("sc") else None,
+        players=_players(log, players, ranked=not mahjong_soul),
+        final_scores=tuple(finals) if finals else None,
     )
 
 
@@ -81,14 +87,11 @@ def _lobby(value: Any) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
 
 
-def _final_scores(scores_and_points: list[Any]) -> tuple[int, ...]:
-    return tuple(four_amounts(scores_and_points[: 2 * SEATS : 2], "sc"))
-
-
-def _players(log: Mapping[str, Any], ranked: bool) -> tuple[PlayerInfo, ...]:
+def _players(log: Mapping[str, Any], players: int, ranked: bool) -> tuple[PlayerInfo, ...]:
     """Other sites' ranks and ratings are not on Tenhou's scale, and are left out."""
     names, dans, ratings = (
-        four(log.get(key) or [""] * SEATS, key) for key in ("name", "dan", "rate")
+        each_seat((log.get(key) or [""] * SEATS)[:players], key, players)
+        for key in ("name", "dan", "rate")
     )
     return tuple(
         PlayerInfo(player_name(name), _dan(dan), _rating(rating))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
-from mj_engine.rules.events import SEATS, Ending
+from mj_engine.rules.events import Ending
 from mj_engine.rules.results import NOBODY
-from mj_etl.formats.record import Claim, four_amounts, whole_number
+from mj_etl.formats.json_text import NOT_UTF8
+from mj_etl.formats.record import Claim, amounts, whole_number
 
 WIN = "和了"
 NO_RESULT = "不明"
@@ -43,17 +44,21 @@ _VALUE = re.compile(r"(?:(\d+)符\d+飜)?\D*(\d+)(?:-(\d+))?点(∀)?")
 _YAKU_LINE = re.compile(r"([^(]+)\((?:(\d+)飜|役満)\)")
 
 
-def ryuukyoku_claim(result: Sequence[Any]) -> tuple[Ending, Claim]:
+def ryuukyoku_claim(result: Sequence[Any], players: int) -> tuple[Ending, Claim]:
     name, *rest = result
-    claim = Claim(_changes(rest[0])) if rest and rest[0] else Claim()
+    if "\ufffd" in name:
+        raise ValueError(NOT_UTF8)
+    claim = Claim(_changes(rest[0], players)) if rest and rest[0] else Claim()
     if name in (_ALL_TENPAI, _NONE_TENPAI):
-        claim.tenpai = [name == _ALL_TENPAI] * SEATS
+        claim.tenpai = [name == _ALL_TENPAI] * players
     return _ENDINGS.get(name, Ending.UNSTATED), claim
 
 
-def win_claim(changes: Sequence[Any], detail: Sequence[Any], from_tenhou: bool) -> Claim:
+def win_claim(
+    changes: Sequence[Any], detail: Sequence[Any], players: int, from_tenhou: bool
+) -> Claim:
     """Only the payments are taken from other sites, whose words and yaku are not Tenhou's."""
-    claim = Claim(_changes(changes))
+    claim = Claim(_changes(changes, players))
     winner, _, liable, *texts = detail
     if not from_tenhou or not texts:
         return claim
@@ -61,16 +66,16 @@ def win_claim(changes: Sequence[Any], detail: Sequence[Any], from_tenhou: bool) 
     claim.liable = NOBODY if liable == winner else whole_number(liable, 8)
     if match := _VALUE.fullmatch(value):
         fu, points, from_dealer, from_each = match.groups()
-        payers = 3 if from_each else 2 if from_dealer else 1
+        payers = players - 1 if from_each else players - 2 if from_dealer else 1
         claim.points = whole_number(int(points) * payers + int(from_dealer or 0))
         claim.fu = whole_number(int(fu), 16) if fu else claim.fu
     if yaku := _yaku(lines):
-        claim.yaku, claim.han = yaku, sum(yaku)
+        claim.yaku = yaku
     return claim
 
 
-def _changes(values: Sequence[Any]) -> Sequence[int]:
-    return four_amounts(values, "a result's payment")
+def _changes(values: Sequence[Any], players: int) -> Sequence[int]:
+    return amounts(values, "a result's payment", players)
 
 
 def _yaku(lines: Sequence[str]) -> bytearray | None:

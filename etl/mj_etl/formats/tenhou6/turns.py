@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, NORTH, RANKS, SUITS
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType, event
 from mj_etl.formats import melds
 
@@ -26,6 +26,7 @@ _TILES = {
     **{51 + suit: FIRST_RED_FIVE + suit for suit in range(SUITS)},
 }
 _THE_DRAWN_TILE = 60
+_KITA = "f44"
 _NO_DISCARD = 0  # follows an open kan
 _MELD = re.compile(r"((?:\d\d){0,3})([cpmka])(\d\d)((?:\d\d){0,3})", re.ASCII)
 _LEFT, _OPPOSITE, _RIGHT = 3, 2, 1
@@ -37,7 +38,7 @@ class Turn:
     called: tuple[int, int] | None
     """The seat and tile of the discard that it begins by calling; None for a draw."""
     discarded: int | None
-    """None if it ends in a kan, or the round ends during it."""
+    """None if it ends in a kan or a kita, or the round ends during it."""
     is_chi: bool
     declares_riichi: bool = False
 
@@ -48,15 +49,15 @@ def tile_of(code: Any) -> int:
     return _TILES[code]
 
 
-def turns_of(seat: int, takes: Sequence[Any], discards: Sequence[Any]) -> list[Turn]:
+def turns_of(seat: int, takes: Sequence[Any], discards: Sequence[Any], players: int) -> list[Turn]:
     if not 0 <= len(takes) - len(discards) <= 1:
         raise ValueError(f"seat {seat} takes {len(takes)} tiles and gives up {len(discards)}")
-    return [_turn(seat, take, discard) for take, discard in zip_longest(takes, discards)]
+    return [_turn(seat, take, discard, players) for take, discard in zip_longest(takes, discards)]
 
 
-def _turn(seat: int, take: Any, discard: Any) -> Turn:
+def _turn(seat: int, take: Any, discard: Any, players: int) -> Turn:
     if isinstance(take, str):
-        first, called = _call(seat, take)
+        first, called = _call(seat, take, players)
         drawn = None
     else:
         drawn, called = tile_of(take), None
@@ -86,12 +87,14 @@ def _meld(text: str, letters: str) -> tuple[str, int, list[int], int]:
     return letter, tile_of(int(marked)), others, len(before) // 2
 
 
-def _call(seat: int, text: str) -> tuple[int, tuple[int, int]]:
+def _call(seat: int, text: str, players: int) -> tuple[int, tuple[int, int]]:
     letter, tile, from_hand, place = _meld(text, "cpm")
     side = (
         _LEFT if place == 0 or letter == "c" else _RIGHT if place == len(from_hand) else _OPPOSITE
     )
     source = (seat + side) % SEATS
+    if source >= players:  # not every exporter counts the empty seat
+        source = 0 if side == _RIGHT else players - 1
     if letter == "c":
         return melds.chi_event(seat, tile, from_hand, source), (source, tile)
     type = EventType.PON if letter == "p" else EventType.OPEN_KAN
@@ -99,6 +102,8 @@ def _call(seat: int, text: str) -> tuple[int, tuple[int, int]]:
 
 
 def _own_kan(seat: int, text: str) -> int:
+    if text == _KITA:
+        return event(EventType.KITA, seat, NORTH)
     letter, tile, others, _ = _meld(text, "ka")
     if letter == "k":
         return melds.added_kan_event(seat, tile, others)
@@ -113,7 +118,7 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
     total = sum(map(len, turns))
     if total > MAX_TURNS:
         raise ValueError(f"no round has {total} turns")
-    taken = [0] * SEATS
+    taken = [0] * len(turns)
     path: list[Turn] = []
     dead_ends: set[tuple[int, ...]] = set()
 
@@ -121,10 +126,10 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
         return turns[seat][taken[seat]] if taken[seat] < len(turns[seat]) else None
 
     def followers(seat: int, discarded: int | None) -> list[int]:
-        waiting = {other: turn for other in range(SEATS) if (turn := upcoming(other))}
+        waiting = {other: turn for other in range(len(turns)) if (turn := upcoming(other))}
         callers = [other for other, turn in waiting.items() if turn.called == (seat, discarded)]
         callers.sort(key=lambda other: waiting[other].is_chi)
-        drawer = seat if discarded is None else (seat + 1) % SEATS
+        drawer = seat if discarded is None else (seat + 1) % len(turns)
         return callers + ([drawer] if drawer in waiting and not waiting[drawer].called else [])
 
     def search(seat: int, discarded: int | None) -> bool:

@@ -1,0 +1,15 @@
+"""The models that come with mjforge. Needs no torch."""
+
+from mj_common.errors import MjError
+
+STARTERS = {4: "starter", 3: "starter3"}
+"""By the number of players."""
+
+
+def check_players(model: object, own: int, wanted: int) -> None:
+    """Refuse a model, which is for `own` players, if the games have another number."""
+    if own != wanted:
+        raise MjError(
+            f"{model} is a model for {own} players, and the games have {wanted}. Use "
+            f"{STARTERS[wanted]}, or a model that was trained on games of {wanted} players."
+        )

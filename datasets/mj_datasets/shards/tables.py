@@ -1,0 +1,23 @@
+"""A shard's tables, with the columns of today's index whichever version stored them."""
+
+import io
+
+import polars as pl
+
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import Shard
+
+
+def scan_table(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
+    """Checked against the manifest."""
+    return upgraded(pl.scan_parquet(io.BytesIO(dataset.read(shard, table))), table)
+
+
+def upgraded(rows: pl.LazyFrame, table: str) -> pl.LazyFrame:
+    """Version 1 named no rulesets, and held all games to Tenhou's."""
+    if table != "games" or "ruleset" in rows.collect_schema():
+        return rows
+    changes = (pl.when(~pl.col(n)).then(pl.lit(f"{n}=false")) for n in ("red_fives", "open_tanyao"))
+    return rows.with_columns(
+        ruleset=pl.lit("tenhou"), rule_changes=pl.concat_list(changes).list.drop_nulls()
+    )
