@@ -62,19 +62,17 @@ class RewardSettings:
     )
     scale_returns: Switch = setting("on", "Scale rewards so that returns lie within ±5.")
 
-    def place_values(self, players: int | None = None) -> list[float]:
-        """Without `players`, for either number."""
+    def place_values(self, players: int) -> list[float]:
         if self.places is None:
-            return _USUAL_PLACES[players or 4]
+            return _USUAL_PLACES[players]
         try:
             values = [float(word) for word in self.places.replace(",", " ").split()]
         except ValueError:
             values = []
-        counts = [players] if players else _USUAL_PLACES
-        if len(values) not in counts or not all(abs(value) <= _POINTS[1] for value in values):
+        if len(values) != players or not all(abs(value) <= _POINTS[1] for value in values):
             raise UsageError(
                 f"--places must be a number of points for each player, as in 9000,4500,0,-13500, "
-                f"not {self.places!r}."
+                f"not {self.places!r}. For three players, give --rules too."
             )
         return values
 
@@ -295,8 +293,8 @@ class RlSettings(Settings):
 
     def check(self, target: str) -> None:
         super().check(target)
-        self.rewards.place_values()
         start, acting = self.start, self.acting
+        self.rewards.place_values(load_rules(start.rules or "tenhou").players)
         if start.preset and target != "ppo":
             raise UsageError(f"--preset {start.preset} is a sort of ppo, not of {target}.")
         if self.criticism.critic == "none" and target != "ppo":

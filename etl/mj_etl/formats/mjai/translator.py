@@ -175,7 +175,7 @@ def stated_rules(start_game: Message) -> dict[str, Any]:
 
 def _fills_the_empty_seat(deal: Message, hands: Sequence[Sequence[int]]) -> bool:
     """Some hosts of three players deal it a hidden hand. It has no share in the three's points."""
-    scores = deal.get("scores") or ()
+    scores = deal.get("scores") or []
     if len(hands) != SEATS or set(hands[-1]) != {UNKNOWN} or len(scores) != SEATS or scores[-1]:
         return False
     return sum(scores) + RIICHI_STICK * deal.get("kyotaku", 0) == 3 * usual_rules(3).starting_score
