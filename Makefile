@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(if $(LOGS),data,data/demo)
 
-.PHONY: install lint test demo docs
+.PHONY: install browser lint test demo docs
 
 install: .venv/installed
 
@@ -17,8 +17,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The review's pages are tested in the system's Chromium, or else in Playwright's own.
+browser: install
+	command -v chromium \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
+	|| $(BIN)/playwright install chromium
+
 # Each of pytest's workers would otherwise compile the engine for itself.
-test: lint
+test: lint browser
 	$(BIN)/python -m tests.compile_engine
 	$(BIN)/pytest -n 2 --dist loadfile
 

@@ -16,6 +16,7 @@ from unittest import mock
 
 import tyro
 
+from mj_agent.coach import coach
 from mj_agent.model import checkpoint
 from mj_common import cli
 from mj_datasets.shards import manifest, samples
@@ -42,6 +43,7 @@ def commands() -> str:
 
 def storage() -> str:
     formats = {"Log store": store, "Shards": manifest, "Checkpoint": checkpoint, "Run": runs}
+    formats["Coach"] = coach
     versions = [(name, module.VERSION) for name, module in formats.items()]
     records = [(f"`{name}.npy.zst`", _record(dtype)) for name, dtype in samples.ARRAYS.items()]
     codes = {"`choice`": Choice, "An event's `type`": EventType, "An ending": Ending}

@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings
+from mj_agent.commands.review import main
 from mj_engine.features.declarations import FEATURES
 from mj_engine.rules.decisions import ACTION
+from mj_engine.rules.game import PlayerInfo
+from tests.agent.reviews import HOSTILE
+from tests.games import played_games
 
 
 @pytest.fixture
@@ -33,3 +39,25 @@ def random_rows():
         actions[name] = random.integers(1, 1 << 34, len(actions))
     actions["legal_choices"] = random.integers(1 << 9, size=len(actions)) | 1
     return features, actions
+
+
+@pytest.fixture(scope="module")
+def game():
+    return replace(
+        played_games(1)[0],
+        players=tuple(map(PlayerInfo, ["あ", HOSTILE, HOSTILE[9:], ""])),
+        room="upper",
+    )
+
+
+@pytest.fixture
+def review(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def reviewed(log, *flags, code=0):
+        if isinstance(log, bytes):
+            (tmp_path / "game.log").write_bytes(log)
+            log = "game.log"
+        return run(main, log, "--data", tmp_path / "data", *flags, code=code)
+
+    return reviewed

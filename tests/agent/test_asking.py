@@ -31,10 +31,29 @@ HAND = "6678m3445p4567s44z"
         "45r6m 1 9 p 1s 東白発中",
         "四萬赤五萬六萬①⑨1索東白発中",
         "🀊\ufe0e 0m 🀌🀙🀡🀐🀀🀆🀅🀄\ufe0f",
+        "m406p19s1z1567",
+        "M406 P19 S1 Z1567",
+        "s1m4r56p19東白發中",
+        "p19s1m406EPFC",
+        "四赤五六①⑨1東白発中",
+        "四五r六 ①⑨ １ 東白發中",
+        "https://tenhou.net/2/?q=406m19p1s1567z",
+        " tenhou.net/2?p=406m19p1s1567z#top ",
     ],
 )
 def test_hands_as_people_type_them(text):
     assert format_tiles(read_tiles(text)) == "406m19p1s1567z"
+
+
+def test_other_notations_give_the_same_answer(run):
+    def answer(*arguments):
+        return {name: value for name, value in run(main, *arguments).items() if name != "said"}
+
+    plain = answer(HAND, "--dora", "7s", "--drawn", "6m")
+    assert answer("六六七八③④④⑤4567北北", "--dora", "7", "--drawn", "六") == plain
+    assert answer("m6678p3445s4567z44", "--dora", "s7", "--drawn", "m6") == plain
+    assert answer("https://tenhou.net/2/?q=678m3445p4567s44z6m", "--dora", "7s") == plain
+    assert read_tiles("s123m456p") == read_tiles("S123m456p") == parse_tiles("2z123m456p")
 
 
 def test_a_letter_is_a_suit_only_after_a_digit():
@@ -51,10 +70,11 @@ def test_a_letter_is_a_suit_only_after_a_digit():
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.integers(0, 36)), st.text("0123589mpszrEP東 ,x①🀀赤", max_size=30))
+@given(st.lists(st.integers(0, 36)), st.text("0123589mpszrEP東 ,x①三🀀赤", max_size=30))
 def test_notation_reads_what_it_writes_and_refuses_clearly(tiles, text):
     assert read_tiles(" ".join(TILE_NAMES[tile] for tile in tiles)) == tiles
     assert sorted(read_tiles(format_tiles(tiles))) == sorted(tiles)
+    assert read_tiles("".join(TILE_NAMES[tile][::-1] for tile in tiles)) == tiles
     try:
         assert all(0 <= tile < 37 for tile in read_tiles(text))
     except ValueError as error:

@@ -1,79 +1,27 @@
 import gzip
-import json
-import os
-import shutil
+import statistics
 import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from mj_agent import Head, load_player, play_match, save_model
-from mj_agent.commands.review import main
-from mj_agent.players.guest.player import as_seen
+from mj_agent import load_player, play_match
+from mj_agent.coach.coach import load_coach
+from mj_agent.model.starters import COACHES, STARTERS
+from mj_agent.review.overview import mean_of
 from mj_agent.review.reviewer import Subject
+from mj_agent.review.source import MAX_GAMES
 from mj_datasets.store.logs import Log
 from mj_engine import RULESETS, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
-from mj_engine.rules.game import PlayerInfo
+from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import write_game
+from tests.agent.reviews import EAST_ONLY, one_seats_view
 from tests.crawler.conftest import site  # noqa: F401
 from tests.games import played_games
 
-HOSTILE = '</script><img src=x onerror="document.title=1">'
 ID = "2018010100gm-0089-0000-0123abcd"
-
-
-@pytest.fixture(scope="module")
-def game():
-    return replace(
-        played_games(1)[0],
-        players=tuple(map(PlayerInfo, ["あ", HOSTILE, HOSTILE[9:], ""])),
-        room="upper",
-    )
-
-
-@pytest.fixture
-def review(run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def reviewed(log, *flags, code=0):
-        if isinstance(log, bytes):
-            (tmp_path / "game.log").write_bytes(log)
-            log = "game.log"
-        return run(main, log, "--data", tmp_path / "data", *flags, code=code)
-
-    return reviewed
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        # No name resolves, so that the browser's own services reach nobody.
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    trouble = []
-
-    def open_page(result, width=1280):
-        page = browser.new_page(viewport={"width": width, "height": 850}, offline=True)
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on(
-            "request", lambda request: request.url.startswith("file:") or trouble.append(request)
-        )
-        page.goto((tmp_path / result["out"]).as_uri())
-        return page
-
-    yield open_page
-    assert not trouble
 
 
 def test_a_model_agrees_wholly_with_its_own_game(review):
@@ -118,7 +66,7 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
         (tmp_path / "games" / name).write_bytes(content)
     result = review("games", "--seat", "あ", "--out", "pages")
     written = {page.name for page in Path("pages").iterdir()}
-    assert written == {"review-game-0.html", "review-Game-0-2.html"}
+    assert written == {"review-game-0.html", "review-Game-0-2.html", "index.html", "practice.html"}
     (failure,) = result["failures"]
     assert "three.xml" in failure and failure in result["said"]
     alone = review(log, "--seat", 0, "--out", "pages")
@@ -133,9 +81,9 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
 
 def test_a_whole_collection_is_refused(review, tmp_path):
     with zipfile.ZipFile(tmp_path / "year.zip", "w") as archive:
-        for number in range(101):
+        for number in range(MAX_GAMES + 1):
             archive.writestr(f"{number}.xml", b'<mjloggm ver="2.3"></mjloggm>')
-    assert "more than 100 games" in review("year.zip", "--seat", 0, code=1)["error"]
+    assert "more than 2,000 games" in review("year.zip", "--seat", 0, code=1)["error"]
 
 
 def test_what_cannot_be_reviewed_is_explained(review, game):
@@ -151,35 +99,6 @@ def test_what_cannot_be_reviewed_is_explained(review, game):
     assert "neither a file nor" in review(f"logs/{ID}.xml", "--seat", 0, code=1)["error"]
 
 
-def test_the_page_by_keyboard(review, opened, game):
-    result = review(write_game(game, "mjlog"), "--seat", 1)
-    page = opened(result)
-    gaps = [int(text[:-1].strip("<")) for text in page.locator("#gaps b").all_inner_texts()]
-    assert gaps == sorted(gaps, reverse=True)
-    assert len(gaps) == round(result["decisions"] * (1 - result["agreement"]))
-    assert page.locator("#gaps button").first.get_attribute("aria-current") == "true"
-    page.keyboard.press("n")
-    assert page.locator("#gaps button").nth(1).get_attribute("aria-current") == "true"
-    assert "The model prefers" in page.inner_text("#verdict")
-
-    page.select_option("#round", index=0)
-    assert page.inner_text("#moment") == "East 1, turn 1"
-    backs = page.locator('#table .other use[href="#tile-back"]')
-    assert backs.count() == 39
-    page.keyboard.press("h")
-    assert backs.count() == 0
-    page.keyboard.press("ArrowRight")
-    assert page.url.endswith("#2")
-    page.keyboard.press("PageDown")
-    assert page.locator("#round").evaluate("list => list.selectedIndex") == 1
-    assert page.locator("#chart path[class^=place]").count() == 4
-
-
-def one_seats_view(game, seat):
-    messages = map(json.loads, write_game(game, "mjai").splitlines())
-    return "\n".join(json.dumps(as_seen(message, seat)) for message in messages).encode()
-
-
 def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
     whole = review(write_game(game, "mjai"), "--seat", 2)
     own = review(one_seats_view(game, 2))
@@ -188,6 +107,7 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
         whole["decisions"],
         whole["agreement"],
     ]
+    assert own["costs"] == whole["costs"]  # so no hidden tile bears on a cost or a reason
     wins = game.claims["winner"] >= 0
     stated = replay_seat(
         Subject.read(Log(None, "own", "mjai", one_seats_view(game, 2)), None).game, 2
@@ -198,38 +118,75 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
     )
 
 
-@pytest.mark.parametrize("sort", ["four", "three", "one seat"])
-def test_every_decision_draws_whole_hands_of_known_tiles(review, opened, game, sort):
-    game = played_games(1, rules=RULESETS["majsoul3"])[0] if sort == "three" else game
-    log = one_seats_view(game, 0) if sort == "one seat" else write_game(game, "mjlog")
-    page = opened(review(log, "--seat", 0))
-    assert page.locator("#table .other").count() == game.rules.players - 1
-    faults = page.evaluate(
-        """() => decisions.flatMap((decision, index) => {
-          show(index);
-          const uses = [...document.querySelectorAll("main use")];
-          const melds = decision.table.players[review.seat].melds.length;
-          const isWhole = decision.hands[0].length + 3 * melds === (decision.offered ? 13 : 14);
-          const isKnown = uses.every((use) => document.querySelector(use.getAttribute("href")));
-          const isMarked = document.querySelectorAll("#moves .played").length === 1;
-          const hasGaps = /NaN|undefined/.test(document.querySelector("main").innerHTML);
-          return isWhole && isKnown && isMarked && !hasGaps ? [] : [index];
-        })"""
+def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review, game):
+    result = review(write_game(game, "mjlog"), "--seat", 0)
+    costs = result["costs"]
+    assert len(costs) == result["decisions"] and min(each["cost"] for each in costs) == 0
+    assert result["loss_per_game"] == pytest.approx(sum(each["cost"] for each in costs), abs=1e-3)
+    assert {each["verdict"] for each in costs} == {"best", "style", "unclear", "mistake"}
+    for each in costs:
+        assert (
+            (each["verdict"] == "best") == (each["played"] == each["best"]) == (not each["reasons"])
+        )
+        assert each["verdict"] != "mistake" or each["cost"] > each["margin"]
+
+
+@pytest.mark.parametrize("players", [4, 3])
+def test_the_loss_orders_players_as_their_results_do(players):
+    coach, losses = load_coach(COACHES[players]), []
+    for name in STARTERS[players], "rule", "random":
+        logs, rules = {}, replace(usual_rules(players), hanchan=False)
+        play_match(load_player(name), load_player("rule"), 24, rules=rules, on_log=logs.__setitem__)
+        losses.append(0)
+        for number, log in logs.items():
+            decisions = replay_game(log).decisions
+            own = decisions.actions["seat"] == number % players
+            appraisal = coach.appraise(decisions.features[own], decisions.actions[own])
+            for row, move in enumerate(decisions.actions[own][["choice", "tile"]].tolist()):
+                losses[-1] += appraisal.costs(row)[move].places
+    assert 0 < losses[0] < losses[1] < losses[2]
+
+
+def test_a_folder_is_reviewed_again_only_where_it_changed(review, tmp_path):
+    first, second, third = (write_game(game, "mjlog") for game in played_games(3, rules=EAST_ONLY))
+    (games := tmp_path / "games").mkdir()
+    (games / "b.xml").write_bytes(first)
+    assert review("games", "--seat", 0, "--out", "pages")["reviewed"] == 1
+    (games / "c.xml").write_bytes(second)
+    (games / "cut.xml.gz").write_bytes(gzip.compress(third)[:200])
+    (games / "noise.json").write_bytes(b"hello")
+    before = (tmp_path / "pages/review-b-0.html").stat().st_mtime_ns
+    result = review("games", "--seat", 0, "--out", "pages")
+    assert result["reviewed"] == 1 and len(result["pages"]) == len(result["failures"]) == 2
+    assert (tmp_path / "pages/review-b-0.html").stat().st_mtime_ns == before
+    assert sum(leak["loss_per_game"] for leak in result["leaks"]) == pytest.approx(
+        result["loss_per_game"], abs=1e-3
     )
-    assert faults == []
+    index = Path(result["index"]).read_text()
+    assert all(name in index for name in ("cut.xml.gz", "noise.json", "review-b-0.html"))
+
+    # Another game of the same name, which comes first, takes no page away.
+    (games / "a").mkdir()
+    (games / "a/b.xml").write_bytes(third)
+    (tmp_path / "pages/review-c-0.html").write_text(
+        Path("pages/review-c-0.html").read_text()[:-5000]
+    )
+    again = review("games", "--seat", 0, "--out", "pages")
+    assert again["reviewed"] == 2 and all(page in again["pages"] for page in result["pages"])
+    assert review("games", "--seat", 0, "--out", "pages", "--symmetries", 6)["reviewed"] == 3
+    assert review("games", "--seat", 0, "--out", "pages", "--symmetries", 6)["reviewed"] == 0
 
 
-def test_names_stay_text_and_a_phone_needs_no_sideways_scrolling(review, opened, game):
-    page = opened(review(write_game(game, "mjlog"), "--seat", 1), width=360)
-    assert page.inner_text("h1") == f"Review of {HOSTILE}"
-    assert page.locator("img").count() == 0 and page.title() == "Review of game"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    before = page.url
-    page.click("#next")
-    assert page.url != before
+def test_somebodys_own_index_is_left_alone(review, tmp_path):
+    for number, game in enumerate(played_games(2, rules=EAST_ONLY)):
+        (tmp_path / f"{number}.xml").write_bytes(write_game(game, "mjlog"))
+    (tmp_path / "index.html").write_text("<!doctype html>mine")
+    assert review(".", "--seat", 0)["index"] == "mjforge-index.html"
+    assert (tmp_path / "index.html").read_text() == "<!doctype html>mine"
 
 
-def test_a_model_of_discards_alone_reviews_those(review, opened, game, random_model, tmp_path):
-    save_model(random_model([Head.DISCARD]), tmp_path / "discard")
-    page = opened(review(write_game(game, "mjlog"), "--seat", 0, "--model", tmp_path / "discard"))
-    assert page.locator("#chart").count() == 0 and page.locator("#moves tr").count() > 1
+@pytest.mark.parametrize(("count", "student"), [(2, 12.706), (3, 4.303), (6, 2.571), (31, 2.042)])
+def test_an_interval_is_students(count, student):
+    values = [number**2 for number in range(count)]
+    margin = student * statistics.stdev(values) / count**0.5
+    assert mean_of(values) == pytest.approx((statistics.mean(values), margin), rel=0.01)

@@ -9,10 +9,8 @@ from rich.cells import cell_len
 from mj_agent.arena.interval import even_rank, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.arena.records import MIXED
+from mj_agent.players.phoenix import PHOENIX_RATES
 from mj_common import cli
-
-PHOENIX = {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170}
-"""For each player and round, in the Phoenix hanchan of 2016 (blog.kobalab.net)."""
 
 _RATES = {"win": "won", "deal_in": "dealt_in", "call": "called", "riichi": "riichi"}
 _OTHERS = {4: "three", 3: "two"}
@@ -52,7 +50,7 @@ def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
         **facts,
         **sides[True],
         "opponent": sides[False],
-        "phoenix": PHOENIX if players == 4 else None,
+        "phoenix": PHOENIX_RATES[4] if players == 4 else None,
     }
 
 
@@ -102,7 +100,7 @@ def print_match(summary: Summary) -> None:
                     f"{figures['points']:+.1f}",
                 )
     if players == 4:
-        play.add_row("Phoenix humans", *map(cli.percent, PHOENIX.values()), "")
+        play.add_row("Phoenix humans", *map(cli.percent, PHOENIX_RATES[4].values()), "")
     cli.show(results, play)
     _print_notes(notes)
     if summary["until_sure"]:

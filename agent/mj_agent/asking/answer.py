@@ -1,22 +1,25 @@
 """A model's answer to a question: its policy over discards, and what each one leaves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mj_agent.asking.costs import judge_question
 from mj_agent.asking.filling import USUAL_TURN, fill
 from mj_agent.asking.question import Question, read_question
+from mj_agent.coach.coach import Coach, load_coach
+from mj_agent.coach.judgement import Judgement
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
 from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
-from mj_agent.model.starters import STARTERS, check_players
+from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_agent.networks.heads import Head
 from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice, Rules
-from mj_engine.drivers.position import Position, observe_positions
+from mj_engine.drivers.position import Position, observe_positions, table_of
 from mj_engine.drivers.prospects import prospects_of
 from mj_engine.hand.tiles import (
     KIND_OF,
@@ -53,6 +56,8 @@ class Candidate:
     furiten: bool
     riichi: float | None
     """The probability of declaring it with this discard; None if that is illegal or untrained."""
+    cost: float | None = None
+    """In places, with riichi if that is better."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,10 @@ class Answer:
     """Best first."""
     kita: float | None = None
     """With three players: the probability of setting a north aside first, if the hand has one."""
+    moves: list[Judgement] = field(default_factory=list)
+    """Every legal move, the cheapest first."""
+    standings: str = ""
+    """What the scores ask for."""
 
 
 def ask(
@@ -100,10 +109,10 @@ def ask(
     if not isinstance(model, Model):
         model = load_model(STARTERS[rules.players] if rules and model == "starter" else model)
     facts["rules"] = rules or usual_rules(model.players)
-    return answer(read_question(**facts), model)
+    return answer(read_question(**facts), model, load_coach(COACHES[model.players]))
 
 
-def answer(question: Question, model: Model) -> Answer:
+def answer(question: Question, model: Model, coach: Coach | None = None) -> Answer:
     if Head.DISCARD not in model.heads:
         raise MjError(
             "This model was not trained on discards. Use one from mj-train discard or all."
@@ -111,9 +120,9 @@ def answer(question: Question, model: Model) -> Answer:
     known, players = question.known, question.known.rules.players
     check_players("This", model.players, players)
     held = np.unique(KIND_OF[list(known.hand)]).tolist()
-    turn = question.turn or USUAL_TURN[prospects_of(known)["shanten"][held].min()]
+    turn = question.turn or USUAL_TURN[prospects_of(table_of(known), 0)["shanten"][held].min()]
     positions = fill(question, turn)
-    rows, prospects = observe_positions(positions), prospects_of(positions[0])
+    rows, prospects = observe_positions(positions), prospects_of(table_of(positions[0]), 0)
     prediction = model.predict(rows.features, rows.actions)
     policy = prediction.discard_probabilities().mean(0, dtype=np.float64)
     riichi = (_riichi_probabilities(prediction).mean(0) / policy.clip(1e-30)).clip(max=1)
@@ -129,6 +138,12 @@ def answer(question: Question, model: Model) -> Answer:
         )
         for kind in sorted(held, key=lambda kind: -policy[kind])
     ]
+    moves, standings = (
+        judge_question(question, positions[0], rows, prediction, coach) if coach else ([], "")
+    )
+    costs = {
+        move.tiles[0]: move.cost for move in reversed(moves) if move.choice in ("discard", "riichi")
+    }
     return Answer(
         hand=format_tiles(known.hand),
         dora=[TILE_NAMES[dora_of(tile, players)] for tile in known.indicators],
@@ -136,7 +151,9 @@ def answer(question: Question, model: Model) -> Answer:
         round=known.number,
         turn=turn,
         can_win=bool((rows.actions["legal_choices"] & (1 << Choice.WIN)).any()),
-        discards=discards,
+        discards=[replace(each, cost=costs.get(each.tile)) for each in discards],
+        moves=moves,
+        standings=standings,
         kita=_kita(prediction)
         if players == 3 and NORTH in held and Head.KAN in model.heads
         else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mj_agent.asking.answer import answer
-from mj_agent.asking.notation import read_tiles
+from mj_agent.asking.notation import is_japanese, read_tiles
 from mj_agent.asking.question import Question, read_question
 from mj_agent.asking.sheet import Row, read_rows
 from mj_agent.model.model import Model
@@ -52,7 +52,10 @@ def _problem(row: Row, players: int) -> Problem:
     if "turn" in facts:
         facts["turn"] = _turn(facts["turn"])
     question = read_question(**facts, rules=usual_rules(players))
-    kinds = sorted(set(KIND_OF[read_tiles(re.sub(r"(?i)\bor\b", " ", cells["answer"]))].tolist()))
+    answers = read_tiles(
+        re.sub(r"(?i)\bor\b", " ", cells["answer"]), japanese=is_japanese(cells["hand"])
+    )
+    kinds = sorted(set(KIND_OF[answers].tolist()))
     if strays := [kind for kind in kinds if kind not in KIND_OF[list(question.known.hand)]]:
         raise ValueError(f"the answer {TILE_NAMES[strays[0]]} is not in the hand")
     if not kinds:

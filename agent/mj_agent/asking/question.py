@@ -1,16 +1,19 @@
 """What the asker knows of a position."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from mj_agent.asking.notation import read_round, read_tiles, read_wind
+from mj_agent.asking.notation import is_address, is_japanese, read_round, read_tiles, read_wind
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, NOT_FOR_THREE, TILE_NAMES, dora_of
 from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, SEATS
 from mj_engine.rules.game import PLACES, RIICHI_STICK
 from mj_engine.rules.ruleset import MAX_SCORE, Rules
 from mj_engine.rules.table import LIVE_DRAWS
+
+Reader = Callable[[str], list[int]]
 
 _OTHER_NAMES = {
     "self": "me own 自家",
@@ -52,13 +55,18 @@ def read_question(
     wind, players = read_wind(seat or "south"), rules.players
     if wind >= players:
         raise ValueError("three players have no north seat")
-    tiles = sorted(read_tiles(hand))
+    read = partial(read_tiles, japanese=is_japanese(hand))
+    tiles = read(hand)
+    if drawn is None and is_address(hand) and tiles:
+        drawn = TILE_NAMES[tiles[-1]]
     seat_melds: list[list[Meld]] = [[] for _ in range(SEATS)]
     for name, texts in (melds or {}).items():
-        seat_melds[_place(name, wind, players)] += map(
-            _meld, [texts] if isinstance(texts, str) else texts
+        seat_melds[_place(name, wind, players)] += (
+            _meld(text, read) for text in ([texts] if isinstance(texts, str) else texts)
         )
-    given = {_place(name, wind, players): _river(text) for name, text in (rivers or {}).items()}
+    given = {
+        _place(name, wind, players): _river(text, read) for name, text in (rivers or {}).items()
+    }
     if len(given) < len(rivers or {}):
         raise ValueError("one seat is given two rivers")
     declared = {
@@ -85,8 +93,8 @@ def read_question(
             raise ValueError(f"a seat cannot set {count} norths aside")
         norths[_place(name, wind, players)] += count
     known = Position(
-        hand=_drawn_last(tiles, drawn, len(seat_melds[0])),
-        indicators=_indicators(dora, indicator, players),
+        hand=_drawn_last(sorted(tiles), drawn, len(seat_melds[0]), read),
+        indicators=_indicators(dora, indicator, players, read),
         melds=seat_melds,
         rivers=[given.get(place, []) for place in range(SEATS)],
         dealer=-wind % players,
@@ -118,30 +126,30 @@ def _place(name: str, own_wind: int, players: int) -> int:
     raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES[players])}")
 
 
-def _meld(text: str) -> Meld:
+def _meld(text: str, read: Reader) -> Meld:
     """A closed kan stands in brackets."""
     inner = text.strip().strip("[]()")
-    if not (tiles := read_tiles(inner)):
+    if not (tiles := read(inner)):
         raise ValueError("a meld has no tiles")
     return Meld(tiles, closed=inner != text.strip())
 
 
-def _river(text: str) -> list[Discard]:
+def _river(text: str, read: Reader) -> list[Discard]:
     """A star follows the tile that declared riichi."""
     before, star, after = text.replace("＊", "*").partition("*")
-    river = [Discard(tile) for tile in read_tiles(before)]
+    river = [Discard(tile) for tile in read(before)]
     if star and not river:
         raise ValueError("a star stands after the tile that declared riichi")
     if star:
         river[-1] = Discard(river[-1].tile, DECLARES_RIICHI)
-    return river + [Discard(tile) for tile in read_tiles(after)]
+    return river + [Discard(tile) for tile in read(after)]
 
 
-def _drawn_last(tiles: list[int], drawn: str | None, melds: int) -> list[int]:
+def _drawn_last(tiles: list[int], drawn: str | None, melds: int, read: Reader) -> list[int]:
     """The drawn tile may or may not be written in the hand as well."""
     if drawn is None:
         return tiles
-    if len(named := read_tiles(drawn)) != 1:
+    if len(named := read(drawn)) != 1:
         raise ValueError(f"the drawn tile is one tile, not {drawn!r}")
     if len(tiles) + 3 * melds > HAND_SIZE:
         if named[0] not in tiles:
@@ -152,11 +160,11 @@ def _drawn_last(tiles: list[int], drawn: str | None, melds: int) -> list[int]:
     return tiles + named
 
 
-def _indicators(dora: str | None, indicator: str | None, players: int) -> list[int]:
+def _indicators(dora: str | None, indicator: str | None, players: int, read: Reader) -> list[int]:
     in_set = (kind for kind in range(KINDS) if players == 4 or not NOT_FOR_THREE >> kind & 1)
     indicator_of = {dora_of(kind, players): kind for kind in in_set}
-    shown = read_tiles(indicator or "")
-    meant = [indicator_of.get(kind, kind) for kind in KIND_OF[read_tiles(dora or "")].tolist()]
+    shown = read(indicator or "")
+    meant = [indicator_of.get(kind, kind) for kind in KIND_OF[read(dora or "")].tolist()]
     if shown and meant and sorted(KIND_OF[shown].tolist()) != sorted(meant):
         raise ValueError(f"the indicator {indicator} does not point at the dora {dora}")
     return shown or meant

@@ -1,13 +1,14 @@
 """mj-ask 6678m3445p4567s44z --dora 2z"""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
-from mj_agent.model.starters import STARTERS, check_players
+from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_common import cli
 from mj_common.errors import UsageError
 from mj_engine.rules.ruleset import Rules, usual_rules
@@ -15,12 +16,14 @@ from mj_etl.formats.rules_file import load_rules
 
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Candidate, Wait
+    from mj_agent.coach.judgement import Judgement
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
 Tiles = Annotated[Repeated, tyro.conf.arg(metavar="TILE")]
 SeatTiles = Annotated[Repeated, tyro.conf.arg(metavar="[SEAT:]TILES")]
 Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
-_BAR = 12
+_BAR, _EXPLAINED = 12, 3
+_VERDICTS = {"style": "as good", "unclear": "too close to call", "mistake": "a mistake"}
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -29,13 +32,15 @@ class AskOptions(cli.Options):
     """Ask a model what to discard. A SEAT is a wind, or self, right, across or left."""
 
     hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")]
-    """The concealed tiles with the drawn one, as in 6678m3445p4567s44z."""
+    """The hand with its drawn tile, as in 6678m3445p4567s44z, or a tenhou.net/2 address."""
     dora: Tiles = ()
     """The dora itself."""
     indicator: Tiles = ()
     """Or the tile that points at it."""
     model: str | None = None
     """A checkpoint or a run folder. By default `starter`, or `starter3` for three players."""
+    coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
+    """A coach of your own, to give the costs."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
     """Such as majsoul or tenhou3. By default Tenhou's."""
     players: Literal[3, 4] | None = None
@@ -100,6 +105,7 @@ def command(options: AskOptions) -> cli.Result:
     import torch
 
     from mj_agent.asking.answer import answer
+    from mj_agent.coach.coach import load_coach
     from mj_agent.model.checkpoint import load_model
 
     torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
@@ -109,7 +115,9 @@ def command(options: AskOptions) -> cli.Result:
     from mj_engine.compiling.cache import announce_compilation
 
     announce_compilation("spectator", "prospects")
-    given = answer(question, model)
+    given = answer(
+        question, model, load_coach(options.coach or COACHES[rules.players], rules.players)
+    )
     _print(given)
     return asdict(given)
 
@@ -141,18 +149,34 @@ def _print(answer: "Answer") -> None:
     if answer.kita is not None:
         verdict = "Set the north aside first" if answer.kita > 0.5 else "Set no north aside"
         cli.say(f"{verdict} (kita {answer.kita:.0%}).\n")
-    cli.say(f"discard  {'policy':<{_BAR + 7}}  shanten  tiles  accepts")
+    cli.say(f"discard  {'policy':<{_BAR + 7}}   cost  shanten  tiles  accepts")
     for discard in answer.discards:
         bar = ("█" * round(_BAR * discard.probability)).ljust(_BAR, "·")
         cli.say(
-            f"{discard.tile:<7}  {bar} {discard.probability:6.1%}  {discard.shanten:>7}  "
-            f"{discard.acceptance:>5}  {_joined(discard.accepted)}"
+            f"{discard.tile:<7}  {bar} {discard.probability:6.1%}  {discard.cost or 0:5.3f}  "
+            f"{discard.shanten:>7}  {discard.acceptance:>5}  {_joined(discard.accepted)}"
         )
     for discard in answer.discards:
         if discard.waits:
             furiten = ", furiten" if discard.furiten else ""
             cli.say(f"\nAfter {discard.tile}{furiten}{_advice(discard)}")
             cli.say("\n".join(map(_wait_line, discard.waits)))
+    _print_costs(answer)
+
+
+def _print_costs(answer: "Answer") -> None:
+    best, *others = answer.moves
+    cli.say(f"\nThe best move is {_words(best)}. {answer.standings}")
+    for move in others[:_EXPLAINED]:
+        cost = f"{move.cost:.3f} ± {move.margin:.3f} places and {round(move.points, -1):,} points"
+        cli.say(f"\n{_words(move)} costs {cost}: {_VERDICTS[move.verdict]}.")
+        for text in *(reason["text"] for reason in move.reasons), move.but and f"But: {move.but}":
+            if text:
+                cli.say(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+
+
+def _words(move: "Judgement") -> str:
+    return " ".join([move.choice, *move.tiles]).removeprefix("discard ")
 
 
 def _joined(tiles: list[str]) -> str:

@@ -13,14 +13,20 @@ from mj_common.files import expanded
 from mj_crawler.etiquette import TENHOU
 
 if TYPE_CHECKING:
+    from mj_agent.review.reviewer import Reviewer
     from mj_datasets.store.logs import Log
     from mj_engine import Rules
+
+_MISTAKES_SAID = 3
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
 class ReviewOptions(cli.DataOptions):
-    """Write an HTML page for each game, which sets a model's choices beside those of one seat."""
+    """Write an HTML page for each game, with what each of one seat's moves cost and why.
+
+    Several games also get an index, with the largest leaks and problems to practise.
+    """
 
     logs: tyro.conf.Positional[Annotated[tuple[str, ...], tyro.conf.arg(metavar="LOG [LOG ...]")]]
     """Files or folders with anything that mj-import reads, or logs' ids or viewer URLs."""
@@ -29,7 +35,9 @@ class ReviewOptions(cli.DataOptions):
     out: Annotated[Path | None, tyro.conf.arg(metavar="PATH")] = None
     """The page, or for several games their folder. By default review-GAME-SEAT.html, here."""
     model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
-    """A checkpoint or a run folder. By default `starter`, or `starter3` for three players."""
+    """The checkpoint or run folder whose policy is shown. By default `starter` or `starter3`."""
+    coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
+    """A coach of your own, to give the costs."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
     """Of the logs that do not state theirs. By default the play shows them."""
     symmetries: Literal[1, 6, 12] = 1
@@ -43,66 +51,116 @@ class ReviewOptions(cli.DataOptions):
 
 
 def command(options: ReviewOptions) -> cli.Result:
+    cli.collect_garbage_rarely()
+    from mj_agent.review.reviewer import Reviewer
     from mj_agent.review.source import find_games
     from mj_etl.formats import load_rules
 
     rules = load_rules(options.rules) if options.rules else None
     found = find_games(options.logs, options.folder, options.base_url)
-    if len(found) > 1:
-        return _review_several(found, options, rules)
-    if isinstance(found[0], MjError):
-        raise found[0]
-    return _review_one(found[0], options, rules)
-
-
-def _review_one(log: "Log", options: ReviewOptions, rules: "Rules | None") -> cli.Result:
-    from mj_agent.review.reviewer import Reviewer, Subject
-
-    subject, reviewer = (
-        Subject.read(log, options.seat, rules),
-        Reviewer(options.model, options.symmetries),
+    reviewer, out = (
+        Reviewer(options.model, options.coach, options.symmetries),
+        expanded(options.out or Path()),
     )
-    out = expanded(options.out or Path())
-    page = reviewer.write(subject, out / reviewer.file_name(subject) if out.is_dir() else out)
-    totals = _sum_up([page], [])
-    cli.say(f"Wrote {cli.safe(page['out'])}. Open it in a browser.")
+    is_page = out.is_file() or out.suffix.lower() in (".html", ".htm")
+    logs = [log for log in found if not isinstance(log, MjError)]
+    if len(found) == 1 and isinstance(found[0], MjError):
+        raise found[0]
+    is_one_file = len(found) == 1 and not expanded(options.logs[0]).is_dir()
+    if len(logs) == 1 and (
+        is_one_file or (len(options.logs) == 1 and (is_page or not options.out))
+    ):
+        return _review_one(
+            logs[0], [str(e) for e in found if e is not logs[0]], reviewer, options, rules
+        )
+    if is_page:
+        raise UsageError(f"There are several games, so --out must be a folder, not {out}.")
+    return _review_several(found, reviewer, options, rules)
+
+
+def _review_one(
+    log: "Log",
+    failures: list[str],
+    reviewer: "Reviewer",
+    options: ReviewOptions,
+    rules: "Rules | None",
+) -> cli.Result:
+    from mj_agent.review.folder import ReviewFolder, page_name
+    from mj_agent.review.reviewer import Subject
+
+    subject, out = Subject.read(log, options.seat, rules), expanded(options.out or Path())
+    for failure in failures:
+        cli.warn(cli.safe(failure))
+    if options.out and out.is_dir():
+        folder = ReviewFolder(out)
+        out, summary, _ = folder.review(subject, reviewer)
+        folder.write_index(failures)
+    else:
+        out = out / page_name(subject) if out.is_dir() else out
+        summary = reviewer.write(subject, out)
+    page = _page(out, summary)
+    for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
+        if cost["verdict"] == "mistake":
+            cli.say("{round}, turn {turn}: {played}, not {best}, cost {cost:.3f}.".format(**cost))
+    totals = _sum_up([page], failures)
+    cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return page | totals
 
 
 def _review_several(
-    found: Sequence["Log | MjError"], options: ReviewOptions, rules: "Rules | None"
+    found: Sequence["Log | MjError"],
+    reviewer: "Reviewer",
+    options: ReviewOptions,
+    rules: "Rules | None",
 ) -> cli.Result:
     """A game that cannot be reviewed stops no other."""
-    from mj_agent.review.reviewer import Reviewer, Subject
+    from mj_agent.review.folder import ReviewFolder
+    from mj_agent.review.reviewer import Subject
 
-    folder = expanded(options.out or Path())
-    if folder.is_file() or folder.suffix.lower() in (".html", ".htm"):
-        raise UsageError(f"There are several games, so --out must be a folder, not {folder}.")
-    reviewer, pages, failures = Reviewer(options.model, options.symmetries), [], []
-    if options.model:
-        reviewer.load(options.model)  # a bad one is the command's fault, and no game's
-    for log in found:
-        try:
-            if isinstance(log, MjError):
-                raise log
-            subject = Subject.read(log, options.seat, rules)
-            pages.append(page := reviewer.write(subject, folder / reviewer.file_name(subject)))
-            cli.say(f"{page['agreed'] / page['decisions']:6.1%}  {cli.safe(page['out'])}")
-        except MjError as error:
-            failures.append(str(error))
-            cli.warn(cli.safe(error))
+    reviewer.check()
+    folder, pages, failures, new = ReviewFolder(expanded(options.out or Path())), [], [], 0
+    with cli.Progress("Reviewing", len(found)) as progress:
+        for log in found:
+            try:
+                if isinstance(log, MjError):
+                    raise log
+                out, summary, is_new = folder.review(
+                    Subject.read(log, options.seat, rules), reviewer
+                )
+                pages.append(_page(out, summary))
+                new += 1 if is_new else 0
+            except MjError as error:
+                failures.append(str(error))
+                cli.warn(cli.safe(error))
+            progress.advance()
     if not pages:
         raise MjError("None of these could be reviewed.", {"failures": failures})
-    totals = _sum_up(pages, failures)
-    cli.say(f"Wrote a page for {len(pages)} of {len(found)} games. Open them in a browser.")
-    return totals
+    whole, totals = folder.write_index(failures), _sum_up(pages, failures)
+    leaks = [
+        {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
+        for leak in whole["leaks"]
+    ]
+    cli.say("The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**leaks[0]))
+    cli.say(f"{len(pages)} of {len(found)} games have a page, {new} of them new.")
+    cli.say(f"Open {cli.safe(whole['index'])} in a browser.")
+    return totals | {"index": whole["index"], "reviewed": new, "leaks": leaks}
+
+
+def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    names = "agreed", "decisions", "seat", "loss", "mistakes", "costs"
+    return {"out": out, **{name: summary[name] for name in names}}
 
 
 def _sum_up(pages: list[dict[str, Any]], failures: list[str]) -> dict[str, Any]:
-    agreed, decisions = (sum(page[name] for page in pages) for name in ("agreed", "decisions"))
-    agreement = agreed / decisions
-    cli.say(f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreement:.1%}).")
-    return {"agreement": agreement, "decisions": decisions, "pages": pages, "failures": failures}
+    agreed, decisions, loss, mistakes = (
+        sum(page[name] for page in pages) for name in ("agreed", "decisions", "loss", "mistakes")
+    )
+    cli.say(f"The moves lost {loss / len(pages):.2f} places a game. Mistakes: {mistakes:,}.")
+    cli.say(
+        f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreed / decisions:.1%})."
+    )
+    totals = {"loss_per_game": loss / len(pages), "agreement": agreed / decisions}
+    return totals | {"decisions": decisions, "pages": pages, "failures": failures}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -137,9 +137,7 @@ def is_kita(choice: int, kind: int, features: NDArray[np.uint8], players: int) -
     return (choice, kind, players) == (Choice.KAN, NORTH, 3) and not is_offered
 
 
-def deal_in_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats | None:
-    """`(rows, 34)`: the chance that a kind completes the hand of an opponent that may ron on it."""
-    if prediction.waits is None:
-        return None
-    can_ron = FEATURES.unpack(features, "safe") < FURITEN
-    return 1 - np.prod(1 - prediction.waits * can_ron, axis=1)
+def ron_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats:
+    """`(rows, 3, 34)`: the chance that a kind completes an opponent's hand, and is no furiten."""
+    assert prediction.waits is not None
+    return prediction.waits * (FEATURES.unpack(features, "safe") < FURITEN)

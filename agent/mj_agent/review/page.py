@@ -1,5 +1,6 @@
-"""An analysis as one HTML page that needs no other file."""
+"""HTML pages that need no other file."""
 
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -7,14 +8,19 @@ import jinja2
 from mj_common.cli import safe
 
 
-def render(review: dict[str, Any], title: str, model: str) -> str:
-    pages = jinja2.Environment(
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("mj_agent.review"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # A name's bidi marks would turn its neighbours round.
-    texts = {"title": safe(title), "model": safe(model), "names": list(map(safe, review["names"]))}
-    return pages.get_template("review.html").render(review=review | texts)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.filters["plain"] = safe  # a name's bidi marks would turn its neighbours round
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(f"{template}.html").render(**values)

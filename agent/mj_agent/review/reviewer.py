@@ -1,15 +1,17 @@
 """From a log to its page."""
 
-import re
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from mj_agent.model.starters import STARTERS, check_players
+from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_agent.networks.heads import Head
 from mj_agent.review.page import render
 from mj_agent.review.source import find_seat
+from mj_agent.review.summary import Summary, summarise
+from mj_common.cli import safe
 from mj_common.errors import MjError
 from mj_common.files import write_page
 from mj_datasets.store.logs import Log
@@ -21,6 +23,7 @@ from mj_etl.formats.reading import game_of, parse_log
 from mj_etl.formats.record import Wanted
 
 if TYPE_CHECKING:
+    from mj_agent.coach.coach import Coach
     from mj_agent.model.model import Model
 
 
@@ -31,7 +34,8 @@ class Subject:
     source: str
     game: Game
     seat: int
-    shows_other_hands: bool = True
+    shows_other_hands: bool
+    log: bytes
 
     @classmethod
     def read(cls, log: Log, seat: str | None, rules: Rules | None = None) -> "Subject":
@@ -51,59 +55,89 @@ class Subject:
                 f"{log.source} shows only the tiles of seat {viewer}. Give --seat {viewer}."
             )
         announce_compilation("replay")
-        return cls(log.source, game_of(parsed, rules), own, viewer is None)
+        return cls(log.source, game_of(parsed, rules), own, viewer is None, log.data)
 
     @property
     def title(self) -> str:
         return self.game.game_id or Path(self.source).name.partition(".")[0]
 
+    @property
+    def key(self) -> str:
+        return _digest([self.log, self.title, self.seat])
+
 
 class Reviewer:
-    """Loads torch and the model when they are first needed, so that mistakes are told at once."""
+    """Loads torch and the models when they are first needed, so that mistakes are told at once."""
 
-    def __init__(self, model: str | None, symmetries: int) -> None:
-        self._name, self._symmetries = model, symmetries
-        self._names_given: set[str] = set()
-        self._models: dict[str, Model] = {}
+    def __init__(self, model: str | None, coach: str | None, symmetries: int) -> None:
+        self._model, self._coach, self._symmetries = model, coach, symmetries
+        self._loaded: dict[int, tuple[Model, Coach, str]] = {}
 
-    def load(self, name: str) -> "Model":
-        from mj_agent.model.checkpoint import load_model
+    def check(self) -> None:
+        """A bad model or coach is the command's fault, and no game's."""
+        if self._model:
+            _load_model(self._model)
+        if self._coach:
+            from mj_agent.coach.coach import load_coach
 
-        if name not in self._models:
-            self._models[name] = load_model(name)
-        if Head.DISCARD not in self._models[name].heads:
-            raise MjError(f"{name} was not trained on discards, so it cannot review a game.")
-        return self._models[name]
+            load_coach(self._coach)
 
-    def file_name(self, subject: Subject) -> str:
-        """Another at each call, since games without an id may have one title."""
-        title = re.sub(r"[^\w-]+", "_", subject.title)[:50]
-        endings = ("" if number == 1 else f"-{number}" for number in count(1))
-        names = (f"review-{title}-{subject.seat}{ending}.html" for ending in endings)
-        name = next(name for name in names if name.lower() not in self._names_given)
-        self._names_given.add(name.lower())  # macOS and Windows ignore case
-        return name
+    def method(self, subject: Subject) -> str:
+        """Stands for all that a review depends on beside its log."""
+        return _digest(
+            [self._load(subject.game.rules.players)[2], self._symmetries, subject.game.rules]
+        )
 
-    def write(self, subject: Subject, out: Path) -> dict[str, Any]:
-        """Write the page, and return its figures."""
+    def write(self, subject: Subject, out: Path, index: str | None = None) -> Summary:
+        """`index` is the name of the page to link back to."""
         from mj_agent.review.analysis import analyse
 
-        game = subject.game
-        name = self._name or STARTERS[game.rules.players]
-        model = self.load(name)
-        check_players(name, model.players, game.rules.players)
+        game, seat = subject.game, subject.seat
+        model, coach, _ = self._load(game.rules.players)
         try:
-            played = (
-                replay_game(game) if subject.shows_other_hands else replay_seat(game, subject.seat)
-            )
+            played = replay_game(game) if subject.shows_other_hands else replay_seat(game, seat)
         except ReplayError as error:
             raise _refusal(subject.source, error) from error
-        review = analyse(game, played, subject.seat, model, self._symmetries)
-        if not (decisions := review["decisions"]):
-            raise MjError(f"Seat {subject.seat} made no decision in {subject.source}.")
-        write_page(out, render(review, subject.title, Path(name).name))
-        agreed = sum(decision["played"] == 0 for decision in decisions)
-        return {"agreed": agreed, "decisions": len(decisions), "seat": subject.seat, "out": out}
+        is_idle = seat not in played.decisions.actions["seat"]
+        review = {} if is_idle else analyse(game, played, seat, model, coach, self._symmetries)
+        if is_idle or not (summary := summarise(review))["decisions"]:
+            raise MjError(f"Seat {seat} made no decision in {subject.source}.")
+        summary |= {
+            "title": subject.title,
+            "date": game.date and game.date.strftime("%Y-%m-%d %H:%M"),
+            "game": _digest([game.events.tobytes(), seat]),
+            "log": subject.key,
+            "method": self.method(subject),
+        }
+        review["names"] = list(map(safe, review["names"]))
+        name = Path(self._model or STARTERS[game.rules.players]).name
+        write_page(out, render("review", review=review, summary=summary, model=name, index=index))
+        return summary
+
+    def _load(self, players: int) -> tuple["Model", "Coach", str]:
+        from mj_agent.coach.coach import find_coach, load_coach
+        from mj_agent.model.checkpoint import find_checkpoint
+
+        if players not in self._loaded:
+            name, coach = self._model or STARTERS[players], self._coach or COACHES[players]
+            model = _load_model(name)
+            check_players(name, model.players, players)
+            files = (path.read_bytes() for path in (find_checkpoint(name), find_coach(coach)))
+            self._loaded[players] = model, load_coach(coach, players), _digest(files)
+        return self._loaded[players]
+
+
+def _load_model(name: str) -> "Model":
+    from mj_agent.model.checkpoint import load_model
+
+    if Head.DISCARD not in (model := load_model(name)).heads:
+        raise MjError(f"{name} was not trained on discards, so it cannot review a game.")
+    return model
+
+
+def _digest(parts: Iterable[object]) -> str:
+    each = (part if isinstance(part, bytes) else ascii(part).encode() for part in parts)
+    return hashlib.sha256(b"\0".join(each)).hexdigest()[:24]
 
 
 def _refusal(source: str, error: Exception) -> MjError:

@@ -17,18 +17,25 @@ from mj_crawler.options import CrawlOptions
 from mj_datasets.store.logs import FORMATS, Log, LogStore
 from mj_engine import Game
 from mj_etl.importing import Rejection, find_logs
+from mj_etl.importing.rejection import Reason
 
-MAX_GAMES = 100
+MAX_GAMES = 2000
 """More is likelier a whole collection, named by mistake, than a wish for so many pages."""
 
+MAX_DOWNLOADS = 100
+
 _MAX_FILES = 10_000
+_OTHER_FILES = (".html", ".htm", ".txt", ".md", ".pdf", ".png", ".jpg", ".csv", ".ini", "")
 
 
 def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[Log | MjError]:
     """The logs that `names` stand for, and an error for each name that gives none."""
     ids = {name: _as_id(name) for name in names}
     missing = {each for each in ids.values() if each and not _in_store(each, folder)}
-    _check_count(len(missing))
+    if len(missing) > MAX_DOWNLOADS:
+        raise MjError(
+            f"That is more than {MAX_DOWNLOADS} games to download. mj-crawl --ids does that."
+        )
     if missing:
         _download(missing, folder, base_url)
     found: list[Log | MjError] = []
@@ -62,7 +69,7 @@ def find_seat(game: Game, seat: str | None, source: str) -> int:
 def _check_count(games: int) -> None:
     if games > MAX_GAMES:
         raise MjError(
-            f"That is more than {MAX_GAMES} games. Name fewer, or mj-import them and name ids."
+            f"That is more than {MAX_GAMES:,} games. Name fewer, or mj-import them and name ids."
         )
 
 
@@ -97,12 +104,23 @@ def _in_files(name: str) -> Sequence[Log | MjError]:
         else:
             rejections.append(found)
     if logs:
-        return logs
-    cause = "".join(
-        f" ({each.reason}: {each.detail})" if each.detail else f" ({each.reason})"
-        for each in rejections[:1]
-    )
+        unread = (each for each in rejections if _may_be_a_log(each))
+        return [
+            *logs,
+            *(MjError(f"{each.source} cannot be read{_cause(each)}.") for each in unread),
+        ]
+    cause = "".join(map(_cause, rejections[:1]))
     return [MjError(f"{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{cause}.")]
+
+
+def _may_be_a_log(rejection: Rejection) -> bool:
+    if rejection.reason in (Reason.NOT_A_LOG, Reason.EMPTY):
+        return Path(rejection.source).suffix.lower() not in _OTHER_FILES
+    return rejection.reason != Reason.NOT_DOWNLOADED
+
+
+def _cause(rejection: Rejection) -> str:
+    return f" ({': '.join(filter(None, [rejection.reason, rejection.detail]))})"
 
 
 def _in_store(game_id: str, folder: DataFolder) -> Log | None:

@@ -89,5 +89,6 @@ def _stated_results(game: Game) -> np.ndarray:
         is_first = np.diff(results["round"], prepend=-1) > 0
         bonus = np.where(is_first, honba * HONBA_SHARE * (game.rules.players - 1), 0)
         paid = -changes.clip(max=0).sum(axis=1)
+        results["changes"][:, : game.rules.players] = np.where(changes == UNSTATED, 0, changes)
         results["points"] = np.where(is_win & (changes[:, 0] != UNSTATED), paid - bonus, 0)
     return results

@@ -1,51 +1,129 @@
-"""What each discard leaves, in the words of a player: shanten, accepted tiles and their value."""
+"""What a move leaves, in the words of a player: shanten, accepted tiles and their value."""
 
 from typing import Any
 
 import numpy as np
 
-from mj_engine.compiling.bits import members, only_if
-from mj_engine.compiling.jit import blank, kernel
-from mj_engine.drivers.position import Position, table_of
-from mj_engine.hand.hand import add_tile, plainest, remove_tile
+from mj_engine.compiling.bits import has, members, only_if
+from mj_engine.compiling.jit import Record, blank, inner, kernel
+from mj_engine.features.look_ahead import GOOD_WAIT
+from mj_engine.hand.hand import Hand, add_tile, plainest, remove_tile
 from mj_engine.hand.scoring import ron_payment
-from mj_engine.hand.shanten import efficiency
-from mj_engine.hand.tiles import KINDS
-from mj_engine.hand.yaku_list import Yaku
-from mj_engine.rules.table import is_first_turn
-from mj_engine.rules.winning import value_of
+from mj_engine.hand.shanten import efficiency, waits
+from mj_engine.hand.tiles import COPIES, KINDS
+from mj_engine.hand.yaku_list import YAKU_COUNT, Yaku
+from mj_engine.rules.table import Table, is_first_turn
+from mj_engine.rules.winning import open_dora, value_of
+
+AS_IT_IS = KINDS
+"""The place among a hand's prospects for discarding nothing."""
 
 PROSPECT = np.dtype(
     [
         ("shanten", "i8"),
         ("accepted", "i8"),  # a kind set
+        ("acceptance", "i8"),  # their unseen copies
+        ("good_acceptance", "i8"),  # at one shanten: those that can give a good wait
+        ("dora", "i8"),
         # At tenpai: of a ron on each kind, without and with riichi. 0 means no yaku.
         ("han", "i8", (KINDS, 2)),
         ("points", "i8", (KINDS, 2)),
+        # At tenpai and one shanten: sums over the unseen tiles that lead to a ron, and then win it.
+        ("ways", "i8"),
+        ("total_points", "i8", 2),  # without and with riichi
+        ("yaku_ways", "i8", YAKU_COUNT),  # without riichi
     ]
 )
 
 
-def prospects_of(position: Position) -> np.ndarray:
-    """A PROSPECT for each kind; it means something for those in the hand."""
-    prospects = blank(KINDS, PROSPECT)
-    _try_discards(table_of(position), prospects)
+def prospects_of(tables: np.ndarray, seat: int) -> np.ndarray:
+    """A PROSPECT for each kind that the seat holds, if it must discard; else one `AS_IT_IS`."""
+    prospects = blank(KINDS + 1, PROSPECT)
+    _try_discards(tables, seat, np.empty(KINDS, np.int64), prospects)
     return prospects
 
 
 @kernel
-def _try_discards(tables: Any, prospects: Any) -> None:
+def _try_discards(tables: Any, seat: int, unseen: Any, prospects: Any) -> None:
     table = tables[0]
-    hand = table.round.seats[0].hand
-    declared = Yaku.DOUBLE_RIICHI.value if is_first_turn(table, 0) else Yaku.RIICHI.value
+    hand = table.round.seats[seat].hand
+    for kind in range(KINDS):
+        unseen[kind] = COPIES - table.round.visible[kind] - hand.counts[kind]
+    if hand.size % 3 == 1:
+        _describe(table, seat, hand, unseen, prospects[AS_IT_IS])
+        return
     for kind in members(hand.held):
-        tile, prospect = plainest(hand, kind), prospects[kind]
+        tile = plainest(hand, kind)
         remove_tile(hand, tile)
-        after = efficiency(hand)
-        prospect.shanten, prospect.accepted = after.shanten, after.accepted
-        for wait in members(after.accepted if after.shanten == 0 else 0):
-            for riichi in range(2):
-                value = value_of(table, 0, hand, wait, False, only_if(riichi == 1, declared), 0)
-                prospect.han[wait, riichi] = value.han
-                prospect.points[wait, riichi] = ron_payment(value.base, table.dealer == 0)
+        _describe(table, seat, hand, unseen, prospects[kind])
         add_tile(hand, tile)
+
+
+@inner
+def _describe(table: Table, seat: int, hand: Hand, unseen: Any, prospect: Record) -> None:
+    now = efficiency(hand)
+    prospect.shanten, prospect.accepted = now.shanten, now.accepted
+    prospect.acceptance, prospect.dora = _copies(unseen, now.accepted), open_dora(table, hand)
+    if now.shanten == 0:
+        _add_waits(table, seat, hand, unseen, 1, prospect)
+    for drawn in members(now.accepted if now.shanten == 1 else 0):
+        if unseen[drawn] > 0:
+            _add_draw(table, seat, hand, drawn, unseen, prospect)
+
+
+@inner
+def _add_draw(
+    table: Table, seat: int, hand: Hand, drawn: int, unseen: Any, prospect: Record
+) -> None:
+    copies = unseen[drawn]
+    add_tile(hand, drawn)
+    unseen[drawn] = copies - 1
+    tile = _widest_tenpai(hand, unseen)
+    remove_tile(hand, tile)
+    if _copies(unseen, waits(hand)) >= GOOD_WAIT:
+        prospect.good_acceptance += copies
+    _add_waits(table, seat, hand, unseen, copies, prospect)
+    add_tile(hand, tile)
+    unseen[drawn] = copies
+    remove_tile(hand, drawn)
+
+
+@inner
+def _widest_tenpai(hand: Hand, unseen: Any) -> int:
+    """The discard that leaves the most winning tiles."""
+    best, most = 0, -1
+    for kind in members(hand.held):
+        tile = plainest(hand, kind)
+        remove_tile(hand, tile)
+        if waits(hand) and _copies(unseen, waits(hand)) > most:
+            best, most = tile, _copies(unseen, waits(hand))
+        add_tile(hand, tile)
+    return best
+
+
+@inner
+def _add_waits(
+    table: Table, seat: int, hand: Hand, unseen: Any, weight: int, prospect: Record
+) -> None:
+    is_double = prospect.shanten == 0 and is_first_turn(table, seat)
+    declared = Yaku.DOUBLE_RIICHI.value if is_double else Yaku.RIICHI.value
+    for wait in members(waits(hand)):
+        ways = weight * unseen[wait]
+        prospect.ways += ways
+        for riichi in range(2):
+            value = value_of(table, seat, hand, wait, False, only_if(riichi == 1, declared), 0)
+            points = ron_payment(value.base, table.dealer == seat)
+            prospect.total_points[riichi] += ways * points
+            if prospect.shanten == 0:
+                prospect.han[wait, riichi], prospect.points[wait, riichi] = value.han, points
+            for yaku in range(YAKU_COUNT if riichi == 0 else 0):
+                if has(value.yaku, yaku):
+                    prospect.yaku_ways[yaku] += ways
+
+
+@inner
+def _copies(unseen: Any, kinds: int) -> int:
+    count = 0
+    for kind in members(kinds):
+        count += unseen[kind]
+    return count

@@ -25,6 +25,7 @@ from mj_engine.rules.events import (
     ROUND_FACTS,
     TSUMOGIRI,
     EventType,
+    event,
     event_array,
 )
 from mj_engine.rules.legal import legal
@@ -55,9 +56,7 @@ class Spectator:
 
     def follow(self, events: Sequence[int]) -> None:
         """Apply all of these, or raise ValueError and apply none. A ROUND begins afresh."""
-        moves = event_array(events)
-        is_taken = np.isin(moves["type"], (EventType.DEAL.value, EventType.DRAW.value))
-        moves["tile"][is_taken & (moves["seat"] != self.seat)] = UNKNOWN
+        moves = as_seen_by(event_array(events), self.seat)
         is_new = len(moves) and moves["type"][0] == EventType.ROUND
         tables = new_tables(1, self._rules) if is_new else self._tables.copy()
         fault, at = apply_seen(tables, moves, self.seat, True)
@@ -78,6 +77,21 @@ class Spectator:
     def move(self, choice: int, tile: int) -> Move:
         """The event that a legal action other than a pass makes, as in the simulator."""
         return _concrete_move(self._tables, self.seat, choice, tile)
+
+
+def as_seen_by(events: np.ndarray, seat: int) -> np.ndarray:
+    """A copy, with the tiles that the others are dealt and draw face down."""
+    seen = events.copy()
+    is_taken = np.isin(seen["type"], (EventType.DEAL.value, EventType.DRAW.value))
+    seen["tile"][is_taken & (seen["seat"] != seat)] = UNKNOWN
+    return seen
+
+
+def after_move(tables: np.ndarray, seat: int, choice: int, tile: int) -> np.ndarray:
+    """A copy, in which the seat has made a legal discard or meld."""
+    move = _concrete_move(tables, seat, int(choice), tile)
+    apply_seen(after := tables.copy(), event_array([event(*move)]), seat, False)
+    return after
 
 
 @kernel

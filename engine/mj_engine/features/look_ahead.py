@@ -25,7 +25,7 @@ from mj_engine.rules.table import Phase, Table, players_at
 from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 
 Merit = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
-_GOOD_WAIT = 5  # unseen winning tiles
+GOOD_WAIT = 5  # unseen winning tiles
 _FAR = 99
 _NEARNESS_BY_GAP = np.array([7, 6, 5, 4, 4, 3, 3, 2, 2, 2, 2, 1])
 _CALL_SHANTEN, _CALL_GAIN, _CALL_ACCEPTANCE, _CALL_HAN = (  # by choice: a place in `view.scalars`
@@ -149,8 +149,8 @@ def _see_good_acceptance(keeping: int, unseen: Unseen, work: Workspace) -> None:
                 waits = efficiency(hand).accepted
                 change_count(hand, second, 1)
                 winning_tiles = count_unseen(unseen, waits) - (1 if has(waits, drawn) else 0)
-                good_after[first] |= only_if(winning_tiles >= _GOOD_WAIT, drawn)
-                good_after[second] |= only_if(winning_tiles >= _GOOD_WAIT, drawn)
+                good_after[first] |= only_if(winning_tiles >= GOOD_WAIT, drawn)
+                good_after[second] |= only_if(winning_tiles >= GOOD_WAIT, drawn)
             change_count(hand, drawn, -1)
         change_count(hand, first, 1)
         work.features.good_acceptance[first] = count_unseen(unseen, good_after[first])

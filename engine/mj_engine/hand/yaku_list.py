@@ -66,3 +66,7 @@ class Yaku(IntEnum):
 
 
 YAKU_COUNT = len(Yaku)
+
+
+def yaku_name(yaku: Yaku) -> str:
+    return yaku.name.lower().replace("_", " ")

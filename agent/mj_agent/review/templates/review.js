@@ -1,169 +1,132 @@
-// Everything beside the table, and moving through the game.
+// Moving through a game. A frame is the table after a step, a round's end, or the final standings.
 
-const byId = (id) => document.getElementById(id);
 const review = JSON.parse(byId("review").textContent);
-const { decisions } = review;
 const names = review.names.map((name, seat) => name || `Seat ${seat}`);
-const indices = [...decisions.keys()];
-const gaps = indices.filter((i) => decisions[i].played > 0).sort((a, b) => decisions[b].gap - decisions[a].gap);
-const roundStarts = indices.filter((i) => i === 0 || decisions[i - 1].round !== decisions[i].round);
-const PLACES = ["1st", "2nd", "3rd", "4th"].slice(0, names.length);
-const CHART = { left: 44, top: 8, width: 428, height: 184 };
-const MOVES_SHOWN = 8;
-let current = 0;
+const frames = review.rounds.flatMap((round, number) => {
+  const steps = [...round.steps.map((_, index) => index + 1), ...(round.ends.length ? ["end"] : [])];
+  return steps.map((step) => ({ round, step, address: `${number + 1}.${step}` }));
+});
+frames.push({ round: frames.at(-1).round, step: "final", address: "final" });
+frames.forEach((frame, index) => (frame.index = index));
+const frameAt = new Map(frames.map((frame) => [frame.address, frame]));
+for (const decision of review.decisions) frameAt.get(`${decision.round + 1}.${decision.step}`).decision = decision;
 
-const roundName = ({ table }) => table.round + (table.honba ? `-${table.honba}` : "");
-const icon = (name) =>
-  make("svg", { class: "icon", viewBox: "0 0 60 80", role: "img", "aria-label": name }, make("use", { href: `#tile-${name}` }));
+const playedIn = (decision) => decision.moves[decision.played];
+const isMistake = ({ decision }) => decision && playedIn(decision).verdict === "mistake";
+const isStart = (frame) => frame.step === 1 || frame.step === "final";
+const mistakes = frames.filter(isMistake).sort((a, b) => playedIn(b.decision).cost - playedIn(a.decision).cost);
+const opening = mistakes[0] ?? frames[0];
+let current = opening;
+let isStepping = false;
+let moveCursor;
 
-function moveLabel(move, decision) {
-  const [word, position] = move.choice.split("_");
-  let tiles = move.tile ? [move.tile] : [];
-  if (word === "pon") tiles = [decision.offered];
-  if (word === "chi") {
-    const [rank, suit] = kindOf(decision.offered);
-    const first = rank - ["low", "middle", "high"].indexOf(position);
-    tiles = [0, 1, 2].map((step) => `${first + step}${suit}`);
+function momentOf({ round, step, decision }) {
+  if (step === "final") return "The end of the game";
+  return roundName(round) + (decision ? `, turn ${decision.turn}` : step === "end" ? ", the end" : "");
+}
+
+function show(frame, chosen = frame.decision?.played) {
+  current = frame;
+  const { round, step, decision } = frame;
+  const isOver = typeof step === "string";
+  const table = tableAfter(round, isOver ? round.steps.length : step);
+  const ends = isOver ? round.ends : [];
+  const shown = (seat) => seat === review.seat || byId("reveal").checked || ends.some((end) => end.winner === seat || end.tenpai.includes(seat));
+  const shouts = Object.fromEntries(ends.filter((end) => end.winner >= 0).map((end) => [end.winner, end.ending]));
+  const word = table.last.riichi ? "riichi" : table.last.do.split(" ").at(-1);
+  if (!isOver && word !== "draw" && word !== "discard") shouts[table.last.seat] = capital(word);
+
+  let marks = {};
+  if (decision) {
+    marks = showDecision(decision, chosen, chosen === decision.played ? "You played" : "If", (index) => show(frame, index));
+  } else {
+    const story =
+      step === "final" ? finalStandings(review.final, names, review.seat)
+      : step === "end" ? roundEnd(table, names, review.seat)
+      : stepSentence(table.last, names[table.last.seat], shown(table.last.seat));
+    fill(byId("verdict"), story);
+    fill(byId("details"));
   }
-  return make("span", { class: "move" }, word !== "discard" && word, tiles.map(icon));
+  if (isOver) Object.assign(table, { scores: step === "end" ? round.after : review.final.scores, sticks: Object.keys(shouts).length ? 0 : table.sticks });
+  drawTable(table, review.seat, { names, shown, shouts, ...marks });
+  byId("moment").textContent = momentOf(frame);
+  byId("round").value = frames.findLast((each) => isStart(each) && each.index <= frame.index).address;
+  for (const [id, target] of Object.entries(BUTTONS)) byId(id).setAttribute("aria-disabled", !target());
+  for (const link of byId("mistakes").querySelectorAll("a")) link.setAttribute("aria-current", link.hash === `#${frame.address}`);
+  moveCursor(frame);
 }
 
-function moveRow(move, index, decision) {
-  const risk = move.risk === undefined ? "" : `${(100 * move.risk).toFixed(1)}%`;
-  return make(
-    "tr",
-    { class: index === decision.played ? "played" : "" },
-    make("td", {}, moveLabel(move, decision), index === decision.played && make("small", {}, "played")),
-    make("td", { class: "bar" }, make("div", { style: `width:${100 * move.chance}%` })),
-    make("td", {}, percent(move.chance)),
-    make("td", {}, move.shanten === 0 ? "tenpai" : String(move.shanten ?? "")),
-    make("td", {}, String(move.acceptance ?? "")),
-    make("td", { class: move.risk >= 0.05 ? "danger" : "" }, risk),
-  );
+// A run of single steps is one entry of the history, so that Back need not undo each.
+function go(frame, isStep = false) {
+  if (!frame || frame === current) return;
+  history[isStep && isStepping ? "replaceState" : "pushState"](null, "", `#${frame.address}`);
+  isStepping = isStep;
+  show(frame);
 }
 
-function outcomeOf(round) {
-  const sentences = review.results
-    .filter((result) => result.round === round)
-    .map(({ winner, source, ending, points: value, yaku }) => {
-      if (winner < 0) return `${ending}.`;
-      const how = winner === source ? "by tsumo" : `from ${names[source]}`;
-      return `${names[winner]} won ${value ? `${points(value)} ` : ""}${how}${yaku.length ? ` (${yaku.join(", ")})` : ""}.`;
-    });
-  return sentences.length ? `How the round ended: ${sentences.join(" ")}` : "";
+function followAddress() {
+  isStepping = false;
+  show(frameAt.get(location.hash.slice(1)) ?? opening);
 }
 
-function show(index) {
-  current = Math.min(Math.max(index, 0), decisions.length - 1);
-  const decision = decisions[current];
-  const label = (place) => moveLabel(decision.moves[place], decision);
-  drawTable(byId("table"), decision, review.seat, names, byId("reveal").checked);
-  byId("moment").textContent = `${roundName(decision)}, turn ${decision.turn}`;
-  byId("verdict").className = decision.played ? "differs" : "agrees";
-  byId("verdict").replaceChildren(
-    ...(decision.played ? ["Played ", label(decision.played), " The model prefers ", label(0)] : ["The model agrees: ", label(0)]),
-    decision.pooled ? `(${percent(decision.pooled)} with the other moves of that sort)` : "",
-  );
-  const rows = decision.moves.map((move, place) => moveRow(move, place, decision));
-  const isListed = (move, place) => place < MOVES_SHOWN || place === decision.played || move.choice === "discard";
-  byId("moves").replaceChildren(...rows.filter((_, place) => isListed(decision.moves[place], place)));
-  byId("outcome").textContent = outcomeOf(decision.round);
-  byId("round").value = roundStarts.findLast((start) => start <= current);
-  byId("cursor")?.setAttribute("transform", `translate(${chartX(current + 0.5)})`);
-  for (const button of byId("gaps").querySelectorAll("button")) {
-    button.setAttribute("aria-current", Number(button.value) === current);
-  }
-  history.replaceState(null, "", `#${current + 1}`);
-}
-
-function stepGap(step) {
-  const place = gaps.indexOf(current);
-  if (gaps.length) show(gaps[place < 0 ? 0 : (place + step + gaps.length) % gaps.length]);
-}
-
-function stepRound(step) {
-  show(roundStarts[roundStarts.findLastIndex((start) => start <= current) + step] ?? current);
-}
-
-function listGaps() {
-  const items = gaps.map((index) => {
-    const decision = decisions[index];
-    const button = make(
-      "button",
-      { value: index },
-      make("span", { class: "when" }, `${roundName(decision)}, turn ${decision.turn}`),
-      moveLabel(decision.moves[decision.played], decision),
-      make("span", { class: "arrow", "aria-label": "the model prefers" }, "→"),
-      moveLabel(decision.moves[0], decision),
-      make("b", {}, percent(decision.gap)),
-    );
-    button.onclick = () => {
-      show(index);
-      byId("table").scrollIntoView({ block: "nearest" });
-    };
-    return make("li", {}, button);
-  });
-  byId("gaps").replaceChildren(...(items.length ? items : [make("li", {}, "None.")]));
-}
-
-function chartX(index) {
-  return CHART.left + (CHART.width * index) / decisions.length;
-}
-
-function drawChart() {
-  if (!decisions[0].placements) return byId("forecast").remove();
-  const y = (share) => CHART.top + CHART.height * Math.min(share, 1);
-  // Each band is drawn from the top down to its lower edge, the last place's first.
-  const bands = [...PLACES.keys()].reverse().map((place) => {
-    const edge = decisions.map(({ placements }, index) => {
-      const share = placements.slice(0, place + 1).reduce((sum, each) => sum + each);
-      return `V${y(share)}H${chartX(index + 1)}`;
-    });
-    return make("path", { class: `place${place}`, d: `M${CHART.left} ${CHART.top}${edge.join("")}V${CHART.top}Z` });
-  });
-  let free = 0;
-  const ticks = roundStarts.filter((start) => chartX(start) >= free && chartX(start) < 462 && (free = chartX(start) + 24));
-  const short = (start) => decisions[start].table.round.replace(/[a-z ]/g, "");
-  byId("chart").append(
-    ...bands,
-    ...[0, 0.5, 1].map((share) => make("text", { class: "axis", x: CHART.left - 5, y: y(1 - share) + 4 }, percent(share))),
-    ...ticks.map((start) => make("text", { x: chartX(start), y: 210 }, short(start))),
-    make("path", { id: "cursor", d: `M0 ${CHART.top - 4}v${CHART.height + 8}` }),
-  );
-  byId("chart").onclick = (click) => {
-    const box = byId("chart").getBoundingClientRect();
-    show(Math.floor((((480 * (click.clientX - box.left)) / box.width - CHART.left) / CHART.width) * decisions.length));
-  };
-  byId("legend").append(...PLACES.map((name, place) => make("span", {}, make("i", { class: `place${place}` }), name)));
-}
-
-const figures = [["Agreement", percent(1 - gaps.length / decisions.length)], ["Decisions", points(decisions.length)]];
-if (review.ranks) figures.push([`${points(review.scores[review.seat])} points`, PLACES[review.ranks[review.seat] - 1]]);
-byId("figures").append(...figures.map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value))));
-byId("round").append(...roundStarts.map((start) => make("option", { value: start }, roundName(decisions[start]))));
-byId("round").onchange = () => show(Number(byId("round").value));
-byId("reveal").onchange = () => show(current);
-byId("previous").onclick = () => show(current - 1);
-byId("next").onclick = () => show(current + 1);
-byId("next-gap").onclick = () => stepGap(1);
-
-const KEYS = {
-  arrowleft: () => show(current - 1),
-  arrowright: () => show(current + 1),
-  pageup: () => stepRound(-1),
-  pagedown: () => stepRound(1),
-  n: () => stepGap(1),
-  p: () => stepGap(-1),
-  h: () => byId("reveal").click(),
+const after = (test) => () => frames.find((frame) => frame.index > current.index && test(frame));
+const before = (test) => () => frames.findLast((frame) => frame.index < current.index && test(frame));
+const BUTTONS = {
+  previous: before(() => true),
+  next: after(() => true),
+  "previous-decision": before((frame) => frame.decision || typeof frame.step === "string"),
+  "next-decision": after((frame) => frame.decision || typeof frame.step === "string"),
+  "previous-mistake": before(isMistake),
+  "next-mistake": after(isMistake),
 };
-addEventListener("keydown", (press) => {
-  const action = KEYS[press.key.toLowerCase()];
-  if (!action || press.ctrlKey || press.metaKey || press.altKey) return;
-  press.preventDefault();
-  action();
+const press = (id) => () => go(BUTTONS[id](), id === "previous" || id === "next");
+for (const id in BUTTONS) byId(id).onclick = press(id);
+onKeys({
+  arrowleft: press("previous"),
+  arrowright: press("next"),
+  arrowup: press("previous-decision"),
+  arrowdown: press("next-decision"),
+  p: press("previous-mistake"),
+  n: press("next-mistake"),
+  pageup: () => go(before(isStart)()),
+  pagedown: () => go(after(isStart)()),
+  home: () => go(frames[0]),
+  end: () => go(frames.at(-1)),
+  h: () => byId("reveal").click(),
 });
 
-if (decisions[0].hands.length === 1) byId("reveal").parentNode.hidden = true;
-listGaps();
-drawChart();
-show((parseInt(location.hash.slice(1), 10) || (gaps[0] ?? 0) + 1) - 1);
+let touchedAt;
+byId("table").onpointerdown = (touch) => (touchedAt = touch.clientX);
+byId("table").onpointerup = (touch) => {
+  const swipe = touch.clientX - touchedAt;
+  if (touch.pointerType === "touch" && Math.abs(swipe) > 40) press(swipe < 0 ? "next" : "previous")();
+};
+
+const mistakeItem = (frame) =>
+  make(
+    "li",
+    {},
+    make(
+      "a",
+      { href: `#${frame.address}`, onclick: () => scrollTo(0, 0) },
+      make("span", { class: "when" }, momentOf(frame)),
+      moveLabel(playedIn(frame.decision)),
+      make("span", { class: "note", role: "img", "aria-label": "the best was" }, "→"),
+      moveLabel(frame.decision.moves[0]),
+      make("span", { class: "note wide" }, frame.decision.leak),
+      make("b", {}, playedIn(frame.decision).cost.toFixed(3)),
+    ),
+  );
+fill(byId("mistakes"), mistakes.length ? mistakes.map(mistakeItem) : make("li", {}, "None."));
+fill(byId("round"), frames.filter(isStart).map((frame) => make("option", { value: frame.address }, frame.step === 1 ? roundName(frame.round) : "Result")));
+byId("round").onchange = () => go(frameAt.get(byId("round").value));
+byId("reveal").onchange = () => show(current);
+byId("reveal").disabled = byId("reveal").parentNode.hidden = review.rounds[0].hands.flat().includes("back");
+
+
+moveCursor = drawChart(frames, review, go);
+byId("chart").addEventListener("click", () => scrollTo(0, 0));
+addEventListener("resize", () => (moveCursor = drawChart(frames, review, go))(current));
+addEventListener("hashchange", followAddress);
+followAddress();
+history.replaceState(null, "", `#${current.address}`);

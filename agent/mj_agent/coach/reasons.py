@@ -1,0 +1,226 @@
+"""Why one move is better than another, in a player's words.
+
+Every sentence states facts of the position. A reason's weight is a rough guess at its worth in
+points. It only orders the reasons, and is never shown.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from mj_agent.coach.coach import Cost
+from mj_agent.coach.moves import Move
+from mj_agent.coach.situation import Opponent, Outlook, Situation
+from mj_agent.coach.standings import standings_of
+from mj_engine import TILE_NAMES, Choice
+from mj_engine.hand.tiles import EAST, kinds_in
+from mj_engine.hand.yaku_list import yaku_name
+
+Kind = Literal["speed", "value", "safety", "standings", "unexplained"]
+
+_USUAL_HAND, _AS_DEALER = 6000, 1.5
+_NOTICEABLE_RISK = 0.005
+_MOST_REASONS, _MINOR = 3, 0.1  # a minor one weighs less than this share of the first
+_LISTED_TILES = 6
+_UNEXPLAINED = "Speed, value and safety do not explain this choice."
+
+
+class Reason(NamedTuple):
+    kind: Kind
+    text: str
+    weight: float = 0
+
+
+class Comparison(NamedTuple):
+    reasons: list[Reason]
+    """For the better move, the weightiest first. There is always one."""
+    but: Reason | None
+    """The most that can be said for the other."""
+
+
+def compare(situation: Situation, better: Move, other: Move, cost: Cost) -> Comparison:
+    good, bad = situation.outlook(better), situation.outlook(other)
+    reasons, against = _advantages(situation, good, bad), _advantages(situation, bad, good)
+    reasons = [each for each in reasons if each.weight >= _MINOR * reasons[0].weight]
+    if cost.is_mistake and cost.points < 0:
+        text = f"{_opening(bad.name)} earns more points, but places count."
+        reasons.insert(0, Reason("standings", f"{text} {standings_of(situation).advice}"))
+    reasons = reasons[:_MOST_REASONS] or [Reason("unexplained", _UNEXPLAINED)]
+    return Comparison(reasons, next(iter(against), None))
+
+
+def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:
+    """Of `a` over `b`."""
+    if a.choice == Choice.WIN:
+        return [Reason("value", "The hand is complete, and a win now is certain.", _USUAL_HAND)]
+    if {a.choice, b.choice} & {Choice.WIN, Choice.ABORT}:
+        return []
+    worth = max(a.points or 0, b.points or 0) or _USUAL_HAND
+    stake = max(situation.win_chance, 0.05) * worth
+    found = [
+        *_speed(a, b, stake),
+        *_value(situation, a, b, stake),
+        *_safety(situation, a, b, stake),
+        *_standings(situation, a, b, stake),
+    ]
+    return sorted(found, key=lambda reason: -reason.weight)
+
+
+def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    first = _opening(a.name)
+    if a.shanten < b.shanten:
+        text = f"{first} leaves the hand {_distance(a)}; {b.name} leaves it {_distance(b)}."
+        yield Reason("speed", text, 0.5 * stake * (b.shanten - a.shanten))
+    if a.shanten != b.shanten:
+        return
+    share = 1 - b.acceptance / max(a.acceptance, 1)
+    if a.shanten == 0:
+        if b.is_furiten and not a.is_furiten:
+            yield Reason("speed", f"{_opening(b.name)} is furiten, so it cannot ron.", 0.6 * stake)
+        if a.acceptance > b.acceptance:
+            text = f"{first} waits on {_waits(a)}; {b.name} waits on {_waits(b)}."
+            yield Reason("speed", text, 0.8 * stake * share)
+        return
+    if a.acceptance > b.acceptance and share >= 0.05:
+        text = f"{first} accepts {a.acceptance} tiles, against {b.acceptance} after {b.name}."
+        if 0 < len(extra := [k for k in a.accepted if k not in b.accepted]) <= _LISTED_TILES:
+            text += f" It also takes {_tiles(extra)}."
+        yield Reason("speed", text, 0.6 * stake * share)
+    if a.good_acceptance > b.good_acceptance + 1:
+        text = (
+            f"After {a.name}, {a.good_acceptance} tiles give a good wait, of five or more winning "
+            f"tiles. After {b.name}, {b.good_acceptance or 'none'} do."
+        )
+        gained = (a.good_acceptance - b.good_acceptance) / max(a.acceptance, b.acceptance)
+        yield Reason("speed", text, 0.25 * stake * gained)
+
+
+def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    first, second = _opening(a.name), _opening(b.name)
+    if b.points == 0 and (a.points or not a.is_open) and (a.points or b.is_open):
+        when = (
+            "has no yaku, so it cannot ron"
+            if b.shanten == 0
+            else "is one draw from a tenpai without yaku"
+        )
+        yield Reason(
+            "value", f"After {b.name} the hand {when}.", stake * (0.9 if b.is_open else 0.5)
+        )
+    elif a.points and b.points:
+        if a.points >= 1.1 * b.points:
+            gains = [
+                yaku_name(y) for y, share in a.yaku.items() if share - b.yaku.get(y, 0) >= 0.25
+            ]
+            gains += ["riichi"] if _counts_on_riichi(a) and not _counts_on_riichi(b) else []
+            gains += ["one more dora"] if a.dora > b.dora else []
+            text = (
+                f"A ron is worth about {_points(a.points)} after {a.name}, and "
+                f"{_points(b.points)} after {b.name}."
+            )
+            text += f" The difference is {_listed(gains)}." if gains else ""
+            yield Reason("value", text, 0.7 * stake * (1 - b.points / a.points))
+    else:
+        if a.dora > b.dora:
+            text = f"{first} leaves {a.dora} dora in the hand; {b.name} leaves {b.dora or 'none'}."
+            yield Reason("value", text, 0.3 * stake * (a.dora - b.dora))
+        if b.is_open and not a.is_open:
+            bare = "" if b.plans else ", with no yakuhai, tanyao or flush in sight"
+            text = f"{second} opens the hand and gives up riichi{bare}."
+            yield Reason("value", text, stake * (0.25 if b.plans else 0.8))
+        if kept := sorted(a.plans - b.plans):
+            yield Reason(
+                "value", f"{first} leaves the hand nearer to {_listed(kept)}.", 0.25 * stake
+            )
+    if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0 and a.points:
+        text = (
+            f"Without riichi a ron is already worth about {_points(a.points)}, and the hand can "
+            "still change or fold."
+        )
+        yield Reason("value", text, stake * min(a.points / 30_000, 0.4))
+
+
+def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    in_riichi = [opponent for opponent in situation.opponents if opponent.is_in_riichi]
+    if in_riichi and b.name == "kan" and a.name != "kan":
+        yield Reason("safety", "A kan turns up dora and ura dora for a seat in riichi.", 300)
+    if in_riichi and b.choice == Choice.RIICHI and a.discard == b.discard and not a.points:
+        yield Reason("safety", "After riichi the hand can no longer fold.", 300)
+    if b.discard is None or a.discard == b.discard:
+        return
+    if situation.risk(b.discard) - situation.risk(a.discard) >= _NOTICEABLE_RISK:
+        dangers = []
+        for opponent in situation.opponents:
+            saved = opponent.risks[b.discard] - (
+                0 if a.discard is None else opponent.risks[a.discard]
+            )
+            loss = _USUAL_HAND * (_AS_DEALER if opponent.is_dealer else 1) + stake
+            dangers.append((float(saved * loss), _danger(situation, opponent, a, b.discard)))
+        (worst, text), *lesser = sorted(dangers, reverse=True)
+        text = " ".join(
+            [text, *(words for weight, words in lesser if weight > max(worst / 2, 150))]
+        )
+        opening = f"{_opening(a.name)} discards nothing. " if a.discard is None else ""
+        yield Reason("safety", opening + text, sum(weight for weight, _ in dangers))
+    elif a.discard is not None and _is_refuge(situation, b.discard) > _is_refuge(
+        situation, a.discard
+    ):
+        text = f"{_opening(a.name)} keeps {TILE_NAMES[b.discard]}, a safe tile for later."
+        yield Reason("safety", text, 0.03 * stake)
+
+
+def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    needed = standings_of(situation).needed
+    if needed and a.points and b.points is not None and b.points < needed <= a.points:
+        text = (
+            f"In this last round a ron needs {needed:,} to gain a place. {_opening(a.name)} is "
+            f"worth about {_points(a.points)}, and {b.name} only {_points(b.points)}."
+        )
+        yield Reason("standings", text, 2 * stake)
+
+
+def _danger(situation: Situation, opponent: Opponent, a: Outlook, risky: int) -> str:
+    def said(kind: int) -> str:
+        safety = situation.safety(opponent, kind)
+        risk = "" if safety == "genbutsu" else f" ({opponent.risks[kind]:.1%} to deal in)"
+        return f"{TILE_NAMES[kind]} is {safety}{risk}"
+
+    who = "the dealer" if opponent.is_dealer else "the player"
+    where = "across" if opponent.name == "across" else f"on your {opponent.name}"
+    against = f"Against {who} {where}{', in riichi' if opponent.is_in_riichi else ''}"
+    if a.discard is None:
+        return f"{against}, {said(risky)}."
+    return f"{against}, {said(a.discard)}, and {said(risky)}."
+
+
+def _is_refuge(situation: Situation, kind: int) -> bool:
+    """An honour that at most a single wait can take, or a tile that every opponent discarded."""
+    rivers = (kinds_in(int(opponent.record["discarded"])) for opponent in situation.opponents)
+    return bool(kind >= EAST and situation.unseen[kind] <= 1) or all(kind in r for r in rivers)
+
+
+def _counts_on_riichi(outlook: Outlook) -> bool:
+    return outlook.choice == Choice.RIICHI or (outlook.shanten > 0 and not outlook.is_open)
+
+
+def _distance(outlook: Outlook) -> str:
+    return f"at {outlook.shanten}-shanten" if outlook.shanten else "in tenpai"
+
+
+def _waits(outlook: Outlook) -> str:
+    count = outlook.acceptance
+    return f"{_tiles(outlook.accepted)} ({count} left)" if count else "tiles that are all gone"
+
+
+def _tiles(kinds: list[int]) -> str:
+    return " ".join(TILE_NAMES[kind] for kind in kinds)
+
+
+def _points(points: float) -> str:
+    return f"{round(points, -2):,.0f}"
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _opening(words: str) -> str:
+    return words[0].upper() + words[1:]

@@ -1,0 +1,114 @@
+"""Many games at once: the loss and its trend, the leaks, the rates of play, and the problems."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+from mj_agent.players.phoenix import PHOENIX_RATES
+from mj_agent.review.summary import Summary
+
+LEAKS = {
+    "efficiency": "The choice among discards that are about as safe: shape, speed and value",
+    "pushing": "A dangerous discard where a safer one was better",
+    "folding": "A safe discard where going on was better",
+    "calling": "A chi, pon, kan or kita that was made or missed",
+    "riichi": "A riichi that was declared or withheld",
+    "winning": "A win or an abortive draw that was taken or passed",
+}
+
+_EXAMPLES, _PROBLEMS = 3, 40
+_WINDOW = 10  # games in the trend's moving mean, at most
+
+
+class Mean(NamedTuple):
+    value: float
+    margin: float | None
+    """Of its 95% interval; None for a single value."""
+
+
+def mean_of(values: Sequence[float]) -> Mean:
+    if (freedom := len(values) - 1) < 1:
+        return Mean(fmean(values), None)
+    student = 1.96 + 2.37 / freedom + 3.2 / freedom**2 + 5.2 / freedom**4  # his t, within 1%
+    return Mean(fmean(values), student * stdev(values) / math.sqrt(len(values)))
+
+
+def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
+    """`summaries` are by their page's name. A game that has two pages counts once."""
+    named: list[Summary] = [summary | {"page": page} for page, summary in summaries.items()]
+    games = list({game["game"]: game for game in sorted(named, key=_order)}.values())
+    losses = [game["loss"] for game in games]
+    window = max(min(_WINDOW, len(games) // 3), 1)
+    problems = [
+        problem | {"page": game["page"], "title": game["title"]}
+        for game in games
+        for problem in game["problems"]
+    ]
+    problems.sort(key=lambda each: -each["decision"]["moves"][each["decision"]["played"]]["cost"])
+    return {
+        "games": games,
+        "players": [name for name, _ in Counter(game["player"] for game in games).most_common()],
+        "loss": mean_of(losses),
+        "moving": [fmean(losses[max(end - window, 0) : end]) for end in range(1, len(games) + 1)],
+        "window": window,
+        "trend": _trend(losses),
+        "leaks": leaks(games),
+        "rates": {count: _rates(games, count) for count in sorted({g["players"] for g in games})},
+        "problems": problems[:_PROBLEMS],
+    }
+
+
+def leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
+    """The largest first. Their costs add up to the loss."""
+    found = []
+    for kind, meaning in LEAKS.items():
+        costs = [[cost for cost in game["costs"] if cost["kind"] == kind] for game in games]
+        mistakes = [
+            cost | {"page": game["page"], "title": game["title"]}
+            for game, own in zip(games, costs, strict=True)
+            for cost in own
+            if cost["verdict"] == "mistake"
+        ]
+        mistakes.sort(key=lambda cost: cost["margin"] - cost["cost"])
+        loss = mean_of([sum(cost["cost"] for cost in own) for own in costs])
+        if loss.value or kind != "winning":
+            facts = {"loss": loss, "mistakes": len(mistakes), "examples": mistakes[:_EXAMPLES]}
+            found.append({"kind": kind, "meaning": meaning, **facts})
+    return sorted(found, key=lambda leak: -leak["loss"].value)
+
+
+def _order(game: Summary) -> tuple[str, list[str]]:
+    """By date, and then by name, with game 9 before game 10."""
+    return game["date"] or "", [
+        part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", game["title"])
+    ]
+
+
+def _trend(losses: Sequence[float]) -> str:
+    half = len(losses) // 2
+    if half < 2:
+        return "A trend needs four games."
+    early, late = mean_of(losses[:half]), mean_of(losses[-half:])
+    margin = math.hypot(early.margin or 0, late.margin or 0)
+    verdict = "That is within chance."
+    if abs(late.value - early.value) > margin:
+        way = "fallen" if late.value < early.value else "risen"
+        verdict = f"The loss has {way} by more than chance would explain."
+    return (
+        f"The first {half} games lost {early.value:.2f} each, and the last {half} lost "
+        f"{late.value:.2f}. {verdict}"
+    )
+
+
+def _rates(games: Sequence[Summary], players: int) -> dict[str, Any]:
+    counts: Counter[str] = sum(
+        (Counter(game["play"]) for game in games if game["players"] == players), Counter()
+    )
+    rounds, rates = counts["rounds"], {}
+    for name, theirs in PHOENIX_RATES[players].items() if rounds else ():
+        rates[name] = mean_of([1] * counts[name] + [0] * (rounds - counts[name])), theirs
+    ranks = [game["rank"] for game in games if game["players"] == players and game["rank"]]
+    return {"rounds": rounds, "rates": rates, "rank": mean_of(ranks) if ranks else None}

@@ -1,0 +1,101 @@
+"""What `--json` and the index need of a review. Each page carries its own, so none goes stale."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mj_agent.review.rounds import as_problem
+
+VERSION = 1
+"""A page of another version is reviewed again."""
+
+_PROBLEMS = 5  # of a game
+_OPENING, _CLOSING = b'<script type="application/json" id="summary">', b"</script>"
+_HEAD_LINES, _LONGEST_LINE = 20, 2**24
+
+Summary = dict[str, Any]
+
+
+def summarise(review: dict[str, Any]) -> Summary:
+    seat, decisions, final = review["seat"], review["decisions"], review["final"]
+    mistakes = [each for each in decisions if _played(each)["verdict"] == "mistake"]
+    mistakes.sort(key=lambda decision: -_played(decision)["cost"])
+    judged = [decision["agreed"] for decision in decisions if decision["agreed"] is not None]
+    return {
+        "version": VERSION,
+        "seat": seat,
+        "player": review["names"][seat],
+        "players": len(review["names"]),
+        "rank": final["ranks"][seat] if final["finished"] else None,
+        "score": final["scores"][seat],
+        "agreed": sum(judged),
+        "decisions": len(judged),
+        "loss": round(sum(_played(decision)["cost"] for decision in decisions), 4),
+        "mistakes": len(mistakes),
+        "play": _play(review["rounds"], seat),
+        "costs": [_cost(decision, review["rounds"][decision["round"]]) for decision in decisions],
+        "problems": [
+            {
+                "seat": seat,
+                "round": as_problem(review["rounds"][decision["round"]], seat, decision["step"]),
+                "decision": decision,
+                "address": _address(decision),
+            }
+            for decision in mistakes[:_PROBLEMS]
+        ],
+    }
+
+
+def read_summary(page: Path) -> Summary | None:
+    """None for any other file, and for a page that is cut short."""
+    with suppress(OSError, ValueError, RecursionError), page.open("rb") as file:
+        for line in islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _HEAD_LINES):
+            if line.startswith(_OPENING):
+                summary = json.loads(line.strip().removeprefix(_OPENING).removesuffix(_CLOSING))
+                file.seek(-len(b"</html>\r\n"), 2)
+                is_whole = b"</html>" in file.read() and isinstance(summary, dict)
+                return summary if is_whole and summary.get("version") == VERSION else None
+    return None
+
+
+def _played(decision: dict[str, Any]) -> dict[str, Any]:
+    return decision["moves"][decision["played"]]
+
+
+def _address(decision: dict[str, Any]) -> str:
+    return f"{decision['round'] + 1}.{decision['step']}"
+
+
+def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:
+    played, best = _played(decision), decision["moves"][0]
+    return {
+        "address": _address(decision),
+        "round": round["name"],
+        "honba": round["honba"],
+        "turn": decision["turn"],
+        "played": " ".join([played["choice"], *played["tiles"]]),
+        "best": " ".join([best["choice"], *best["tiles"]]),
+        **{name: played[name] for name in ("cost", "margin", "points", "verdict")},
+        "kind": decision["leak"],
+        "reasons": played["reasons"],
+    }
+
+
+def _play(rounds: list[dict[str, Any]], seat: int) -> dict[str, int]:
+    """The rounds that were played out, and in how many the seat did each thing."""
+    counts: Counter[str] = Counter()
+    for round in rounds:
+        if ends := round["ends"]:
+            steps = [step for step in round["steps"] if step["seat"] == seat]
+            did = {
+                "rounds": True,
+                "win": any(end["winner"] == seat for end in ends),
+                "deal_in": any(end["source"] == seat != end["winner"] for end in ends),
+                "call": any("source" in step for step in steps),
+                "riichi": any("riichi" in step for step in steps),
+            }
+            counts.update(name for name, is_so in did.items() if is_so)
+    return dict(counts)

@@ -1,0 +1,1 @@
+"""Making a coach: measure many moves by playing them out, and fit a network to that."""
