@@ -20,7 +20,7 @@ from mj_agent.model.hardware import keep_freed_memory
 from mj_agent.model.starters import COACHES
 from mj_engine.rules.ruleset import usual_rules
 
-EDGES = 0, 0.01, 0.03, 0.06, 0.12, np.inf
+EDGES = 0, 0.02, 0.05, 0.1, 0.2, np.inf
 GAMES_AT_ONCE, POSITIONS_A_BAND = 200, 1200  # so six of each game
 ROW = np.dtype(
     [
@@ -72,7 +72,7 @@ def main(players: int = 4, coach: str | None = None, games: int = 2000, seed: in
     )
     cost, is_mistake = rows["places"], rows["mistake"] > 0
     groups = {f"{low} to {high}": (low <= cost) & (cost < high) for low, high in pairwise(EDGES)}
-    groups["Mistakes under 0.03"] = is_mistake & (cost < 0.03)
+    groups["Mistakes under 0.02"] = is_mistake & (cost < 0.02)
     print(
         "| Band | Positions | Predicted | Game's end | Round's end | Points predicted | Measured |"
     )
