@@ -37,6 +37,8 @@ HAND = "6678m3445p4567s44z"
         "p19s1m406EPFC",
         "四赤五六①⑨1東白発中",
         "四五r六 ①⑨ １ 東白發中",
+        "四赤五六①⑨1s東白発中",
+        "m45r6p19s1z1567",
         "https://tenhou.net/2/?q=406m19p1s1567z",
         " tenhou.net/2?p=406m19p1s1567z#top ",
     ],
@@ -53,6 +55,7 @@ def test_other_notations_give_the_same_answer(run):
     assert answer("六六七八③④④⑤4567北北", "--dora", "7", "--drawn", "六") == plain
     assert answer("m6678p3445s4567z44", "--dora", "s7", "--drawn", "m6") == plain
     assert answer("https://tenhou.net/2/?q=678m3445p4567s44z6m", "--dora", "7s") == plain
+    assert read_tiles("一二三4r56中中") == parse_tiles("123m406s77z")
     assert read_tiles("s123m456p") == read_tiles("S123m456p") == parse_tiles("2z123m456p")
 
 

@@ -213,7 +213,7 @@ def test_a_phone_taps_and_swipes(opened, one):
     arrives(page, "1.3")
     page = opened(one, UPRIGHT, "#1.3")
     page.locator(".own .choosable").first.tap()
-    assert faces(page, "#moves .chosen") == [faces(page, ".own .hand")[0].replace("0", "5")]
+    assert faces(page, "#moves .chosen") == faces(page, ".own .hand .latest") != []
 
 
 @SCREENS
@@ -284,7 +284,7 @@ def test_every_frame_draws_whole_hands_of_known_tiles(review, opened, sort, rand
           const isKnown = uses.every((use) => document.querySelector(use.getAttribute("href")));
           const held = [...players[0].hand, players[0].drawn ?? ""].map(kindOf);
           const discards = decision?.moves.filter(isDiscard) ?? [];
-          const isHeld = discards.every((move) => held.includes(move.tiles[0]));
+          const isHeld = discards.every((move) => held.includes(kindOf(move.tiles[0])));
           const hasGaps = /NaN|undefined|null/.test(document.querySelector("main").innerHTML);
           return isWhole && isKnown && isHeld && !hasGaps ? [] : [frame.address];
         })"""

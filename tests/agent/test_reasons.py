@@ -76,7 +76,7 @@ def reasons(situation, better, other, cost=NO_COST):
             "4s",
             "1s",
             "speed",
-            "1s is furiten, so it cannot ron.",
+            "After 1s the wait is furiten, which bars a ron.",
         ),
         (
             "234m234p2s4s789m99p",
@@ -139,7 +139,7 @@ def test_a_good_wait_to_come_is_speed():
     assert (good.acceptance, good.good_acceptance) == (16, 8)
     texts = [each.text for each in reasons(seen("111m999p33z134s13p", "dora=1z 7z>"), "1s", "4s")]
     assert texts[-1] == (
-        "After 1s, 4 tiles give a good wait, of five or more winning tiles. After 4s, none do."
+        "After 1s, 4 tiles give a good wait, of five or more winning tiles, against none after 4s."
     )
 
 
@@ -162,7 +162,7 @@ def test_calls():
 def test_staying_quiet_with_a_large_hand():
     situation = seen("234m234p234s67s55p", "dora=4p 1z>")
     assert reasons(situation, "1z", "riichi 1z")[0].text.startswith(
-        "Without riichi a ron is already worth about 18,000"
+        "Without riichi a ron is worth about 18,000"
     )
 
 
@@ -197,7 +197,7 @@ def test_the_last_round_asks_for_a_hand_that_gains_a_place():
 @pytest.mark.parametrize(
     ("round", "seat", "scores", "words"),
     [
-        ("E1", "S", [25000] * 4, "With 7 more rounds to come, all are level. Points"),
+        ("E1", "S", [25000] * 4, "With 7 more rounds to come, all are level. For now"),
         ("S3", "E", [45000, 20000, 20000, 15000], "1st, 25,000 ahead of 2nd. Keeping that lead"),
         ("S3", "N", [35000, 30000, 30000, 5000], "4th, 25,000 behind 3rd. A cheap win will not"),
         ("S4", "S", [20000, 40000, 20000, 20000], "ending the round without dealing in"),
@@ -208,6 +208,7 @@ def test_the_last_round_asks_for_a_hand_that_gains_a_place():
             [30000, 27000, 23500, 19500],
             "4,000 behind 3rd. To gain a place with a ron from a third seat, you need 4,100.",
         ),
+        ("W1", "N", [28000, 26000, 24000, 22000], "In this extra round you are 4th"),
         ("S4", "S", [30000, 19500, 27000, 23500], "you need 4,000."),
         ("S4", "W", [30000, 23500, 23000, 23500], "Any win gains a place."),
         ("S4", "E", [10000, 30000, 30000, 30000], "any win gives you another round"),
@@ -241,11 +242,36 @@ def test_the_coach_keeps_tenpai_and_takes_a_win(run):
     best, *others = result["moves"]
     assert (best["choice"], best["tiles"], best["cost"]) == ("riichi", ["3z"], 0)
     assert all(each["verdict"] == "mistake" for each in others if each["shanten"])
-    assert "The best move is riichi 3z." in result["said"]
+    assert "Best move: riichi 3z." in result["said"]
     assert ask("123m456p789s123s99p", dora="1z", drawn="1s").moves[0].choice == "win"
 
 
 def test_a_question_gets_no_reason_from_the_rivers_that_were_filled_in():
     moves = ask("1479m2569p147s456z", dora="1z", turn=12, riichi=["right"]).moves
     texts = " ".join(reason["text"] for each in moves for reason in each.reasons)
-    assert "in riichi" in texts and "genbutsu" not in texts and "is suji" not in texts
+    assert "in riichi" in texts and "genbutsu" not in texts and "suji" not in texts
+
+
+def test_a_value_is_that_of_a_ron_that_can_be_made():
+    half = seen("123m456p23s99p55z1z", "dora=2z 7z .2 1s").outlook(move("chi_low"))
+    assert (half.discard, half.points, half.with_yaku) == (*parse_tiles("1z"), 1500, 0.5)
+    assert "dragon" not in " ".join(
+        each.text for each in reasons(seen("56m224789p666z22m", "dora=1z 9s>"), "9s", "2p")
+    )
+    furiten = seen("123m456p789s134s9p", "dora=1z 5s .3 9p>")
+    assert furiten.outlook(move("1s")).points is None
+
+
+def test_riichi_has_a_reason_even_where_it_adds_no_points_to_a_ron():
+    situation = seen("34567m456p22567s", "dora=1z . 7z .3 1z>", number=3)
+    assert reasons(situation, "riichi 1z", "1z")[0].text.startswith("A ron is worth about 3,900")
+    situation = seen("34567m456p22567s", "dora=1s . 7z .3 1z>", number=3)
+    assert reasons(situation, "riichi 1z", "1z")[0].text.startswith("Riichi adds a han")
+
+
+def test_after_a_call_the_safer_of_equal_discards_is_meant():
+    situation = seen("123m456p23s55z134z", "dora=1p 7z 5z")
+    assert situation.outlook(move("pon")).discard == parse_tiles("1z")[0]
+    situation = seen("123m456p23s55z134z", "dora=1p 7z 5z")
+    situation.opponents[0].risks[parse_tiles("13z")] = 0.1
+    assert situation.outlook(move("pon")).discard == parse_tiles("4z")[0]

@@ -177,6 +177,14 @@ def test_a_folder_is_reviewed_again_only_where_it_changed(review, tmp_path):
     assert review("games", "--seat", 0, "--out", "pages", "--symmetries", 6)["reviewed"] == 0
 
 
+def test_games_that_are_reviewed_one_by_one_share_an_index(review):
+    logs = [write_game(game, "mjlog") for game in played_games(2, rules=EAST_ONLY)]
+    excerpt = b"\n".join(write_game(played_games(3)[2], "mjai").splitlines()[:200])
+    losses = [review(log, "--seat", 0, "--out", "new/")["loss"] for log in (*logs, excerpt)]
+    index = Path("new/index.html").read_text()
+    assert "3 games" in index and f'id="loss">{statistics.mean(losses[:2]):.2f}' in index
+
+
 def test_somebodys_own_index_is_left_alone(review, tmp_path):
     for number, game in enumerate(played_games(2, rules=EAST_ONLY)):
         (tmp_path / f"{number}.xml").write_bytes(write_game(game, "mjlog"))

@@ -142,7 +142,9 @@ def answer(question: Question, model: Model, coach: Coach | None = None) -> Answ
         judge_question(question, positions[0], rows, prediction, coach) if coach else ([], "")
     )
     costs = {
-        move.tiles[0]: move.cost for move in reversed(moves) if move.choice in ("discard", "riichi")
+        move.tiles[0].replace("0", "5"): move.cost
+        for move in reversed(moves)
+        if move.choice in ("discard", "riichi")
     }
     return Answer(
         hand=format_tiles(known.hand),

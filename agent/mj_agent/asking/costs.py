@@ -26,6 +26,8 @@ def judge_question(
     tables["round"]["interrupted"] |= any(filled.rivers[0])  # so no double riichi
     risks = np.mean(ron_risks(forecast, rows.features), axis=0)
     situation = Situation(tables, 0, risks, float(appraisal.prediction.win.mean()))
+    opponents = enumerate(situation.opponents, 1)
+    situation.unknown_rivers = [o.name for at, o in opponents if at not in question.rivers_given]
     return judge(situation, appraisal.costs(*range(len(rows.actions)))), standings_of(
         situation
     ).advice

@@ -31,12 +31,14 @@ _SPELLED = {
 _GAP = r"[\s,;、・/|+\-]"
 _GROUP = re.compile(rf"(?P<digits>(?:r?[0-9]{_GAP}*)+r?)(?P<suit>[{''.join(_SUITS)}])?")
 _RED_AFTER_SUIT = re.compile(r"5([mps])r(?=(5\d*([mps]))?)")
-_ADDRESS = re.compile(r"(?i)\S*tenhou\.net/2/?\S*?[?&][pq]=(?P<hand>[^&#\s]*)\S*")
-_NAMED_SUIT = re.compile(r"(?i)[0-9一二三四五伍六七八九]\s*[mpsz萬万筒索]|[mpsz]\s*[0-9]")
-_NUMERALS = re.compile(r"(?P<man>[一二三四五伍六七八九])r?|[0-9０-９]r?")
-_LEADING_SUIT = re.compile(r"(?i)([mpsz]) ?((?:r?[0-9] ?)++)")
+_QUERY = re.compile(r"[?&][pq]=([^&#\s]*)")
+_KANJI = "一二三四五伍六七八九"
+_NO_SUIT = r"(?![mpszMPSZｍｐｓｚ萬万筒索])"
+_BARE_KANJI = re.compile(rf"(?:[赤r]?(?:[五伍]r?|[{_KANJI}]){_GAP}*+)++{_NO_SUIT}")
+_BARE_DIGITS = re.compile(rf"(?:[赤r]?(?:[5５]r?|[0-9０-９]){_GAP}*+)++{_NO_SUIT}")
+_LEADING_SUIT = re.compile(r"(?i)([mpsz]) ?((?:r?[0-9] ?)++r?)")
 _SUIT_FIRST = re.compile(
-    rf"[^\dmpsz]*+(?:[mpsz] ?(?:r?[0-9] ?)++(?:{_GAP}|[A-Z]|[^\x00-\x7f])*+)++"
+    rf"[^\dmpsz]*+(?:[mpsz] ?(?:r?[0-9] ?)++r?(?:{_GAP}|[A-Z]|[^\x00-\x7f])*+)++"
 )
 _TWO_LETTERS = re.compile(r"\b(?:([ESWN])w|([WGR])d)\b")  # Ew is the east wind, Gd the green dragon
 
@@ -46,35 +48,33 @@ def read_tiles(text: str, *, japanese: bool = False) -> list[int]:
 
     `japanese` takes bare digits as sou, as they are wherever `is_japanese` holds.
     """
-    _plain(text, {})
-    if address := _ADDRESS.fullmatch(text.strip()):
-        return _read(unquote(address["hand"]), text)
-    if (japanese or is_japanese(text)) and not _NAMED_SUIT.search(_plain(text, {})):
-        return _read(_NUMERALS.sub(_with_its_suit, text), text)
     plain = _plain(text, _SPELLED)
+    if is_address(text):
+        return _read(unquote("".join(_QUERY.findall(text)[:1])), text)
     # s and p are honours too, so s123m456p is a south wind and more.
     if _SUIT_FIRST.fullmatch(plain) or (_SUIT_FIRST.fullmatch(plain.lower()) and _ends_bare(plain)):
-        plain = _LEADING_SUIT.sub(r"\2\1 ", plain)
-    return _read(plain, text)
+        return _read(_LEADING_SUIT.sub(r"\2\1 ", plain), text)
+    written = _BARE_DIGITS.sub(r"\g<0>s ", text) if japanese or is_japanese(text) else text
+    return _read(_BARE_KANJI.sub(r"\g<0>m ", written), text)
 
 
 def is_japanese(text: str) -> bool:
     """Whether the kind of numeral is the suit: 一二三 man, ①②③ pin, and 123 sou."""
-    is_marked = re.search("[一二三四五伍六七八九①-⑨０-９東南西北白發発]", text[:MAX_CHARACTERS])
-    return bool(is_marked) and not _NAMED_SUIT.search(_plain(text, {}))
+    plain = _plain(text, {})
+    if _BARE_KANJI.search(plain) or re.search("[①-⑨]", text):
+        return True
+    return bool(re.search("[０-９東南西北白發発中]", text)) and not re.search(
+        "(?i)[mpsz萬万筒索]", plain
+    )
 
 
 def is_address(text: str) -> bool:
     """Whether it is of Tenhou's efficiency calculator, which writes the drawn tile last."""
-    return bool(_ADDRESS.fullmatch(text[:MAX_CHARACTERS].strip()))
-
-
-def _with_its_suit(numeral: re.Match[str]) -> str:
-    return numeral[0] + ("m " if numeral["man"] else "s ")
+    return "tenhou.net/2" in text.lower() and bool(_QUERY.search(text))
 
 
 def _ends_bare(plain: str) -> bool:
-    return bool(re.search(r"\d(?![\dr]|\s*[\dmpsz])", plain.lower()))
+    return bool(re.search(r"\dr?+(?!\s*[\dmpsz])", plain.lower()))
 
 
 def _read(written: str, text: str) -> list[int]:

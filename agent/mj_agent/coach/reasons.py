@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from mj_agent.coach.coach import Cost
 from mj_agent.coach.moves import Move
-from mj_agent.coach.situation import Opponent, Outlook, Situation
+from mj_agent.coach.situation import CALLS, Opponent, Outlook, Situation
 from mj_agent.coach.standings import standings_of
 from mj_engine import TILE_NAMES, Choice
 from mj_engine.hand.tiles import EAST, kinds_in
@@ -75,7 +75,9 @@ def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     share = 1 - b.acceptance / max(a.acceptance, 1)
     if a.shanten == 0:
         if b.is_furiten and not a.is_furiten:
-            yield Reason("speed", f"{_opening(b.name)} is furiten, so it cannot ron.", 0.6 * stake)
+            yield Reason(
+                "speed", f"After {b.name} the wait is furiten, which bars a ron.", 0.6 * stake
+            )
         if a.acceptance > b.acceptance:
             text = f"{first} waits on {_waits(a)}; {b.name} waits on {_waits(b)}."
             yield Reason("speed", text, 0.8 * stake * share)
@@ -88,54 +90,66 @@ def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     if a.good_acceptance > b.good_acceptance + 1:
         text = (
             f"After {a.name}, {a.good_acceptance} tiles give a good wait, of five or more winning "
-            f"tiles. After {b.name}, {b.good_acceptance or 'none'} do."
+            f"tiles, against {b.good_acceptance or 'none'} after {b.name}."
         )
         gained = (a.good_acceptance - b.good_acceptance) / max(a.acceptance, b.acceptance)
         yield Reason("speed", text, 0.25 * stake * gained)
 
 
 def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    first, second = _opening(a.name), _opening(b.name)
-    if b.points == 0 and (a.points or not a.is_open) and (a.points or b.is_open):
-        when = (
-            "has no yaku, so it cannot ron"
-            if b.shanten == 0
-            else "is one draw from a tenpai without yaku"
-        )
+    if b.points == 0 and (a.points or (b.is_open and not a.is_open)):
+        when = "has no yaku, so it cannot ron"
+        when = "is one draw from a tenpai without yaku" if b.shanten else when
         yield Reason(
             "value", f"After {b.name} the hand {when}.", stake * (0.9 if b.is_open else 0.5)
         )
     elif a.points and b.points:
-        if a.points >= 1.1 * b.points:
-            gains = [
-                yaku_name(y) for y, share in a.yaku.items() if share - b.yaku.get(y, 0) >= 0.25
-            ]
-            gains += ["riichi"] if _counts_on_riichi(a) and not _counts_on_riichi(b) else []
-            gains += ["one more dora"] if a.dora > b.dora else []
-            text = (
-                f"A ron is worth about {_points(a.points)} after {a.name}, and "
-                f"{_points(b.points)} after {b.name}."
-            )
-            text += f" The difference is {_listed(gains)}." if gains else ""
-            yield Reason("value", text, 0.7 * stake * (1 - b.points / a.points))
+        yield from _points_of_a_ron(a, b, a.points, b.points, stake)
     else:
-        if a.dora > b.dora:
-            text = f"{first} leaves {a.dora} dora in the hand; {b.name} leaves {b.dora or 'none'}."
-            yield Reason("value", text, 0.3 * stake * (a.dora - b.dora))
-        if b.is_open and not a.is_open:
-            bare = "" if b.plans else ", with no yakuhai, tanyao or flush in sight"
-            text = f"{second} opens the hand and gives up riichi{bare}."
-            yield Reason("value", text, stake * (0.25 if b.plans else 0.8))
-        if kept := sorted(a.plans - b.plans):
-            yield Reason(
-                "value", f"{first} leaves the hand nearer to {_listed(kept)}.", 0.25 * stake
-            )
-    if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0 and a.points:
+        yield from _makings(a, b, stake)
+
+
+def _points_of_a_ron(
+    a: Outlook, b: Outlook, more: float, less: float, stake: float
+) -> Iterator[Reason]:
+    if a.with_yaku >= b.with_yaku + 0.25:
+        text = f"After {b.name}, only {b.with_yaku:.0%} of the winning tiles give a yaku."
+        yield Reason("value", text, 0.7 * stake * (a.with_yaku - b.with_yaku))
+    if more >= 1.1 * less:
+        gains = [yaku_name(y) for y, share in a.yaku.items() if share - b.yaku.get(y, 0) >= 0.25]
+        gains += ["riichi"] if _counts_on_riichi(a) and not _counts_on_riichi(b) else []
+        gains += [f"{a.dora - b.dora} more dora"] if a.dora > b.dora else []
         text = (
-            f"Without riichi a ron is already worth about {_points(a.points)}, and the hand can "
-            "still change or fold."
+            f"A ron is worth about {_points(more)} after {a.name}, and {_points(less)} after "
+            f"{b.name}."
         )
-        yield Reason("value", text, stake * min(a.points / 30_000, 0.4))
+        text += f" The difference is {_listed(gains)}." if gains else ""
+        yield Reason("value", text, 0.7 * stake * (1 - less / more))
+    elif a.choice == Choice.RIICHI and b.choice == Choice.DISCARD and b.shanten == 0:
+        yield Reason(
+            "value", "Riichi adds a han, and a chance of ippatsu and ura dora.", 0.15 * stake
+        )
+    if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0:
+        text = (
+            f"Without riichi a ron is worth about {_points(more)}, and the hand can still change "
+            "or fold."
+        )
+        yield Reason("value", text, stake * min(more / 30_000, 0.4))
+
+
+def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    """Of value, where no ron can be counted yet."""
+    first = _opening(a.name)
+    if a.dora > b.dora:
+        text = f"{first} leaves {a.dora} dora in the hand; {b.name} leaves {b.dora or 'none'}."
+        yield Reason("value", text, 0.3 * stake * (a.dora - b.dora))
+    if b.is_open and not a.is_open:
+        has_plan = b.plans or b.points
+        bare = "" if has_plan else ", with no yakuhai, tanyao or flush in sight"
+        text = f"{_opening(b.name)} opens the hand and gives up riichi{bare}."
+        yield Reason("value", text, stake * (0.25 if has_plan else 0.8))
+    if kept := sorted(a.plans - b.plans):
+        yield Reason("value", f"{first} leaves the hand nearer to {_listed(kept)}.", 0.25 * stake)
 
 
 def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
@@ -144,7 +158,7 @@ def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Itera
         yield Reason("safety", "A kan turns up dora and ura dora for a seat in riichi.", 300)
     if in_riichi and b.choice == Choice.RIICHI and a.discard == b.discard and not a.points:
         yield Reason("safety", "After riichi the hand can no longer fold.", 300)
-    if b.discard is None or a.discard == b.discard:
+    if b.discard is None or a.discard == b.discard or a.choice == Choice.KAN:
         return
     if situation.risk(b.discard) - situation.risk(a.discard) >= _NOTICEABLE_RISK:
         dangers = []
@@ -158,9 +172,13 @@ def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Itera
         text = " ".join(
             [text, *(words for weight, words in lesser if weight > max(worst / 2, 150))]
         )
-        opening = f"{_opening(a.name)} discards nothing. " if a.discard is None else ""
+        opening = "".join(
+            f"After {each.name}, the most efficient discard is {TILE_NAMES[each.discard]}. "
+            for each in (a, b)
+            if each.choice in CALLS and each.discard is not None
+        )
         yield Reason("safety", opening + text, sum(weight for weight, _ in dangers))
-    elif a.discard is not None and _is_refuge(situation, b.discard) > _is_refuge(
+    elif a.choice == Choice.DISCARD and _is_refuge(situation, b.discard) > _is_refuge(
         situation, a.discard
     ):
         text = f"{_opening(a.name)} keeps {TILE_NAMES[b.discard]}, a safe tile for later."
@@ -169,7 +187,7 @@ def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Itera
 
 def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     needed = standings_of(situation).needed
-    if needed and a.points and b.points is not None and b.points < needed <= a.points:
+    if needed and a.points and b.points and b.points < needed <= a.points:
         text = (
             f"In this last round a ron needs {needed:,} to gain a place. {_opening(a.name)} is "
             f"worth about {_points(a.points)}, and {b.name} only {_points(b.points)}."
@@ -179,6 +197,8 @@ def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> It
 
 def _danger(situation: Situation, opponent: Opponent, a: Outlook, risky: int) -> str:
     def said(kind: int) -> str:
+        if opponent.name in situation.unknown_rivers:
+            return f"{TILE_NAMES[kind]} deals in {opponent.risks[kind]:.1%} of the time"
         safety = situation.safety(opponent, kind)
         risk = "" if safety == "genbutsu" else f" ({opponent.risks[kind]:.1%} to deal in)"
         return f"{TILE_NAMES[kind]} is {safety}{risk}"
@@ -191,8 +211,10 @@ def _danger(situation: Situation, opponent: Opponent, a: Outlook, risky: int) ->
     return f"{against}, {said(a.discard)}, and {said(risky)}."
 
 
-def _is_refuge(situation: Situation, kind: int) -> bool:
-    """An honour that at most a single wait can take, or a tile that every opponent discarded."""
+def _is_refuge(situation: Situation, kind: int | None) -> bool:
+    """A lone honour that only a single wait can take, or a lone tile that all others discarded."""
+    if kind is None or situation.held[kind] > 1:
+        return False
     rivers = (kinds_in(int(opponent.record["discarded"])) for opponent in situation.opponents)
     return bool(kind >= EAST and situation.unseen[kind] <= 1) or all(kind in r for r in rivers)
 

@@ -1,5 +1,6 @@
 """A position as its seat sees it, and the facts about each move that a player would work out."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from mj_engine.hand.tiles import (
     COPIES,
     DRAGONS,
     EAST,
+    FIRST_RED_FIVE,
     KIND_OF,
     NORTH,
     ORPHANS,
@@ -47,7 +49,10 @@ class Outlook:
     is_open: bool
     dora: int
     points: float | None
-    """The mean value of a ron, if tenpai is at most a draw away. With riichi, if that may come."""
+    """The mean value of a ron, if tenpai is at most a draw away. With riichi, if that may come.
+    It is 0 without a yaku."""
+    with_yaku: float
+    """The share of the winning tiles that have one."""
     yaku: dict[Yaku, float]
     """The share of those rons that has each."""
     plans: frozenset[str]
@@ -72,7 +77,8 @@ class Situation:
         self.players = int(table["rules"]["players"])
         self.is_dealer = bool(table["dealer"] == seat)
         seats = table["round"]["seats"]
-        self.unseen = COPIES - table["round"]["visible"] - seats[seat]["hand"]["counts"]
+        self.held = seats[seat]["hand"]["counts"]
+        self.unseen = COPIES - table["round"]["visible"] - self.held
         self.opponents = []
         for place, name in enumerate(PLACES[self.players][1:]):
             other = (seat + 1 + place) % self.players
@@ -80,6 +86,8 @@ class Situation:
             self.opponents.append(
                 Opponent(name, is_dealer, is_in_riichi, seats[other], risks[place])
             )
+        self.unknown_rivers: Collection[str] = ()
+        """The opponents whose discards a question leaves out."""
         self._outlooks: dict[Move, Outlook] = {}
 
     @cached_property
@@ -110,7 +118,7 @@ class Situation:
         discard = kind if choice in DISCARDING else None
         if choice in CALLS and choice != Choice.KAN:
             allowed = kinds_in(int(hand["held"] & ~round["kuikae"]))
-            discard = max(allowed, key=lambda each: _merit(prospects[each]))
+            discard = max(allowed, key=lambda each: (*_merit(prospects[each]), -self.risk(each)))
         prospect = prospects[AS_IT_IS if discard is None else discard]
         counts, river = hand["counts"].copy(), int(own["discarded"])
         if discard is not None:
@@ -118,6 +126,10 @@ class Situation:
             river |= 1 << discard
         shanten, ways = int(prospect["shanten"]), int(prospect["ways"])
         with_riichi = choice == Choice.RIICHI or own["riichi"] or (shanten and not hand["calls"])
+        rons, total = (
+            int(prospect[name][int(bool(with_riichi))]) for name in ("ron_ways", "total_points")
+        )
+        is_furiten = shanten == 0 and bool(river & prospect["accepted"])
         yaku = np.flatnonzero(prospect["yaku_ways"]).tolist()
         return Outlook(
             name=self._name(move),
@@ -127,18 +139,19 @@ class Situation:
             accepted=[each for each in kinds_in(int(prospect["accepted"])) if self.unseen[each]],
             acceptance=int(prospect["acceptance"]),
             good_acceptance=int(prospect["good_acceptance"]),
-            is_furiten=shanten == 0 and bool(river & prospect["accepted"]),
+            is_furiten=is_furiten,
             is_open=bool(hand["calls"]),
             dora=int(prospect["dora"]),
-            points=prospect["total_points"][int(bool(with_riichi))] / ways if ways else None,
-            yaku={Yaku(each): prospect["yaku_ways"][each] / ways for each in yaku},
+            points=total / max(rons, 1) if ways and not is_furiten else None,
+            with_yaku=rons / max(ways, 1),
+            yaku={Yaku(each): prospect["yaku_ways"][each] / max(rons, 1) for each in yaku},
             plans=self._plans(counts, hand["melded"]),
         )
 
     def _name(self, move: Move) -> str:
-        choice, kind = move
+        choice = move[0]
         if choice in DISCARDING:
-            return TILE_NAMES[kind] if choice == Choice.DISCARD else f"riichi on {TILE_NAMES[kind]}"
+            return ("riichi on " if choice == Choice.RIICHI else "") + self.tiles_of(move)[0]
         if choice in CALLS and choice not in (Choice.PON, Choice.KAN):
             return "chi of " + " ".join(self.tiles_of(move))
         words = {Choice.PASS: "passing", Choice.WIN: "winning", Choice.ABORT: "aborting"}
@@ -147,6 +160,9 @@ class Situation:
     def tiles_of(self, move: Move) -> list[str]:
         """The tiles that show a move."""
         choice, kind = move
+        hand = self.table["round"]["seats"][self.seat]["hand"]
+        if choice in DISCARDING and hand["counts"][kind] == 1 and hand["reds"] >> kind & 1:
+            return [TILE_NAMES[FIRST_RED_FIVE + kind // RANKS]]
         if choice not in CALLS or choice == Choice.KAN:
             return [TILE_NAMES[kind]] if kind >= 0 else []
         offered = int(KIND_OF[self.table["round"]["tile"]])

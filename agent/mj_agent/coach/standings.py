@@ -36,20 +36,25 @@ def standings_of(situation: Situation) -> Standings:
     gaps = [_gap(behind, "behind", rank - 1)] if above != seat else []
     gaps += [_gap(ahead, "ahead of", rank + 1)] if below != seat else []
     facts = f"you are {ORDINALS[rank]}, {' and '.join(gaps)}."
+    if not behind and not ahead and 0 < rank < players - 1:
+        tied = f"{ORDINALS[rank - 1]} and {ORDINALS[rank + 1]}"
+        facts = f"you are {ORDINALS[rank]}, level with {tied}."
     if len(set(scores[:players])) == 1:
         facts = "all are level."
 
     if left:
-        ask = "Points are what counts for now."
+        ask = "For now, play for points."
         if left <= _LATE and rank == 0 and ahead >= _WIDE:
             ask = "Keeping that lead matters more than adding to it."
         elif left <= _LATE and below == seat and behind >= _WIDE:
             ask = "A cheap win will not close that gap."
         return Standings(f"With {left} more round{'s' * (left > 1)} to come, {facts} {ask}")
+    target = int(table["rules"]["target_score"])
+    if table["rules"]["extension"] and (max(scores) < target or number > last):
+        when = "In this extra round" if number > last else "In the last round"
+        return Standings(f"{when} {facts} The game goes on until somebody has {target:,}.")
     if rank == 0:
         ask = "The size of a win matters less than ending the round without dealing in."
-        if scores[seat] < table["rules"]["target_score"] and table["rules"]["extension"]:
-            ask = f"The game goes on until somebody has {table['rules']['target_score']:,}."
         return Standings(f"In the last round {facts} {ask}")
     bonus = RIICHI_STICK * table["sticks"] + HONBA_SHARE * (players - 1) * table["honba"]
     needed = int(behind - bonus + (_STEP if precedence(above) < precedence(seat) else 0))

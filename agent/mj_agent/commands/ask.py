@@ -166,7 +166,7 @@ def _print(answer: "Answer") -> None:
 
 def _print_costs(answer: "Answer") -> None:
     best, *others = answer.moves
-    cli.say(f"\nThe best move is {_words(best)}. {answer.standings}")
+    cli.say(f"\nBest move: {_words(best)}. {answer.standings}")
     for move in others[:_EXPLAINED]:
         cost = f"{move.cost:.3f} ± {move.margin:.3f} places and {round(move.points, -1):,} points"
         cli.say(f"\n{_words(move)} costs {cost}: {_VERDICTS[move.verdict]}.")

@@ -1,5 +1,6 @@
 """mj-review game.mjlog --seat 2"""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +33,8 @@ class ReviewOptions(cli.DataOptions):
     """Files or folders with anything that mj-import reads, or logs' ids or viewer URLs."""
     seat: Annotated[str | None, tyro.conf.arg(metavar="SEAT")] = None
     """0 to 3, where 0 deals first, or a player's name. By default the log's own viewer."""
-    out: Annotated[Path | None, tyro.conf.arg(metavar="PATH")] = None
-    """The page, or for several games their folder. By default review-GAME-SEAT.html, here."""
+    out: Annotated[str | None, tyro.conf.arg(metavar="PATH")] = None
+    """The page, or a folder for the pages. By default review-GAME-SEAT.html, here."""
     model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
     """The checkpoint or run folder whose policy is shown. By default `starter` or `starter3`."""
     coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
@@ -63,6 +64,8 @@ def command(options: ReviewOptions) -> cli.Result:
         expanded(options.out or Path()),
     )
     is_page = out.is_file() or out.suffix.lower() in (".html", ".htm")
+    if options.out and options.out.endswith(("/", os.sep)) and not is_page:
+        out.mkdir(parents=True, exist_ok=True)
     logs = [log for log in found if not isinstance(log, MjError)]
     if len(found) == 1 and isinstance(found[0], MjError):
         raise found[0]
@@ -115,6 +118,7 @@ def _review_several(
 ) -> cli.Result:
     """A game that cannot be reviewed stops no other."""
     from mj_agent.review.folder import ReviewFolder
+    from mj_agent.review.overview import leaks
     from mj_agent.review.reviewer import Subject
 
     reviewer.check()
@@ -127,7 +131,7 @@ def _review_several(
                 out, summary, is_new = folder.review(
                     Subject.read(log, options.seat, rules), reviewer
                 )
-                pages.append(_page(out, summary))
+                pages.append(summary | {"page": out})
                 new += 1 if is_new else 0
             except MjError as error:
                 failures.append(str(error))
@@ -135,15 +139,18 @@ def _review_several(
             progress.advance()
     if not pages:
         raise MjError("None of these could be reviewed.", {"failures": failures})
-    whole, totals = folder.write_index(failures), _sum_up(pages, failures)
-    leaks = [
+    index = folder.write_index(failures)
+    totals = _sum_up([_page(page["page"], page) for page in pages], failures)
+    largest = [
         {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
-        for leak in whole["leaks"]
+        for leak in leaks(pages)
     ]
-    cli.say("The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**leaks[0]))
+    cli.say(
+        "The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**largest[0])
+    )
     cli.say(f"{len(pages)} of {len(found)} games have a page, {new} of them new.")
-    cli.say(f"Open {cli.safe(whole['index'])} in a browser.")
-    return totals | {"index": whole["index"], "reviewed": new, "leaks": leaks}
+    cli.say(f"Open {cli.safe(index)} in a browser.")
+    return totals | {"index": index, "reviewed": new, "leaks": largest}
 
 
 def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,13 @@
 
 PHOENIX_RATES = {
     4: {"win": 0.211, "deal_in": 0.125, "call": 0.344, "riichi": 0.170},
-    3: {"win": 0.0, "deal_in": 0.0, "call": 0.0, "riichi": 0.0},
+    3: {"win": 0.285, "deal_in": 0.145, "call": 0.251, "riichi": 0.250},
 }
 """For each player and round. Of four, in the hanchan of 2016 (blog.kobalab.net). Of three, in the
 1,626 hanchan that `starter3` comes from."""
+
+PHOENIX_LEAKS = {
+    4: {"efficiency": 0, "pushing": 0, "folding": 0, "calling": 0, "riichi": 0, "winning": 0},
+    3: {"efficiency": 0, "pushing": 0, "folding": 0, "calling": 0, "riichi": 0, "winning": 0},
+}
+"""The places that the included coaches say they lose in a round. docs/coach.md has the method."""

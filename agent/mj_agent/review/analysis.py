@@ -15,6 +15,7 @@ from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow
 from mj_engine import Choice, Game
 from mj_engine.drivers.replay import Replay
+from mj_engine.rules.decisions import DISCARDING
 from mj_engine.rules.ruleset import rules_as_text
 
 _BOLDER = 0.015  # the chance to deal in that makes one discard a push beside another
@@ -57,6 +58,7 @@ def analyse(
                     for move, each in zip(costs, judge(situation, costs), strict=True)
                 ],
                 "played": list(costs).index(made),
+                "throws_red": _throws_red(game.events[at], situation, made),
                 "leak": _leak(situation, made, best),
                 "agreed": _agrees(prediction, row, policy, made),
             }
@@ -69,6 +71,11 @@ def analyse(
         "decisions": decisions,
         "final": _final(game, played, rounds[-1]),
     }
+
+
+def _throws_red(event: np.void, situation: Situation, made: Move) -> bool:
+    """In place of a plain five. A move names only the kind, so its cost leaves that out."""
+    return bool(made[0] in DISCARDING and event["tile"] != made[1] and situation.held[made[1]] > 1)
 
 
 def _leak(situation: Situation, made: Move, best: Move) -> str:

@@ -3,7 +3,6 @@
 import re
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from mj_agent.review.overview import overview
 from mj_agent.review.page import render
@@ -22,8 +21,7 @@ def page_name(subject: Subject, number: int = 1) -> str:
 class ReviewFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        found = {page.name: read_summary(page) for page in sorted(path.glob("review-*.html"))}
-        self.summaries = {name: summary for name, summary in found.items() if summary}
+        self.summaries = self._read()
         self._pages = {summary["log"]: name for name, summary in self.summaries.items()}
         self._taken = {name.lower() for name in self.summaries}  # macOS and Windows ignore case
 
@@ -42,15 +40,19 @@ class ReviewFolder:
             self._taken.add(name.lower())
         return self.path / name, self.summaries[name], is_new
 
-    def write_index(self, failures: list[str]) -> dict[str, Any]:
+    def write_index(self, failures: list[str]) -> Path:
         """Of every game that has a page here."""
-        whole = overview(self.summaries)
+        whole = overview(self._read())  # another command may have added some
         names = {name: self._own_name(name) for name in ("index", "practice")}
         for template in "practice", "index":
             write_page(
                 self.path / names[template], render(template, **whole, **names, failures=failures)
             )
-        return whole | {name: self.path / file for name, file in names.items()}
+        return self.path / names["index"]
+
+    def _read(self) -> dict[str, Summary]:
+        found = {page.name: read_summary(page) for page in sorted(self.path.glob("review-*.html"))}
+        return {name: summary for name, summary in found.items() if summary}
 
     def _own_name(self, stem: str) -> str:
         """Somebody's own index.html is left alone."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from mj_agent.players.phoenix import PHOENIX_RATES
+from mj_agent.players.phoenix import PHOENIX_LEAKS, PHOENIX_RATES
 from mj_agent.review.summary import Summary
 
 LEAKS = {
@@ -40,8 +40,9 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
     """`summaries` are by their page's name. A game that has two pages counts once."""
     named: list[Summary] = [summary | {"page": page} for page, summary in summaries.items()]
     games = list({game["game"]: game for game in sorted(named, key=_order)}.values())
-    losses = [game["loss"] for game in games]
-    window = max(min(_WINDOW, len(games) // 3), 1)
+    whole = [game for game in games if game["rank"]] or games  # an excerpt would flatter the mean
+    losses = [game["loss"] for game in whole]
+    window = max(min(_WINDOW, len(whole) // 3), 1)
     problems = [
         problem | {"page": game["page"], "title": game["title"]}
         for game in games
@@ -50,12 +51,13 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
     problems.sort(key=lambda each: -each["decision"]["moves"][each["decision"]["played"]]["cost"])
     return {
         "games": games,
+        "whole": whole,
         "players": [name for name, _ in Counter(game["player"] for game in games).most_common()],
         "loss": mean_of(losses),
-        "moving": [fmean(losses[max(end - window, 0) : end]) for end in range(1, len(games) + 1)],
+        "moving": [fmean(losses[max(end - window, 0) : end]) for end in range(1, len(whole) + 1)],
         "window": window,
         "trend": _trend(losses),
-        "leaks": leaks(games),
+        "leaks": leaks(whole),
         "rates": {count: _rates(games, count) for count in sorted({g["players"] for g in games})},
         "problems": problems[:_PROBLEMS],
     }
@@ -76,8 +78,17 @@ def leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
         loss = mean_of([sum(cost["cost"] for cost in own) for own in costs])
         if loss.value or kind != "winning":
             facts = {"loss": loss, "mistakes": len(mistakes), "examples": mistakes[:_EXAMPLES]}
-            found.append({"kind": kind, "meaning": meaning, **facts})
+            found.append(
+                {"kind": kind, "meaning": meaning, "phoenix": _phoenix(games, kind), **facts}
+            )
     return sorted(found, key=lambda leak: -leak["loss"].value)
+
+
+def _phoenix(games: Sequence[Summary], kind: str) -> float | None:
+    """What Phoenix players lose in as many rounds. No coach is exact, so it finds some in all."""
+    if not all(game["has_our_coach"] for game in games):
+        return None
+    return fmean(PHOENIX_LEAKS[g["players"]][kind] * g["play"].get("rounds", 0) for g in games)
 
 
 def _order(game: Summary) -> tuple[str, list[str]]:

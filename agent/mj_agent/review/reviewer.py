@@ -105,7 +105,10 @@ class Reviewer:
         summary |= {
             "title": subject.title,
             "date": game.date and game.date.strftime("%Y-%m-%d %H:%M"),
-            "game": _digest([game.events.tobytes(), seat]),
+            "game": _digest(
+                [seat, *((each["address"], each["played"]) for each in summary["costs"])]
+            ),
+            "has_our_coach": not self._coach,
             "log": subject.key,
             "method": self.method(subject),
         }

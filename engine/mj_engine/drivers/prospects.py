@@ -23,14 +23,15 @@ PROSPECT = np.dtype(
         ("shanten", "i8"),
         ("accepted", "i8"),  # a kind set
         ("acceptance", "i8"),  # their unseen copies
-        ("good_acceptance", "i8"),  # at one shanten: those that can give a good wait
+        ("good_acceptance", "i8"),  # at one shanten: those that can give a good wait to ron on
         ("dora", "i8"),
         # At tenpai: of a ron on each kind, without and with riichi. 0 means no yaku.
         ("han", "i8", (KINDS, 2)),
         ("points", "i8", (KINDS, 2)),
-        # At tenpai and one shanten: sums over the unseen tiles that lead to a ron, and then win it.
+        # At tenpai and one shanten: sums over the ways in which unseen tiles complete the hand.
         ("ways", "i8"),
-        ("total_points", "i8", 2),  # without and with riichi
+        ("ron_ways", "i8", 2),  # those with a yaku, without and with riichi
+        ("total_points", "i8", 2),
         ("yaku_ways", "i8", YAKU_COUNT),  # without riichi
     ]
 )
@@ -49,56 +50,59 @@ def _try_discards(tables: Any, seat: int, unseen: Any, prospects: Any) -> None:
     hand = table.round.seats[seat].hand
     for kind in range(KINDS):
         unseen[kind] = COPIES - table.round.visible[kind] - hand.counts[kind]
+    river = table.round.seats[seat].discarded
     if hand.size % 3 == 1:
-        _describe(table, seat, hand, unseen, prospects[AS_IT_IS])
+        _describe(table, seat, hand, river, unseen, prospects[AS_IT_IS])
         return
     for kind in members(hand.held):
         tile = plainest(hand, kind)
         remove_tile(hand, tile)
-        _describe(table, seat, hand, unseen, prospects[kind])
+        _describe(table, seat, hand, river | 1 << kind, unseen, prospects[kind])
         add_tile(hand, tile)
 
 
 @inner
-def _describe(table: Table, seat: int, hand: Hand, unseen: Any, prospect: Record) -> None:
+def _describe(
+    table: Table, seat: int, hand: Hand, river: int, unseen: Any, prospect: Record
+) -> None:
     now = efficiency(hand)
     prospect.shanten, prospect.accepted = now.shanten, now.accepted
     prospect.acceptance, prospect.dora = _copies(unseen, now.accepted), open_dora(table, hand)
     if now.shanten == 0:
         _add_waits(table, seat, hand, unseen, 1, prospect)
     for drawn in members(now.accepted if now.shanten == 1 else 0):
-        if unseen[drawn] > 0:
-            _add_draw(table, seat, hand, drawn, unseen, prospect)
+        copies = unseen[drawn]
+        if copies > 0:
+            add_tile(hand, drawn)
+            unseen[drawn] = copies - 1
+            _add_best_tenpai(table, seat, hand, river, unseen, copies, prospect)
+            unseen[drawn] = copies
+            remove_tile(hand, drawn)
 
 
 @inner
-def _add_draw(
-    table: Table, seat: int, hand: Hand, drawn: int, unseen: Any, prospect: Record
+def _add_best_tenpai(
+    table: Table, seat: int, hand: Hand, river: int, unseen: Any, weight: int, prospect: Record
 ) -> None:
-    copies = unseen[drawn]
-    add_tile(hand, drawn)
-    unseen[drawn] = copies - 1
-    tile = _widest_tenpai(hand, unseen)
-    remove_tile(hand, tile)
-    if _copies(unseen, waits(hand)) >= GOOD_WAIT:
-        prospect.good_acceptance += copies
-    _add_waits(table, seat, hand, unseen, copies, prospect)
-    add_tile(hand, tile)
-    unseen[drawn] = copies
-    remove_tile(hand, drawn)
-
-
-@inner
-def _widest_tenpai(hand: Hand, unseen: Any) -> int:
-    """The discard that leaves the most winning tiles."""
-    best, most = 0, -1
+    """The best has the most points on all of its winning tiles together."""
+    best, most, widest = 0, -1, 0
     for kind in members(hand.held):
         tile = plainest(hand, kind)
         remove_tile(hand, tile)
-        if waits(hand) and _copies(unseen, waits(hand)) > most:
-            best, most = tile, _copies(unseen, waits(hand))
+        kinds, tiles, total = waits(hand), 0, 0
+        riichi = only_if(hand.calls == 0, Yaku.RIICHI)
+        for wait in members(0 if kinds & (river | 1 << kind) else kinds):
+            base = value_of(table, seat, hand, wait, False, riichi, 0).base
+            tiles, total = tiles + unseen[wait] * min(base, 1), total + unseen[wait] * base
+        widest = max(widest, tiles)
+        if kinds and total > most:
+            best, most = tile, total
         add_tile(hand, tile)
-    return best
+    if widest >= GOOD_WAIT:
+        prospect.good_acceptance += weight
+    remove_tile(hand, best)
+    _add_waits(table, seat, hand, unseen, weight, prospect)
+    add_tile(hand, best)
 
 
 @inner
@@ -113,6 +117,7 @@ def _add_waits(
         for riichi in range(2):
             value = value_of(table, seat, hand, wait, False, only_if(riichi == 1, declared), 0)
             points = ron_payment(value.base, table.dealer == seat)
+            prospect.ron_ways[riichi] += ways * min(points, 1)
             prospect.total_points[riichi] += ways * points
             if prospect.shanten == 0:
                 prospect.han[wait, riichi], prospect.points[wait, riichi] = value.han, points

@@ -27,6 +27,7 @@ function winOf(end, table, names) {
       size && make("span", { class: "note" }, size),
     ),
     make("p", { class: "hand" }, groups.map((tiles, group) => tiles.map((name, index) => icon(name, group && !index ? "gap" : "")))),
+    !end.yaku.length && make("p", { class: "note" }, "A log of one seat's tiles does not give the yaku."),
     make("ul", { class: "yaku" }, end.yaku.map(([name, han]) => make("li", {}, name, !isYakuman && make("b", {}, ` ${han}`)))),
   ];
 }

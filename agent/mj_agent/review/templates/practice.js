@@ -23,7 +23,7 @@ function show(chosen = answers.get(current)) {
   if (chosen === undefined) {
     fill(byId("verdict"), make("p", { class: "headline" }, make("span", { class: "badge" }, "What would you do?")), choices(decision, answer));
     fill(byId("details"), make("p", { class: "note" }, decision.standings));
-    const discardOf = (kind) => decision.moves.findIndex((move) => move.choice === "discard" && move.tiles[0] === kind);
+    const discardOf = (kind) => decision.moves.findIndex((move) => move.choice === "discard" && kindOf(move.tiles[0]) === kind);
     marks = { choose: (kind) => discardOf(kind) >= 0 && answer(discardOf(kind)) };
   } else {
     marks = showDecision(decision, chosen, chosen === answers.get(current) ? "You chose" : "If", answer);

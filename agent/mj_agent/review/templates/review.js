@@ -17,6 +17,7 @@ const isStart = (frame) => frame.step === 1 || frame.step === "final";
 const mistakes = frames.filter(isMistake).sort((a, b) => playedIn(b.decision).cost - playedIn(a.decision).cost);
 const opening = mistakes[0] ?? frames[0];
 let current = opening;
+let compared;
 let isStepping = false;
 let moveCursor;
 
@@ -26,7 +27,7 @@ function momentOf({ round, step, decision }) {
 }
 
 function show(frame, chosen = frame.decision?.played) {
-  current = frame;
+  [current, compared] = [frame, chosen];
   const { round, step, decision } = frame;
   const isOver = typeof step === "string";
   const table = tableAfter(round, isOver ? round.steps.length : step);
@@ -120,7 +121,7 @@ const mistakeItem = (frame) =>
 fill(byId("mistakes"), mistakes.length ? mistakes.map(mistakeItem) : make("li", {}, "None."));
 fill(byId("round"), frames.filter(isStart).map((frame) => make("option", { value: frame.address }, frame.step === 1 ? roundName(frame.round) : "Result")));
 byId("round").onchange = () => go(frameAt.get(byId("round").value));
-byId("reveal").onchange = () => show(current);
+byId("reveal").onchange = () => show(current, compared);
 byId("reveal").disabled = byId("reveal").parentNode.hidden = review.rounds[0].hands.flat().includes("back");
 
 

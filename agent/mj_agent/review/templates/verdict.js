@@ -9,7 +9,7 @@ const VERDICTS = {
 
 const icon = (name, style = "") =>
   make("svg", { class: `icon ${style}`, viewBox: "0 0 60 80", role: "img", "aria-label": name }, make("use", { href: `#tile-${name}` }));
-const withIcons = (text) => text.split(/\b([1-9][mpsz])\b/).map((part, index) => (index % 2 ? icon(part) : part));
+const withIcons = (text) => text.split(/\b([0-9][mpsz])\b/).map((part, index) => (index % 2 ? icon(part) : part));
 const moveLabel = (move) => make("span", { class: "move" }, move.choice !== "discard" && move.choice, move.tiles.map((name) => icon(name)));
 const isDiscard = (move) => move.choice === "discard" || move.choice === "riichi";
 const capital = (words) => words[0].toUpperCase() + words.slice(1);
@@ -21,6 +21,7 @@ function verdictOf(decision, chosen, words) {
   const other = decision.moves[chosen || 1];
   const inPoints = other.points < 0 ? `, though it gains ${tens(-other.points)} points` : ` and ${tens(other.points)} points`;
   const reasons = [
+    decision.throws_red && chosen === decision.played && ["Red five", "You threw the red five and kept a plain one. That loses a dora, which this cost leaves out."],
     ...other.reasons.map(({ kind, text }) => [kind === "unexplained" ? "Why" : capital(kind), text]),
     other.but && ["But", other.but],
     !other.reasons.some(({ text }) => text.endsWith(decision.standings)) && ["Scores", decision.standings],
@@ -76,11 +77,11 @@ function showDecision(decision, chosen, words, choose) {
   if (hadFocus) byId(`move-${chosen}`).focus({ preventScroll: true });
   byId("panel").scrollTop = 0;
   const [move, best] = [decision.moves[chosen], decision.moves[0]];
-  const discardOf = (kind) => decision.moves.findIndex((each) => isDiscard(each) && each.tiles[0] === kind);
+  const discardOf = (kind) => decision.moves.findIndex((each) => isDiscard(each) && kindOf(each.tiles[0]) === kind);
   return {
     tenpai: decision.tenpai,
-    flags: isDiscard(best) ? { [best.tiles[0]]: "best" } : {},
-    raised: isDiscard(move) && move.tiles[0],
+    flags: isDiscard(best) ? { [kindOf(best.tiles[0])]: "best" } : {},
+    raised: isDiscard(move) && kindOf(move.tiles[0]),
     choose: (kind) => discardOf(kind) >= 0 && choose(discardOf(kind)),
   };
 }
