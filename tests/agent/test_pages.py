@@ -171,6 +171,8 @@ def test_the_address_holds_the_position(opened, one):
     page.go_back()
     arrives(page, start)
     assert page.inner_text("#panel") == verdict
+    first = page.evaluate("review.decisions[0]")
+    assert address(opened(one, address=f"#e{first['event']}")) == f"1.{first['step']}"
     assert opened(one, address="#99.x").inner_text("#panel") == verdict
 
 

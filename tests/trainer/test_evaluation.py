@@ -1,4 +1,6 @@
+import json
 import math
+import re
 
 import numpy as np
 import polars as pl
@@ -6,8 +8,10 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings, save_model
+from mj_agent.commands import review
 from mj_engine.hand.tiles import parse_tiles
 from mj_trainer.evaluation.tally import Tally, interval_over_games
+from tests.trainer.conftest import build
 from tests.trainer.test_training import decisions
 
 
@@ -55,6 +59,61 @@ def test_player_selects_that_players_seats(mj, shards, eager):
     assert 0 < len(own) < len(decisions(shards, "val"))
     assert mj.evaluate(eager, "--player", name)["discard"]["n"] == own["free_discard"].sum()
     assert "--split all" in mj.evaluate(eager, "--split", "test", code=1)["error"]
+
+
+def test_two_models_are_compared_game_by_game(mj, shards, eager, tmp_path):
+    same = mj.evaluate("starter", "starter")["difference"]
+    assert {"discard", "pon", "waits", "rank", "value"} < same.keys()
+    assert all(gap["ci95"] == [0, 0] for gap in same.values() if gap["games"] > 1)
+    assert same["discard"]["top1"] == same["discard"]["log_loss"] == same["value"]["rmse"] == 0
+
+    report, right = mj.evaluate("starter", eager), []
+    assert report["other"] | {"split": "val", "warnings": []} == mj.evaluate(eager)
+    assert report["difference"]["value"]["rmse"] == pytest.approx(
+        report["value"]["rmse"] - report["other"]["value"]["rmse"]
+    )
+    for model in "starter", eager:
+        mj.evaluate(model, "--decisions", file := tmp_path / "rows.parquet")
+        rows = pl.read_parquet(file).filter(
+            "can_pon", ~pl.col("can_chi"), ~pl.col("can_kan"), ~pl.col("can_win")
+        )
+        right.append(rows.group_by("game_id").agg("agrees", pl.len()).sort("game_id"))
+    where = "can_pon and not can_chi and not can_kan and not can_win"
+    gap = mj.evaluate("starter", eager, "--where", where)["difference"]["pon"]
+    by_game = (right[0]["agrees"].list.sum().cast(int) - right[1]["agrees"].list.sum()).to_numpy()
+    assert gap["top1"] == pytest.approx(by_game.sum() / gap["n"]) != 0
+    assert gap["ci95"] == pytest.approx(
+        interval_over_games(right[0]["len"].to_numpy(), by_game, -9, 9)
+    )
+
+
+def test_the_worst_decision_opens_in_the_review(mj, run, shards, tmp_path):
+    mj.evaluate("starter", "--decisions", file := tmp_path / "rows.parquet")
+    rows, index = pl.read_parquet(file), decisions(shards, "val")
+    assert rows.select(index.columns).equals(index)
+    is_same = (rows["choice"].cast(str) == rows["model_choice"]) & rows["tile"].cast(
+        str
+    ).eq_missing(rows["model_tile"])
+    assert rows["agrees"].equals(is_same, check_names=False) and 0.2 < is_same.mean() < 0.9
+    worst = rows.filter("free_discard").sort("probability").row(0, named=True)
+    flags = "--seat", worst["seat"], "--data", shards.parent, "--out", tmp_path / "page.html"
+    run(review.main, worst["game_id"], *flags)
+    page = (tmp_path / "page.html").read_text()
+    shown = json.loads(re.search(r'id="review">(.*)</script>', page)[1])["decisions"]
+    (decision,) = (each for each in shown if each["event"] == worst["event"])
+    assert decision["moves"][decision["played"]]["tiles"][0].replace("0", "5") == worst["tile"]
+
+
+def test_a_model_that_learned_from_the_games_is_warned_of(mj, games, tmp_path):
+    model = mj.train("discard", "--steps", 2)["run"]
+    assert mj.evaluate(model)["warnings"] == []
+    assert "about 100% of the games" in mj.evaluate(model, "--split", "train")["warnings"][0]
+    assert "Warning" in mj.said
+    other = "--shards", build(tmp_path / "other", games["train"][30:33]), "--split", "all"
+    assert mj.evaluate(model, *other)["warnings"] == []
+    assert "may have been" in mj.evaluate("starter", *other)["warnings"][0]
+    build(tmp_path / "other", games["train"][:1])
+    assert "about 25% of the games" in mj.evaluate(model, *other)["warnings"][0]
 
 
 def test_figures_for_classes():

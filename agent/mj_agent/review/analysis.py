@@ -48,6 +48,7 @@ def analyse(
         decisions.append(
             {
                 "round": int(actions[row]["round"]),
+                "event": at,
                 "step": moments[at].step,
                 "turn": int(actions[row]["turn"]),
                 "place": round(float(appraisal.place[row]), 3),

@@ -16,6 +16,7 @@ from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.store.logs import FORMATS, Log, LogStore
 from mj_engine import Game
+from mj_etl.building.ledger import log_named
 from mj_etl.importing import Rejection, find_logs
 from mj_etl.importing.rejection import Reason
 
@@ -40,7 +41,9 @@ def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[
         _download(missing, folder, base_url)
     found: list[Log | MjError] = []
     for name, game_id in ids.items():
-        if not game_id:
+        if not game_id and not _exists(name) and (log := _in_dataset(name, folder)):
+            found.append(log)
+        elif not game_id:
             found += _in_files(name)
         elif log := _in_store(game_id, folder):
             found.append(replace(log, source=name))
@@ -121,6 +124,14 @@ def _may_be_a_log(rejection: Rejection) -> bool:
 
 def _cause(rejection: Rejection) -> str:
     return f" ({': '.join(filter(None, [rejection.reason, rejection.detail]))})"
+
+
+def _in_dataset(name: str, folder: DataFolder) -> Log | None:
+    if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and folder.logs.exists()):
+        return None
+    with LogStore(folder.logs) as store:
+        log = log_named(name, store)
+    return Log(log.game_id, name, log.format, log.data) if log else None
 
 
 def _in_store(game_id: str, folder: DataFolder) -> Log | None:

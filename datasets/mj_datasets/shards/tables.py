@@ -13,6 +13,11 @@ def scan_table(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
     return upgraded(pl.scan_parquet(io.BytesIO(dataset.read(shard, table))), table)
 
 
+def game_ids(dataset: Dataset, shard: Shard) -> list[str]:
+    """In the order of its tar."""
+    return scan_table(dataset, shard, "games").select("game_id").collect().to_series().to_list()
+
+
 def upgraded(rows: pl.LazyFrame, table: str) -> pl.LazyFrame:
     """Version 1 named no rulesets, and held all games to Tenhou's."""
     if table != "games" or "ruleset" in rows.collect_schema():

@@ -24,7 +24,7 @@ from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_etl.building import staging
 from mj_etl.building.checking import Reject
 from mj_etl.building.filters import Filters, as_flags
-from mj_etl.building.ledger import Ledger
+from mj_etl.building.ledger import LEDGERS, Ledger
 from mj_etl.building.planner import Planner
 from mj_etl.building.workers import Workers
 
@@ -59,7 +59,7 @@ def build(
         raise UsageError(
             "A build writes to a folder or to s3://, which a web server may then serve."
         )
-    ledger_path = store.path.parent / "builds" / f"{digest_of(storage.location)}.sqlite"
+    ledger_path = store.path.parent / LEDGERS / f"{digest_of(storage.location)}.sqlite"
     with _locked(storage, ledger_path):
         old = None if rebuild else _existing(storage)
         through = store.last_sequence()

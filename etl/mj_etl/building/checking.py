@@ -47,7 +47,7 @@ def check_logs(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | 
     return [_classify(log, filters) for log in logs]
 
 
-def _log_hash(log: StoredLog) -> str:
+def log_hash(log: StoredLog) -> str:
     """A hash of all in a log that can reach a shard."""
     return hashlib.sha256(f"{log.game_id} ".encode() + log.packed).hexdigest()[:16]
 
@@ -83,7 +83,7 @@ def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
         return Reject(log.sequence, FILTERED)
     return Candidate(
         sequence=log.sequence,
-        log_hash=_log_hash(log),
+        log_hash=log_hash(log),
         moves=bytes.fromhex(moves_hash(game)),
         copy_rank=_copy_rank(log),
         split=filters.split(game, deal_hash(game)),

@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mj_datasets.store.database import Database
-from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject
+from mj_datasets.store.logs import LogStore, StoredLog
+from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject, log_hash
 
 VERSION = 2
+LEDGERS = "builds"
+"""Their folder, beside the store."""
 _SCHEMA = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = NORMAL",
@@ -130,3 +133,19 @@ class Ledger(Database):
         detail = reject.detail.encode(errors="backslashreplace").decode()
         row = (reject.sequence, reject.reason, detail, reject.failed, reject.round, reject.event)
         self.query("INSERT INTO rejects VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+class _Reader(Database):
+    DESCRIPTION, REMEDIES = Ledger.DESCRIPTION, Ledger.REMEDIES
+
+
+def log_named(game_id: str, store: LogStore) -> StoredLog | None:
+    """The log that a dataset knows by this id, which may be one that its build made up."""
+    for path in sorted(store.path.parent.glob(f"{LEDGERS}/*.sqlite")):
+        with _Reader(path, create=False) as ledger:
+            places = ledger.query("SELECT sequence, stamp FROM places WHERE game_id = ?", [game_id])
+        for sequence, stamp in places:
+            for log in store.read(sequence - 1, sequence):
+                if log_hash(log) == stamp:
+                    return log
+    return None

@@ -10,6 +10,7 @@ import tyro
 from mj_agent.model.starters import check_players
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
+from mj_common.files import expanded
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -19,6 +20,8 @@ class EvalOptions(cli.DataOptions):
 
     model: tyro.conf.Positional[str]
     """A checkpoint, a run folder or `starter`."""
+    other: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="OTHER")] = None
+    """A second model, to compare with on the same decisions."""
     split: Literal["train", "val", "test", "all"] = "val"
     """Choose between models on val, and keep test for the last word."""
     player: str | None = None
@@ -27,6 +30,8 @@ class EvalOptions(cli.DataOptions):
     """Only decisions that meet this SQL condition, such as "turn <= 6"."""
     problems: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """Score this CSV of "what would you discard" problems, in place of a dataset."""
+    decisions: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """Also write a row for each decision to this Parquet file."""
     symmetries: int = 1
     """Average over this many symmetries: 6 orders of the suits, or 12 with the ranks mirrored."""
     shards: str | None = None
@@ -41,6 +46,10 @@ class EvalOptions(cli.DataOptions):
             raise UsageError(
                 "--player, --where, --shards and --symmetries do not go with --problems."
             )
+        if sum(map(bool, (self.other, self.problems, self.decisions))) > 1:
+            raise UsageError("Give only one of a second model, --problems and --decisions.")
+        if self.decisions and self.decisions.suffix.lower() != ".parquet":
+            raise UsageError(f"--decisions names a .parquet file, not {self.decisions}.")
 
 
 def command(options: EvalOptions) -> cli.Result:
@@ -72,28 +81,52 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     from mj_agent.model.hardware import find_device, keep_freed_memory
     from mj_datasets.loading.stream import NoRows
     from mj_datasets.shards.dataset import Dataset
+    from mj_trainer.evaluation.decisions import DecisionRows
     from mj_trainer.evaluation.evaluate import evaluate
-    from mj_trainer.evaluation.tables import print_scores
+    from mj_trainer.evaluation.overlap import overlap_warning
+    from mj_trainer.evaluation.tables import print_difference, print_scores
 
     keep_freed_memory()
-    model = load_model(options.model, find_device(options.device))
-    dataset = Dataset(options.shards or options.folder.shards)
-    check_players(options.model, model.players, dataset.manifest.players)
+    names, split = [options.model, *filter(None, [options.other])], options.split
+    models = [load_model(name, find_device(options.device)) for name in names]
+    dataset, rows = Dataset(options.shards or options.folder.shards), DecisionRows()
+    for name, model in zip(names, models, strict=True):
+        check_players(name, model.players, dataset.manifest.players)
     try:
-        report = evaluate(
-            model,
+        scores = evaluate(
+            models,
             dataset,
-            options.split,
+            split,
             where=options.where,
             player=options.player,
             symmetries=options.symmetries,
+            on_prediction=rows.add if options.decisions else None,
         )
     except NoRows as error:
-        remedy = "Check the selection." if options.split == "all" else "Try --split all."
+        remedy = "Check the selection." if split == "all" else "Try --split all."
         raise MjError(f"{error} {remedy}") from error
-    cli.say(f"{options.model} on the {options.split} split of {dataset.location}:\n")
-    print_scores(report, details=True)
-    return {"model": options.model, "split": options.split, **report}
+    reports = [each.report() for each in scores]
+    result = {"model": options.model, "split": split, **reports[0]}
+    if options.other:
+        if not (difference := scores[0].minus(scores[1])):
+            raise MjError(f"{names[0]} and {names[1]} share no head that these decisions test.")
+        cli.say(
+            f"A is {names[0]} and B is {names[1]}, on the {split} split of {dataset.location}:\n"
+        )
+        print_difference(reports[0], reports[1], difference)
+        result |= {"other": {"model": options.other, **reports[1]}, "difference": difference}
+    else:
+        cli.say(f"{options.model} on the {split} split of {dataset.location}:\n")
+        print_scores(reports[0], details=True)
+    if options.decisions:
+        count = rows.write(dataset, split, path := expanded(options.decisions))
+        cli.say(f"Wrote {count:,} decisions to {path}.")
+        result["decisions_file"] = path
+    found = (overlap_warning(*each, dataset, split) for each in zip(names, models, strict=True))
+    warnings = list(dict.fromkeys(filter(None, found)))
+    for warning in warnings:
+        cli.warn(f"Warning: {warning}")
+    return result | {"warnings": warnings}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

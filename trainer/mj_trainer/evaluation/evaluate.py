@@ -1,9 +1,11 @@
-"""One pass of a model over a split."""
+"""One pass of some models over a split."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from mj_agent.model.model import Model
+from mj_agent.model.policy import Prediction
 from mj_common import cli
+from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
@@ -13,26 +15,30 @@ BATCH_SIZE = 2048
 
 
 def evaluate(
-    model: Model,
+    models: Sequence[Model],
     dataset: Dataset,
     split: str = "val",
     *,
     where: str | None = None,
     player: str | None = None,
     symmetries: int = 1,
-) -> dict[str, Any]:
-    """The scores of each head that the model has, with every row counted once."""
+    on_prediction: Callable[[Batch, Prediction], None] | None = None,
+) -> list[Scores]:
+    """Each model's scores on the same rows, every one of which is counted once."""
+    heads = {head for model in models for head in model.heads}
     stream = Stream(
         dataset,
         split,
         BATCH_SIZE,
-        rows=rows_for(model.heads),
+        rows=rows_for(heads),
         where=condition(where, player),
         shuffle=False,
-        hidden=needs_hidden(model.heads),
+        hidden=needs_hidden(heads),
     )
-    scores = Scores(model, (dataset.layout, dataset.hidden_layout), symmetries)
+    layouts = dataset.layout, dataset.hidden_layout
+    scores = [Scores(model, layouts, symmetries) for model in models]
+    scores[0].on_prediction = on_prediction
     with cli.Progress("Evaluating", stream.rows, "decisions") as progress:
         for batch in stream:
-            progress.advance(scores.add(batch))
-    return scores.report()
+            progress.advance(max(each.add(batch) for each in scores))
+    return scores

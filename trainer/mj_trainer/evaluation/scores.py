@@ -1,7 +1,7 @@
 """Which rows each head is scored on, and against what."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ _SLICES = {
     "turn": ("turn", {"1-6": (0, 6), "7-12": (7, 12), "13+": (13, 255)}),
     "shanten": ("shanten", {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3+": (3, 255)}),
     "facing_riichi": ("riichi_count", {"no": (0, 0), "yes": (1, 255)}),
+    "open_hand": ("calls", {"no": (0, 0), "yes": (1, 255)}),
+    "place": ("rank", {str(place + 1): (place, place) for place in range(4)}),
 }
 _ORDER = (
     *("discard", "riichi", "riichi_tile", "chi", "chi_run", "pon", "kan", "kan_tile"),
@@ -49,6 +51,7 @@ class Scores:
         self._model, self._symmetries = model, symmetries
         self._layout, self._hidden_layout = layouts
         self.tallies: dict[str, Tally] = defaultdict(Tally)
+        self.on_prediction: Callable[[Batch, Prediction], None] | None = None
 
     def add(self, batch: Batch) -> int:
         """Returns how many of the rows were real, not padding."""
@@ -63,15 +66,24 @@ class Scores:
         self._add_actions(batch, prediction)
         self._add_tiles(batch, prediction)
         self._add_forecasts(batch, prediction)
+        if self.on_prediction:
+            self.on_prediction(batch, prediction)
         return len(batch)
 
     def report(self) -> dict[str, Any]:
         return {name: self.tallies[name].report() for name in _ORDER if name in self.tallies}
 
+    def minus(self, other: "Scores") -> dict[str, Any]:
+        """For the heads that both have. They must have been given the same batches."""
+        shared = (name for name in _ORDER if name in self.tallies and name in other.tallies)
+        differences = {name: self.tallies[name].minus(other.tallies[name]) for name in shared}
+        return {name: each for name, each in differences.items() if each}
+
     def _slices(self, features: NDArray[np.uint8]) -> Slices:
         slices = {}
         for name, (feature, ranges) in _SLICES.items():
             values = self._layout.unpack(features, feature)
+            values = values if values.ndim == 1 else values[:, 0]  # the viewer's own
             for label, (low, high) in ranges.items():
                 slices[name, label] = (low <= values) & (values <= high)
         return slices
@@ -127,7 +139,7 @@ class Scores:
                 self.tallies[name].add_yes_no(probabilities.ravel(), truth.ravel(), games, {})
         if prediction.value is not None:
             points = batch.outcomes["round_change"][:, 0] * 100.0
-            self.tallies["value"].add_numbers(prediction.value, points)
+            self.tallies["value"].add_numbers(prediction.value, points, batch.games)
         if prediction.placements is not None:
             ranks = batch.outcomes["final_rank"][:, 0]
             rows = ranks > 0

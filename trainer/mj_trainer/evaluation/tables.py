@@ -1,5 +1,6 @@
 """A report of scores as tables for people."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,23 @@ def print_scores(report: Report, *, details: bool) -> None:
             f"The value head misses a round's outcome by {value['rmse']:,.0f} points (RMS); "
             f"the best constant, by {value['baseline_rmse']:,.0f}."
         )
+
+
+def print_difference(first: Report, second: Report, difference: Report) -> None:
+    table = cli.table("head", "n", "A", "B", "A - B", "95% interval", "better")
+    for name, gap in difference.items():
+        key, form = ("rmse", ",.0f") if "rmse" in gap else ("top1", ".2%")
+        low, high = gap["ci95"] or (-math.inf, math.inf)
+        higher, lower = ("B", "A") if key == "rmse" else ("A", "B")
+        table.add_row(
+            name if key == "top1" else f"{name} RMS",
+            f"{gap['n']:,}",
+            *(f"{report[name][key]:{form}}" for report in (first, second)),
+            f"{gap[key]:+{form}}",
+            f"{low:+{form}} to {high:+{form}}" if gap["ci95"] else "-",
+            higher if low > 0 else lower if high < 0 else "not shown",
+        )
+    cli.show(table)
 
 
 def print_problems(scores: Mapping[str, Any], rejected: int) -> None:

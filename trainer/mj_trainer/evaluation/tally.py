@@ -52,10 +52,13 @@ class Tally:
         self._add("top3", len(taken))
         self._add("yes", np.array([predicted.sum(), taken.sum(), (predicted & taken).sum()]))
 
-    def add_numbers(self, predicted: NDArray[Any], actual: NDArray[Any]) -> None:
+    def add_numbers(
+        self, predicted: NDArray[Any], actual: NDArray[Any], games: NDArray[Any]
+    ) -> None:
         actual = actual.astype(np.float64)
         parts = [len(actual), ((predicted - actual) ** 2).sum(), actual.sum(), (actual**2).sum()]
         self._add("numbers", np.array(parts))
+        self._add_by_game(games, (predicted - actual) ** 2)
 
     def _add(self, key: Any, value: Any) -> None:
         self.sums[key] = self.sums.get(key, 0) + value
@@ -64,12 +67,18 @@ class Tally:
         self, right: NDArray[Any], of_label: NDArray[Any], games: NDArray[Any], slices: Slices
     ) -> None:
         self._add("log_loss", -np.log(of_label.clip(_LEAST_PROBABILITY), dtype=np.float64).sum())
-        numbers, game_of_row = np.unique(games, return_inverse=True)
-        counts = np.stack([np.bincount(game_of_row), np.bincount(game_of_row, right)], axis=1)
-        for game, count in zip(numbers.tolist(), counts, strict=True):
-            self._add(game, count)
+        self._add_by_game(games, right)
         for key, inside in slices.items():
             self._add(key, np.array([inside.sum(), (right & inside).sum()]))
+
+    def _add_by_game(self, games: NDArray[Any], values: NDArray[Any]) -> None:
+        numbers, game_of_row = np.unique(games, return_inverse=True)
+        counts = np.stack([np.bincount(game_of_row), np.bincount(game_of_row, values)], axis=1)
+        for game, count in zip(numbers.tolist(), counts, strict=True):
+            self._add(game, count)
+
+    def _by_game(self) -> NDArray[np.float64]:
+        return np.array([sums for key, sums in self.sums.items() if isinstance(key, int)])
 
     def _add_calibration(self, probabilities: NDArray[Any], happened: NDArray[Any]) -> None:
         bins = np.minimum((probabilities * BINS).astype(np.int64), BINS - 1)
@@ -82,7 +91,7 @@ class Tally:
             n, errors, total, squares = self.sums["numbers"]
             spread = math.sqrt(max(squares / n - (total / n) ** 2, 0))
             return {"n": int(n), "rmse": math.sqrt(errors / n), "baseline_rmse": spread}
-        by_game = np.array([sums for key, sums in self.sums.items() if isinstance(key, int)])
+        by_game = self._by_game()
         if not len(by_game):
             return {"n": 0, "top1": None}
         n, right = by_game.sum(0)
@@ -97,6 +106,22 @@ class Tally:
             **self._calibration(n),
             "slices": self._slices(),
         }
+
+    def minus(self, other: "Tally") -> dict[str, Any] | None:
+        """Of two tallies of the same rows in the same order. None if they have no rows."""
+        if not len(self._by_game()):
+            return None
+        (rows, own), (_, others) = self._by_game().T, other._by_game().T
+        gaps, name = own - others, "rmse" if "numbers" in self.sums else "top1"
+        if name == "rmse":  # a difference of squares, over the sum of their roots
+            gaps = gaps / (self.report()[name] + other.report()[name] or 1)
+        figures = {
+            name: gaps.sum() / rows.sum(),
+            "ci95": interval_over_games(rows, gaps, -math.inf, math.inf),
+        }
+        if name == "top1":
+            figures["log_loss"] = (self.sums["log_loss"] - other.sums["log_loss"]) / rows.sum()
+        return {"n": int(rows.sum()), "games": len(rows), **figures}
 
     def _yes_no(self, n: float) -> dict[str, Any]:
         if "yes" not in self.sums:
@@ -130,7 +155,9 @@ class Tally:
         return slices
 
 
-def interval_over_games(rows: NDArray[Any], right: NDArray[Any]) -> list[float] | None:
+def interval_over_games(
+    rows: NDArray[Any], right: NDArray[Any], least: float = 0, most: float = 1
+) -> list[float] | None:
     """A 95% interval for the share that is right, with games, not their rows, as the samples.
 
     This is the normal interval of a ratio estimator; with under some 30 games it is too narrow.
@@ -140,4 +167,4 @@ def interval_over_games(rows: NDArray[Any], right: NDArray[Any]) -> list[float] 
         return None
     share = right.sum() / rows.sum()
     error = math.sqrt(((right - share * rows) ** 2).sum() * games / (games - 1)) / rows.sum()
-    return [max(share - _Z95 * error, 0.0), min(share + _Z95 * error, 1.0)]
+    return [max(share - _Z95 * error, least), min(share + _Z95 * error, most)]

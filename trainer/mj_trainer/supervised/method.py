@@ -19,6 +19,7 @@ from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
 from mj_engine import FEATURES, HIDDEN
+from mj_trainer.evaluation.overlap import RECORD_KEY, hashes_to_keep
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.selection import condition
 from mj_trainer.evaluation.tables import print_scores
@@ -99,6 +100,8 @@ class Supervised(Method):
             self.learner.load_tensors(state.tensors)
         self.model = self.learner.average
         self.record.update(method="supervised", data=self._data_card())
+        if source and RECORD_KEY not in self.record:
+            self.record[RECORD_KEY] = hashes_to_keep(source)
         where = condition(settings.dataset.where, settings.dataset.player)
         self._validation = Validation(
             self.model, run.dataset, where, settings.logging.validation_rows, run.world

@@ -9,7 +9,11 @@ const frames = review.rounds.flatMap((round, number) => {
 frames.push({ round: frames.at(-1).round, step: "final", address: "final" });
 frames.forEach((frame, index) => (frame.index = index));
 const frameAt = new Map(frames.map((frame) => [frame.address, frame]));
-for (const decision of review.decisions) frameAt.get(`${decision.round + 1}.${decision.step}`).decision = decision;
+for (const decision of review.decisions) {
+  const frame = frameAt.get(`${decision.round + 1}.${decision.step}`);
+  frame.decision = decision;
+  frameAt.set(`e${decision.event}`, frame); // as a dataset's index names it
+}
 
 const playedIn = (decision) => decision.moves[decision.played];
 const isMistake = ({ decision }) => decision && playedIn(decision).verdict === "mistake";
