@@ -14,9 +14,9 @@ import torch
 import tyro
 
 from mj_agent.coach.coach import load_coach
-from mj_agent.coach.moves import MOVES
 from mj_agent.coach.playouts import play_out, sample_positions
 from mj_agent.model.hardware import keep_freed_memory
+from mj_agent.model.moves import MOVES
 from mj_agent.model.starters import COACHES
 from mj_engine.rules.ruleset import usual_rules
 

@@ -62,7 +62,8 @@ def test_the_examples_for_exploring(data, capsys):
 
 def test_the_other_examples(data):
     assert snippets("datasets.md")["planes"].shape[:2] == (256, 34)
-    assert len(snippets("simulator.md")["first_places"]) == 100
+    names = snippets("simulator.md")
+    assert len(names["first_places"]) == 100 and len(names["observations"]) == 16
     assert snippets("arena.md")["match"].mean_rank < 1.2
     assert snippets("training.md")["discards"].sum() == pytest.approx(8)
     assert snippets("rules.md")["simulator"].rules.kiriage

@@ -7,9 +7,9 @@ import torch
 from benchmarks import costs
 from mj_agent import load_model
 from mj_agent.coach.coach import load_coach
-from mj_agent.coach.moves import MOVES, move_numbers
 from mj_agent.coach.playouts import Positions, play_out
 from mj_agent.commands import ask
+from mj_agent.model.moves import MOVES, move_numbers
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Questions
 from mj_engine import RULESETS, Choice, Rules, Simulator

@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 
 from mj_agent.coach.inputs import Inputs
-from mj_agent.coach.moves import MOVES, NO_MOVE, Move
 from mj_agent.coach.network import UNITS, CostNetwork
 from mj_agent.coach.playouts import expected_place
 from mj_agent.model import checkpoint
 from mj_agent.model.model import Model
+from mj_agent.model.moves import MOVES, NO_MOVE, Move
 from mj_agent.model.policy import Floats, Prediction
 from mj_agent.model.starters import COACHES
 from mj_agent.players.player import Integers

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.coach.moves import CHOICE_OF, KIND_OF_MOVE, log_policy
 from mj_agent.model.model import Model
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy
 from mj_agent.model.policy import FURITEN, Floats, ron_risks
 from mj_agent.players.player import Integers
 from mj_engine import FEATURES

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mj_agent.coach.coach import LEAST_MISTAKE, Cost
-from mj_agent.coach.moves import Move
 from mj_agent.coach.reasons import compare
 from mj_agent.coach.situation import Situation
+from mj_agent.model.moves import Move
 from mj_engine import Choice
 from mj_engine.rules.decisions import DISCARDING
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.coach.moves import CHOICE_OF, KIND_OF_MOVE, NO_MOVE
 from mj_agent.model.model import Model
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, NO_MOVE
 from mj_agent.model.policy import Floats, members
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Integers, Questions, decide_together

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from mj_agent.coach.coach import Cost
-from mj_agent.coach.moves import Move
 from mj_agent.coach.situation import CALLS, Opponent, Outlook, Situation
 from mj_agent.coach.standings import standings_of
+from mj_agent.model.moves import Move
 from mj_engine import TILE_NAMES, Choice
 from mj_engine.hand.tiles import EAST, kinds_in
 from mj_engine.hand.yaku_list import yaku_name

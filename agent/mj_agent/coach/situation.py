@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mj_agent.coach.moves import Move
+from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
 from mj_engine import TILE_NAMES, Choice, Yaku
 from mj_engine.drivers.prospects import AS_IT_IS, prospects_of

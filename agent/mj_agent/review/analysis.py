@@ -6,10 +6,10 @@ import numpy as np
 
 from mj_agent.coach.coach import Coach
 from mj_agent.coach.judgement import judge
-from mj_agent.coach.moves import Move
 from mj_agent.coach.situation import CALLS, Situation
 from mj_agent.coach.standings import standings_of
 from mj_agent.model.model import Model
+from mj_agent.model.moves import Move
 from mj_agent.model.policy import Prediction, best_choices, ron_risks
 from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow

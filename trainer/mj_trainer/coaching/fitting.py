@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from mj_agent.coach.inputs import Inputs
-from mj_agent.coach.moves import NO_MOVE
 from mj_agent.coach.network import OUTCOMES, UNITS, CostNetwork, Estimates
 from mj_agent.coach.playouts import expected_place
 from mj_agent.model.model import Model
+from mj_agent.model.moves import NO_MOVE
 from mj_common import cli
 
 MEMBERS, WIDTH = 6, 48

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from mj_agent.coach.moves import NO_MOVE, log_policy
 from mj_agent.coach.playouts import play_out, sample_positions
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.hardware import keep_freed_memory
+from mj_agent.model.moves import NO_MOVE, log_policy
 from mj_agent.model.policy import Floats
 from mj_agent.players.player import Integers
 from mj_common import cli

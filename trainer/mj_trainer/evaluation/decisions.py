@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from mj_agent.coach.moves import CHOICE_OF, KIND_OF_MOVE, log_policy, move_numbers
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy, move_numbers
 from mj_agent.model.policy import Prediction
 from mj_common.files import replacing
 from mj_datasets.loading.batch import Batch

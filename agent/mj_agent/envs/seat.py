@@ -1,0 +1,161 @@
+"""One seat against our players, for Gymnasium."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from mj_agent.envs.spaces import (
+    Observer,
+    Reward,
+    action_masks,
+    action_space,
+    checked_reward,
+    rewards_of,
+    seeds_from,
+)
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, MOVES
+from mj_agent.players.naming import load_player
+from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, rules_for
+from mj_engine import Pending, Rules
+from mj_engine.drivers.simulator.pausing import Pausable
+from mj_engine.rules.ruleset import rules_from_text
+
+
+class SeatVectorEnv(VectorEnv[Any, Any, Any]):
+    """A table for each environment, in one simulator. An episode is a game, from any seat."""
+
+    def __init__(
+        self,
+        num_envs: int = 64,
+        opponents: Player | str = "rule",
+        *,
+        rules: Rules | str | None = None,
+        reward: Reward = "place",
+        packed: bool = False,
+    ) -> None:
+        self._opponents = load_player(opponents) if isinstance(opponents, str) else opponents
+        named = rules_from_text(rules) if isinstance(rules, str) else rules
+        self.rules = rules_for({str(opponents): self._opponents}, named)
+        self._reward, self._observer = checked_reward(reward), Observer(packed)
+        self.num_envs, self.metadata = num_envs, {"autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.single_observation_space, self.single_action_space = (
+            self._observer.space(),
+            action_space(),
+        )
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._seed = int(self.np_random.integers(2**31))
+        self._simulator = Pausable(
+            seeds_from(self.np_random), tables=self.num_envs, rules=self.rules
+        )
+        self._places = np.zeros(self.num_envs, np.int64)
+        self._scores = np.full(self.num_envs, self.rules.starting_score)
+        self._let_opponents_play(self._simulator.pending, self._places.copy())
+        return self._observe()
+
+    def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """An illegal action gives way to a pass or a legal move, and sets `info["illegal"]`."""
+        moves, tables = np.asarray(actions), np.arange(self.num_envs)
+        if moves.shape != tables.shape or not np.isin(moves, range(len(MOVES))).all():
+            raise ValueError(f"expected {self.num_envs} actions from 0 to {len(MOVES) - 1}")
+        was_over, before = self._places > 0, self._scores.copy()
+        is_illegal = (self._masks[tables, moves] == 0) & ~was_over
+        moves = np.where(is_illegal, _fallbacks(self._masks), moves)
+        self._places[:] = 0
+        if not was_over.all():
+            self._simulator.ask_only(tables[~was_over])
+            self._let_opponents_play(self._play(moves), moves)
+        observations, info = self._observe()
+        gains = np.where(was_over, 0, self._scores - before)
+        rewards = rewards_of(self._reward, gains, self._places, self.rules.players)
+        info |= {"illegal": is_illegal, "_illegal": np.ones(self.num_envs, bool)}
+        return observations, rewards, self._places > 0, np.zeros(self.num_envs, bool), info
+
+    def action_masks(self) -> Flags:
+        return self._masks > 0
+
+    def _seats(self, games: Integers) -> Integers:
+        return (games + self._seed) % self.rules.players
+
+    def _own_rows(self, pending: Pending) -> Flags:
+        return pending.actions["seat"] == self._seats(pending.game)
+
+    def _play(self, moves: Integers) -> Pending:
+        """One step of the tables that are asked."""
+        pending = self._simulator.pending
+        answers = Moves.of(CHOICE_OF[moves[pending.table]], KIND_OF_MOVE[moves[pending.table]])
+        if len(others := np.flatnonzero(~self._own_rows(pending))):
+            theirs = self._opponents.decide(Questions.of(pending, self._seed).take(others))
+            for column, values in zip(answers, theirs, strict=True):
+                column[others] = values
+        over = self._simulator.step(*answers).games
+        own = np.arange(len(over)), self._seats(over["game"])
+        self._places[over["table"]], self._scores[over["table"]] = (
+            over["ranks"][own],
+            over["scores"][own],
+        )
+        return self._simulator.pending
+
+    def _let_opponents_play(self, pending: Pending, moves: Integers) -> None:
+        while len(tables := np.setdiff1d(pending.table, pending.table[self._own_rows(pending)])):
+            self._simulator.ask_only(tables)
+            pending = self._play(moves)
+
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
+        """A table whose game has just ended shows a blank. Its next game waits a step."""
+        self._simulator.ask_only(np.arange(self.num_envs))
+        pending, goes_on = self._simulator.pending, self._places == 0
+        own = self._own_rows(pending)
+        self._masks = action_masks(pending.actions[own])
+        self._scores[goes_on] = self._simulator.scores[
+            goes_on, pending.actions["seat"][own][goes_on]
+        ]
+        info: dict[str, Any] = {
+            "action_mask": self._masks,
+            "place": self._places,
+            "score": self._scores,
+        }
+        present = {f"_{name}": np.ones(self.num_envs, bool) for name in info}
+        observations = self._observer(pending.features[own] * goes_on[:, None])
+        return observations, {name: values.copy() for name, values in info.items()} | present
+
+
+def _fallbacks(masks: NDArray[np.int8]) -> Integers:
+    """A pass is the last move, and discards are the first."""
+    return np.where(masks[:, -1], len(MOVES) - 1, masks.argmax(1))
+
+
+class SeatEnv(gymnasium.Env[Any, Any]):
+    """A single table of a `SeatVectorEnv`, for libraries that do their own batching."""
+
+    def __init__(self, opponents: Player | str = "rule", **settings: Any) -> None:
+        self._tables = SeatVectorEnv(1, opponents, **settings)
+        self.observation_space = self._tables.single_observation_space
+        self.action_space = self._tables.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observations, info = self._tables.reset(seed=int(self.np_random.integers(2**62)))
+        return observations[0], _first(info)
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observations, rewards, is_over, _, info = self._tables.step([action])
+        return observations[0], float(rewards[0]), bool(is_over[0]), False, _first(info)
+
+    def action_masks(self) -> Flags:
+        return self._tables.action_masks()[0]
+
+
+def _first(info: dict[str, Any]) -> dict[str, Any]:
+    return {name: values[0] for name, values in info.items() if not name.startswith("_")}
