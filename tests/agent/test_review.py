@@ -13,12 +13,14 @@ from mj_agent.review.overview import mean_of
 from mj_agent.review.reviewer import Subject
 from mj_agent.review.source import MAX_GAMES
 from mj_datasets.store.logs import Log
-from mj_engine import RULESETS, Rules, replay_game
+from mj_engine import RULESETS, Game, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
+from mj_engine.rules.events import event_array
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import write_game
 from tests.agent.reviews import EAST_ONLY, one_seats_view
 from tests.crawler.conftest import site  # noqa: F401
+from tests.engine.script import Round
 from tests.games import played_games
 
 ID = "2018010100gm-0089-0000-0123abcd"
@@ -122,13 +124,22 @@ def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review,
     result = review(write_game(game, "mjlog"), "--seat", 0)
     costs = result["costs"]
     assert len(costs) == result["decisions"] and min(each["cost"] for each in costs) == 0
-    assert result["loss_per_game"] == pytest.approx(sum(each["cost"] for each in costs), abs=1e-3)
+    assert result["loss_per_game"] == pytest.approx(sum(each["loss"] for each in costs), abs=1e-3)
     assert {each["verdict"] for each in costs} == {"best", "style", "unclear", "mistake"}
     for each in costs:
         assert (
             (each["verdict"] == "best") == (each["played"] == each["best"]) == (not each["reasons"])
         )
         assert each["verdict"] != "mistake" or each["cost"] > each["margin"]
+
+
+def test_a_riichi_that_is_withheld_for_several_turns_is_lost_once(review):
+    round = Round({0: "123m456p789s23s99p"}, "dora=1z 7z .3 7z .3 6z .3 6z")
+    log = write_game(Game(event_array(round.events), round.rules), "mjai")
+    result = review(log, "--seat", 0)
+    withheld = [each for each in result["costs"] if each["kind"] == "riichi"]
+    assert len(withheld) == 4 and all(each["cost"] > 0 for each in withheld)
+    assert sum(each["loss"] for each in withheld) == max(each["cost"] for each in withheld)
 
 
 @pytest.mark.parametrize("players", [4, 3])

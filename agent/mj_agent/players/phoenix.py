@@ -8,7 +8,21 @@ PHOENIX_RATES = {
 1,626 hanchan that `starter3` comes from."""
 
 PHOENIX_LEAKS = {
-    4: {"efficiency": 0, "pushing": 0, "folding": 0, "calling": 0, "riichi": 0, "winning": 0},
-    3: {"efficiency": 0, "pushing": 0, "folding": 0, "calling": 0, "riichi": 0, "winning": 0},
+    4: {
+        "efficiency": 0.0104,
+        "pushing": 0.0034,
+        "folding": 0.0033,
+        "calling": 0.0049,
+        "riichi": 0.0035,
+        "winning": 0,
+    },
+    3: {
+        "efficiency": 0.0111,
+        "pushing": 0.0040,
+        "folding": 0.0012,
+        "calling": 0.0027,
+        "riichi": 0.0021,
+        "winning": 0.0001,
+    },
 }
 """The places that the included coaches say they lose in a round. docs/coach.md has the method."""

@@ -75,9 +75,13 @@ def leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
             if cost["verdict"] == "mistake"
         ]
         mistakes.sort(key=lambda cost: cost["margin"] - cost["cost"])
-        loss = mean_of([sum(cost["cost"] for cost in own) for own in costs])
+        loss = mean_of([sum(cost["loss"] for cost in own) for own in costs])
         if loss.value or kind != "winning":
-            facts = {"loss": loss, "mistakes": len(mistakes), "examples": mistakes[:_EXAMPLES]}
+            facts = {
+                "loss": loss,
+                "mistakes": len(mistakes),
+                "examples": [each for each in mistakes if each["loss"]][:_EXAMPLES],
+            }
             found.append(
                 {"kind": kind, "meaning": meaning, "phoenix": _phoenix(games, kind), **facts}
             )

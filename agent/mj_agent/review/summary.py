@@ -23,6 +23,11 @@ def summarise(review: dict[str, Any]) -> Summary:
     seat, decisions, final = review["seat"], review["decisions"], review["final"]
     mistakes = [each for each in decisions if _played(each)["verdict"] == "mistake"]
     mistakes.sort(key=lambda decision: -_played(decision)["cost"])
+    repeats = _repeats(decisions)
+    costs = [
+        _cost(each, review["rounds"][each["round"]], _address(each) in repeats)
+        for each in decisions
+    ]
     judged = [decision["agreed"] for decision in decisions if decision["agreed"] is not None]
     return {
         "version": VERSION,
@@ -33,10 +38,10 @@ def summarise(review: dict[str, Any]) -> Summary:
         "score": final["scores"][seat],
         "agreed": sum(judged),
         "decisions": len(judged),
-        "loss": round(sum(_played(decision)["cost"] for decision in decisions), 4),
+        "loss": round(sum(cost["loss"] for cost in costs), 4),
         "mistakes": len(mistakes),
         "play": _play(review["rounds"], seat),
-        "costs": [_cost(decision, review["rounds"][decision["round"]]) for decision in decisions],
+        "costs": costs,
         "problems": [
             {
                 "seat": seat,
@@ -44,7 +49,7 @@ def summarise(review: dict[str, Any]) -> Summary:
                 "decision": decision,
                 "address": _address(decision),
             }
-            for decision in mistakes[:_PROBLEMS]
+            for decision in [each for each in mistakes if _address(each) not in repeats][:_PROBLEMS]
         ],
     }
 
@@ -69,7 +74,15 @@ def _address(decision: dict[str, Any]) -> str:
     return f"{decision['round'] + 1}.{decision['step']}"
 
 
-def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:
+def _repeats(decisions: list[dict[str, Any]]) -> set[str]:
+    """A riichi that is withheld turn after turn is one chance missed, at its highest cost."""
+    withheld = [each for each in decisions if each["leak"] == "riichi" != _played(each)["choice"]]
+    withheld.sort(key=lambda decision: _played(decision)["cost"])
+    costliest = {decision["round"]: _address(decision) for decision in withheld}
+    return set(map(_address, withheld)) - set(costliest.values())
+
+
+def _cost(decision: dict[str, Any], round: dict[str, Any], is_repeat: bool) -> dict[str, Any]:
     played, best = _played(decision), decision["moves"][0]
     return {
         "address": _address(decision),
@@ -79,6 +92,7 @@ def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:
         "played": " ".join([played["choice"], *played["tiles"]]),
         "best": " ".join([best["choice"], *best["tiles"]]),
         **{name: played[name] for name in ("cost", "margin", "points", "verdict")},
+        "loss": 0 if is_repeat else played["cost"],
         "kind": decision["leak"],
         "reasons": played["reasons"],
     }
