@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from mj_agent import Model, load_player, play_match, save_model
+from mj_agent.coach.coach import load_coach
 from mj_agent.review.analysis import analyse
 from mj_engine import replay_game
 from tests.agent.test_bot import LocalBot, messages_of
@@ -59,8 +60,8 @@ def test_arena_bot_and_review_remember_alike(remembering, tmp_path):
     assert count > 50 and not differences
 
     played = replay_game(game)
-    review = analyse(game, played, seat, remembering, symmetries=1)
-    assert {decision["played"] for decision in review["decisions"]} == {0}
+    review = analyse(game, played, seat, remembering, load_coach("coach"), symmetries=1)
+    assert {decision["agreed"] for decision in review["decisions"]} == {True}
 
     actions, features = played.decisions.actions, played.decisions.features
     discards = (actions["seat"] == seat) & (actions["choice"] == 0)

@@ -192,7 +192,12 @@ def test_the_table_the_verdict_and_the_controls_are_in_view_together(opened, one
         assert is_in_view(page, selector), selector
     assert page.locator("#table").bounding_box()["width"] >= 0.75 * min(screen)
     assert page.evaluate("document.documentElement.scrollWidth") <= screen[0]
-    assert page.locator("#panel").evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+    too_wide = page.locator("#panel").evaluate(
+        """panel => frames.filter((frame) => frame.decision || isNaN(frame.step))
+          .filter((frame) => (show(frame), panel.scrollWidth > panel.clientWidth))
+          .map((frame) => frame.address)"""
+    )
+    assert too_wide == []
     assert all(button.bounding_box()["height"] >= 40 for button in page.locator("nav button").all())
     assert page.locator("h1 bdi").inner_text() == HOSTILE
     assert page.locator("img").count() == 0 and page.title() == "Review of game"
