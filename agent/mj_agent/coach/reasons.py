@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from mj_agent.coach.coach import Cost
 from mj_agent.coach.situation import CALLS, Opponent, Outlook, Situation
-from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_engine import TILE_NAMES, Choice
 from mj_engine.hand.tiles import EAST, kinds_in
@@ -43,7 +42,7 @@ def compare(situation: Situation, better: Move, other: Move, cost: Cost) -> Comp
     reasons = [each for each in reasons if each.weight >= _MINOR * reasons[0].weight]
     if cost.is_mistake and cost.points < 0:
         text = f"{_opening(bad.name)} earns more points, but places count."
-        reasons.insert(0, Reason("standings", f"{text} {standings_of(situation).advice}"))
+        reasons.insert(0, Reason("standings", f"{text} {situation.standings.advice}"))
     reasons = reasons[:_MOST_REASONS] or [Reason("unexplained", _UNEXPLAINED)]
     return Comparison(reasons, next(iter(against), None))
 
@@ -186,7 +185,7 @@ def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Itera
 
 
 def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    needed = standings_of(situation).needed
+    needed = situation.standings.needed
     if needed and a.points and b.points and b.points < needed <= a.points:
         text = (
             f"In this last round a ron needs {needed:,} to gain a place. {_opening(a.name)} is "

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
 from mj_engine import TILE_NAMES, Choice, Yaku
@@ -75,7 +76,7 @@ class Situation:
         self.tables, self.seat, self.win_chance = tables, seat, win_chance
         self.table = table = tables[0]
         self.players = int(table["rules"]["players"])
-        self.is_dealer = bool(table["dealer"] == seat)
+        self.standings = standings_of(table, seat)
         seats = table["round"]["seats"]
         self.held = seats[seat]["hand"]["counts"]
         self.unseen = COPIES - table["round"]["visible"] - self.held

@@ -1,8 +1,8 @@
 """What the scores and the rounds that are left ask of a seat."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from mj_agent.coach.situation import Situation
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK
 
@@ -20,8 +20,8 @@ class Standings:
     """In the last round: the least that a ron from a third seat must be worth to gain a place."""
 
 
-def standings_of(situation: Situation) -> Standings:
-    table, seat, players = situation.table, situation.seat, situation.players
+def standings_of(table: Any, seat: int) -> Standings:
+    players, is_dealer = int(table["rules"]["players"]), table["dealer"] == seat
     number, last = int(table["number"]), int(table["last_number"])
     left = sum(later % SEATS < players for later in range(number + 1, last + 1))
     scores, first_dealer = table["scores"].tolist(), int(table["dealer"]) - number % SEATS
@@ -61,9 +61,9 @@ def standings_of(situation: Situation) -> Standings:
     ask = f"To gain a place with a ron from a third seat, you need {needed:,}."
     if needed <= RIICHI_STICK:
         ask = "Any win gains a place."
-    elif situation.is_dealer:
+    elif is_dealer:
         ask = "As the dealer, any win gives you another round."
-    return Standings(f"In the last round {facts} {ask}", None if situation.is_dealer else needed)
+    return Standings(f"In the last round {facts} {ask}", None if is_dealer else needed)
 
 
 def _gap(points: int, side: str, rank: int) -> str:

@@ -59,23 +59,19 @@ def command(options: ReviewOptions) -> cli.Result:
 
     rules = load_rules(options.rules) if options.rules else None
     found = find_games(options.logs, options.folder, options.base_url)
-    reviewer, out = (
-        Reviewer(options.model, options.coach, options.symmetries),
-        expanded(options.out or Path()),
-    )
+    if len(found) == 1 and isinstance(found[0], MjError):
+        raise found[0]
+    reviewer = Reviewer(options.model, options.coach, options.symmetries)
+    out = expanded(options.out or Path())
     is_page = out.is_file() or out.suffix.lower() in (".html", ".htm")
     if options.out and options.out.endswith(("/", os.sep)) and not is_page:
         out.mkdir(parents=True, exist_ok=True)
     logs = [log for log in found if not isinstance(log, MjError)]
-    if len(found) == 1 and isinstance(found[0], MjError):
-        raise found[0]
     is_one_file = len(found) == 1 and not expanded(options.logs[0]).is_dir()
-    if len(logs) == 1 and (
-        is_one_file or (len(options.logs) == 1 and (is_page or not options.out))
-    ):
-        return _review_one(
-            logs[0], [str(e) for e in found if e is not logs[0]], reviewer, options, rules
-        )
+    wants_one_page = len(options.logs) == 1 and (is_page or not options.out)
+    if len(logs) == 1 and (is_one_file or wants_one_page):
+        failures = [str(error) for error in found if isinstance(error, MjError)]
+        return _review_one(logs[0], failures, reviewer, options, rules)
     if is_page:
         raise UsageError(f"There are several games, so --out must be a folder, not {out}.")
     return _review_several(found, reviewer, options, rules)

@@ -7,7 +7,6 @@ import numpy as np
 from mj_agent.coach.coach import Coach
 from mj_agent.coach.judgement import judge
 from mj_agent.coach.situation import CALLS, Situation
-from mj_agent.coach.standings import standings_of
 from mj_agent.model.model import Model
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Prediction, best_choices, ron_risks
@@ -53,7 +52,7 @@ def analyse(
                 "turn": int(actions[row]["turn"]),
                 "place": round(float(appraisal.place[row]), 3),
                 "tenpai": forecast.tenpai[row, : players - 1].astype(float).round(2).tolist(),
-                "standings": standings_of(situation).advice,
+                "standings": situation.standings.advice,
                 "moves": [
                     vars(each) | {"chance": round(policy[move], 3) if move in policy else None}
                     for move, each in zip(costs, judge(situation, costs), strict=True)
