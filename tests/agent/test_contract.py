@@ -10,8 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mj_agent import Head, Model, Network, Outputs, QuickSettings, check_network
 from mj_agent.networks import look_up
-from mj_agent.networks.quick import operations
-from mj_agent.networks.quick.tokens import FirstLayer
+from mj_agent.networks.ragged import operations
+from mj_agent.networks.ragged.tokens import FirstLayer
 from mj_agent.networks.registry import NETWORKS
 from mj_datasets import Expander
 from mj_engine import FEATURES, TILE_NAMES, replay_game

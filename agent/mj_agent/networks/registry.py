@@ -33,5 +33,5 @@ def name_for(settings: Any) -> str:
     return names[0]
 
 
-for _ours in "resnet.network", "quick.network", "split":  # each registers itself, as a plug-in does
+for _ours in "resnet.network", "ragged.quick", "ragged.deep", "split":  # each registers itself
     import_module(f"mj_agent.networks.{_ours}")

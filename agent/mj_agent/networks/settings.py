@@ -50,9 +50,25 @@ class QuickSettings:
         _check(vars(self))
 
 
+@dataclass(frozen=True)
+class DeepSettings:
+    """The shape of a `deep` network."""
+
+    width: int = 96
+    """Channels of a tile's token, and of a suit's."""
+    inner_width: int = 128
+    """A token's channels within a block."""
+    blocks: int = 4
+    context: int = 128
+    """Channels for the table as a whole."""
+
+    def __post_init__(self) -> None:
+        _check(vars(self))
+
+
 _LIMITS = {
     **dict.fromkeys(("width", "inner_width", "context"), (4, 4096)),
-    "layers": (1, 64),
+    **dict.fromkeys(("layers", "blocks"), (1, 64)),
     "residual_blocks": (0, 256),
     "transformer_blocks": (0, 256),
     "attention_heads": (1, 64),
@@ -79,4 +95,5 @@ PRESETS = {
 QUICK_PRESETS = {
     "quick": QuickSettings(),
     "wide": QuickSettings(width=192, inner_width=96, layers=3, context=192),
+    "deep": DeepSettings(),
 }

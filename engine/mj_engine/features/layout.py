@@ -104,6 +104,16 @@ class Layout:
             self.scalar_bytes[scalar.name] = range(self.width, self.width + scalar.seats)
             self.width += scalar.seats
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Layout)
+            and self.features == other.features
+            and self.names == other.names
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.names)
+
     def of(self, names: Sequence[str]) -> "Layout":
         """The layout of rows that were stored with just these features."""
         return Layout(self._select(names))

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from mj_agent.model.policy import members
-from mj_agent.networks.quick.network import Quick
+from mj_agent.networks.ragged.quick import Quick
 from mj_engine import FEATURES, HIDDEN, Choice, Simulator, replay_game
 from mj_trainer.rl import facts
 from mj_trainer.rl.actions import HEADS, Policy, legal_sets, sample

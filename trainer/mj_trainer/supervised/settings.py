@@ -11,7 +11,7 @@ from mj_common.names import split_name
 from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
 
 Target = Literal["discard", "chi", "pon", "riichi", "kan", "all"]
-Preset = Literal["tiny", "small", "base", "large", "vit", "quick", "wide"]
+Preset = Literal["tiny", "small", "base", "large", "vit", "quick", "wide", "deep"]
 
 _MANY = 1_000_000
 
@@ -24,7 +24,7 @@ class ModelSettings:
     preset: Preset | None = setting(
         None,
         "One of our networks. By default quick on a CPU, and tiny on a GPU. "
-        "wide is a larger quick; the others are resnets.",
+        "wide is a larger quick, deep is the starter's, and the others are resnets.",
         common=True,
     )
     network: str | None = setting(

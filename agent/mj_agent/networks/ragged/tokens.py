@@ -8,7 +8,7 @@ import torch
 
 from mj_agent.networks.look_up import BYTES, LookUpLayer, Meaning
 from mj_engine.features.layout import Layout
-from mj_engine.hand.tiles import EAST, KINDS, RANKS
+from mj_engine.hand.tiles import EAST, KINDS, RANKS, SUITS
 
 _KIND = np.arange(KINDS)
 _RANK, _IS_SUITED = _KIND % RANKS, _KIND < EAST
@@ -24,7 +24,7 @@ _NEIGHBOURS = [
     ("offered", (0,), (1, 2)),
     ("river", (0,), (1, 2)),  # the viewer's own, for furiten
 ]
-_SORTS = np.stack(
+SORTS = np.stack(
     [
         *(_IS_SUITED & (np.minimum(_RANK, RANKS - 1 - _RANK) == n) for n in range(_MIDDLE + 1)),
         _IS_SUITED & (_RANK > _MIDDLE),
@@ -33,25 +33,39 @@ _SORTS = np.stack(
     axis=1,
 )
 """`(34, channels)`: how far a kind is from its suit's end, on which side, or if it is a dragon."""
+EACH_KIND = np.eye(KINDS)
+GROUPS = SUITS + 1
+"""The suits and the honours."""
+_OF_SUITS = (
+    *("hand", "dora", "unseen", "accepted", "melds"),
+    *("river", "river_order", "river_recency", "from_hand", "riichi_tile"),
+)
 
 
 class FirstLayer(LookUpLayer):
     """Applies a linear layer to the channels of tokens, which have these `names` of features.
 
-    With `neighbours` a token also sees along its suit, mirrored about the 5.
+    `sorts` has each kind's own channels. With `neighbours` a token also sees along its suit,
+    mirrored about the 5.
     """
 
     def __init__(
-        self, layout: Layout, names: Sequence[str], device: torch.device, *, neighbours: bool
+        self,
+        layout: Layout,
+        names: Sequence[str],
+        device: torch.device,
+        sorts: np.ndarray,
+        *,
+        neighbours: bool,
     ) -> None:
         channels = list(_channels(layout, names, neighbours))
-        self.channel_count = len(channels) + _SORTS.shape[1]
+        self.channel_count = len(channels) + sorts.shape[1]
         by_byte: dict[tuple[int, int], list[int]] = defaultdict(list)
         for channel, (strip, step, _) in enumerate(channels):
             by_byte[strip, step].append(channel)
 
         # Whatever byte it is given, a kind's own meaning is its sort, and the next is nothing.
-        sorts = np.vstack([_SORTS, np.zeros(_SORTS.shape[1])]).astype(np.float32)
+        sorts = np.vstack([sorts, np.zeros(sorts.shape[1])]).astype(np.float32)
         of_sorts, nothing = np.arange(len(channels), self.channel_count), KINDS
         meanings = [Meaning(of_sorts, np.tile(sort, (len(BYTES), 1))) for sort in sorts]
         sources, which = [np.zeros(KINDS)], [_KIND]
@@ -62,6 +76,25 @@ class FirstLayer(LookUpLayer):
             which.append(np.where(is_there, len(meanings), nothing))
             meanings.append(Meaning(np.array(held), np.stack([channels[c][2] for c in held], 1)))
         super().__init__(meanings, np.transpose(sources), np.transpose(which), device)
+
+
+class SuitChannels:
+    """All nine ranks of each suit side by side, held or not, with everybody's discards."""
+
+    def __init__(self, layout: Layout, names: Sequence[str], device: torch.device) -> None:
+        strip, *terms = layout.plane_channels([name for name in _OF_SUITS if name in names])
+        self.channel_count = RANKS * len(strip)
+        kinds = np.minimum(np.arange(GROUPS * RANKS), KINDS - 1)  # the last honour fills its group
+        sources = (kinds[:, None] + KINDS * strip).ravel()
+        self._sources = torch.from_numpy(sources).to(device)
+        self._terms = [torch.from_numpy(np.tile(t, len(kinds))[:, None]).to(device) for t in terms]
+
+    def __call__(self, packed: torch.Tensor) -> torch.Tensor:
+        """`(4, rows, channels)`. The rows run along memory, which is several times faster."""
+        bits, gain, bias = self._terms
+        lines = packed.T.contiguous().index_select(0, self._sources).bitwise_and_(bits)
+        channels = lines.float().mul_(gain).add_(bias).clamp_(0, 1)
+        return channels.view(GROUPS, self.channel_count, packed.shape[0]).mT
 
 
 def _channels(

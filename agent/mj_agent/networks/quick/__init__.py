@@ -1,1 +1,0 @@
-"""`quick`: a token only for each kind that is held or offered. Made for speed on a CPU."""

@@ -1,0 +1,100 @@
+"""What `quick` and `deep` share: how they read a row, and their forecasts."""
+
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from mj_agent.networks.contract import Network
+from mj_agent.networks.heads import EXTRA_HEADS, ExtraHead, Head
+from mj_agent.networks.layers import TENPAI_PRIOR, WAIT_PRIOR, RankPredictor, mlp
+from mj_agent.networks.look_up import ScalarLayer
+from mj_agent.networks.observations import Observations
+from mj_agent.networks.ragged.operations import Tokens, add_and_pool
+from mj_agent.networks.ragged.tokens import EACH_KIND, SORTS, FirstLayer, SuitChannels
+from mj_engine.features.declarations import FEATURES
+from mj_engine.features.layout import Layout
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import TILE_MASKS
+from mj_engine.rules.events import SEATS
+
+OPPONENTS = SEATS - 1
+FORECAST_WIDTH = 16
+_SAFETY = ("unseen", "dora", "river", "riichi_tile", "safe", "open_sides")
+"""What the forecasts for all 34 kinds read of each."""
+
+
+class Inputs:
+    """The look-up tables for rows of one layout, on one device."""
+
+    def __init__(
+        self, layout: Layout, read: tuple[str, ...], device: torch.device, tells_kinds_apart: bool
+    ) -> None:
+        safety = [name for name in _SAFETY if name in read]
+        sorts = EACH_KIND if tells_kinds_apart else SORTS
+        self.scalars = ScalarLayer(layout, read, device)
+        self.held = FirstLayer(layout, read, device, sorts, neighbours=True)
+        self.safety = FirstLayer(layout, safety, device, SORTS, neighbours=False)
+        self.suits = SuitChannels(layout, read, device)
+        self.head_starts = KINDS * torch.arange(len(TILE_MASKS), device=device)
+
+
+_inputs = cache(Inputs)
+
+
+class Ragged(Network):
+    offers = frozenset(Head)
+    gains_from_cpu_bf16 = False  # each batch has another number of tokens, and so another kernel
+    tells_kinds_apart = False
+    tile_head: nn.Linear
+
+    def inputs(self, layout: Layout = FEATURES) -> Inputs:
+        return _inputs(layout, self.features, self.device, self.tells_kinds_apart)
+
+    def add_forecasts(self, context: int) -> None:
+        self.tenpai_head = nn.Linear(context, OPPONENTS)
+        self.kind_layer = nn.Linear(self.inputs().safety.channel_count, FORECAST_WIDTH, bias=False)
+        self.to_kinds = nn.Linear(context, FORECAST_WIDTH)
+        self.waits_head = nn.Linear(FORECAST_WIDTH, OPPONENTS)
+        self.value_head = mlp(context, context, 3)
+        self.rank_head = RankPredictor()
+        nn.init.constant_(self.tenpai_head.bias, TENPAI_PRIOR)
+        nn.init.constant_(self.waits_head.bias, WAIT_PRIOR)
+        self.embedding_shape = (context,)
+
+    def tile_logits(self, observations: Observations, places: Tokens, tokens: Tensor) -> Tensor:
+        """`(rows, 3, 34)`, with 0 for the kinds that have no token."""
+        logits, row_size = self.tile_head(tokens), len(TILE_MASKS) * KINDS
+        starts = self.inputs(observations.layout).head_starts
+        cells = (places.rows * row_size + places.kinds)[:, None] + starts
+        tiles = logits.new_zeros(observations.packed.shape[0] * row_size)
+        return tiles.scatter(0, cells.flatten(), logits.flatten()).view(-1, len(TILE_MASKS), KINDS)
+
+    def forecasts(self, observations: Observations, summary: Tensor) -> dict[str, Tensor]:
+        """No move reads them, so each is computed only if it is asked for."""
+        heads = {"value": self.value_head, "waits": self.waits_head, **self.extra_heads}
+        heads = {name: head for name, head in heads.items() if self.wants(observations, name)}
+        by_kind = {"waits", *(name for name in self.extras if EXTRA_HEADS[name].by_kind)}
+        outputs = {name: head(summary) for name, head in heads.items() if name not in by_kind}
+        if by_kind & heads.keys():
+            places = torch.arange(summary.shape[0] * KINDS, device=summary.device)
+            rows, kinds = places // KINDS, places % KINDS
+            safety = self.inputs(observations.layout).safety
+            tokens = safety(self.kind_layer.weight, observations.packed, rows, kinds)
+            tokens = add_and_pool(tokens, self.to_kinds(summary), rows)[0].unflatten(0, (-1, KINDS))
+            outputs |= {name: head(tokens).mT for name, head in heads.items() if name in by_kind}
+        if "waits" in heads or self.wants(observations, "tenpai"):
+            outputs["tenpai"] = self.tenpai_head(summary)
+        if "waits" in heads:
+            outputs["waits"] = outputs["waits"] + logsigmoid(outputs["tenpai"])[..., None]
+        if self.wants(observations, "orders"):
+            outputs["orders"] = self.rank_head(observations.standing)
+        return outputs
+
+    def new_extra_head(self, head: ExtraHead) -> nn.Module:
+        width = FORECAST_WIDTH if head.by_kind else self.settings.context
+        return mlp(width, width, head.outputs)
+
+    def discard_weights(self) -> list[tuple[nn.Parameter, slice]]:
+        return [(self.tile_head.get_parameter("weight"), slice(0, 1))]
