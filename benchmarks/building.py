@@ -28,11 +28,14 @@ def measure(data: Path, repeats: int) -> Section:
     paths = [data / f"{number}.json" for number in range(len(games))]
     for path, (game, played) in zip(paths, games, strict=True):
         path.write_bytes(write_game(game, "mjai", played))
-    builds: list[Usage] = []
+    builds: dict[bool, Usage] = {}
 
-    def ours() -> int:
-        builds.append(run("mj-build-shards", "--data", data, "--workers", 1, "--rebuild", "--json"))
-        return builds[-1].result["games"]
+    def ours(lean: bool) -> int:
+        flags = ["--lean", "--shards", data / "lean"] if lean else []
+        builds[lean] = run(
+            "mj-build-shards", "--data", data, "--workers", 1, "--rebuild", "--json", *flags
+        )
+        return builds[lean].result["games"]
 
     def replay_only() -> int:
         return sum(replay_log(log, "mjlog")[1].finished for log in logs)
@@ -57,7 +60,8 @@ def measure(data: Path, repeats: int) -> Section:
         return len([[element.tag for element in etree.fromstring(log)] for log in logs])
 
     ways = {
-        "mj-build-shards, all features": lambda: rate(ours),
+        "mj-build-shards, all features": lambda: rate(lambda: ours(lean=False)),
+        "with --lean": lambda: rate(lambda: ours(lean=True)),
         "only its reading and replay, all features": lambda: rate(replay_only),
         PEER: lambda: rate(riichienv),
         "jansou's reading and checking, no features": lambda: rate(jansou),
@@ -66,9 +70,12 @@ def measure(data: Path, repeats: int) -> Section:
     }
     with one_core():
         figures = medians(ways, repeats)
-    built = builds[-1].result
+    full, lean = (builds[kind].result for kind in (False, True))
+    tensors, events = (
+        (each["bytes"] - each["index_bytes"]) / each["decisions"] for each in (full, lean)
+    )
     note = (
-        f"{built['games']:,} games; "
-        f"{built['bytes'] / built['decisions']:.0f} bytes a decision, with labels and index"
+        f"{full['games']:,} games. Bytes a decision: {tensors:.0f} in full, {events:.1f} lean, "
+        f"and {full['index_bytes'] / full['decisions']:.1f} more for the index"
     )
     return Section("Building", "games/s", figures, PEER, note)

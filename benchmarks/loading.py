@@ -1,11 +1,12 @@
 """One loader over a shuffled epoch, beside a WebDataset with a sample for each decision."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import webdataset
 
-from benchmarks.measuring import Section, medians, one_core, rate
+from benchmarks.measuring import Section, medians, one_core, rate, run
 from mj_datasets import Dataset, Stream
 
 PEER, PEER_ROWS = "WebDataset with a sample for each decision", 30_000
@@ -18,8 +19,11 @@ def measure(shards: Path, repeats: int) -> Section:
         for number, row in enumerate(next(iter(Stream(dataset, "train", PEER_ROWS))).features):
             tar.write({"__key__": str(number), "bin": row.tobytes()})
 
-    def ours(hidden: bool) -> float:
-        batches = Stream(dataset, "train", BATCH, hidden=hidden)
+    lean = shards.with_name("lean")
+    run("mj-build-shards", "--data", shards.parent, "--shards", lean, "--lean", "--json")
+
+    def ours(source: Path, **options: Any) -> float:
+        batches = Stream(source, "train", BATCH, **options)
         return sum(float(batch.weights.sum()) for batch in batches)
 
     def peer() -> int:
@@ -35,8 +39,10 @@ def measure(shards: Path, repeats: int) -> Section:
         )
 
     ways = {
-        "Stream": lambda: rate(lambda: ours(hidden=False)),
-        "with hidden labels": lambda: rate(lambda: ours(hidden=True)),
+        "Stream": lambda: rate(lambda: ours(shards)),
+        "with hidden labels": lambda: rate(lambda: ours(shards, hidden=True)),
+        "from lean shards": lambda: rate(lambda: ours(lean)),
+        "from lean shards, with hidden labels": lambda: rate(lambda: ours(lean, hidden=True)),
         PEER: lambda: rate(peer),
         "floor: reading, checking and unpacking the features": lambda: rate(unpack),
     }

@@ -16,8 +16,9 @@ from mj_datasets.store.logs import Log, LogStore
 EPOCH = "import sys, mj_datasets as m; print(sum(map(len, m.Stream(sys.argv[1], hidden=True))))"
 
 
-def measure(data: Path, workers: int) -> None:
-    built = run("mj-build-shards", "--data", data, "--workers", workers, "--rebuild", "--json")
+def measure(data: Path, workers: int, lean: bool) -> None:
+    flags = "--workers", workers, "--rebuild", "--json", *(["--lean"] if lean else [])
+    built = run("mj-build-shards", "--data", data, *flags)
     loaded = run("python", "-c", EPOCH, data / "shards")
     start = time.perf_counter()
     decisions = pl.scan_parquet(data / "shards/index/decisions/*.parquet")
@@ -32,7 +33,7 @@ def measure(data: Path, workers: int) -> None:
     )
 
 
-def main(data: Path, /, workers: int = 1) -> None:
+def main(data: Path, /, workers: int = 1, lean: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
         with (
             LogStore(data / "logs.sqlite") as whole,
@@ -41,8 +42,8 @@ def main(data: Path, /, workers: int = 1) -> None:
         ):
             for log in whole.read(through=whole.count() // 10):
                 tenth.add(Log(log.game_id, log.source, log.format, log.data))
-        measure(Path(folder), workers)
-    measure(data, workers)
+        measure(Path(folder), workers, lean)
+    measure(data, workers, lean)
 
 
 if __name__ == "__main__":

@@ -34,3 +34,13 @@ def run(capsys):
         return json.loads(output) | {"said": said}
 
     return call
+
+
+@pytest.fixture
+def own_features():
+    """Features that the test registers are gone after it."""
+    from mj_engine import FEATURES
+
+    before = vars(FEATURES).copy()
+    yield
+    vars(FEATURES).update(before)

@@ -15,6 +15,7 @@ from docs import generate
 from mj_agent.networks.registry import NETWORKS
 from mj_agent.players.player import PLAYERS
 from mj_datasets import Index
+from mj_datasets.shards.manifest import TABLES
 from tests.built import SPLIT_SIZES, sample_games, small_data
 
 ROOT = Path(__file__).parents[1]
@@ -48,11 +49,7 @@ def test_the_examples_for_exploring(data, capsys):
         names["rates"]["riichi"].item() * rounds * 4
     )
     assert names["deal_in_by_dan"]["dan"].to_list() == [4, 5, 6, 7, 8, 9]
-    assert names["first_discards"]["len"].sum() == pytest.approx(4 * rounds, rel=0.02)
-    assert (
-        names["yaku_values"]["yaku"][0] in ("riichi", "dora", "red_five")
-        and len(names["best_players"]) == 6
-    )
+    assert names["risk_by_suji"]["rate"][0] > names["risk_by_suji"]["rate"][1] > 0
     assert names["waits"].shape == (8, 3, 34) and len(names["batch"]) == 256
     assert (
         names["hand"].sum() == 14
@@ -70,13 +67,13 @@ def test_the_other_examples(data):
     assert snippets("using.md")["best"].shanten == 1
 
 
-def test_the_examples_of_a_network_and_a_player(data, monkeypatch):
+def test_the_examples_of_a_network_and_a_player(data, monkeypatch, own_features):
     for registry in NETWORKS, PLAYERS:
         monkeypatch.setattr(registry, "_things", registry.all())
     torch.manual_seed(0)
     names = snippets("extending.md")
     assert names["losses"].mean() < 0.8 * names["batch"].legal_discards.sum(1).log().mean()
-    assert names["match"].mean_rank < 1.5
+    assert names["match"].mean_rank < 1.5 and names["honours"].max() > 3
     assert names["match"].seats.filter("challenger")["riichi"].sum() == 0
 
 
@@ -106,7 +103,7 @@ def test_the_generated_pages_are_current(page):
 
 def test_every_column_of_the_index_is_described(data):
     page = (DOCS / "exploring.md").read_text()
-    for table in ("games", "rounds", "decisions"):
+    for table in TABLES:
         section = page.partition(f"### {table}\n")[2].partition("###")[0]
         first_cells = " ".join(re.findall(r"(?m)^\|([^|]*)", section))
         columns = getattr(Index("data/shards"), table).collect_schema().names()
@@ -124,5 +121,5 @@ def test_no_commands_help_loads_torch_or_numba():
         f"assert not any(importlib.import_module(m).main(['--help']) for m in {COMMANDS})\n"
         "assert not {'torch', 'numba'} & sys.modules.keys()"
     )
-    assert len(COMMANDS) == 12
+    assert len(COMMANDS) == 13
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

@@ -1,6 +1,7 @@
 """The failures that a command expects, and reports without a traceback."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 
@@ -21,3 +22,9 @@ class UsageError(MjError):
     """The command line asks for something that makes no sense."""
 
     exit_code = 2
+
+
+def need_extra(extra: str, user: str, *modules: str) -> None:
+    """Refuse at once if the `modules` of one of mjforge's extras are not installed."""
+    if not all(map(find_spec, modules)):
+        raise MjError(f"{user} needs the {extra} extra: pip install 'mjforge[{extra}]'.")

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from mj_common import cli
-from mj_common.errors import MjError
+from mj_common.errors import MjError, need_extra
 
 _MOST_ON_WINDOWS = 61  # the executor refuses more
 
@@ -48,10 +48,9 @@ def _serve_parent() -> None:
 def joined_ray(address: str) -> Iterator[ModuleType]:
     """The module `ray`, connected to a cluster. Its errors leave the block as ours."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError as error:
-        raise MjError("--ray needs the ray extra: pip install 'mjforge[ray]'.") from error
+    need_extra("ray", "--ray", "ray")
+    import ray
+
     try:
         ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
     except (ConnectionError, RuntimeError, ValueError) as error:

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from mj_engine.drivers.simulator.reports import Ended, IllegalAction, Pending
     from mj_engine.drivers.simulator.simulator import Simulator
     from mj_engine.features.declarations import FEATURES, HIDDEN
+    from mj_engine.features.layout import Plane, Scalar
+    from mj_engine.features.plugged_in import Seen, register_feature
     from mj_engine.hand.tiles import TILE_NAMES
     from mj_engine.hand.yaku_list import Yaku
     from mj_engine.rules.decisions import Choice
@@ -30,10 +32,14 @@ __all__ = [
     "Game",
     "IllegalAction",
     "Pending",
+    "Plane",
     "ReplayError",
     "Rules",
+    "Scalar",
+    "Seen",
     "Simulator",
     "Yaku",
+    "register_feature",
     "replay_game",
 ]
 
@@ -43,6 +49,8 @@ __getattr__ = lazy_exports(
         "rules.decisions": "Choice",
         "rules.events": "TSUMOGIRI USES_RED Ending EventType",
         "features.declarations": "FEATURES HIDDEN",
+        "features.layout": "Plane Scalar",
+        "features.plugged_in": "Seen register_feature",
         "rules.game": "Game",
         "rules.ruleset": "RULESETS Rules",
         "drivers.replay": "ReplayError replay_game",

@@ -84,7 +84,7 @@ def test_the_wheel_is_the_seven_packages_whole_and_nothing_else(wheel):
 def test_each_command_is_in_the_wheel(wheel):
     scripts = ConfigParser()
     scripts.read_string(about(wheel, "entry_points.txt").decode())
-    assert len(scripts["console_scripts"]) == 12
+    assert len(scripts["console_scripts"]) == 13
     for target in scripts["console_scripts"].values():
         module, function = target.split(":")
         assert f"\ndef {function}(".encode() in wheel[module.replace(".", "/") + ".py"]

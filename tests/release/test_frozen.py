@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +133,28 @@ def test_the_shards_are_verified_queried_and_added_to(record, run):
     assert len(pl.read_parquet("data/shards/index/games/*.parquet")) == totals["games"]
     assert run(inspect.main, "verify", "--data", "data")["ok"]
     assert sum(batch.weights.sum() for batch in Stream(old, "all")) == record["decisions"]
+
+
+def test_the_shards_gain_wins_and_discards_without_their_logs(record, run):
+    build("data", "--shards", "anew")
+    STORE.unlink()
+
+    def tables(read):
+        return [read(name).sort("game_id", "event").collect() for name in manifest.PLAY_TABLES]
+
+    expected = tables(lambda name: getattr(Index("anew"), name))
+    are_expected = partial(map, pl.DataFrame.equals, expected)
+    old = Dataset("data/shards")
+    assert all(are_expected(tables(lambda name: getattr(Index(old), name))))
+    riichis = Stream(old, "all", where="declares_riichi").rows
+    assert riichis == expected[1]["declares_riichi"].sum() > 0
+    has_them = "wins" in old.manifest.shards[0].files
+    build("data", *(["--index-only"] if has_them else []))
+    assert all(
+        are_expected(tables(lambda name: pl.scan_parquet(f"data/shards/index/{name}/*.parquet")))
+    )
+    assert Dataset("data/shards").manifest.digest == old.manifest.digest  # so runs go on
+    assert run(inspect.main, "verify", "--data", "data")["ok"]
 
 
 @pytest.mark.parametrize("name", ["supervised", "rl"])

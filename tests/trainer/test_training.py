@@ -178,3 +178,20 @@ def test_a_cpu_takes_quick_unless_a_flag_asks_for_another(
     flags = [*flags, "--steps", 1, "--batch-size", 8, "--device", "cpu", "--data", tmp_path]
     model = load_model(run(train.main, "discard", *flags)["run"])
     assert (model.network_name, model.settings.width) == (network, width)
+
+
+def test_metrics_also_go_to_weights_and_biases(mj, monkeypatch):
+    for name, value in {"MODE": "offline", "ERROR_REPORTING": "false"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    for name in "CACHE", "CONFIG", "DATA":
+        monkeypatch.setenv(f"WANDB_{name}_DIR", str(mj.runs.parent / name))
+    process = mj.start("discard", "--steps", 4, "--log-steps", 2, "--wandb", "mahjong")
+    output, said = process.communicate()
+    assert process.returncode == 0, said
+    run = Path(json.loads(output)["run"])
+    (file,) = run.glob("wandb/offline-run-*/*.wandb")
+    stored, lines = file.read_bytes(), (run / "metrics.jsonl").read_text().splitlines()
+    losses = [json.loads(line).get("training_loss/total") for line in lines]
+    assert len(losses := list(filter(None, losses))) == 2 and b"mahjong" in stored
+    assert all(repr(loss).encode() in stored for loss in losses)
+    assert (run / "wandb/id").read_text() in file.name

@@ -18,7 +18,7 @@ from mj_agent.networks.registry import UnknownNetwork, find_network
 from mj_common.errors import MjError
 from mj_common.files import expanded, write_bytes
 from mj_common.plugins import VARIABLE
-from mj_engine.features.declarations import FEATURES
+from mj_engine.features.rows import all_features
 
 VERSION = 2
 MODEL_FILE = "model.safetensors"
@@ -81,9 +81,12 @@ def describe(model: Model) -> dict[str, Any]:
 def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path: Path) -> Model:
     """The model that `describe` described. `path` is named in errors."""
     try:
-        if unknown := [name for name in description["features"] if name not in FEATURES.names]:
+        if unknown := [
+            name for name in description["features"] if name not in all_features().names
+        ]:
             raise MjError(
-                f"{path} reads features that this mjforge lacks ({', '.join(unknown)}). Upgrade it."
+                f"{path} reads features that this mjforge lacks ({', '.join(unknown)}). Set "
+                f"{VARIABLE} to the plug-in that declares them, or upgrade mjforge."
             )
         name = description.get("network_name", "resnet")  # version 1 knew no other
         network = find_network(name)

@@ -5,6 +5,7 @@ from mj_common.errors import MjError
 STARTERS = {4: "starter", 3: "starter3"}
 COACHES = {4: "coach", 3: "coach3"}
 """By the number of players."""
+SHIPPED = tuple(STARTERS.values())
 
 
 def check_players(model: object, own: int, wanted: int) -> None:

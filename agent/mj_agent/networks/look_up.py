@@ -74,9 +74,17 @@ class LookUpLayer:
             sent(np.concatenate([[0], *sizes]).cumsum()),
             sent(np.concatenate(weights), np.float32),
         )
+        lengths = np.concatenate(sizes)
+        is_used = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.zeros((2, *is_used.shape), np.float32)
+        padded[:, is_used] = np.concatenate(channels), np.concatenate(weights)
+        self._padded = sent(padded[0], np.int64), sent(padded[1], np.float32)
+        """The patterns again, as a row of channels and a row of values for each code."""
 
     def __call__(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
         """`(tokens, outputs)`, for a `weight` of `(outputs, channels)`."""
+        if torch.compiler.is_exporting():
+            return self._exported(weight, packed, rows, kinds)
         table = _sum_rows(weight.T.contiguous(), self._patterns)
         if is_plain(packed):
             places = self._starts[kinds] + packed[rows[:, None], self._sources[kinds]]
@@ -87,6 +95,15 @@ class LookUpLayer:
         indices = (each.view(np.uint32) for each in arrays(self._sources, self._starts))
         count = _look_up(*arrays(packed, rows, kinds, self._codes, codes, offsets), *indices)
         return _sum_rows(table, Bags(codes[:count], offsets))
+
+    def _exported(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
+        """In ONNX, `embedding_bag` would become a slow loop. This expands the channels instead."""
+        places = self._starts[kinds] + packed[rows[:, None], self._sources[kinds].long()]
+        channels, values = (
+            each[self._codes[places.long()].long()].flatten(1) for each in self._padded
+        )
+        blank = values.new_zeros(values.shape[0], weight.shape[1])
+        return blank.scatter_add(1, channels, values) @ weight.T
 
 
 class ScalarLayer:

@@ -11,6 +11,7 @@ import polars as pl
 import zstandard
 from numpy.typing import NDArray
 
+from mj_common.errors import MjError
 from mj_datasets.loading.batch import CHOICE_GROUPS, count_rows, row_mask, was_legal
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
@@ -20,8 +21,9 @@ from mj_engine.rules.decisions import CHOICES, TILE_MASKS, Choice
 from mj_engine.rules.events import EventType
 
 _FEATURE_COLUMNS = ("shanten", "wall")
+_PLAYS = {"wins": EventType.WIN, "discards": EventType.DISCARD}
 _UNREADABLE = (
-    *(ValueError, LookupError, TypeError),
+    *(ValueError, LookupError, TypeError, MjError),
     *(tarfile.TarError, zstandard.ZstdError, pl.exceptions.PolarsError),
 )
 
@@ -44,9 +46,9 @@ def content_problems(
         if problem := _label_problem(contents) or _count_problem(shard, contents):
             yield part, problem
             return
-        for part, expected in contents.tables.items():
+        for part in (table for table in contents.tables if table in data):
             table = pl.read_parquet(io.BytesIO(data[part]))
-            if problem := _table_problem(table, expected):
+            if problem := _table_problem(table, contents.tables[part]):
                 yield part, problem
     except _UNREADABLE as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error.args[0])
@@ -55,16 +57,19 @@ def content_problems(
 
 def _read_tar(dataset: Dataset, shard: Shard, tar: bytes) -> _Contents:
     games, action_parts = [], []
+    plays: dict[str, list[NDArray[np.intp]]] = {table: [] for table in _PLAYS}
     scalars: dict[str, list[NDArray[np.uint8]]] = {name: [] for name in _FEATURE_COLUMNS}
-    for sample in read_samples(tar):
+    for sample in read_samples(tar, layout=dataset.layout):
         decisions = sample.decisions()
         count = sample.header["decisions"]
         shapes = [values.shape for values in vars(decisions).values()]
         widths = (dataset.layout.width,), (), (dataset.hidden_layout.width,), ()
         if len(decisions) != count or (count and shapes != [(count, *w) for w in widths]):
             raise ValueError(f"the arrays of {sample.game_id} do not have {count} whole rows")
-        rounds = np.count_nonzero(sample.array("events")["type"] == EventType.ROUND)
-        games.append((sample.game_id, int(rounds), count))
+        types = sample.array("events")["type"]
+        games.append((sample.game_id, int(np.count_nonzero(types == EventType.ROUND)), count))
+        for table, type in _PLAYS.items():
+            plays[table].append(np.flatnonzero(types == type.value))
         action_parts.append(decisions.actions)
         for name in _FEATURE_COLUMNS if count else ():
             scalars[name].append(dataset.layout.unpack(decisions.features, name).copy())
@@ -89,6 +94,9 @@ def _read_tar(dataset: Dataset, shard: Shard, tar: bytes) -> _Contents:
         ),
         "decisions": pl.DataFrame(columns).with_columns(**place),
     }
+    for table, events in plays.items():
+        listed = _numbered(ids, np.array(list(map(len, events))), "event")
+        tables[table] = pl.DataFrame(listed | {"event": np.concatenate(events)})
     return _Contents(tables, actions)
 
 

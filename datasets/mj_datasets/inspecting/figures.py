@@ -29,7 +29,10 @@ def tally(dataset: Dataset, *queries: Query) -> Counts:
     counts: Counts = defaultdict(Counter)
     with cli.Progress("Counting", dataset.manifest.games()) as progress:
         for shard in dataset.manifest.shards:
-            tables = [read_table(dataset, shard, table).lazy() for table in TABLES]
+            tables = [
+                read_table(dataset, shard, table).lazy()
+                for table in ("games", "rounds", "decisions")
+            ]
             frames = {name: frame for query in queries for name, frame in query(*tables)}
             for name, frame in zip(frames, pl.collect_all(frames.values()), strict=True):
                 counts[name].update(dict(frame.iter_rows()))
@@ -88,6 +91,7 @@ def summarize(manifest: Manifest, counts: Counts) -> dict[str, Any]:
         "rooms": {room or "unknown": n for room, n in most_common(counts["rooms"])},
         "lengths": {"hanchan": counts["hanchan"][True], "east": counts["hanchan"][False]},
         "players": manifest.players,
+        "lean": manifest.lean,
         "rulesets": dict(most_common(counts["rulesets"])),
         "rule_changes": dict(most_common(counts["rule_changes"])),
         "splits": {split: _sizes(manifest, split) for split in SPLITS},

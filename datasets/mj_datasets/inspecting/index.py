@@ -9,17 +9,17 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from mj_common.errors import MjError
+from mj_datasets.indexing.tables import scan_table, upgraded
 from mj_datasets.inspecting.rows import Rows, load_rows
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard, retired_path
 from mj_datasets.shards.storage import Folder
-from mj_datasets.shards.tables import scan_table, upgraded
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # bytes of a path that polars cannot open
 
 
 class Index:
-    """The three tables of a dataset in a folder or at a URL, as its manifest lists them."""
+    """The tables of a dataset in a folder or at a URL, as its manifest lists them."""
 
     def __init__(self, dataset: Dataset | str | Path) -> None:
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
@@ -38,6 +38,14 @@ class Index:
     def decisions(self) -> pl.LazyFrame:
         return self._scan("decisions")
 
+    @property
+    def wins(self) -> pl.LazyFrame:
+        return self._scan("wins")
+
+    @property
+    def discards(self) -> pl.LazyFrame:
+        return self._scan("discards")
+
     def load(self, rows: pl.DataFrame | pl.LazyFrame | Mapping[str, Any]) -> Rows:
         """What the shards hold for some rows of `decisions`, in their order.
 
@@ -54,7 +62,8 @@ class Index:
 
     def _scan(self, table: str) -> pl.LazyFrame:
         storage, shards = self.dataset.storage, self.dataset.manifest.shards
-        if isinstance(storage, Folder) and not _NOT_UTF8.search(storage.location):
+        is_stored = all(table in shard.files for shard in shards)
+        if is_stored and isinstance(storage, Folder) and not _NOT_UTF8.search(storage.location):
             paths = [_local_path(storage.root, shard, table) for shard in shards]
             return upgraded(pl.scan_parquet(paths, glob=False), table)
 

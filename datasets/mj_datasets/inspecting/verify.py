@@ -15,7 +15,6 @@ from mj_datasets.inspecting.contents import content_problems
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import (
     MANIFEST,
-    PARTS,
     RETIRED,
     STAGING,
     TABLES,
@@ -109,7 +108,7 @@ def _strays(dataset: Dataset) -> Iterator[Fault]:
 
 
 def _shard_faults(dataset: Dataset, shard: Shard) -> list[Fault]:
-    data = {part: _fetch(dataset.storage, shard, part) for part in PARTS}
+    data = {part: _fetch(dataset.storage, shard, part) for part in shard.files}
     problems = [(part, found) for part, found in data.items() if isinstance(found, str)]
     sound = {part: found for part, found in data.items() if isinstance(found, bytes)}
     return [

@@ -38,6 +38,8 @@ class Batch:
     """Packed as the dataset's `hidden_layout` says."""
     outcomes: NDArray[np.void] | None = None
     """OUTCOME records."""
+    history: NDArray[np.void] | None = None
+    """`(rows, longest)` events of the round as the seat saw them, padded with the type -1."""
 
     @classmethod
     def of(

@@ -66,12 +66,14 @@ def find_sources(
     starts = accumulate((shard.games for shard in shards), initial=0)
     first_games = dict(zip((shard.name for shard in shards), starts, strict=False))
     sources = []
+    if where is not None:
+        from mj_datasets.loading.selection import Selection  # and polars with it, so only now
+
+        select = Selection(dataset, kind, where)
     for shard in dataset.manifest.of_split(split):
         count, bits = shard.decisions if kind == "all" else shard.rows[kind], None
         if where is not None:
-            from mj_datasets.loading.selection import select
-
-            chosen = select(dataset, shard, kind, where)
+            chosen = select(shard)
             count, bits = int(chosen.sum()), np.packbits(chosen)
         if count:
             sources.append(Source(shard, first_games[shard.name], count, kind, bits))
@@ -93,7 +95,7 @@ def read_piece(dataset: Dataset, piece: Piece, arrays: Sequence[str]) -> Iterato
     chosen = None if source.chosen is None else np.unpackbits(source.chosen)
     decisions = selected = 0
     for number, sample in enumerate(dataset.samples(shard, arrays), source.first_game):
-        actions = sample.array("actions")
+        actions = sample.actions()
         if chosen is None:
             rows = np.flatnonzero(row_mask(actions, source.kind))
         else:

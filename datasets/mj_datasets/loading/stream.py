@@ -66,6 +66,7 @@ class Stream:
         rank: int = 0,
         world_size: int = 1,
         hidden: bool = False,
+        history: bool = False,
         epochs: int | None = 1,
         prefetch: bool = True,
         window_rows: int = 2**18,
@@ -80,7 +81,7 @@ class Stream:
         self.split, self.batch_size, self.shuffle, self.seed = split, batch_size, shuffle, seed
         self.rank, self.world_size, self.hidden, self.epochs = rank, world_size, hidden, epochs
         self.position = Position()
-        self._kind, self._prefetch = rows, prefetch
+        self._kind, self._prefetch, self._history = rows, prefetch, history
         self._sources = find_sources(self.dataset, split, rows, where)
         self.rows = sum(source.count for source in self._sources)
         if not self.rows:
@@ -177,7 +178,7 @@ class Stream:
                 for start in starts
             )
             games = self._games(epoch, skip=starts[0])
-            windows = fill_windows(games, orders, arrays)
+            windows = fill_windows(games, orders, arrays, self._history)
             for number in range(first, first + len(starts)):
                 yield Position(epoch, number, offset), next(windows)
                 offset = 0

@@ -37,6 +37,7 @@ class Expander:
         self.layout, self.device, self.dtype = layout, device, dtype
         planes, scalars = layout.plane_channels(names), layout.scalar_channels(names)
         self.plane_count, self.scalar_count = len(planes.strip), len(scalars.byte)
+        self._strips = int(planes.strip.max(initial=0)) + 1 if self.plane_count else 0
         self._strip = _tensor(planes.strip, device)
         self._scalar = _tensor(scalars.byte - layout.strips * KINDS, device)
         self._plane_terms = [_tensor(term, device)[:, None] for term in planes[1:]]
@@ -62,7 +63,7 @@ class Expander:
     def planes(self, packed: Tensor) -> Tensor:
         # Channels come first here, so that each step runs along long contiguous lines, which on a
         # CPU is several times faster. A linear layer takes the transposed result without a copy.
-        size, strips = len(packed), self.layout.strips
+        size, strips = packed.shape[0], self._strips
         by_strip = packed[:, : strips * KINDS].reshape(size, strips, KINDS).transpose(0, 1)
         lines = by_strip.reshape(strips, size * KINDS).index_select(0, self._strip)
         bits, gain, bias = self._plane_terms

@@ -1,7 +1,8 @@
 """Windows: the unpacked rows of many games, from which batches are drawn."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,12 @@ from numpy.typing import NDArray
 from mj_datasets.loading.batch import NO_GAME, Batch
 from mj_datasets.loading.sources import GameRows
 from mj_datasets.shards.dataset import Dataset
+from mj_engine.features.declarations import BUILT_IN
 from mj_engine.rules.decisions import ACTION, OUTCOME, Choice
+from mj_engine.rules.events import SEATS, EventType, event, event_array
+
+if TYPE_CHECKING:
+    from mj_engine.features.history import Rounds
 
 Arrays = dict[str, NDArray[np.uint8]]
 
@@ -25,8 +31,9 @@ def blank_arrays(dataset: Dataset, size: int, hidden: bool) -> Arrays:
 class Window:
     """A row of `arrays` for each entry of `order`, in which they are handed out."""
 
-    def __init__(self, arrays: Arrays, order: NDArray[np.intp]) -> None:
+    def __init__(self, arrays: Arrays, order: NDArray[np.intp], history: bool = False) -> None:
         size = len(order)
+        self._pasts = _Pasts(size) if history else None
         self._order = order
         self._filled = 0
         self._arrays = {name: array[:size] for name, array in arrays.items()}
@@ -42,12 +49,14 @@ class Window:
     def add(self, game: GameRows) -> None:
         place = slice(self._filled, self._filled + len(game.rows))
         total = len(game.actions)
+        given = game.sample.arrays(self._arrays.keys() - {"actions"}, total)
         for name, array in self._arrays.items():
-            values = game.actions if name == "actions" else game.sample.array(name, total)
-            values = values.view(np.uint8).reshape(total, -1)
+            values = given.get(name, game.actions).view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
         self._places[place, 0], self._places[place, 1] = game.number, game.rows
         self._filled = place.stop
+        if self._pasts:
+            self._pasts.add(game, place)
 
     def pad(self) -> None:
         """Make the unfilled rows harmless to a loss, and put them last."""
@@ -61,24 +70,60 @@ class Window:
         picks = self._order[start:stop]
         arrays = {name: array.take(picks, axis=0) for name, array in self._arrays.items()}
         games, rows = self._places.take(picks, axis=0).T
+        actions = _records(arrays["actions"], ACTION)
         return Batch(
             features=arrays["features"],
-            actions=_records(arrays["actions"], ACTION),
+            actions=actions,
             weights=(picks < self._filled).astype(np.float32),
             games=games.astype(np.int64),
             rows=rows.copy(),
             hidden=arrays.get("hidden"),
             outcomes=_records(arrays["outcomes"], OUTCOME) if "outcomes" in arrays else None,
+            history=self._pasts.histories(picks, actions, arrays["features"])
+            if self._pasts
+            else None,
         )
 
 
+class _Pasts:
+    """The events of a window's games, end to end, and where each row lies in them."""
+
+    def __init__(self, size: int) -> None:
+        self._games = [event_array([event(EventType.ROUND)])]  # all that padding has seen
+        self._stops, self._length = np.ones(size, np.int64), 1
+        self._layout, self._players = BUILT_IN, SEATS
+
+    def add(self, game: GameRows, place: slice) -> None:
+        events, stops = game.sample.past()
+        self._games.append(events)
+        self._stops[place], self._length = (
+            self._length + stops[game.rows],
+            self._length + len(events),
+        )
+        self._layout, self._players = game.sample.layout, len(game.sample.header["scores"])
+
+    @cached_property
+    def _rounds(self) -> "Rounds":
+        from mj_engine.features.history import Rounds
+
+        return Rounds(np.concatenate(self._games), self._players)
+
+    def histories(
+        self, picks: NDArray[np.intp], actions: NDArray[np.void], features: NDArray[np.uint8]
+    ) -> NDArray[np.void]:
+        return self._rounds.histories(self._stops[picks], actions["seat"], features, self._layout)
+
+
 def fill_windows(
-    games: Iterator[GameRows], orders: Iterable[NDArray[np.intp]], arrays: Iterator[Arrays]
+    games: Iterator[GameRows],
+    orders: Iterable[NDArray[np.intp]],
+    arrays: Iterator[Arrays],
+    history: bool,
 ) -> Iterator[Window]:
     """A window for each order, filled from `games` in turn and padded once they run out."""
     rest: GameRows | None = None
     for order in orders:
-        window = Window(next(arrays), order)
+        window = Window(next(arrays), order, history)
         while (room := window.room) and (game := rest or next(games, None)):
             rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
             window.add(game._replace(rows=game.rows[:room]) if rest else game)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mj_common.errors import MjError
 from mj_common.files import expanded
+from mj_common.plugins import load_plugins
 from mj_datasets.shards.cache import Cache
 from mj_datasets.shards.manifest import (
     DAMAGED,
@@ -18,7 +19,7 @@ from mj_datasets.shards.manifest import (
 )
 from mj_datasets.shards.samples import Sample, read_samples
 from mj_datasets.shards.storage import Remote, open_storage
-from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_engine.features.declarations import BUILT_IN, FEATURES, HIDDEN
 
 DEFAULT_CACHE_BYTES = 20 * 2**30
 
@@ -49,9 +50,12 @@ class Dataset:
         self.storage = open_storage(location)
         self.location = self.storage.location
         self.manifest = manifest or self._read_manifest()
+        load_plugins()
+        stored, is_lean = self.manifest.features, self.manifest.lean
         try:
-            self.layout = FEATURES.of(self.manifest.features)
-            self.hidden_layout = HIDDEN.of(self.manifest.hidden)
+            self.layout = FEATURES.of([*(BUILT_IN.names if is_lean else stored), *FEATURES.added])
+            """Of the rows that it gives: the stored or replayed features, then the plug-ins'."""
+            self.hidden_layout = HIDDEN if is_lean else HIDDEN.of(self.manifest.hidden)
         except ValueError as error:
             raise MjError(
                 f"{self.location} was built by a later mjforge: here {error}. Upgrade mjforge."
@@ -82,8 +86,8 @@ class Dataset:
         )
 
     def samples(self, shard: Shard, arrays: Collection[str] | None = None) -> Iterator[Sample]:
-        """A shard's games in order, with only the named arrays, or else whole."""
-        return read_samples(self.read(shard), arrays)
+        """A shard's games in order, as `read_samples` gives them."""
+        return read_samples(self.read(shard), arrays, self.layout)
 
     def mark_damaged(self, shard: Shard) -> bool:
         """Ask the next build to make a shard again. False if the dataset cannot be written to."""

@@ -12,7 +12,7 @@ from typing import Any, Self
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
-VERSION = 2
+VERSION = 3
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"
 RETIRED = "retired"
@@ -22,7 +22,9 @@ DAMAGED = "damaged"
 """A file here, named after a shard, tells the next build to make that shard again."""
 
 SPLITS = ("train", "val", "test")
-TABLES = ("games", "rounds", "decisions")
+PLAY_TABLES = ("wins", "discards")
+"""Shards before version 3 lack these, until a build adds them."""
+TABLES = ("games", "rounds", "decisions", *PLAY_TABLES)
 PARTS = ("tar", *TABLES)
 SHARD_NAME = re.compile(r"(train|val|test)-[0-9]{6,}-[0-9a-f]{16}")
 
@@ -54,13 +56,17 @@ class File:
     size: int
     sha256: str
 
+    @classmethod
+    def of(cls, shard: str, part: str, data: bytes) -> Self:
+        return cls(part_path(shard, part), len(data), hashlib.sha256(data).hexdigest())
+
     def matches(self, data: bytes) -> bool:
         return len(data) == self.size and hashlib.sha256(data).hexdigest() == self.sha256
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A tar of games, and its three tables of the index."""
+    """A tar of games, and its tables of the index."""
 
     name: str
     split: str
@@ -71,11 +77,14 @@ class Shard:
     recipe: str
     """A hash of the logs and settings that it was made from."""
     files: dict[str, File]
-    """One for each of PARTS."""
+    """By part."""
+    sites: dict[str, int] = field(default_factory=dict)
+    """How many of the games are from each site."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        shard = cls(**{**fields, "files": {p: File(**fields["files"][p]) for p in PARTS}})
+        parts = [part for part in PARTS if part in fields["files"] or part not in PLAY_TABLES]
+        shard = cls(**{**fields, "files": {p: File(**fields["files"][p]) for p in parts}})
         # Names become paths, in a cache too, and a manifest may come from anywhere.
         named = SHARD_NAME.fullmatch(shard.name)
         if not named or named[1] != shard.split:
@@ -83,7 +92,7 @@ class Shard:
         for part, file in shard.files.items():
             if file.path != part_path(shard.name, part):
                 raise ValueError(f"{file.path!r} is not where the shard {shard.name} belongs")
-        counts = (shard.games, shard.decisions, *shard.rows.values())
+        counts = (shard.games, shard.decisions, *shard.rows.values(), *shard.sites.values())
         if not all(type(count) is int and count >= 0 for count in counts):
             raise ValueError(f"the counts of {shard.name} are not whole numbers")
         return shard
@@ -103,6 +112,8 @@ class Manifest:
     """A hash of the last of them, by which a build recognises the store."""
     skipped: dict[str, int] = field(default_factory=dict)
     failed: dict[str, int] = field(default_factory=dict)
+    lean: bool = False
+    """Whether the tars hold only events, which readers replay."""
     shards: tuple[Shard, ...] = ()
 
     @property
@@ -122,7 +133,7 @@ class Manifest:
 
     def size(self, parts: Iterable[str] = PARTS) -> int:
         """Bytes in these parts of all shards."""
-        return sum(shard.files[part].size for part in parts for shard in self.shards)
+        return sum(s.files[part].size for part in parts for s in self.shards if part in s.files)
 
     @cached_property
     def digest(self) -> str:
@@ -148,6 +159,7 @@ class Manifest:
                 games_per_shard=max(int(fields["games_per_shard"]), 1),
                 logs=int(fields["logs"]),
                 last_log=fields["last_log"],
+                lean=bool(fields.get("lean")),
                 shards=tuple(map(Shard.from_json, fields["shards"])),
                 **{name: dict(fields[name]) for name in ("filters", "skipped", "failed")},
             )

@@ -7,7 +7,7 @@ import numpy as np
 from mj_engine.compiling.jit import blank, kernel
 from mj_engine.drivers.replay import Replay, ReplayError, write_decisions
 from mj_engine.drivers.spectator import fault_as_seen
-from mj_engine.features.rows import Rows, empty_rows
+from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.rules.apply import apply
 from mj_engine.rules.checks import Fault
@@ -25,8 +25,8 @@ def replay_seat(game: Game, seat: int) -> Replay:
     The other hands cannot be scored, so `results` have only who won what, as the log states it.
     A win whose payment is not stated has 0 points.
     """
-    events, work = game.events, blank(1, WORKSPACE)
-    rows, event_index = empty_rows(len(events)), np.empty(len(events), np.int32)
+    events, work, layout = game.events, blank(1, WORKSPACE), all_features()
+    rows, event_index = empty_rows(len(events), layout), np.empty(len(events), np.int32)
     starts = np.flatnonzero(events["type"] == EventType.ROUND).tolist()
     count = 0
     for round, (start, end) in enumerate(zip(starts, [*starts[1:], len(events)], strict=True)):
@@ -38,8 +38,9 @@ def replay_seat(game: Game, seat: int) -> Replay:
         if fault != Fault.NONE:
             raise ReplayError(describe_fault(tables[0], events[at], Fault(fault), None), round, at)
         rows.actions["round"][first:count] = round
-    features, actions, hidden = (part[:count] for part in rows)
-    decisions = Decisions(features, actions, hidden, blank(count, OUTCOME))
+    rows = Rows(*(part[:count] for part in rows))
+    finish_rows(rows, layout, game.rules.players, lambda: (events, event_index[:count]))
+    decisions = Decisions(*rows, blank(count, OUTCOME))
     return Replay(decisions, event_index[:count], _stated_results(game), False, (), ())
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from mj_engine.compiling.jit import blank
 from mj_engine.drivers.simulator.walls import tile_set
-from mj_engine.drivers.spectator import apply_seen, observe_seat
-from mj_engine.features.rows import Rows, empty_rows
+from mj_engine.drivers.spectator import apply_seen, ending_here, observe_seat
+from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.suit_tables import MAX_SETS
 from mj_engine.hand.tiles import (
@@ -35,6 +36,7 @@ from mj_engine.rules.events import (
     event,
     event_array,
     indicator_event,
+    round_start,
 )
 from mj_engine.rules.game import MAX_COUNTERS, round_name
 from mj_engine.rules.melds import meld_type
@@ -141,10 +143,29 @@ class Position:
 
 def observe_positions(positions: Sequence[Position]) -> Rows:
     """The row that each position would be in a game. `hidden` means nothing."""
-    rows, work = empty_rows(len(positions)), blank(1, WORKSPACE)
+    layout = all_features()
+    rows, work = empty_rows(len(positions), layout), blank(1, WORKSPACE)
     for index, position in enumerate(positions):
         observe_seat(table_of(position), 0, work, rows, index)
+        row = Rows(*(part[index : index + 1] for part in rows))
+        finish_rows(row, layout, position.rules.players, partial(_made_up_past, position))
     return rows
+
+
+def _made_up_past(position: Position) -> tuple[np.ndarray, np.ndarray]:
+    """As if the hand had been dealt as it is, and the melds had come before all discards."""
+    players = position.rules.players
+    counters = position.number, position.honba, position.sticks, position.dealer
+    hands = [sorted(position.hand[:-1]), *[[]] * (players - 1)]
+    return ending_here(
+        [
+            *round_start(*counters, position.scores[:players], hands, indicator=0)[:-1],
+            *(indicator_event(tile, players=players) for tile in position.indicators),
+            *(_meld_event(s, meld) for s, melds in enumerate(position.melds) for meld in melds),
+            *_discards(position),
+            event(EventType.DRAW, 0, position.hand[-1]),
+        ]
+    )
 
 
 def table_of(position: Position) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Replay: check a logged game against the rules, event by event, and gather its decisions."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from mj_engine.compiling.bits import has, members, only_if
 from mj_engine.compiling.jit import Record, blank, inner, kernel
-from mj_engine.features.rows import Rows, empty_rows, write_row
+from mj_engine.features.layout import Layout
+from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows, write_row
 from mj_engine.features.view import WORKSPACE, Workspace
 from mj_engine.hand.hand import kind_of
 from mj_engine.hand.tiles import NO_TILE
@@ -21,7 +23,6 @@ from mj_engine.rules.endings import STANDINGS_FIELDS, write_standings
 from mj_engine.rules.events import (
     CONNECTIONS,
     EVENT,
-    EVENT_TYPES,
     MAX_EVENTS,
     PLAYS,
     ROUND_ENDS,
@@ -50,6 +51,10 @@ _PROGRESS = np.dtype(
 )
 _NO_ROWS = empty_rows(0)
 _NO_DECISIONS = Decisions(*_NO_ROWS, np.empty(0, OUTCOME))
+_SEAT_ORDERS = {players: seat_order(players) for players in (3, 4)}
+_IS_END, _IS_CHOSEN = (
+    np.isin(range(256), types) for types in (ROUND_ENDS, [t for t in PLAYS if t != EventType.DRAW])
+)
 
 
 class ReplayError(ValueError):
@@ -88,15 +93,20 @@ class Replay:
 
 def replay_game(game: Game, decisions: bool = True) -> Replay:
     """Raises ReplayError at the first event, or stated result, that the rules do not allow."""
+    return replay(game, all_features() if decisions else None, decisions)
+
+
+def replay(game: Game, layout: Layout | None, decisions: bool = True) -> Replay:
+    """With no `layout`, the decisions have no features and no hidden labels."""
     events = np.require(game.events, EVENT, ["C", "W"])
     if len(events) > MAX_EVENTS:
         raise ReplayError(f"the game has more than {MAX_EVENTS:,} events", 0, MAX_EVENTS)
-    types = events["type"]
-    counts = np.bincount(types.view(np.uint8), minlength=EVENT_TYPES).tolist()
-    results = blank(sum(counts[type] for type in ROUND_ENDS), RESULT)
-    # A discard or kan is itself one decision and prompts at most three; a round's end is one.
-    moves = sum(counts[type] for type in PLAYS if type != EventType.DRAW)
-    rows = empty_rows(SEATS * moves) if decisions else _NO_ROWS
+    types = events["type"].view(np.uint8)
+    results = blank(int(np.count_nonzero(_IS_END.take(types))), RESULT)
+    rows = _NO_ROWS
+    if decisions:
+        # A discard or kan is itself one decision and prompts at most three; a round's end is one.
+        rows = empty_rows(SEATS * int(np.count_nonzero(_IS_CHOSEN.take(types))), layout)
     event_index = np.empty(len(rows.actions), np.int32)
     tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
     claims = np.require(game.claims, RESULT, ["C", "W"])
@@ -120,11 +130,21 @@ def replay_game(game: Game, decisions: bool = True) -> Replay:
         return Replay(_NO_DECISIONS, event_index, results, finished, scores, ranks)
     actions = rows.actions[:row_count]
     order = np.argsort(actions["round"] * SEATS + actions["seat"], kind="stable")
-    features, actions, hidden = (array.take(order, axis=0) for array in rows)
+    rows, stops = Rows(*(array.take(order, axis=0) for array in rows)), event_index.take(order)
+    if layout:
+        finish_rows(rows, layout, game.rules.players, lambda: (events, stops))
     outcomes = blank(row_count, OUTCOME)
-    _fill_outcomes(results, progress, seat_order(game.rules.players), actions, outcomes)
-    found = Decisions(features, actions, hidden, outcomes)
-    return Replay(found, event_index.take(order), results, finished, scores, ranks)
+    _fill_outcomes(results, progress, _SEAT_ORDERS[game.rules.players], rows.actions, outcomes)
+    return Replay(Decisions(*rows, outcomes), stops, results, finished, scores, ranks)
+
+
+def of_seats(played: Replay, seats: Collection[int]) -> Replay:
+    """With the decisions of these seats alone."""
+    if len(seats) == len(played.scores):
+        return played
+    kept = np.isin(played.decisions.actions["seat"], list(seats))
+    decisions = Decisions(**{name: rows[kept] for name, rows in vars(played.decisions).items()})
+    return replace(played, decisions=decisions, event_index=played.event_index[kept])
 
 
 @kernel

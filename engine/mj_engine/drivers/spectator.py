@@ -8,7 +8,7 @@ import numpy as np
 from mj_engine.compiling.bits import has, members, size
 from mj_engine.compiling.jit import blank, inner, kernel
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
-from mj_engine.features.rows import Rows, empty_rows, write_row
+from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows, write_row
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.hand import copies_of, kind_of
 from mj_engine.hand.suit_tables import MAX_SETS
@@ -53,6 +53,7 @@ class Spectator:
             raise ValueError(f"there is no seat {seat}")
         self.seat, self._rules = seat, rules
         self._tables, self._work = new_tables(1, rules), blank(1, WORKSPACE)
+        self._events: list[int] = []  # of this round
 
     def follow(self, events: Sequence[int]) -> None:
         """Apply all of these, or raise ValueError and apply none. A ROUND begins afresh."""
@@ -62,7 +63,7 @@ class Spectator:
         fault, at = apply_seen(tables, moves, self.seat, True)
         if fault != Fault.NONE:
             raise ValueError(describe_fault(tables[0], moves[at], Fault(fault), None))
-        self._tables = tables
+        self._tables, self._events = tables, [*([] if is_new else self._events), *events]
 
     def on_turn(self) -> int | None:
         """The seat that has a tile to discard."""
@@ -71,12 +72,20 @@ class Spectator:
 
     def row(self) -> Rows | None:
         """The seat's features and legal moves, if it has a move, be that a forced one."""
-        rows = empty_rows(1)
-        return rows if observe_seat(self._tables, self.seat, self._work, rows, 0) else None
+        layout, events = all_features(), self._events
+        if not observe_seat(self._tables, self.seat, self._work, rows := empty_rows(1, layout), 0):
+            return None
+        finish_rows(rows, layout, self._rules.players, lambda: ending_here(events))
+        return rows
 
     def move(self, choice: int, tile: int) -> Move:
         """The event that a legal action other than a pass makes, as in the simulator."""
         return _concrete_move(self._tables, self.seat, choice, tile)
+
+
+def ending_here(events: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The past of one row, as `finish_rows` takes it."""
+    return event_array(events), np.array([len(events)])
 
 
 def as_seen_by(events: np.ndarray, seat: int) -> np.ndarray:

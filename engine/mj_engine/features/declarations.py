@@ -199,9 +199,12 @@ _OWN_HAND: list[Feature] = [
     *_after_call("kan"),
 ]
 
-FEATURES = Layout(
+BUILT_IN = Layout(
     [*_OWN_TILES, *_RIVERS_AND_MELDS, *_SAFETY, *_LOOK_AHEAD, *_SITUATION, *_OWN_HAND]
 )
+
+FEATURES = Layout(BUILT_IN.features.values())
+"""Those, and after them any that plug-ins add."""
 
 HIDDEN = Layout(
     [

@@ -3,9 +3,12 @@
 A packed row is some *strips* of 34 bytes, one byte for each tile kind, then one byte for each
 scalar. Planes share a strip, each in as few bits as its maximum needs. Everything follows from the
 list of names, so a dataset or checkpoint that stores its names can always be read.
+
+Features that plug-ins have *added* follow in the same form, so that they move no built-in one.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -83,40 +86,44 @@ class ScalarChannels(NamedTuple):
 
 
 class Layout:
-    def __init__(self, features: Iterable[Feature]) -> None:
-        self.features = {feature.name: feature for feature in features}
-        for feature in self.features.values():
+    def __init__(self, features: Iterable[Feature], added: Collection[str] = ()) -> None:
+        self._lay_out({feature.name: feature for feature in features}, added)
+
+    def add(self, feature: Feature) -> None:
+        if feature.name in self.features or not re.fullmatch("[a-z][a-z0-9_]*", feature.name):
+            raise ValueError(f"a feature needs a new name in lower case, not {feature.name!r}")
+        self._lay_out(self.features | {feature.name: feature}, (*self.added, feature.name))
+
+    def _lay_out(self, features: dict[str, Feature], added: Collection[str]) -> None:
+        for feature in features.values():
             if not 1 <= feature.maximum <= (most := _MOST[type(feature)]):
                 raise ValueError(f"the maximum of {feature.name} must be from 1 to {most}")
-        self.names = tuple(self.features)
-        self.planes = [f for f in self.features.values() if isinstance(f, Plane)]
-        self.scalars = [f for f in self.features.values() if isinstance(f, Scalar)]
-
-        bits_used: list[int] = []
-        self.slots = {
-            plane.name: [_first_fit(bits_used, plane.maximum) for _ in range(plane.seats)]
-            for plane in self.planes
-        }
-        self.strips = len(bits_used)
-        self.width = self.strips * KINDS
+        self.features, self.names = features, tuple(features)
+        self.added = tuple(name for name in features if name in added)
+        self.planes = [f for f in features.values() if isinstance(f, Plane)]
+        self.scalars = [f for f in features.values() if isinstance(f, Scalar)]
+        self.slots: dict[str, list[Slot]] = {}
         self.scalar_bytes: dict[str, range] = {}
-        for scalar in self.scalars:
+        self.width = 0
+        self.strips = self._append(set(features) - set(added))
+        """Those of the built-in planes."""
+        self.built_in_width = self.width
+        self._append(added)
+
+    def _append(self, names: Collection[str]) -> int:
+        """Lay these out at the row's end, and return the number of strips up to their scalars."""
+        bits_used = [8] * -(-self.width // KINDS)
+        for plane in (plane for plane in self.planes if plane.name in names):
+            slots = [_first_fit(bits_used, plane.maximum) for _ in range(plane.seats)]
+            self.slots[plane.name], self.width = slots, len(bits_used) * KINDS
+        for scalar in (scalar for scalar in self.scalars if scalar.name in names):
             self.scalar_bytes[scalar.name] = range(self.width, self.width + scalar.seats)
             self.width += scalar.seats
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Layout)
-            and self.features == other.features
-            and self.names == other.names
-        )
-
-    def __hash__(self) -> int:
-        return hash(self.names)
+        return len(bits_used)
 
     def of(self, names: Sequence[str]) -> "Layout":
         """The layout of rows that were stored with just these features."""
-        return Layout(self._select(names))
+        return Layout(self._select(names), self.added)
 
     def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[np.uint8]:
         """One feature of packed rows: `(..., 34)` or `(...)`, with a seat axis if it has seats."""
@@ -129,6 +136,14 @@ class Layout:
                 for strip, shift, mask in self.slots[name]
             ]
         return values[0] if feature.seats == 1 else np.stack(values, axis=rows.ndim - 1)
+
+    def pack(self, rows: NDArray[np.uint8], name: str, values: NDArray[np.uint8]) -> None:
+        """The reverse of `unpack`, into bits that are blank."""
+        by_seat = values.reshape(len(rows), self.features[name].seats, -1).swapaxes(0, 1)
+        for byte, each in zip(self.scalar_bytes.get(name, ()), by_seat, strict=False):
+            rows[:, byte] = each[:, 0]
+        for (strip, shift, _), each in zip(self.slots.get(name, ()), by_seat, strict=False):
+            rows[:, strip * KINDS : (strip + 1) * KINDS] |= each << np.uint8(shift)
 
     def plane_channels(self, names: Sequence[str]) -> PlaneChannels:
         """The input channels of the planes among `names`, in that order."""

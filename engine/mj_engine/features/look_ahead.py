@@ -76,7 +76,7 @@ def _see_waits(
 @inner
 def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: Workspace) -> None:
     view, hand = work.features, work.hand
-    best, best_regular = _least_shanten(hand, discards)
+    best, best_regular = least_shanten(hand, discards)
     view.shanten = best
     keeping = keeping_regular = most = most_regular = 0
     for kind in members(discards):
@@ -117,7 +117,7 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
 
 
 @inner
-def _least_shanten(hand: Hand, discards: int) -> tuple[int, int]:
+def least_shanten(hand: Hand, discards: int) -> tuple[int, int]:
     """After the best of these discards: in any form, and as four sets and a pair."""
     if discards == hand.held and shanten(hand) > 0:
         return shanten(hand), regular_shanten(hand)

@@ -7,7 +7,7 @@ from mj_engine.features.view import View
 from mj_engine.hand.tiles import ALL_KINDS, RUN_STARTS, SEVENS, THREES, kind_set
 from mj_engine.rules.table import Table, furiten_kinds, players_at, seat_after
 
-_LOW_SIDES = kind_set("123456m123456p123456s")  # the lower waits of 23 to 78
+LOW_SIDES = kind_set("123456m123456p123456s")  # the lower waits of 23 to 78
 
 
 @inner
@@ -20,7 +20,7 @@ def see_safety(table: Table, seat: int, unseen: Unseen, view: View) -> None:
     for place in range(players_at(table) - 1):
         player = table.round.seats[seat_after(table, seat, 1 + place)]
         barred = furiten_kinds(player)
-        low_sides = _LOW_SIDES & both_above & ~barred & ~barred >> 3
+        low_sides = LOW_SIDES & both_above & ~barred & ~barred >> 3
         high_sides = low_sides << 3
         mark(view.safe[place], barred, 1)
         mark(view.safe[place], barred | player.passed_unchanged, 1)

@@ -40,7 +40,7 @@ def byte_sources(layout: Layout) -> NDArray[np.int64]:
     """`row[sources[s]]` is a packed row under symmetry s."""
     sources = np.tile(np.arange(layout.width), (SYMMETRIES, 1))
     kind_sources = np.argsort(kind_images())
-    for start in range(0, layout.strips * KINDS, KINDS):
+    for start in {slot.strip * KINDS for slots in layout.slots.values() for slot in slots}:
         sources[:, start : start + KINDS] = start + kind_sources
     for scalar in layout.scalars:
         if scalar.mirror:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mj_engine.compiling.jit import Record, inner
-from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_engine.features.declarations import BUILT_IN, HIDDEN
 from mj_engine.features.layout import Feature, Layout
 from mj_engine.features.planes import add_plane
 from mj_engine.hand.hand import HAND
@@ -38,7 +38,7 @@ def _view_type(layout: Layout) -> np.dtype:
 
 WORKSPACE = np.dtype(
     [
-        ("features", _view_type(FEATURES)),
+        ("features", _view_type(BUILT_IN)),
         ("hidden", _view_type(HIDDEN)),
         ("hand", HAND),  # a copy to try discards and calls on
         ("accepted_after", "i8", KINDS),  # by discard
@@ -50,8 +50,8 @@ WORKSPACE = np.dtype(
 
 
 def scalar_index(name: str) -> int:
-    """Where one of FEATURES lies in a view's `scalars`."""
-    return FEATURES.scalar_bytes[name].start - FEATURES.strips * KINDS
+    """Where one of BUILT_IN lies in a view's `scalars`."""
+    return BUILT_IN.scalar_bytes[name].start - BUILT_IN.strips * KINDS
 
 
 def _packer(layout: Layout) -> Any:
@@ -77,4 +77,4 @@ def _packer(layout: Layout) -> Any:
     return pack
 
 
-pack_features, pack_hidden = _packer(FEATURES), _packer(HIDDEN)
+pack_features, pack_hidden = _packer(BUILT_IN), _packer(HIDDEN)

@@ -16,16 +16,27 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from mj_common import cli
 from mj_common.errors import MjError, UsageError
-from mj_datasets.shards.manifest import MANIFEST, REPORT, STAGING, VERSION, Manifest, digest_of
+from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.manifest import (
+    MANIFEST,
+    REPORT,
+    STAGING,
+    TABLES,
+    VERSION,
+    Manifest,
+    digest_of,
+)
 from mj_datasets.shards.storage import Folder, Storage
 from mj_datasets.store.logs import LogStore
-from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_engine.features.declarations import BUILT_IN, HIDDEN
 from mj_etl.building import staging
 from mj_etl.building.checking import Reject
 from mj_etl.building.filters import Filters, as_flags
 from mj_etl.building.ledger import LEDGERS, Ledger
 from mj_etl.building.planner import Planner
+from mj_etl.building.shard import add_play_tables
 from mj_etl.building.workers import Workers
 
 MAX_LISTED_FAILURES = 100
@@ -51,29 +62,27 @@ def build(
     workers: AbstractContextManager[Workers],
     *,
     games_per_shard: int | None = None,
+    lean: bool = False,
     rebuild: bool = False,
     prune: bool = False,
 ) -> Outcome:
-    """`games_per_shard` is by default what the dataset has. `rebuild` trusts no earlier build."""
-    if storage.is_http:
-        raise UsageError(
-            "A build writes to a folder or to s3://, which a web server may then serve."
-        )
-    ledger_path = store.path.parent / LEDGERS / f"{digest_of(storage.location)}.sqlite"
+    """`games_per_shard` and `lean` default to the dataset's. `rebuild` trusts no earlier build."""
+    ledger_path = _ledger_path(store.path, storage)
     with _locked(storage, ledger_path):
         old = None if rebuild else _existing(storage)
         through = store.last_sequence()
         new = Manifest(
-            features=FEATURES.names,
+            features=BUILT_IN.names,
             hidden=HIDDEN.names,
             filters=filters.as_json(),
             games_per_shard=games_per_shard or (old or Manifest).games_per_shard,
+            lean=lean or (old or Manifest).lean,
             logs=through,
             last_log=_log_hash(store, through),
         )
         if old and old.shards:
             _refuse_to_mix(old, new, store, storage.location)
-        settings = digest_of([VERSION, new.features, new.hidden, new.filters])
+        settings = digest_of([VERSION, new.features, new.hidden, new.filters, new.lean])
         key = f"{version('mjforge')} {store.identity} {settings}"
         with Ledger(ledger_path, key) as ledger:
             made = staging.usable_shards(storage, old)
@@ -81,7 +90,15 @@ def build(
                 ledger.clear()
             with workers as pool:
                 planner = Planner(
-                    store, ledger, storage, pool, filters, new.games_per_shard, settings, made
+                    store,
+                    ledger,
+                    storage,
+                    pool,
+                    filters,
+                    new.games_per_shard,
+                    new.lean,
+                    settings,
+                    made,
                 )
                 planner.check_new_logs(through)
                 shards = tuple(planner.finish())
@@ -96,10 +113,36 @@ def build(
     )
 
 
+def complete_index(store_path: Path, storage: Storage) -> Outcome:
+    """Add the tables that an earlier release did not make. The log store need not exist."""
+    with _locked(storage, _ledger_path(store_path, storage)):
+        dataset = Dataset(storage.location)
+        made = staging.usable_shards(storage, None)
+        shards, written = [], 0
+        with cli.Progress("Indexing", dataset.manifest.games()) as progress:
+            for shard in dataset.manifest.shards:
+                if not shard.files.keys() >= set(TABLES):
+                    shard = made.get(shard.recipe) or add_play_tables(dataset, shard)
+                    written += 1
+                shards.append(shard)
+                progress.advance(shard.games)
+        manifest = replace(dataset.manifest, shards=tuple(shards))
+        staging.publish(storage, manifest)
+    return Outcome(manifest, 0, written, [], 0)
+
+
+def _ledger_path(store_path: Path, storage: Storage) -> Path:
+    return store_path.parent / LEDGERS / f"{digest_of(storage.location)}.sqlite"
+
+
 @contextmanager
 def _locked(storage: Storage, ledger_path: Path) -> Iterator[None]:
     """An object store has no locks, so there only builds from one data folder are kept apart."""
-    ledger_path.parent.mkdir(exist_ok=True)
+    if storage.is_http:
+        raise UsageError(
+            "A build writes to a folder or to s3://, which a web server may then serve."
+        )
+    ledger_path.parent.mkdir(parents=True, exist_ok=True)
     path = (
         storage.root / ".lock" if isinstance(storage, Folder) else ledger_path.with_suffix(".lock")
     )
@@ -127,7 +170,7 @@ def _refuse_to_mix(old: Manifest, new: Manifest, store: LogStore, location: str)
     if old.filters != new.filters:
         cause = f"with {as_flags(old.filters)}, and this command has {as_flags(new.filters)}"
         cause += ". To add to it, give the same filters"
-    elif (old.features, old.hidden) != (new.features, new.hidden):
+    elif not new.lean and (old.features, old.hidden) != (new.features, new.hidden):
         cause = "with other features than this mjforge computes"
     elif old.last_log != _log_hash(store, old.logs):
         cause = f"from another log store than {store.path}"

@@ -32,6 +32,7 @@ class Planner:
     workers: Workers
     filters: Filters
     games_per_shard: int
+    lean: bool
     settings: str
     """A hash of all but the logs that decides what a shard holds."""
     made: dict[str, Shard]
@@ -100,7 +101,9 @@ class Planner:
         if recipe not in self.made:
             games = {m.game_id: parsed.get(m.sequence) or self._log(m.sequence) for m in members}
             task = ShardTask(split, number, recipe, games)
-            self._writing.append(self.workers.submit(make_shard, task, self.filters, self.storage))
+            self._writing.append(
+                self.workers.submit(make_shard, task, self.filters, self.storage, self.lean)
+            )
             self._collect(keep_running=self.workers.backlog)
         return recipe
 

@@ -1,26 +1,22 @@
 """The second of a build's two tasks: replay some games into one shard."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from mj_common.errors import MjError
 from mj_datasets.loading.batch import count_rows
+from mj_datasets.shards.card import count_sites
+from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import File, Shard, part_path
 from mj_datasets.shards.samples import TarWriter
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import StoredLog
-from mj_engine.rules.decisions import Decisions
+from mj_engine.features.declarations import BUILT_IN
 from mj_engine.rules.game import Game
 from mj_etl.building.checking import Reject, check_logs
 from mj_etl.building.filters import Filters
 from mj_etl.building.staging import stage
-
-if TYPE_CHECKING:
-    from mj_engine.drivers.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -33,24 +29,23 @@ class ShardTask:
     """By id. Those that were just checked need not be read again."""
 
 
-def make_shard(task: ShardTask, filters: Filters, storage: Storage) -> Shard:
-    from mj_engine.drivers.replay import replay_game
+def make_shard(task: ShardTask, filters: Filters, storage: Storage, lean: bool) -> Shard:
+    from mj_engine.drivers.replay import of_seats, replay
     from mj_etl.building.index import IndexWriter
 
-    tar, index = TarWriter(), IndexWriter(task.split)
+    tar, index = TarWriter(lean), IndexWriter(task.split)
     for game_id, source in task.games.items():
         game = source if isinstance(source, Game) else _read_again(source, filters)
-        game, seats = replace(game, game_id=game_id), filters.seats(game)
-        played = _of_seats(replay_game(game), seats)
-        scores, ranks = list(map(int, played.scores)), list(map(int, played.ranks))
+        game = game if game.game_id == game_id else replace(game, game_id=game_id)
+        seats = filters.seats(game)
+        played = of_seats(replay(game, None if lean else BUILT_IN), seats)
         index.add(game, played, seats)
-        tar.add(game, played.decisions, scores=scores, ranks=ranks, seats=seats)
+        tar.add(game, played.decisions, scores=played.scores, ranks=played.ranks, seats=seats)
 
-    contents = {"tar": tar.finish()}
-    checksums = {"tar": hashlib.sha256(contents["tar"]).hexdigest()}
-    name = f"{task.split}-{task.number:06d}-{checksums['tar'][:16]}"
-    for table, data in index.finish(name).items():
-        contents[table], checksums[table] = data, hashlib.sha256(data).hexdigest()
+    data = tar.finish()
+    checksum = hashlib.sha256(data).hexdigest()
+    name = f"{task.split}-{task.number:06d}-{checksum[:16]}"
+    tables = index.finish(name)
     shard = Shard(
         name=name,
         split=task.split,
@@ -58,10 +53,26 @@ def make_shard(task: ShardTask, filters: Filters, storage: Storage) -> Shard:
         decisions=len(index.actions),
         rows=count_rows(index.actions),
         recipe=task.recipe,
-        files={p: File(part_path(name, p), len(contents[p]), checksums[p]) for p in contents},
+        files={"tar": File(part_path(name, "tar"), len(data), checksum)} | _files(name, tables),
+        sites=count_sites(task.games),
     )
-    stage(storage, shard, contents)
+    stage(storage, shard, {"tar": data} | tables)
     return shard
+
+
+def add_play_tables(dataset: Dataset, shard: Shard) -> Shard:
+    """Give a shard of an earlier release the tables that it lacks, from its own events."""
+    from mj_datasets.indexing.play import play_tables_of
+
+    samples = list(dataset.samples(shard, ()))
+    tables, sites = play_tables_of(samples, shard.split), count_sites(s.game_id for s in samples)
+    shard = replace(shard, files=shard.files | _files(shard.name, tables), sites=sites)
+    stage(dataset.storage, shard, tables)
+    return shard
+
+
+def _files(shard: str, tables: Mapping[str, bytes]) -> dict[str, File]:
+    return {table: File.of(shard, table, data) for table, data in tables.items()}
 
 
 def _read_again(log: StoredLog, filters: Filters) -> Game:
@@ -72,11 +83,3 @@ def _read_again(log: StoredLog, filters: Filters) -> Game:
             f"{verdict.detail}). Make the dataset again with mj-build-shards --rebuild."
         )
     return verdict.game
-
-
-def _of_seats(played: "Replay", seats: Sequence[int]) -> "Replay":
-    if len(seats) == len(played.scores):
-        return played
-    kept = np.isin(played.decisions.actions["seat"], seats)
-    decisions = Decisions(**{name: rows[kept] for name, rows in vars(played.decisions).items()})
-    return replace(played, decisions=decisions, event_index=played.event_index[kept])

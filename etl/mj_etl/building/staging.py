@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 
 from mj_common.errors import MjError
 from mj_common.files import PARTIAL_SUFFIX
+from mj_datasets.shards.card import write_card
 from mj_datasets.shards.manifest import (
     DAMAGED,
     MANIFEST,
@@ -84,6 +85,7 @@ def publish(storage: Storage, manifest: Manifest) -> None:
     data = manifest.to_bytes()
     if arrivals or MANIFEST not in storage.list("") or storage.read(MANIFEST) != data:
         storage.write(MANIFEST, data)
+    write_card(storage, manifest)
     remove_partial_files(storage, STAGING)  # of a worker that died while the build went on
     for folder in (DAMAGED, STAGING):
         _empty(storage, folder)

@@ -53,12 +53,13 @@ def _with_engine_compiled(workers: Workers) -> Workers:
 
 
 def _compile_engine() -> None:
-    from mj_engine.drivers.replay import replay_game
+    from mj_datasets.indexing.notes import take_notes
+    from mj_engine.drivers.replay import replay
     from mj_engine.rules.events import event_array
     from mj_engine.rules.game import Game
-    from mj_etl.building.hands import read_hands
 
-    read_hands(replay_game(Game(event_array([]))).decisions.features)
+    played = replay(game := Game(event_array([])), None)
+    take_notes(game, played.decisions.actions, played.event_index)
 
 
 def _call(task: Callable[..., Any], *arguments: Any) -> Any:

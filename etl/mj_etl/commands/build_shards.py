@@ -9,8 +9,8 @@ import tyro
 
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
-from mj_datasets.shards.manifest import REPORT, SPLITS
-from mj_datasets.shards.storage import open_storage
+from mj_datasets.shards.manifest import MANIFEST, REPORT, SPLITS, TABLES
+from mj_datasets.shards.storage import Storage, open_storage
 from mj_etl.building.filters import Filters, as_flags
 from mj_etl.formats.errors import SkipReason
 
@@ -39,6 +39,11 @@ class BuildOptions(cli.DataOptions):
     """Run on this Ray cluster, whose nodes must all see the dataset under the same name."""
     games_per_shard: int | None = None
     """By default what the dataset has, or 256."""
+    lean: bool = False
+    """Store only the games' events, which readers replay. A lean dataset stays so."""
+    index_only: bool = False
+    """Only add the tables that an earlier release did not make, from the dataset's own events.
+    With no log store, a build does just that."""
     rebuild: bool = False
     """Replace the dataset, whatever filters, features or logs it was built from."""
     prune: bool = False
@@ -46,6 +51,8 @@ class BuildOptions(cli.DataOptions):
     filters: Annotated[Filters, tyro.conf.OmitArgPrefixes] = field(default_factory=Filters)
 
     def __post_init__(self) -> None:
+        if self.index_only and (self.paths or self.lean or self.rebuild or self.prune):
+            raise UsageError("--index-only goes with no logs, --lean, --rebuild or --prune.")
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers must be at least 1.")
         if self.games_per_shard is not None and not 0 < self.games_per_shard <= MAX_GAMES_PER_SHARD:
@@ -54,26 +61,15 @@ class BuildOptions(cli.DataOptions):
 
 def build_shards(options: BuildOptions) -> cli.Result:
     cli.collect_garbage_rarely()
-    from mj_datasets.store.logs import LogStore
-    from mj_etl.building.build import build
-    from mj_etl.building.workers import local_workers, ray_workers
+    from mj_etl.building.build import complete_index
 
     storage = open_storage(options.shards or options.folder.shards)
     imported = _import(options) if options.paths else {}
-    with LogStore(options.folder.logs) as store:
-        if not store.count():
-            raise MjError(f"{store.path} holds no logs. Get some with mj-import or mj-crawl.")
-        outcome = build(
-            store,
-            storage,
-            options.filters,
-            ray_workers(options.ray)
-            if options.ray
-            else local_workers(options.workers or cli.cores()),
-            games_per_shard=options.games_per_shard,
-            rebuild=options.rebuild,
-            prune=options.prune,
-        )
+    if options.index_only or _can_only_gain_tables(storage, options):
+        outcome = complete_index(options.folder.logs, storage)
+        cli.say(f"Added the tables of wins and discards to {outcome.written:,} shards.")
+    else:
+        outcome = _build(storage, options)
     _print_summary(outcome, storage.location, options)
     manifest = outcome.manifest
     return {
@@ -87,11 +83,45 @@ def build_shards(options: BuildOptions) -> cli.Result:
         "shards": len(manifest.shards),
         "shards_written": outcome.written,
         "bytes": manifest.size(),
+        "index_bytes": manifest.size(TABLES),
+        "lean": manifest.lean,
         "pruned_bytes": outcome.pruned,
         "dataset": storage.location,
         "report": f"{storage.location}/{REPORT}",
         **imported,
     }
+
+
+def _can_only_gain_tables(storage: Storage, options: BuildOptions) -> bool:
+    from mj_datasets.shards.dataset import Dataset
+
+    if options.folder.logs.exists() or options.lean or options.rebuild or storage.is_http:
+        return False
+    return MANIFEST in storage.list("") and not all(
+        shard.files.keys() >= set(TABLES) for shard in Dataset(storage.location).manifest.shards
+    )
+
+
+def _build(storage: Storage, options: BuildOptions) -> "Outcome":
+    from mj_datasets.store.logs import LogStore
+    from mj_etl.building.build import build
+    from mj_etl.building.workers import local_workers, ray_workers
+
+    with LogStore(options.folder.logs) as store:
+        if not store.count():
+            raise MjError(f"{store.path} holds no logs. Get some with mj-import or mj-crawl.")
+        return build(
+            store,
+            storage,
+            options.filters,
+            ray_workers(options.ray)
+            if options.ray
+            else local_workers(options.workers or cli.cores()),
+            games_per_shard=options.games_per_shard,
+            lean=options.lean,
+            rebuild=options.rebuild,
+            prune=options.prune,
+        )
 
 
 def _import(options: BuildOptions) -> cli.Result:

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy, move_numbers
 from mj_agent.model.policy import Prediction
 from mj_common.files import replacing
+from mj_datasets.indexing.tables import game_ids, scan_table
 from mj_datasets.loading.batch import Batch
 from mj_datasets.shards.dataset import Dataset
-from mj_datasets.shards.tables import game_ids, scan_table
 from mj_engine import TILE_NAMES, Choice
 
 

@@ -51,7 +51,7 @@ def _may_share(filters: Mapping[str, Any], dataset: Dataset, split: str) -> bool
 
 
 def _hashes(dataset: Dataset, split: str) -> NDArray[np.uint64]:
-    from mj_datasets.shards.tables import game_ids
+    from mj_datasets.indexing.tables import game_ids
 
     ids = (each for shard in dataset.manifest.of_split(split) for each in game_ids(dataset, shard))
     digests = b"".join(hashlib.blake2b(each.encode(), digest_size=8).digest() for each in ids)

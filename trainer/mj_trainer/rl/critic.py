@@ -11,7 +11,7 @@ from mj_agent.networks.look_up import ScalarLayer
 from mj_common.errors import UsageError
 from mj_datasets.loading.tensors import Expander
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
-from mj_engine.features.declarations import FEATURES, HIDDEN
+from mj_engine.features.declarations import BUILT_IN, FEATURES, HIDDEN
 from mj_engine.rules.decisions import CHOICES
 from mj_trainer.rl.facts import FACTS
 from mj_trainer.rl.minibatch import Minibatch
@@ -34,7 +34,7 @@ class FactsCritic(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self._seen = ScalarLayer(FEATURES, FEATURES.names, model.device)
+        self._seen = ScalarLayer(FEATURES, BUILT_IN.names, model.device)
         self._unseen = Expander(HIDDEN, device=model.device)
         embedding = (model.network.embedding_shape or (0,))[0]
         self.seen = nn.Linear(self._seen.channel_count, _WIDTH)

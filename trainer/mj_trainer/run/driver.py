@@ -28,6 +28,7 @@ from mj_trainer.run.method import Method, Run
 from mj_trainer.run.metrics import Metrics
 from mj_trainer.run.settings import EDITION
 from mj_trainer.run.stopping import Stopped, StopRequest, stop_requests
+from mj_trainer.run.tracking import WeightsAndBiases
 from mj_trainer.run.world import World, join_world
 
 
@@ -104,7 +105,11 @@ def _assemble(
     method = method_type(run, settings, model, None if start.is_new else state)
     if world.is_first:
         folder.write_config(request, model.settings, dataset)
-        run.metrics = held.enter_context(closing(Metrics(folder.path, run.progress.steps)))
+        tracker = None
+        if project := settings.run.wandb:
+            tracker = WeightsAndBiases(project, folder.path, request.essentials(start.edition))
+            held.callback(tracker.close)
+        run.metrics = held.enter_context(closing(Metrics(folder.path, run.progress.steps, tracker)))
     return method
 
 

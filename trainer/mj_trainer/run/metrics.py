@@ -8,6 +8,7 @@ from pathlib import Path
 from torch.utils.tensorboard import SummaryWriter
 
 from mj_common.files import replacing, write_bytes
+from mj_trainer.run.tracking import WeightsAndBiases
 
 VERSION = 1
 LOW, HIGH = ".low", ".high"
@@ -22,7 +23,8 @@ Curves = dict[str, dict[str, list[tuple[int, float]]]]
 class Metrics:
     """A metric is named `panel/curve`. What was logged after `step` is dropped."""
 
-    def __init__(self, folder: Path, step: int) -> None:
+    def __init__(self, folder: Path, step: int, tracker: WeightsAndBiases | None = None) -> None:
+        self._tracker = tracker
         self._path, self._picture = folder / "metrics.jsonl", folder / "curves.png"
         kept = (json.dumps(line) + "\n" for line in self._read() if line["step"] <= step)
         write_bytes(self._path, "".join(kept).encode())
@@ -41,6 +43,8 @@ class Metrics:
             file.write(json.dumps(line) + "\n")
         for name, value in values.items():
             self._board.add_scalar(name, value, step)
+        if self._tracker:
+            self._tracker.log(step, values)
 
     def draw(self) -> None:
         panels: Curves = defaultdict(lambda: defaultdict(list))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Literal, Self
 
-from mj_common.errors import UsageError
+from mj_common.errors import UsageError, need_extra
 
 EDITION = 2
 """Of the defaults. A run keeps those that it began with, whatever later releases change."""
@@ -51,6 +51,9 @@ class RunSettings:
     seed: int = setting(0, "Sets all that is drawn at random.", (0, 2**32 - 1), common=True)
     checkpoint_seconds: float = setting(
         60, "The time between checkpoints.", NOT_NEGATIVE, incidental=True
+    )
+    wandb: str | None = setting(
+        None, "Also send the metrics to this project in Weights & Biases.", incidental=True
     )
 
 
@@ -128,6 +131,8 @@ class Settings:
         if sum(values[name] is not None for name in lengths) > 1:
             *others, last = map(flag, lengths)
             raise UsageError(f"Give only one of {', '.join(others)} and {last}.")
+        if self.run.wandb:
+            need_extra("wandb", "--wandb", "wandb")
         folder = self.run.name
         if folder is not None and (folder in ("", ".", "..") or set(folder) & set("/\\")):
             raise UsageError(f"--name must be the name of a folder, not {folder!r}.")

@@ -19,6 +19,7 @@ from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
 from mj_engine import FEATURES, HIDDEN
+from mj_engine.features.rows import all_features
 from mj_trainer.evaluation.overlap import RECORD_KEY, hashes_to_keep
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.selection import condition
@@ -66,7 +67,7 @@ class Supervised(Method):
     def first_model(
         target: str, settings: TrainSettings, dataset: Dataset | None, world: World
     ) -> Model:
-        features = dataset.manifest.features if dataset else FEATURES.names
+        features = (dataset.layout if dataset else all_features()).names
         model = first_model(target, settings.model, settings.resnet, features, world.device)
         source = settings.distillation.teacher or ""  # with no dataset, the games are its own
         players = dataset.manifest.players if dataset else load_model(source).players

@@ -29,9 +29,13 @@ class Inputs:
     """The look-up tables for rows of one layout, on one device."""
 
     def __init__(
-        self, layout: Layout, read: tuple[str, ...], device: torch.device, tells_kinds_apart: bool
+        self,
+        stored: tuple[str, ...],
+        read: tuple[str, ...],
+        device: torch.device,
+        tells_kinds_apart: bool,
     ) -> None:
-        safety = [name for name in _SAFETY if name in read]
+        layout, safety = FEATURES.of(stored), [name for name in _SAFETY if name in read]
         sorts = EACH_KIND if tells_kinds_apart else SORTS
         self.scalars = ScalarLayer(layout, read, device)
         self.held = FirstLayer(layout, read, device, sorts, neighbours=True)
@@ -50,7 +54,7 @@ class Ragged(Network):
     tile_head: nn.Linear
 
     def inputs(self, layout: Layout = FEATURES) -> Inputs:
-        return _inputs(layout, self.features, self.device, self.tells_kinds_apart)
+        return _inputs(layout.names, self.features, self.device, self.tells_kinds_apart)
 
     def add_forecasts(self, context: int) -> None:
         self.tenpai_head = nn.Linear(context, OPPONENTS)

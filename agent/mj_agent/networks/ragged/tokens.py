@@ -82,12 +82,13 @@ class SuitChannels:
     """All nine ranks of each suit side by side, held or not, with everybody's discards."""
 
     def __init__(self, layout: Layout, names: Sequence[str], device: torch.device) -> None:
-        strip, *terms = layout.plane_channels([name for name in _OF_SUITS if name in names])
+        strip, bits, gain, bias = layout.plane_channels([n for n in _OF_SUITS if n in names])
+        terms = (np.tile(term, GROUPS * RANKS)[:, None] for term in (bits, gain, bias))
         self.channel_count = RANKS * len(strip)
         kinds = np.minimum(np.arange(GROUPS * RANKS), KINDS - 1)  # the last honour fills its group
         sources = (kinds[:, None] + KINDS * strip).ravel()
         self._sources = torch.from_numpy(sources).to(device)
-        self._terms = [torch.from_numpy(np.tile(t, len(kinds))[:, None]).to(device) for t in terms]
+        self._terms = [torch.from_numpy(term).to(device) for term in terms]
 
     def __call__(self, packed: torch.Tensor) -> torch.Tensor:
         """`(4, rows, channels)`. The rows run along memory, which is several times faster."""

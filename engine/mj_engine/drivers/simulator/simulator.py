@@ -15,7 +15,7 @@ from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.referee import MATCH, MAX_WINNERS
 from mj_engine.drivers.simulator.reports import STANDINGS, Ended, IllegalAction, Pending
 from mj_engine.drivers.simulator.walls import shuffled_walls, tile_set
-from mj_engine.features.rows import empty_rows
+from mj_engine.features.rows import all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.tiles import TILE_NAMES, TILES, format_tiles
 from mj_engine.rules.decisions import CHOICES, NAMING_A_TILE, Choice
@@ -58,7 +58,7 @@ class Simulator:
             if count is not None and count < 1:
                 raise ValueError(f"{name} must be at least 1, not {count}")
         self.rules = rules_from_text(rules) if isinstance(rules, str) else rules
-        self._rounds = rounds
+        self._rounds, self._layout = rounds, all_features()
         self._seeds = enumerate(seeds)
         self._tile_set = tile_set(self.rules)
         self._walls = (
@@ -191,7 +191,7 @@ class Simulator:
 
     def _ask(self, row_counts: Integers) -> None:
         self._first_rows = np.cumsum(row_counts) - row_counts
-        rows = empty_rows(int(row_counts.sum()))
+        rows = empty_rows(int(row_counts.sum()), self._layout)
         places = np.empty((3, len(rows.actions)), np.int64)
         self._in_threads(
             lambda part, work: batch.write_rows(
@@ -201,7 +201,13 @@ class Simulator:
         # Compiled code trusts these, so the caller gets other copies.
         self._actions = rows.actions.view(np.uint8).copy().view(rows.actions.dtype)
         self._table_of_row = places[0].copy()
+        finish_rows(rows, self._layout, self.rules.players, self._rounds_so_far)
         self.pending = Pending(*rows, *places)
+
+    def _rounds_so_far(self) -> tuple[NDArray[np.void], Integers]:
+        """The events of each row's round, end to end, and where each row's end."""
+        events, counts = (self._matches[n][self._table_of_row] for n in ("events", "event_count"))
+        return events[np.arange(events.shape[1]) < counts[:, None]], counts.cumsum()
 
     def _in_threads(self, task: Callable[[slice, Any], None]) -> None:
         count = len(self._tables)

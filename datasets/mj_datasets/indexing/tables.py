@@ -9,8 +9,14 @@ from mj_datasets.shards.manifest import Shard
 
 
 def scan_table(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
-    """Checked against the manifest."""
-    return upgraded(pl.scan_parquet(io.BytesIO(dataset.read(shard, table))), table)
+    """Checked against the manifest. A table that the shard lacks is made from its events."""
+    if table in shard.files:
+        return upgraded(pl.scan_parquet(io.BytesIO(dataset.read(shard, table))), table)
+    from mj_datasets.indexing.play import play_tables_of
+
+    return pl.scan_parquet(
+        io.BytesIO(play_tables_of(dataset.samples(shard, ()), shard.split)[table])
+    )
 
 
 def game_ids(dataset: Dataset, shard: Shard) -> list[str]:

@@ -1,0 +1,60 @@
+"""mj-export starter --onnx --out exported"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from mj_common import cli
+from mj_common.cards import CARD, may_replace
+from mj_common.errors import UsageError, need_extra
+from mj_common.files import expanded, write_bytes
+
+FILE = "model.onnx"
+
+
+@dataclass
+class ExportOptions(cli.Options):
+    """Write a model as ONNX, with a card that documents its inputs and outputs."""
+
+    model: tyro.conf.Positional[str]
+    """A checkpoint, a run folder or a shipped model's name."""
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    """The folder for model.onnx and README.md."""
+    onnx: bool = False
+    """The format. ONNX is the only one, so this may be left out."""
+
+
+def export(options: ExportOptions) -> cli.Result:
+    need_extra("onnx", "mj-export", "onnx", "onnxscript")
+    out = expanded(options.out)
+    file, card = out / FILE, out / CARD
+    if card.exists() and not may_replace(card.read_bytes()):
+        raise UsageError(
+            f"{card} is not a card that mjforge may replace. Give --out another folder."
+        )
+    from mj_agent.exporting.card import model_card
+    from mj_agent.exporting.graph import onnx_graph
+    from mj_agent.model.checkpoint import load_model
+    from mj_engine.features.declarations import BUILT_IN, FEATURES
+
+    model = load_model(options.model)
+    layout = FEATURES if set(model.features) - set(BUILT_IN.names) else BUILT_IN
+    cli.warn("Tracing the network. That takes up to a minute.")
+    graph = onnx_graph(model, layout)
+    write_bytes(file, graph.SerializeToString())
+    write_bytes(card, model_card(model, layout, graph, FILE).encode())
+    cli.say(f"Wrote {file}. {card} says how to run it.")
+    return {
+        "model": options.model,
+        "onnx": file,
+        "card": card,
+        "inputs": [each.name for each in graph.graph.input],
+        "outputs": [each.name for each in graph.graph.output],
+    }
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run("mj-export", ExportOptions, export, argv)

@@ -1,0 +1,99 @@
+"""Any network on the contract as an ONNX graph, for any number of rows."""
+
+import builtins
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from mj_agent.model.conformance import random_rows
+from mj_agent.model.model import Model
+from mj_agent.networks.observations import Observations
+from mj_common.errors import MjError
+from mj_engine.features.layout import Layout
+
+OPSET = 18  # the first with operations on bits, which unpack the rows
+_OUTPUT_NAMES = {"memory": "next_memory"}  # no output may have the name of an input
+_DECOMPOSITIONS: Any = {  # the exporter's own shift turns unsigned bytes into signed ones
+    torch.ops.aten.__rshift__.Scalar: lambda x, n: torch.div(x, 2**n, rounding_mode="floor")
+}
+
+
+class _Flat(nn.Module):
+    """Tensors in and tensors out, as the exporter needs."""
+
+    def __init__(self, model: Model, layout: Layout) -> None:
+        super().__init__()
+        self.network, self._read, self._wanted = (
+            model.network,
+            model.reader(layout),
+            model.forecasts,
+        )
+
+    def forward(self, features: Tensor, memory: Tensor | None = None) -> dict[str, Tensor]:
+        return self.network(self._read(features, self._wanted, memory)).by_name()
+
+
+def onnx_graph(model: Model, layout: Layout) -> onnx.ModelProto:
+    """It takes rows that are packed in `layout`."""
+    flat, inputs = _Flat(model, layout).eval(), {"features": torch.from_numpy(random_rows(layout))}
+    if shape := model.network.memory_shape:
+        inputs["memory"] = torch.zeros(len(inputs["features"]), *shape)
+    rows = torch.export.Dim("rows")
+    with torch.no_grad():
+        names = [_OUTPUT_NAMES.get(name, name) for name in flat(**inputs)]
+        try:
+            with _quietly():
+                with _symbolic_len():
+                    shapes = {name: {0: rows} for name in inputs}
+                    traced = torch.export.export(flat, (), inputs, dynamic_shapes=shapes)
+                program = torch.onnx.export(
+                    traced.run_decompositions(_DECOMPOSITIONS),
+                    output_names=names,
+                    opset_version=OPSET,
+                    verbose=False,
+                )
+                assert program
+                shape_of_rows: Any = program.model.graph.inputs[0].shape
+                program.rename_axes({shape_of_rows[0]: "rows"})
+                onnx.checker.check_model(graph := program.model_proto, full_check=True)
+        except Exception as error:  # torch's tracers share no base class
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise MjError(
+                f"torch cannot export the network {model.network_name}: {cause:.300} Its forward "
+                "may use only tensor operations, and may not branch on their values."
+            ) from error
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+    return graph
+
+
+@contextmanager
+def _symbolic_len() -> Iterator[None]:
+    """Python's `len` returns a plain number, which would fix the example's size in the graph."""
+    plain = len
+
+    def length(thing: Any) -> Any:
+        if isinstance(thing, Observations):
+            thing = thing.packed
+        return thing.shape[0] if isinstance(thing, Tensor) and thing.ndim else plain(thing)
+
+    with patch.object(builtins, "len", length):
+        yield
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own internals, such as that torchvision is not installed."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

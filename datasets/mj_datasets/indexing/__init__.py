@@ -1,0 +1,1 @@
+"""The tables of the index: reading them, and making those that follow from events alone."""

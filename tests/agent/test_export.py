@@ -1,0 +1,117 @@
+"""mj-export, judged by onnxruntime."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+import yaml
+
+from mj_agent import (
+    Model,
+    Network,
+    Outputs,
+    QuickSettings,
+    load_model,
+    register_network,
+    save_model,
+)
+from mj_agent.commands.export import main
+from mj_agent.model.starters import SHIPPED
+from mj_agent.networks.registry import NETWORKS
+from mj_engine import FEATURES, replay_game
+from mj_etl.formats import replay_log
+from tests.games import played_games
+from tests.test_real_games import logs_in
+
+
+def session(folder):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(folder / "model.onnx", options)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_chooses_the_same_moves_on_real_decisions(run, real_data, tmp_path, name):
+    model, done = load_model(name), run(main, name, "--onnx", "--out", tmp_path)
+    logs = logs_in(real_data, "phoenix-2022" if model.players == 4 else "sanma")[:40]
+    games = [replay_log(log.data, log.format)[1].decisions for log in logs]
+    rows, actions = (
+        np.concatenate([getattr(g, part) for g in games])[:10_000]
+        for part in ("features", "actions")
+    )
+    runner = session(tmp_path)
+    parts = [runner.run(None, {"features": part}) for part in np.split(rows, range(1, 10_000, 500))]
+    outputs = {
+        key: torch.from_numpy(np.concatenate(each))
+        for key, each in zip(done["outputs"], zip(*parts, strict=True), strict=True)
+    }
+    theirs, ours = model._interpret(Outputs.of(outputs), actions), model.predict(rows, actions)
+    assert len(rows) == 10_000
+    for logits in "choice_logits", "tile_logits":
+        own, chosen = getattr(ours, logits), getattr(theirs, logits).argmax(-1)
+        behind = own.max(-1) - np.take_along_axis(own, chosen[..., None], -1)[..., 0]
+        assert behind.max() < 1e-4  # a tie
+    np.testing.assert_allclose(theirs.waits, ours.waits, atol=1e-4)
+
+
+@pytest.fixture
+def own_networks(monkeypatch):
+    monkeypatch.setattr(NETWORKS, "_things", NETWORKS.all())
+
+
+def test_a_plugins_network_with_memory_and_the_example_on_its_card(
+    run, tmp_path, own_networks, monkeypatch
+):
+    @register_network("remembering")
+    class Remembering(Network):
+        Settings, memory_shape = QuickSettings, (5,)
+
+        def __init__(self, settings, features):
+            super().__init__(settings, features)
+            self.cell = torch.nn.GRUCell(self.scalar_count, 5)
+            self.tiles = torch.nn.Linear(self.plane_count, 3)
+
+        def forward(self, observations):
+            memory = observations.recur(self.cell, observations.scalars, self.memory_shape)
+            choices = torch.ones(len(observations), 10) * memory[:, :1]
+            return Outputs(choices, self.tiles(observations.planes).mT, memory=memory)
+
+    model = Model(QuickSettings(), Remembering.offers, network_name="remembering")
+    save_model(model, tmp_path / "own.safetensors")
+    done = run(main, tmp_path / "own.safetensors", "--onnx", "--out", tmp_path / "out")
+    assert done["inputs"] == ["features", "memory"]
+    rows = replay_game(played_games(1)[0]).decisions.features[:77]
+    memory = np.random.default_rng(0).random((77, 5), np.float32)
+    answers = session(tmp_path / "out").run(None, {"features": rows, "memory": memory})
+    for theirs, ours in zip(
+        answers, model.run(rows, memory, FEATURES, False).by_name().values(), strict=True
+    ):
+        np.testing.assert_allclose(theirs, ours, atol=1e-5)
+
+    monkeypatch.chdir(tmp_path / "out")
+    _, header, card = Path("README.md").read_text().split("---\n", 2)
+    assert yaml.safe_load(header)["library_name"] == "onnx"
+    assert f"| `features` | uint8 | (rows, {FEATURES.width}) |" in card and "`next_memory`" in card
+    exec(re.search(r"```python\n(.*?)```", card, re.DOTALL)[1], names := {})
+    assert names["is_legal"][range(8), names["discards"]].all()
+    assert str(Path(__file__).parent).encode() not in Path("model.onnx").read_bytes()
+
+
+def test_a_resnet_is_exported(run, random_model, tmp_path):
+    save_model(model := random_model(), tmp_path / "resnet.safetensors")
+    run(main, tmp_path / "resnet.safetensors", "--out", tmp_path)
+    rows = replay_game(played_games(1)[0]).decisions.features[:9]
+    answers = session(tmp_path).run(None, {"features": rows})
+    for theirs, ours in zip(
+        answers, model.run(rows, None, FEATURES, False).by_name().values(), strict=True
+    ):
+        np.testing.assert_allclose(theirs, ours, atol=1e-4)
+
+
+def test_somebodys_readme_is_not_replaced(run, tmp_path):
+    (tmp_path / "README.md").write_text("My project.")
+    assert "another folder" in run(main, "starter", "--out", tmp_path, code=2)["error"]
+    assert (tmp_path / "README.md").read_text() == "My project."
