@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(if $(LOGS),data,data/demo)
 
-.PHONY: install browser lint test demo docs
+.PHONY: install browser lint test gpu-check demo docs
 
 install: .venv/installed
 
@@ -23,10 +23,15 @@ browser: install
 	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
 	|| $(BIN)/playwright install chromium
 
-# Each of pytest's workers would otherwise compile the engine for itself.
+# The engine is compiled with bounds checks for the tests, whose workers would each do it for
+# themselves, and beside that without them, for the commands that you run next.
 test: lint browser
-	$(BIN)/python -m tests.compile_engine
+	NUMBA_BOUNDSCHECK=0 $(BIN)/python -m tests.compile_engine & plain=$$!; \
+	$(BIN)/python -m tests.compile_engine && wait $$plain
 	$(BIN)/pytest -n 2 --dist loadfile
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check
 
 # Without LOGS=path/to/logs, the rule-based player's games stand in for people's.
 demo: install

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import torch
@@ -12,6 +12,7 @@ from mj_agent import PRESETS, Head, Model
 from mj_agent.model.hardware import find_device, has_bf16, keep_freed_memory
 from mj_agent.networks.settings import QUICK_PRESETS
 from mj_datasets import Batch, Dataset, Stream
+from mj_trainer.run.feeding import fed
 from mj_trainer.run.world import World
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import LearnerSettings
@@ -21,11 +22,15 @@ _PRECISION = {"fp32": "fp32", "bf16": "bf16", "compiled": "auto"}
 
 
 def training_rate(learner: Learner, batches: Iterator[Batch], at_once: int) -> float:
+    prepared = fed(
+        batches, lambda batch, send: learner.prepare([batch], 0, send), learner.model.device
+    )
+
     def steps() -> int:
-        some = list(islice(batches, at_once))
-        losses = [learner.step([batch], 0, 1e-4) for batch in some]
+        some = list(islice(prepared, at_once))
+        losses = [learner.step(batch, 0, 1e-4) for batch in some]
         float(losses[-1]["total"])  # waits for the GPU
-        return sum(map(len, some))
+        return sum(len(batch.tensors) for (batch,) in some)
 
     steps()
     return rate(steps, SECONDS)
@@ -41,7 +46,7 @@ def measure(shards: Path, device: str, batch_size: int, compiled: bool) -> list[
     keep_freed_memory()
     dataset, world = Dataset(shards), World(find_device(device))
     layouts = dataset.layout, dataset.hidden_layout
-    batches = iter(Stream(dataset, batch_size=batch_size, hidden=True, epochs=None))
+    batches = list(islice(Stream(dataset, batch_size=batch_size, hidden=True, epochs=None), 64))
     ways = ["fp32", *["bf16"] * has_bf16(world.device), *["compiled"] * compiled]
     training, inference = [], []
     for preset, network in (QUICK_PRESETS | PRESETS).items():
@@ -60,9 +65,9 @@ def measure(shards: Path, device: str, batch_size: int, compiled: bool) -> list[
                 compiled=way == "compiled",
             )
             at_once = 1 if world.device.type == "cpu" else 16
-            training.append(Figure(name, training_rate(learner, batches, at_once)))
+            training.append(Figure(name, training_rate(learner, cycle(batches), at_once)))
             if way != "compiled":
-                inference.append(Figure(name, inference_rate(model, next(batches), way == "bf16")))
+                inference.append(Figure(name, inference_rate(model, batches[0], way == "bf16")))
     where = f"{torch.get_num_threads()} cores" if world.device.type == "cpu" else world.device
     return [
         Section(f"Training on {where}", "samples/s", training),

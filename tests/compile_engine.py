@@ -1,4 +1,4 @@
-"""Compile the engine with bounds checks, as the tests use it."""
+"""Compile the engine, by default with bounds checks, as the tests use it."""
 
 import os
 

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from mj_agent.players.guest.player import as_seen
+from mj_agent.players.guest.dialects import as_seen
 from tests.peers import referee
 
 MJ_BOT = Path(sys.executable).with_name("mj-bot")

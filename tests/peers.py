@@ -7,7 +7,7 @@ from jansou.io.mjlog import parse_mjlog
 from jansou.validation.check import check_paifu
 from riichienv import GameRule, RiichiEnv
 
-from mj_agent.players.guest.player import as_seen
+from mj_agent.players.guest.dialects import as_seen
 from mj_engine import Choice
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.hand.tiles import KIND_OF, kinds_in

@@ -66,7 +66,7 @@ if __name__ == "__main__":
     from ray import cluster_utils
 
     cluster = cluster_utils.Cluster()
-    cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False)
-    node = cluster.add_node(node_ip_address="127.0.0.1")
+    cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False, num_cpus=1)
+    node = cluster.add_node(node_ip_address="127.0.0.1", num_cpus=1)
     print(json.dumps([cluster.address, node.all_processes["raylet"][0].process.pid]), flush=True)
     sys.stdin.read()

@@ -13,18 +13,21 @@ from mj_common.text import text_of
 _MAX_BYTES = 1 << 16
 
 
-def read_settings(path: Path, names: Collection[str], where_listed: str) -> dict[str, Any]:
-    """By name, in any letter case and with either dash. `where_listed` helps with a wrong one."""
+def read_toml(path: Path) -> dict[str, Any]:
     with expanded(path).open("rb") as file:
         data = file.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise UsageError(f"{path} is over {_MAX_BYTES >> 10} KiB, too large for a settings file.")
     try:
-        lines = tomllib.loads(text_of(data))
+        return tomllib.loads(text_of(data))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not TOML: {error}") from error
+
+
+def read_settings(path: Path, names: Collection[str], where_listed: str) -> dict[str, Any]:
+    """By name, in any letter case and with either dash. `where_listed` helps with a wrong one."""
     settings = {}
-    for key, value in lines.items():
+    for key, value in read_toml(path).items():
         name = key.lower().replace("-", "_")
         if name not in names or isinstance(value, dict):
             close = difflib.get_close_matches(name, names, 1)

@@ -2,7 +2,7 @@
 
 import json
 
-from mj_agent.players.guest.player import as_seen
+from mj_agent.players.guest.dialects import as_seen
 from mj_engine import Rules
 from mj_etl.formats import write_game
 

@@ -8,7 +8,7 @@ import pytest
 
 from mj_agent import load_player, play_match
 from mj_agent.mjai.bot import Bot, Clock
-from mj_agent.players.guest.player import as_seen
+from mj_agent.players.guest.dialects import as_seen
 from mj_engine import Rules
 from mj_etl.formats import replay_log, write_game
 from tests.games import played_games

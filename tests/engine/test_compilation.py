@@ -62,6 +62,8 @@ def test_a_cached_array_is_built_once_and_again_if_it_is_damaged():
             os.truncate(path, size)
         assert cached_array(name, build).tolist() == list(range(1000))
         assert len(builds) == count
+    path.write_bytes(path.read_bytes()[:-9] + b"\1" + path.read_bytes()[-8:])
+    assert cached_array(name, build).tolist() == list(range(1000)) and len(builds) == 4
     path.unlink()
 
 

@@ -6,7 +6,7 @@ import sys
 from itertools import pairwise
 
 from mj_agent.commands.bot import serve
-from mj_agent.players.guest.player import as_seen
+from mj_agent.players.guest.dialects import as_seen
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.fuzz.mutation import Mutator, damaged, fuzz
 from tests.fuzz.test_logs import games, type_of

@@ -23,6 +23,7 @@ import torch
 
 from mj_agent import Head, Model, NetworkSettings, load_model, save_model
 from mj_agent.arena import match
+from mj_agent.model.checkpoint import write_tensors
 from mj_datasets import Stream
 from mj_datasets.store.logs import LogStore
 from mj_engine import Game, Rules, Simulator
@@ -126,12 +127,15 @@ def _slim(data: Path) -> None:
         file.write_text(json.dumps(config, indent=2))
     for file in data.rglob("*.safetensors"):  # with fewer bits set, weights pack to a third
         with safetensors.safe_open(file, "pt") as opened:
-            metadata = opened.metadata()
+            ((key, description),) = opened.metadata().items()
+        description = {k: v for k, v in json.loads(description).items() if k != "checksum"}
+        if "config" in description:
+            description["config"]["dataset"] = "data/shards"
         tensors = safetensors.torch.load(file.read_bytes())
         coarse = {
             name: (t.view(torch.int32) & -(1 << 19)).view(t.dtype) for name, t in tensors.items()
         }
-        file.write_bytes(safetensors.torch.save(coarse, metadata))
+        write_tensors(file, coarse, key, description)
 
 
 def _losses_when_resumed() -> list[float]:

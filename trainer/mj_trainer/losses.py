@@ -60,6 +60,7 @@ class Losses:
         self._known = torch.from_numpy(known_choices(model.heads)).to(model.device)
         trained = [head in model.heads for head in TILE_HEADS]
         self._trained_tiles = torch.tensor(trained, device=model.device)
+        self._tile_choices = torch.tensor(TILE_CHOICES).to(model.device)
         self._labels = {
             name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names
         }
@@ -93,7 +94,7 @@ class Losses:
                 (legal_choices, teacher.choices, outputs.choices),
             )
         )
-        reached = choices[0].exp()[:, list(TILE_CHOICES)] * self._trained_tiles
+        reached = choices[0].exp()[:, self._tile_choices] * self._trained_tiles
         losses = {"tile": ((divergence(*tiles) * reached).sum(1) * batch.weights).sum()}
         if self._chooses:
             losses["choice"] = (divergence(*choices) * batch.weights).sum()

@@ -53,10 +53,17 @@ class Match:
         return max(low, 1), min(high, self.players)
 
 
+class BrokenOff(MjError):
+    """A player failed. `match` has the games before that one, if there are any."""
+
+    match: Match | None = None
+
+
 def ranks_by_seed(match: Match) -> NDArray[Any]:
     """The challenger's mean rank in each seed's games."""
     ranks = match.seats.filter("challenger").sort("game")["rank"].to_numpy()
-    return ranks.reshape(-1, match.players).mean(1, dtype=np.float64)
+    whole_seeds = ranks[: len(ranks) - len(ranks) % match.players]
+    return whole_seeds.reshape(-1, match.players).mean(1, dtype=np.float64)
 
 
 def play_match(
@@ -99,13 +106,19 @@ def play_match(
             seated.enter_context(guest.watching(simulator.game))
         while len(pending := simulator.pending):
             who = (pending.actions["seat"] == pending.game % seats).astype(np.int64)
-            moves = decide_together(players, who, Questions.of(pending, seed))
             try:
-                ended = simulator.step(*moves)
-            except IllegalAction as error:
-                raise MjError(
-                    f"{players[who[error.row]]} made an illegal move, in {error}."
-                ) from error
+                ended = simulator.step(*decide_together(players, who, Questions.of(pending, seed)))
+            except (IllegalAction, MjError) as error:
+                broken = BrokenOff(str(error))
+                if isinstance(error, IllegalAction):
+                    broken = BrokenOff(
+                        f"{players[who[error.row]]} made an illegal move, in {error}."
+                    )
+                if done := records.games_done():
+                    broken.match = Match(
+                        *records.frames(challenger, opponent, seed, done), until_sure
+                    )
+                raise broken from error
             records.add(ended)
             for standing, log in zip(ended.games, ended.logs, strict=False):
                 for guest in guests:
@@ -115,7 +128,11 @@ def play_match(
             if on_progress:
                 on_progress(len(ended.games), records.share_done())
             # Only the seeds before the first open game count, since short games end first.
-            if until_sure and len(ended.games) and (done := records.seeds_done()) >= next_look:
+            if (
+                until_sure
+                and len(ended.games)
+                and (done := records.games_done() // seats) >= next_look
+            ):
                 next_look = done + 1 + done // 50
                 if is_clear(records.ranks_by_seed(done), seats):
                     games = seats * done

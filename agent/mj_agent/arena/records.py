@@ -41,12 +41,12 @@ class Records:
         """By rounds, because all tables end their games at about the same time."""
         return max(min(self._rounds / self._usual_rounds, 0.95), self._games / len(self._standings))
 
-    def seeds_done(self) -> int:
-        """How many of the first seeds have had all their games."""
+    def games_done(self) -> int:
+        """Before the first one that is still open."""
         ranks = self._standings["ranks"]
         while self._first_open < len(ranks) and ranks[self._first_open, 0]:
             self._first_open += 1
-        return self._first_open // self._players
+        return self._first_open
 
     def ranks_by_seed(self, seeds: int) -> NDArray[Any]:
         """The challenger's mean rank on each of the first seeds."""

@@ -21,7 +21,7 @@ from mj_agent.players.player import Integers
 from mj_common.errors import MjError
 from mj_common.files import expanded
 
-VERSION = 1
+VERSION = 2
 LEAST_MISTAKE = 0.005
 """In places. A mistake costs at least this, even at the low end of its margin."""
 

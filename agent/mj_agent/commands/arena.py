@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import tyro
 
 from mj_common import cli
-from mj_common.errors import UsageError
+from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_bytes
 
 if TYPE_CHECKING:
@@ -85,6 +85,7 @@ class ArenaOptions(cli.DataOptions):
 
 def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
+    from mj_agent.arena.match import BrokenOff
     from mj_agent.players.player import rules_for
     from mj_engine.rules.ruleset import rules_as_text
     from mj_etl.formats import load_rules
@@ -99,7 +100,13 @@ def command(options: ArenaOptions) -> cli.Result:
 
     announce_compilation("batch", *(["replay"] if options.save else []))
     pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
-    matches = {pair: _play(options, players, pair, rules) for pair in pairs}
+    matches: dict[tuple[int, int], Match] = {}
+    for pair in pairs:
+        try:
+            matches[pair] = _play(options, players, pair, rules)
+        except BrokenOff as error:
+            played = matches | ({pair: error.match} if error.match else {})
+            raise _keeping(played, error, names, out) from error
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
     for table in "seats", "rounds":
         _write(out / f"{table}.parquet", table, names, matches)
@@ -123,6 +130,18 @@ def command(options: ArenaOptions) -> cli.Result:
         "seed": options.seed,
         "results": out,
     }
+
+
+def _keeping(
+    matches: dict[tuple[int, int], "Match"], error: MjError, names: Sequence[str], out: Path
+) -> MjError:
+    if not (games := sum(match.games for match in matches.values())):
+        return MjError(str(error), {"games": 0})
+    for table in "seats", "rounds":
+        _write(out / f"{table}.parquet", table, names, matches)
+    return MjError(
+        f"{error}\nThe {games:,} games before it are in {out}.", {"games": games, "results": out}
+    )
 
 
 def _load_players(options: ArenaOptions) -> dict[str, "Player"]:

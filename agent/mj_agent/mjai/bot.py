@@ -16,7 +16,8 @@ from mj_engine import TSUMOGIRI, Choice, EventType, Rules
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.features.rows import Rows
-from mj_engine.hand.tiles import NO_TILE, TILES, parse_tiles
+from mj_engine.hand.tiles import NO_TILE, TILES, kinds_in, parse_tiles
+from mj_engine.rules.decisions import TILE_MASKS
 from mj_engine.rules.events import SEATS, event, event_array
 from mj_engine.rules.ruleset import nearest_preset, usual_rules
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
@@ -107,6 +108,8 @@ class Bot:
             return
         if type == "reach" and not self._is_on_turn(message["actor"]):
             raise ValueError("it comes out of turn")
+        if type == "start_kyoku":
+            self.deals.append(None)
         events = self._translator.translate(message)
         if type == "start_kyoku":
             self._start_round(message)
@@ -116,6 +119,8 @@ class Bot:
             if self._spectator is None:
                 raise ValueError("no round is being followed; the next start_kyoku begins one")
             self._spectator.follow(self._corrected(message, events))
+            if type == "start_kyoku":
+                self.deals[-1] = events, self._rules
             if type != "dora":
                 self._last_tile = TILE_NAMES[event_array(events)["tile"][-1]]
                 self._riichi_tile = NO_TILE
@@ -141,6 +146,8 @@ class Bot:
         self._translator.translate({**message, "type": "start_game"})
         self._game, self._round, self._serial = self._game + 1, -1, 0
         self._clock.reset()
+        self.deals: list[tuple[list[int], Rules] | None] = []
+        """Of this game: each round's opening events, if it could be followed."""
 
     def _start_round(self, message: Message) -> None:
         self._seat_players(self._translator.players)
@@ -183,6 +190,7 @@ class Bot:
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         rows.actions["round"] = self._round  # a spectator follows one round, and cannot count them
         choice, tile, policy, symmetries = self._decide(self._playing, rows, asked_at)
+        policy = dict.fromkeys(_legal_moves(rows.actions[0]), 0.0) | policy
         elapsed = time.monotonic() - asked_at
         facts: Reply = {"symmetries": symmetries, "eval_time_ns": int(1e9 * elapsed)}
         if self._variant:
@@ -252,3 +260,15 @@ class Bot:
         for player in self._player.parts() * 2:
             self._decide(player, rows, math.inf)
         self._serial = 0
+
+
+def _legal_moves(action: np.void) -> list[tuple[Choice, int]]:
+    """A player may not have judged them all, and a reviewer looks for the one that was played."""
+    return [
+        (choice, kind)
+        for choice in Choice
+        if action["legal_choices"] >> choice & 1
+        for kind in (
+            kinds_in(int(action[TILE_MASKS[choice]])) if choice in TILE_MASKS else [NO_TILE]
+        )
+    ]

@@ -33,13 +33,26 @@ def meta_of(
             index = FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind
         by_index[index] += probability
         by_name["kita" if is_kita(choice, kind, features, players) else _name(index)] += probability
+        if choice == Choice.DISCARD and hand[kind] > reds[kind] > 0:
+            by_index[FIRST_RED_FIVE + kind // RANKS] = 0  # it may go, though we never choose it
     ranked = sorted(by_name.items(), key=lambda item: -item[1])
-    return {
-        "policy": {name: round(probability, 6) for name, probability in ranked},
-        "mask_bits": sum(1 << index for index in by_index),
-        "q_values": [round(math.log(max(by_index[i], _EPSILON)), 4) for i in sorted(by_index)],
+    facts = {
         "shanten": int(FEATURES.unpack(features, "shanten")),
         "at_furiten": bool(FEATURES.unpack(features, "furiten")),
+    }
+    kans = {kind: share for (choice, kind), share in policy.items() if choice == Choice.KAN}
+    return {
+        "policy": {name: round(probability, 6) for name, probability in ranked},
+        **_as_mortal_has_it(by_index),
+        **facts,
+        **({"kan_select": _as_mortal_has_it(kans) | facts} if len(kans) > 1 else {}),
+    }
+
+
+def _as_mortal_has_it(by_index: Mapping[int, float]) -> dict[str, Any]:
+    return {
+        "mask_bits": sum(1 << index for index in by_index),
+        "q_values": [round(math.log(max(by_index[i], _EPSILON)), 4) for i in sorted(by_index)],
     }
 
 

@@ -1,7 +1,7 @@
 """Checkpoints: one safetensors file that describes itself. Loading one runs no code from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,38 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from mj_agent.model.model import Model
-from mj_agent.model.starters import STARTERS
+from mj_agent.model.starters import SHIPPED, STARTERS
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.registry import UnknownNetwork, find_network
+from mj_common.checksums import KEY, is_intact, sealed
 from mj_common.errors import MjError
 from mj_common.files import expanded, write_bytes
 from mj_common.plugins import VARIABLE
 from mj_engine.features.rows import all_features
 
-VERSION = 2
+VERSION = 3
 MODEL_FILE = "model.safetensors"
 """The checkpoint that a run folder stands for."""
 
 _KEY = "mjforge.model"
+_SEALED_SINCE = {"mjforge.coach": 2}  # the other kinds have had a checksum since version 3
+
+
+class DamagedFile(MjError):
+    """The message is the cause, and then `REMEDY`."""
+
+    REMEDY = (
+        "If it is part of a run, the command that trained it writes it anew. Else copy it again."
+    )
+
+    @property
+    def cause(self) -> str:
+        return str(self).removesuffix(self.REMEDY).strip()
 
 
 def find_checkpoint(model: str | Path) -> Path:
     """The file that a MODEL names: a checkpoint, a run folder, or a starter's name."""
-    if model in STARTERS.values():
+    if model in SHIPPED:
         path = Path(__file__).parents[1] / f"{model}.safetensors"
         if not path.is_file():
             raise MjError(
@@ -40,7 +54,10 @@ def find_checkpoint(model: str | Path) -> Path:
     path = expanded(model)
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
-            raise MjError(f"{path} holds no {MODEL_FILE}: it is not a run that has saved a model.")
+            raise MjError(
+                f"{path} holds no {MODEL_FILE}. If it is a run, the command that trained it "
+                "writes it anew."
+            )
         return path / MODEL_FILE
     if not path.is_file():
         raise MjError(
@@ -64,6 +81,11 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     loaded = restore(*read_tensors(path, _KEY, VERSION), path)
     loaded.network.to(device)
     return loaded
+
+
+def weights_digest(model: str | Path) -> str:
+    """The same for the same weights, whatever else their file says."""
+    return sealed({}, _contents(read_tensors(find_checkpoint(model), _KEY, VERSION)[0]))[KEY]
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -121,24 +143,48 @@ def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], key: str, description: Mapping[str, Any]
 ) -> None:
     """Write tensors and their description, which has a `version`, whole or not at all."""
-    write_bytes(path, to_bytes(tensors, {key: json.dumps(description)}))
+    write_bytes(path, sealed_bytes(tensors, key, description))
 
 
-def to_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
-    # Copies, since safetensors refuses weights that are tied.
-    plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
-    return safetensors.torch.save(plain, metadata)
+def sealed_bytes(tensors: Mapping[str, Tensor], key: str, description: Mapping[str, Any]) -> bytes:
+    plain = _plain(tensors)
+    return safetensors.torch.save(plain, {key: json.dumps(sealed(description, _contents(plain)))})
+
+
+def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save(_plain(tensors))
 
 
 def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})[key])
-            if description["version"] > version:
-                raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
-            names = file.keys()
+            description, names = json.loads((file.metadata() or {})[key]), file.keys()
             # Copies, or the file would stay mapped, and Windows would not let a save replace it.
-            return {name: file.get_tensor(name).clone() for name in names}, description
-    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
-        kind = key.partition(".")[2]
-        raise MjError(f"{path} is not an mjforge {kind} file, or is cut short.") from error
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+        is_whole = is_intact(description, _SEALED_SINCE.get(key, 3), _contents(tensors))
+        if description["version"] > version and (is_whole or KEY not in description):
+            raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
+    except (
+        SafetensorError,
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
+        cause = f"{path} is not an mjforge {key.partition('.')[2]} file, or is cut short."
+        raise DamagedFile(f"{cause} {DamagedFile.REMEDY}") from error
+    if not is_whole:
+        raise DamagedFile(f"{path} is damaged: it does not have its checksum. {DamagedFile.REMEDY}")
+    return tensors, description
+
+
+def _plain(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    # Copies, since safetensors refuses weights that are tied.
+    return {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
+
+
+def _contents(tensors: Mapping[str, Tensor]) -> Iterator[Any]:
+    for name, tensor in sorted(tensors.items()):
+        yield f"{name} {tensor.dtype} {list(tensor.shape)}".encode()
+        yield tensor.reshape(-1).view(torch.uint8).numpy()

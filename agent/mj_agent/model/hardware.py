@@ -3,9 +3,12 @@
 import ctypes
 import mmap
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
+from llvmlite import binding
 from torch import Tensor
 
 from mj_common.errors import UsageError
@@ -15,14 +18,24 @@ _MADV_HUGEPAGE = 14  # from mman.h
 _BLOCK = 30 << 20  # small enough to come from the heap
 
 
-def find_device(name: str = "auto") -> torch.device:
-    """`auto` is a CUDA GPU if there is one, else the CPU."""
+def find_device(name: str = "auto", local_rank: int | None = None) -> torch.device:
+    """`auto` is a CUDA GPU if there is one, else Apple's, else the CPU.
+
+    A CUDA GPU becomes the current one. The ranks of a machine take those from the named one on.
+    """
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        has_mps = torch.backends.mps.is_available() and local_rank is None  # ranks cannot share it
+        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
     try:
         device = torch.device(name)
+        if device.type == "cuda":
+            first = device.index
+            if first is None:
+                first = torch.cuda.current_device() if local_rank is None else 0
+            name = f"cuda:{first + (local_rank or 0)}"
+            torch.cuda.set_device(device := torch.device(name))
         torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, AttributeError, ImportError) as error:
         cause = str(error).splitlines()[0].split(". ")[0]
         raise UsageError(f"The device {name} cannot be used: {cause}. Try --device cpu.") from error
     return device
@@ -31,16 +44,36 @@ def find_device(name: str = "auto") -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Emulated, it is several times slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and _cpu_has_bf16()
+
+
+@cache
+def _cpu_has_bf16() -> bool:
+    return binding.get_host_cpu_features().get("avx512bf16", False)
+
+
+def in_bf16(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
+
+
+def allow_tf32(device: torch.device, precision: str) -> None:
+    """Let what stays in 32 bits use the tensor cores too, unless fp32 itself was asked for."""
+    if device.type == "cuda":
+        torch.set_float32_matmul_precision("highest" if precision == "fp32" else "high")
+
+
+def padding(rows: int, bf16: bool, device: torch.device) -> int:
+    """The blank rows to add in bf16 on a CPU, which builds and keeps kernels for each new size."""
+    if not (bf16 and device.type == "cpu"):
+        return 0
+    return -rows % max(1 << rows.bit_length() >> 5, 8)  # under a sixteenth of a large batch
 
 
 def padded(rows: Tensor, bf16: bool) -> Tensor:
-    """With blank rows added in bf16 on a CPU, which builds and keeps kernels for each new size."""
-    if not (bf16 and rows.is_cpu):
-        return rows
-    step = max(1 << len(rows).bit_length() >> 5, 8)  # wastes under a sixteenth of a large batch
-    return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
+    blanks = padding(len(rows), bf16, rows.device)
+    return torch.cat([rows, rows.new_zeros(blanks, *rows.shape[1:])]) if blanks else rows
 
 
 @cache

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.model.hardware import has_bf16, padded
+from mj_agent.model.hardware import has_bf16, in_bf16, padded
 from mj_agent.model.placements import placements
 from mj_agent.model.policy import (
     MASKED,
@@ -143,7 +143,7 @@ class Model:
 
         wanted = self.forecasts if wanted is None else wanted
         remembered = None if memory is None else sent(memory)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
+        with in_bf16(self.device, bf16):
             outputs = self.network(self.reader(layout)(sent(rows), wanted, remembered))
         return outputs.first(len(rows))
 

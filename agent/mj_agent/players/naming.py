@@ -4,7 +4,7 @@ random   rule   starter   data/runs/all     one player, or a plug-in's by its na
 runs/discard+runs/riichi                    models that play as one
 starter@temperature=1@symmetries=6          with settings
 15%starter,85%rule@noise=2                  a mixture
-mjai:./mortal                               another program
+mjai:./mortal   mjai-tcp:11600              another program
 """
 
 import math
@@ -21,7 +21,7 @@ from mj_common.files import expanded
 from mj_common.names import split_name, typed_settings
 
 _WEIGHTED = re.compile(r"\s*(\d+(?:\.\d+)?)%\s*(\S.*?)\s*")
-_COMMAND = re.compile(r"mjai(?:-(array|each))?:(.*)", re.DOTALL)
+GUEST = re.compile(r"(mjai(?:-array|-each|-tcp)?|akochan):(.*)", re.DOTALL)
 _NEXT_VARIANT = re.compile(r",(?=\s*\d+(?:\.\d+)?%)")
 
 
@@ -34,10 +34,10 @@ def load_player(
     timeout: float = 30,
 ) -> Player:
     """`timeout` is how many seconds another program may take to answer."""
-    if command := _COMMAND.fullmatch(text):
+    if command := GUEST.fullmatch(text):
         from mj_agent.players.guest.player import Guest
 
-        return Guest(command[2], command[1] or "lines", timeout)
+        return Guest(command[2], command[1], timeout)
     if _is_path(text) or not _WEIGHTED.fullmatch(text):
         return _single(text, device, precision)
     variants = {}

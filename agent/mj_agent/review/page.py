@@ -1,5 +1,6 @@
 """HTML pages that need no other file."""
 
+import zlib
 from functools import cache
 from typing import Any
 
@@ -23,4 +24,14 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, **values: Any) -> str:
-    return _templates().get_template(f"{template}.html").render(**values)
+    page = _templates().get_template(f"{template}.html").render(**values)
+    return page + _seal(page.encode())
+
+
+def is_as_written(page: bytes) -> bool:
+    body = page[: -len(_seal(b""))]
+    return page == body + _seal(body).encode()
+
+
+def _seal(page: bytes) -> str:
+    return f"<!-- {zlib.crc32(page):08x} -->"

@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from mj_agent.review.page import is_as_written
 from mj_agent.review.rounds import as_problem
 
 VERSION = 1
@@ -14,7 +14,7 @@ VERSION = 1
 
 _PROBLEMS = 5  # of a game
 _OPENING, _CLOSING = b'<script type="application/json" id="summary">', b"</script>"
-_HEAD_LINES, _LONGEST_LINE = 20, 2**24
+_LARGEST_PAGE = 2**26
 
 Summary = dict[str, Any]
 
@@ -55,14 +55,11 @@ def summarise(review: dict[str, Any]) -> Summary:
 
 
 def read_summary(page: Path) -> Summary | None:
-    """None for any other file, and for a page that is cut short."""
+    """None for any other file, and for a page that is damaged."""
     with suppress(OSError, ValueError, RecursionError), page.open("rb") as file:
-        for line in islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _HEAD_LINES):
-            if line.startswith(_OPENING):
-                summary = json.loads(line.strip().removeprefix(_OPENING).removesuffix(_CLOSING))
-                file.seek(-len(b"</html>\r\n"), 2)
-                is_whole = b"</html>" in file.read() and isinstance(summary, dict)
-                return summary if is_whole and summary.get("version") == VERSION else None
+        if is_as_written(text := file.read(_LARGEST_PAGE)):
+            summary = json.loads(text.partition(_OPENING)[2].partition(_CLOSING)[0])
+            return summary if summary.get("version") == VERSION else None
     return None
 
 

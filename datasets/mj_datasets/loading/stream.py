@@ -127,7 +127,7 @@ class Stream:
 
     def __iter__(self) -> Iterator[Batch]:
         windows = self._windows(self.position)
-        with closing(_prefetched(windows) if self._prefetch else windows) as ready:
+        with closing(prefetched(windows) if self._prefetch else windows) as ready:
             for (epoch, number, start), window in ready:
                 for offset in range(start, len(window), self.batch_size):
                     self.position = self._normalised(epoch, number, offset + self.batch_size)
@@ -213,7 +213,7 @@ class Stream:
         return np.random.default_rng(key).permutation(size)
 
 
-def _prefetched(items: Iterator[T]) -> Generator[T]:
+def prefetched(items: Iterator[T]) -> Generator[T]:
     """`items`, each made in a thread while the one before is in use."""
     thread = ThreadPoolExecutor(1, thread_name_prefix="mj-stream")
     try:

@@ -1,6 +1,6 @@
 """Packed rows as tensors: moved to the device while small, then augmented and expanded there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -108,6 +108,9 @@ class Tensors:
             hidden=None if batch.hidden is None else _tensor(batch.hidden, device),
             **{name: _tensor(values.astype(np.int64), device) for name, values in labels.items()},
         )
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return replace(self, **{name: change(t) for name, t in vars(self).items() if t is not None})
 
     def __len__(self) -> int:
         return len(self.choice)

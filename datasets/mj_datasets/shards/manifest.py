@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from mj_common.checksums import KEY, is_intact, sealed
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
@@ -142,18 +143,19 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         totals = {"version": VERSION, "games": self.games(), "decisions": self.decisions()}
-        return (json.dumps(totals | asdict(self), indent=1) + "\n").encode()
+        return (json.dumps(sealed(totals | asdict(self)), indent=1) + "\n").encode()
 
     @classmethod
     def from_bytes(cls, data: bytes, place: object) -> Self:
         try:
             fields = json.loads(data)
-            if (version := fields["version"]) > VERSION:
+            is_whole = is_intact(fields, sealed_since=3)
+            if (version := fields["version"]) > VERSION and (is_whole or KEY not in fields):
                 raise MjError(
                     f"{place} describes a dataset of version {version}, and this mjforge reads "
                     f"up to version {VERSION}. Upgrade mjforge."
                 )
-            return cls(
+            manifest = cls(
                 features=tuple(fields["features"]),
                 hidden=tuple(fields["hidden"]),
                 games_per_shard=max(int(fields["games_per_shard"]), 1),
@@ -163,11 +165,14 @@ class Manifest:
                 shards=tuple(map(Shard.from_json, fields["shards"])),
                 **{name: dict(fields[name]) for name in ("filters", "skipped", "failed")},
             )
+            if not is_whole:
+                raise ValueError("it does not have its checksum")
+            return manifest
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             fault = f"{error} is missing" if isinstance(error, KeyError) else error
             raise MjError(
                 f"{place} is not a sound manifest ({fault}). Restore it, or make the dataset "
-                "again with mj-build-shards --rebuild."
+                "again with mj-build-shards --rebuild and the filters that it had."
             ) from error
 
     def save(self, path: Path) -> None:

@@ -179,6 +179,7 @@ class TarWriter:
             "decisions": len(decisions),
             **facts,
         }
+        arrays: dict[str, NDArray[Any]]
         if self._lean:
             # With each byte of all events together, they compress to two thirds the size.
             arrays = {"event_bytes": game.events[:, None].view(np.uint8).T.copy()}

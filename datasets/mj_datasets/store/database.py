@@ -12,14 +12,24 @@ BUSY_SECONDS = 120
 """How long to wait for another writer."""
 
 
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "Free some space and run the same command again.",
+    sqlite3.SQLITE_IOERR: "Free some space if the disk is full, then run the command again.",
+    sqlite3.SQLITE_BUSY: "Another program is writing to it; try again when that has finished.",
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY),
+        "Check the path and its permissions.",
+    ),
+}
+
+
+class DamagedDatabase(MjError):
+    """The file is not as it was written."""
+
+
 class Database:
     DESCRIPTION: ClassVar[str]
     """What messages call the file."""
-    REMEDIES: ClassVar[dict[int, str]] = {
-        sqlite3.SQLITE_FULL: "Free some space and run the same command again.",
-        sqlite3.SQLITE_IOERR: "Free some space if the disk is full, then run the command again.",
-        sqlite3.SQLITE_BUSY: "Another program is writing to it; try again when that has finished.",
-    }
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
@@ -28,6 +38,15 @@ class Database:
             self._sqlite = sqlite3.connect(
                 uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True
             )
+        self._sqlite.text_factory = lambda text: text.decode(errors="replace")
+
+    @property
+    def remedy_for_damage(self) -> str:
+        return "Delete it and run the same command again."
+
+    def damage(self, cause: object) -> DamagedDatabase:
+        subject = f"Cannot use {self.DESCRIPTION} {self.path}, which is damaged"
+        return DamagedDatabase(f"{subject}: {cause}. {self.remedy_for_damage}")
 
     def __enter__(self) -> Self:
         return self
@@ -61,10 +80,10 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+        except sqlite3.ProgrammingError:
             raise
-        except sqlite3.DatabaseError as error:
-            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            remedy = self.REMEDIES.get(primary_code, "Check the path and its permissions.")
-            message = f"Cannot use {self.DESCRIPTION} {self.path}: {error}. {remedy}"
-            raise MjError(message) from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # of a garbled column's name
+            if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+                message = f"Cannot use {self.DESCRIPTION} {self.path}: {error}. {remedy}"
+                raise MjError(message) from error
+            raise self.damage(error) from error

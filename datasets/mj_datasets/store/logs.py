@@ -9,16 +9,18 @@ import hashlib
 import sqlite3
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import zstandard
 
+from mj_common.cli import command_line
 from mj_common.errors import MjError
 from mj_datasets.store.database import BUSY_SECONDS, Database
 
-VERSION = 1
+VERSION = 2
 FORMATS = ("mjlog", "majsoul", "tenhou6", "mjai")
 """The formats of logs, richest first."""
 MAX_LOG_BYTES = 16 * 2**20
@@ -33,7 +35,8 @@ _SCHEMA = (
         source TEXT NOT NULL,
         format TEXT NOT NULL,
         digest BLOB NOT NULL UNIQUE,
-        packed BLOB NOT NULL)""",
+        packed BLOB NOT NULL,
+        checksum INTEGER)""",
     "CREATE INDEX logs_by_game ON logs (game_id)",
     """CREATE TABLE downloads (
         game_id TEXT PRIMARY KEY,
@@ -48,8 +51,8 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )
-_COLUMNS = "sequence, game_id, source, format, packed"
 _ROWS_PER_READ = 256
+_MEND = "Import it again, or have mj-import --salvage leave it out"
 
 
 @dataclass(frozen=True)
@@ -71,22 +74,48 @@ class StoredLog:
     source: str
     format: str
     packed: bytes
+    digest: bytes = b""
+    """Of the original bytes."""
+    checksum: int | None = None
+    """Of the labels, which are all else but `packed`. Version 1 had none."""
+
+    @property
+    def has_its_labels(self) -> bool:
+        if self.checksum is None:
+            is_text = isinstance(self.game_id, str | None) and isinstance(self.source, str)
+            return is_text and self.format in FORMATS
+        return self.checksum == _label_checksum(self.game_id, self.source, self.format, self.digest)
+
+    @property
+    def is_sound(self) -> bool:
+        try:
+            return log_digest(self.data) == self.digest
+        except MjError:
+            return False
 
     @property
     def data(self) -> bytes:
         """The original bytes, unpacked anew at each use. Raises `MjError` if they are damaged."""
+        if not self.has_its_labels:
+            raise MjError(f"the stored log is damaged (in its id, source or format). {_MEND}")
+        return self.unchecked_data
+
+    @property
+    def unchecked_data(self) -> bytes:
         try:
             if zstandard.frame_content_size(self.packed) > MAX_LOG_BYTES:
                 raise MjError(f"the log unpacks to more than {MAX_LOG_BYTES // 2**20} MiB")
             return zstandard.decompress(self.packed, max_output_size=MAX_LOG_BYTES)
         except (zstandard.ZstdError, TypeError) as error:
-            raise MjError(f"the stored log is damaged ({error})") from error
+            raise MjError(f"the stored log is damaged ({error}). {_MEND}") from error
 
 
 class Outcome(enum.Enum):
     ADDED = enum.auto()
     """Stored: a new game, or a copy that holds more than those already there."""
     DUPLICATE = enum.auto()
+    MENDED = enum.auto()
+    """It took the place of its own damaged row."""
     CONFLICT = enum.auto()
     """Stored without its id, because a different game already has that id."""
 
@@ -99,12 +128,6 @@ class LogStore(Database):
     """Open with `LogStore(path)` to read, with `write=True` to create or extend."""
 
     DESCRIPTION = "the log store"
-    REMEDIES = Database.REMEDIES | {
-        sqlite3.SQLITE_CORRUPT: (
-            "Restore it from a backup, or move it away and import the logs again."
-        ),
-        sqlite3.SQLITE_NOTADB: "Move it away, or name another data folder with --data.",
-    }
 
     def __init__(self, path: Path, *, write: bool = False) -> None:
         if write:
@@ -114,6 +137,7 @@ class LogStore(Database):
                 f"There is no log store at {path}. Get logs with mj-import or mj-crawl, "
                 "or name another data folder with --data."
             )
+        self._columns = "sequence, game_id, source, format, packed, digest, checksum"
         self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
         super().__init__(path, create=write)
         try:
@@ -127,62 +151,87 @@ class LogStore(Database):
         """Differs between stores. Sequence numbers mean nothing under another identity."""
         return self.value("SELECT value FROM meta WHERE key = 'identity'")
 
+    @property
+    def mendings(self) -> int:
+        """How many rows have been mended. What was learned of the logs before may not hold."""
+        return int(self.value("SELECT value FROM meta WHERE key = 'mendings'") or 0)
+
+    @property
+    def remedy_for_damage(self) -> str:
+        command = command_line("mj-import", "--salvage", "--data", self.path.parent)
+        return f"To keep every log that can still be read, run: {command}"
+
     def last_sequence(self) -> int:
-        return self.value("SELECT coalesce(max(sequence), 0) FROM logs")
+        last, counted = self.query(
+            "SELECT (SELECT coalesce(max(sequence), 0) FROM logs), "
+            "(SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'logs')"
+        )[0]
+        if last != counted:
+            raise self.damage(f"its last log is number {last}, not {counted}")
+        return last
 
     def count(self, after: int = 0) -> int:
         # Nothing is ever deleted, so the numbers have no gaps.
         return max(self.last_sequence() - after, 0)
 
+    def need_logs(self) -> None:
+        if not self.count():
+            raise MjError(f"{self.path} holds no logs. Get some with mj-import or mj-crawl.")
+
     def read(self, after: int = 0, through: int | None = None) -> Iterator[StoredLog]:
         """The logs with `after < sequence <= through`, in order; by default, all there now."""
-        through = self.last_sequence() if through is None else through
+        through = self.last_sequence() if through is None else min(through, self.last_sequence())
         # Short reads, because an open one keeps a writer's journal from being emptied.
-        while rows := self.query(
-            f"SELECT {_COLUMNS} FROM logs WHERE sequence > ? AND sequence <= ? "
-            f"ORDER BY sequence LIMIT {_ROWS_PER_READ}",
-            (after, through),
-        ):
+        while after < through:
+            numbers = range(after + 1, min(after + _ROWS_PER_READ, through) + 1)
+            sql = f"SELECT {self._columns} FROM logs WHERE sequence BETWEEN ? AND ? ORDER BY 1"
+            rows = self.query(sql, (numbers[0], numbers[-1]))
+            if [row[0] for row in rows] != list(numbers):
+                raise self.damage(f"some of its logs from number {numbers[0]} on are missing")
             yield from (StoredLog(*row) for row in rows)
-            after = rows[-1][0]
+            after = numbers[-1]
 
     def copies(self, game_id: str) -> list[StoredLog]:
         """Every copy of a game, oldest first."""
-        sql = f"SELECT {_COLUMNS} FROM logs WHERE game_id = ? ORDER BY sequence"
+        sql = f"SELECT {self._columns} FROM logs WHERE game_id = ? ORDER BY sequence"
         return [StoredLog(*row) for row in self.query(sql, (game_id,))]
 
     def with_bytes(self, data: bytes) -> StoredLog | None:
-        rows = self.query(f"SELECT {_COLUMNS} FROM logs WHERE digest = ?", (_digest(data),))
+        rows = self.query(f"SELECT {self._columns} FROM logs WHERE digest = ?", (log_digest(data),))
         return StoredLog(*rows[0]) if rows else None
 
     def add(self, log: Log, compare: CompareCopies | None = None) -> Outcome:
         """Store a log, unless its bytes are there already or `compare` finds it a mere repeat."""
         if len(log.data) > MAX_LOG_BYTES:
             raise MjError(f"{log.source} is larger than {MAX_LOG_BYTES // 2**20} MiB.")
-        digest = _digest(log.data)
         with self.transaction():
             copies = self.copies(log.game_id) if log.game_id else []
-            if known := self.query("SELECT sequence, game_id FROM logs WHERE digest = ?", [digest]):
-                sequence, known_id = known[0]
-                if log.game_id and not known_id and not copies:
-                    self.set_game_id(sequence, log.game_id)
+            if known := self.with_bytes(log.data):
+                if not known.is_sound:
+                    game_id = known.game_id if known.has_its_labels else log.game_id
+                    self._write(known.sequence, log, game_id)
+                    self.query("REPLACE INTO meta VALUES ('mendings', ?)", [self.mendings + 1])
+                    return Outcome.MENDED
+                if log.game_id and not known.game_id and not copies:
+                    self.set_game_id(known.sequence, log.game_id)
                 return Outcome.DUPLICATE
             outcome = compare(log, copies) if copies and compare else Outcome.ADDED
             if outcome is not Outcome.DUPLICATE:
-                self.query(
-                    "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)",
-                    (
-                        log.game_id if outcome is Outcome.ADDED else None,
-                        log.source.encode(errors="backslashreplace").decode(),
-                        log.format,
-                        digest,
-                        self._compressor.compress(log.data),
-                    ),
-                )
+                self._write(None, log, log.game_id if outcome is Outcome.ADDED else None)
             return outcome
 
     def set_game_id(self, sequence: int, game_id: str | None) -> None:
-        self.query("UPDATE logs SET game_id = ? WHERE sequence = ?", (game_id, sequence))
+        (log,) = self.read(sequence - 1, sequence)
+        if log.has_its_labels:  # else a new checksum would hide the damage
+            checksum = _label_checksum(game_id, log.source, log.format, log.digest)
+            sql = "UPDATE logs SET game_id = ?, checksum = ? WHERE sequence = ?"
+            self.query(sql, (game_id, checksum, sequence))
+
+    def _write(self, sequence: int | None, log: Log, game_id: str | None) -> None:
+        source = log.source.encode(errors="backslashreplace").decode()
+        labels = game_id, source, log.format, log_digest(log.data)
+        row = sequence, *labels, self._compressor.compress(log.data), _label_checksum(*labels)
+        self.query("REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def _prepare(self, write: bool) -> None:
         # Even a reader lays out an empty file: its writer was killed, or is about to do the same.
@@ -196,13 +245,22 @@ class LogStore(Database):
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise MjError(
                 f"{self.path} is another program's database. Move it out of the data folder; "
-                "if it holds logs, mj-import can read it."
+                f"if it holds logs, mj-import can read it. Or is it damaged? "
+                f"{self.remedy_for_damage}"
             )
         if (version := self.value("PRAGMA user_version")) > VERSION:
             raise MjError(
                 f"{self.path} is a log store of version {version}, and this mjforge reads "
-                f"up to version {VERSION}. Upgrade mjforge."
+                f"up to version {VERSION}. Upgrade mjforge. Or is it damaged? "
+                f"{self.remedy_for_damage}"
             )
+        if version == 1 and write:
+            with self.transaction():
+                if self.value("PRAGMA user_version") == 1:  # another writer may have come first
+                    self.query("ALTER TABLE logs ADD COLUMN checksum INTEGER")
+                    self.query(f"PRAGMA user_version = {VERSION}")
+        elif version == 1:
+            self._columns = self._columns.replace("checksum", "NULL")
         self.query("PRAGMA synchronous = NORMAL" if write else "PRAGMA query_only = ON")
         if write:  # room for a whole transaction of the importer, so no page is written twice
             self.query("PRAGMA cache_size = -20000")
@@ -224,5 +282,9 @@ class LogStore(Database):
         return self.value("SELECT count(*) FROM sqlite_master") == 0
 
 
-def _digest(data: bytes) -> bytes:
+def log_digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
+
+
+def _label_checksum(*labels: object) -> int:
+    return zlib.crc32(ascii(labels).encode())

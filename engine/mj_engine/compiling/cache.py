@@ -2,11 +2,12 @@
 
 import atexit
 import hashlib
+import io
 import logging
 import os
 import shutil
 import tempfile
-import uuid
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,8 +18,10 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from mj_common import cli
+from mj_common.files import write_bytes
 
 _ENGINE = Path(__file__).parents[1]
+_CHECKSUM_BYTES = 4
 
 
 @cache
@@ -41,7 +44,7 @@ def folder_for(source: Path) -> Path:
 
 def announce_compilation(*modules: str) -> bool:
     """Say so if the first use of these modules of the engine is about to compile them."""
-    is_due = not all(any(cache_folder().glob(f"*/{module}.*.nbi")) for module in modules)
+    is_due = not all(any(cache_folder().glob(f"*.{module}.*.code")) for module in modules)
     if is_due:
         cli.warn("Compiling the engine. That takes about a minute, and only this once.")
     return is_due
@@ -50,15 +53,29 @@ def announce_compilation(*modules: str) -> bool:
 def cached_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
     """What `build()` gave the first time."""
     path = cache_folder() / f"{name}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    array, partial = build(), path.with_suffix(f".{uuid.uuid4().hex}.npy")
-    try:
-        np.save(partial, array)
-        partial.replace(path)
-    except OSError:  # a full disk only means building it again next time
-        partial.unlink(missing_ok=True)
+    if data := read_entry(path):
+        return np.load(io.BytesIO(data))
+    np.save(buffer := io.BytesIO(), array := build())
+    write_entry(path, buffer.getvalue())
     return array
+
+
+def read_entry(path: Path) -> memoryview | None:
+    """None if it is missing or damaged: one wrong bit in code or a table could go unnoticed."""
+    with suppress(OSError):
+        data = memoryview(path.read_bytes())
+        if data[_CHECKSUM_BYTES:] and data[:_CHECKSUM_BYTES] == _checksum(data[_CHECKSUM_BYTES:]):
+            return data[_CHECKSUM_BYTES:]
+    return None
+
+
+def write_entry(path: Path, data: bytes) -> None:
+    with suppress(OSError):  # a full disk only means making it again next time
+        write_bytes(path, _checksum(data) + data, durable=False)
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
 
 
 @cache

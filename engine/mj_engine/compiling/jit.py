@@ -1,6 +1,9 @@
 """How the engine is compiled: its decorators, and tables that are built once and then kept."""
 
+import hashlib
 import inspect
+import pickle
+import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -13,9 +16,16 @@ from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 from numba.extending import intrinsic
 
-from mj_engine.compiling.cache import cached_array, folder_for
+from mj_engine.compiling.cache import (
+    cache_folder,
+    cached_array,
+    folder_for,
+    read_entry,
+    write_entry,
+)
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -102,16 +112,39 @@ def _compile(function: Callable[..., Any], **options: bool) -> Any:
     return dispatcher
 
 
-class _Cache(FunctionCache):
-    """numba's, but in the engine's folder, and quicker to start."""
+class _Entries:
+    """A function's compiled forms, each in a file of its own.
+
+    numba lists them in an index, which two processes that compile at once can garble.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        folder = folder_for(Path(inspect.getfile(function)))
-        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        self._folder = folder_for(Path(inspect.getfile(function)))
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._line = function.__code__.co_firstlineno
+
+    def load(self, key: Any) -> Any:
+        data = read_entry(self._path(key))
+        return data and pickle.loads(data)
+
+    def save(self, key: Any, compiled: Any) -> None:
+        write_entry(self._path(key), dumps(compiled))
+
+    def _path(self, key: Any) -> Path:
+        digest = hashlib.sha256(repr([key, self._line, sys.version]).encode()).hexdigest()
+        return self._folder / f"{self._name}.{digest[:16]}.code"
+
+
+class _Cache(FunctionCache):
+    """numba's, but in the engine's folder, with checksums, and quicker to start."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
         try:
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = usual_folder
+        self._cache_file = _Entries(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all of its compiler: a fifth of a second that loading can spare.

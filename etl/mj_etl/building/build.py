@@ -22,6 +22,7 @@ from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import (
     MANIFEST,
     REPORT,
+    SPLITS,
     STAGING,
     TABLES,
     VERSION,
@@ -83,7 +84,7 @@ def build(
         if old and old.shards:
             _refuse_to_mix(old, new, store, storage.location)
         settings = digest_of([VERSION, new.features, new.hidden, new.filters, new.lean])
-        key = f"{version('mjforge')} {store.identity} {settings}"
+        key = f"{version('mjforge')} {store.identity} {store.mendings} {settings}"
         with Ledger(ledger_path, key) as ledger:
             made = staging.usable_shards(storage, old)
             if rebuild or not (old or made) or not _ledger_fits_store(ledger, store):
@@ -105,6 +106,8 @@ def build(
             new = replace(
                 new, shards=shards, skipped=ledger.reasons(False), failed=ledger.reasons(True)
             )
+            if not shards and _holds_games(storage):
+                raise _nothing_to_hold(new, storage.location)
             failures = _write_report(ledger, store, storage)
         staging.publish(storage, new)
         pruned = staging.prune(storage) if prune else 0
@@ -166,6 +169,18 @@ def _existing(storage: Storage) -> Manifest | None:
         return None
 
 
+def _holds_games(storage: Storage) -> bool:
+    return any(storage.list(split) for split in SPLITS)
+
+
+def _nothing_to_hold(manifest: Manifest, location: str) -> MjError:
+    reasons = ", ".join(f"{n:,} {why}" for why, n in (manifest.skipped | manifest.failed).items())
+    return MjError(
+        f"With {as_flags(manifest.filters)}, the dataset would hold no game ({reasons}), so "
+        f"{location} is left as it was. Check the filters and the logs."
+    )
+
+
 def _refuse_to_mix(old: Manifest, new: Manifest, store: LogStore, location: str) -> None:
     if old.filters != new.filters:
         cause = f"with {as_flags(old.filters)}, and this command has {as_flags(new.filters)}"
@@ -206,6 +221,8 @@ def _write_report(ledger: Ledger, store: LogStore, storage: Storage) -> list[dic
             **{name: getattr(reject, name) for name in ("reason", "round", "event", "detail")},
         }
 
-    storage.write_lines(REPORT, (json.dumps(entry(each)) for each in ledger.rejects()))
+    storage.write_lines(
+        staging.staged_beside(REPORT), (json.dumps(entry(each)) for each in ledger.rejects())
+    )
     failures = takewhile(lambda each: each.failed, ledger.rejects())
     return [entry(each) for each in islice(failures, MAX_LISTED_FAILURES)]

@@ -5,11 +5,13 @@ place over. So the ledger is a function of the store and the filters, however ma
 It only saves work: if it is lost, the next build checks the store again.
 """
 
-import sqlite3
+import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mj_common.files import write_bytes
 from mj_datasets.store.database import Database
 from mj_datasets.store.logs import LogStore, StoredLog
 from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject, log_hash
@@ -43,17 +45,24 @@ class Ledger(Database):
     """Starts afresh if it was written under another `key`, which stands for store and settings."""
 
     DESCRIPTION = "the build's ledger"
-    REMEDIES = Database.REMEDIES | dict.fromkeys(
-        (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB), "Delete it and run the same command again."
-    )
 
     def __init__(self, path: Path, key: str) -> None:
+        # Its checksum is kept only between builds, so a build that was killed leaves none.
+        self._seal, self._key = path.with_suffix(".sha256"), f"{VERSION} {key}"
+        with suppress(FileNotFoundError):
+            if self._seal.read_bytes() != _checksum(path):
+                path.unlink()
+        self._seal.unlink(missing_ok=True)
         super().__init__(path, create=True)
-        self._key = f"{VERSION} {key}"
         for statement in _SCHEMA:
             self.query(statement)
         if self.value("SELECT key FROM progress") != self._key:
             self.clear()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        if exception[0] is None:
+            write_bytes(self._seal, _checksum(self.path), durable=False)
 
     def clear(self) -> None:
         with self.transaction():
@@ -136,7 +145,16 @@ class Ledger(Database):
 
 
 class _Reader(Database):
-    DESCRIPTION, REMEDIES = Ledger.DESCRIPTION, Ledger.REMEDIES
+    DESCRIPTION = Ledger.DESCRIPTION
+
+    @property
+    def remedy_for_damage(self) -> str:
+        return "Delete it, and run mj-build-shards."
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def log_named(game_id: str, store: LogStore) -> StoredLog | None:

@@ -78,6 +78,8 @@ def _files(shard: str, tables: Mapping[str, bytes]) -> dict[str, File]:
 def _read_again(log: StoredLog, filters: Filters) -> Game:
     (verdict,) = check_logs([log], filters)
     if isinstance(verdict, Reject):
+        if not log.is_sound:
+            raise MjError(f"A shard needs {log.source}, and {verdict.detail}.")
         raise MjError(
             f"{log.source} was taken by an earlier build and now is not ({verdict.reason}: "
             f"{verdict.detail}). Make the dataset again with mj-build-shards --rebuild."

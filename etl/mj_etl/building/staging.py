@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import PurePosixPath
 
+from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError
 from mj_common.files import PARTIAL_SUFFIX
 from mj_datasets.shards.card import write_card
@@ -17,6 +18,7 @@ from mj_datasets.shards.manifest import (
     DAMAGED,
     MANIFEST,
     PARTS,
+    REPORT,
     RETIRED,
     SHARD_NAME,
     SPLITS,
@@ -35,7 +37,9 @@ _FOLDERS = (*SPLITS, *(f"index/{table}" for table in TABLES))
 def stage(storage: Storage, shard: Shard, contents: Mapping[str, bytes]) -> None:
     for part, data in contents.items():
         storage.write(_staged_path(shard.name, part), data)
-    storage.write(_staged_path(shard.name, "note"), json.dumps(asdict(shard)).encode())
+    storage.write(
+        _staged_path(shard.name, "note"), json.dumps(sealed({"shard": asdict(shard)})).encode()
+    )
 
 
 def usable_shards(storage: Storage, manifest: Manifest | None) -> dict[str, Shard]:
@@ -51,10 +55,13 @@ def usable_shards(storage: Storage, manifest: Manifest | None) -> dict[str, Shar
         ]
     for note in [path for path in staged if path.endswith(".note.staged")]:
         try:
-            shard = Shard.from_json(json.loads(storage.read(note)))
-        except (ValueError, LookupError, TypeError):
+            fields = json.loads(storage.read(note))
+            shard = Shard.from_json(fields["shard"])
+        except (ValueError, LookupError, TypeError, AttributeError):
             continue
-        if _is_whole(shard, staged, placed):
+        files = {_staged_path(shard.name, part): file for part, file in shard.files.items()}
+        matches = (files[path].matches(storage.read(path)) for path in files.keys() & staged)
+        if is_intact(fields, sealed_since=0) and _is_whole(shard, staged, placed) and all(matches):
             shards.append(shard)
     return {shard.recipe: shard for shard in shards}
 
@@ -68,6 +75,8 @@ def publish(storage: Storage, manifest: Manifest) -> None:
                 f"The shard {shard.name} was written, but is not in {storage.location}. Every "
                 "worker must see the same storage under that name."
             )
+    # Written before anything moves, so that a full disk leaves the dataset as it was.
+    storage.write(staged_beside(MANIFEST), data := manifest.to_bytes())
     names = {shard.name for shard in manifest.shards}
     for path in placed:
         name = path.rpartition("/")[2].partition(".")[0]
@@ -82,9 +91,12 @@ def publish(storage: Storage, manifest: Manifest) -> None:
     }
     for source, target in arrivals.items():
         storage.move(source, target)
-    data = manifest.to_bytes()
+    if staged_beside(REPORT) in staged:
+        storage.move(staged_beside(REPORT), REPORT)
     if arrivals or MANIFEST not in storage.list("") or storage.read(MANIFEST) != data:
-        storage.write(MANIFEST, data)
+        storage.move(staged_beside(MANIFEST), MANIFEST)
+    else:
+        storage.remove(staged_beside(MANIFEST))
     write_card(storage, manifest)
     remove_partial_files(storage, STAGING)  # of a worker that died while the build went on
     for folder in (DAMAGED, STAGING):
@@ -100,6 +112,11 @@ def remove_partial_files(storage: Storage, folder: str) -> None:
     for path in storage.list(folder):
         if PurePosixPath(path).match(f".*{PARTIAL_SUFFIX}"):
             storage.remove(path)
+
+
+def staged_beside(name: str) -> str:
+    """Where a file of the dataset's own folder waits."""
+    return f"{STAGING}/{name}.staged"
 
 
 def _staged_path(name: str, part: str) -> str:

@@ -108,8 +108,7 @@ def _build(storage: Storage, options: BuildOptions) -> "Outcome":
     from mj_etl.building.workers import local_workers, ray_workers
 
     with LogStore(options.folder.logs) as store:
-        if not store.count():
-            raise MjError(f"{store.path} holds no logs. Get some with mj-import or mj-crawl.")
+        store.need_logs()
         return build(
             store,
             storage,

@@ -41,6 +41,7 @@ def convert(options: ConvertOptions) -> cli.Result:
         report = converter.convert(find_logs(options.paths))
     else:
         with LogStore(options.folder.logs) as store:
+            store.need_logs()
             report = converter.convert(store.read(), store.count())
     result = {**report.as_json(), "out": out}
     if not report.games:

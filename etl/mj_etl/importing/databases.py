@@ -8,10 +8,11 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from mj_datasets.store.logs import MAX_LOG_BYTES
+from mj_datasets.store.logs import APPLICATION_ID, MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
 
 _KEY_AND_CONTENT_COLUMNS = (
@@ -22,7 +23,7 @@ _KEY_AND_CONTENT_COLUMNS = (
 )
 _USABLE_WHEN = {"is_processed": 1, "was_error": 0, "is_downloaded": 1}
 
-_JOURNAL_MODE = slice(18, 20)  # in the file's header
+_JOURNAL_MODE, _APPLICATION_ID = slice(18, 20), slice(68, 72)  # in the file's header
 _ROLLBACK, _WAL = b"\1\1", b"\2\2"
 
 _GZIP = 16 + zlib.MAX_WBITS
@@ -43,6 +44,17 @@ class Row(NamedTuple):
 
 def is_database(head: bytes) -> bool:
     return head.startswith(b"SQLite format 3\0")
+
+
+def is_damaged_store(path: Path, head: bytes) -> bool:
+    """Whether it is one of mjforge's own, and SQLite finds fault with it."""
+    if not is_database(head) or int.from_bytes(head[_APPLICATION_ID]) != APPLICATION_ID:
+        return False
+    try:
+        with closing(open_file(path, head)) as database:
+            return database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        return True
 
 
 def open_file(path: Path, head: bytes) -> sqlite3.Connection:

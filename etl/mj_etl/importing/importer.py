@@ -26,6 +26,8 @@ class ImportReport:
     duplicates: int = 0
     conflicts: int = 0
     """Those of the added whose id belongs to a different game in the store."""
+    mended: int = 0
+    """Those of the added that took the place of their own damaged rows."""
     not_downloaded: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     rejections: list[Rejection] = field(default_factory=list)
@@ -40,6 +42,7 @@ class ImportReport:
             "duplicates": self.duplicates,
             "rejected": self.rejected,
             "conflicts": self.conflicts,
+            "mended": self.mended,
             "not_downloaded": self.not_downloaded,
             "reasons": dict(self.reasons),
             "rejections": [
@@ -53,6 +56,7 @@ class ImportReport:
         return (
             f"{self.added:,} added, {self.duplicates:,} duplicates, {self.rejected:,} rejected"
             + (f" ({reasons})" if reasons else "")
+            + (f"; {self.mended:,} of the added mended damaged rows" if self.mended else "")
         )
 
 
@@ -79,7 +83,7 @@ def _reject(rejection: Rejection, report: ImportReport) -> None:
         report.not_downloaded += rejection.count
         cli.warn(f"{cli.safe(rejection.source)}: {rejection.detail}")
         return
-    report.reasons[rejection.reason] += 1
+    report.reasons[rejection.reason] += rejection.count
     if len(report.rejections) < MAX_LISTED:
         report.rejections.append(rejection)
     cli.warn(f"Rejected {cli.safe(rejection)}")
@@ -112,6 +116,7 @@ class _Batch:
             self._report.duplicates += 1
         else:
             self._report.added += 1
+            self._report.mended += outcome is Outcome.MENDED
         if outcome is Outcome.CONFLICT:
             self._report.conflicts += 1
             cli.warn(

@@ -12,6 +12,7 @@ from mj_common.files import expanded
 from mj_common.tenhou_id import find_id
 from mj_common.text import text_of
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log
+from mj_datasets.store.salvage import Wreck
 from mj_etl import formats
 from mj_etl.importing import archives, databases
 from mj_etl.importing.rejection import Reason, Refused, Rejection
@@ -103,6 +104,8 @@ class Walk:
         elif archives.is_zip(head):
             file = cast(BinaryIO, stream.source) if path else archives.in_memory(stream)
             yield from self._in_archive(archives.zip_members(stream, file), source)
+        elif path and databases.is_damaged_store(path, head):
+            yield from _in_damaged_store(path)
         elif databases.is_database(head):
             yield from self._in_database(stream, source, path)
         elif not head.startswith(_MACOS_METADATA):
@@ -135,6 +138,18 @@ class Walk:
         if only_listed:
             detail = f"{only_listed:,} rows list a game without its log"
             yield Rejection(source, Reason.NOT_DOWNLOADED, detail, only_listed)
+
+
+def _in_damaged_store(path: Path) -> Found:
+    with Wreck(path) as wreck:
+        saved = 0
+        for log in wreck.logs():
+            saved += 1
+            yield log
+    lost = max(wreck.held - saved, 0) if wreck.held else None
+    if lost != 0:
+        detail = f"{saved:,} logs could still be read, and {lost or 'perhaps some'} are lost"
+        yield Rejection(str(path), Reason.DAMAGED, detail, lost or 1)
 
 
 def _read_log(stream: Stream, source: str) -> Log:

@@ -29,7 +29,7 @@ CPU = torch.device("cpu")
 
 
 def minibatch(episodes, objective, **ways):
-    return Minibatch(episodes, objective, CPU, np.random.default_rng(0), **ways)
+    return Minibatch(episodes, objective, torch.from_numpy, np.random.default_rng(0), **ways)
 
 
 def settings_of(**given):
@@ -134,7 +134,7 @@ def learner_of(model, settings, method="ppo"):
 
 
 def update(learner, episodes, rate=0.01):
-    return learner.update(episodes, rate, dict.fromkeys(HEADS, 0.001))
+    return learner.learn([episodes], rate, dict.fromkeys(HEADS, 0.001))
 
 
 @pytest.mark.parametrize("network", ["resnet", "quick"])

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import time
+from concurrent.futures import Future
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +16,12 @@ import torch
 from mj_agent import load_model
 from mj_agent.commands import arena
 from mj_engine import Simulator
+from mj_trainer.rl import workers
 from mj_trainer.rl.league import League
 from mj_trainer.rl.method import SelfPlay
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
-from tests.ray_cluster import ray_cluster
+from tests.ray_cluster import kill, ray_cluster
 from tests.trainer.rl.conftest import small_model
 from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
 from tests.trainer.test_resuming import assert_same_weights
@@ -149,27 +152,56 @@ def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):  # 
     assert not torch.equal(flat(result["run"]), flat(self_play.init))
 
 
-def test_training_goes_on_when_an_actor_on_ray_is_killed(self_play):
-    def actors():
-        processes = psutil.Process().children(recursive=True)
+def test_training_goes_on_when_an_actor_on_ray_is_killed_and_then_its_node(self_play):
+    def actors(processes):
         return [each for each in processes if each.name().startswith("ray::Worker")]
 
     def lags():
         return self_play.curve("impala", "policy_lag/steps")
 
     with ray_cluster() as cluster:
-        flags = ["--ray", cluster.address, "--actors", 1, "--steps", 15]
+        flags = ["--ray", cluster.address, "--steps", 10**6]
         with self_play.start("impala", *flags, environment=cluster.environment) as process:
             try:
                 wait_until(lambda: len(lags()) >= 2, process)
-                (victim,) = actors()
+                (victim,) = actors(cluster.second_node())
                 victim.kill()
+                wait_until(lambda: set(actors(cluster.second_node())) - {victim}, process)
+                before = len(lags())
+                kill(cluster.second_node())
+                # Longer than the rollouts in hand would last, with no core for a replacement.
+                wait_until(lambda: len(lags()) >= before + 12, process)
+                process.terminate()
                 output, said = process.communicate(timeout=180)
             finally:
                 process.kill()
-    assert process.returncode == 0, said
-    assert said.count("An actor died") == 1 and json.loads(output)["steps"] == 15
-    assert 1 <= max(lags()) < 5
+    assert process.returncode == 130 and json.loads(output)["steps"] > before + 10, said
+    assert "An actor died" in said and min(lags()[2:]) >= 1
+
+
+def test_with_no_room_for_any_actor_a_run_stops_with_a_checkpoint(self_play, monkeypatch):
+    class Doomed(workers.InProcess):
+        """The first dies after three rollouts, and no other ever gets a place."""
+
+        launched = 0
+
+        def __init__(self):
+            super().__init__()
+            Doomed.launched, self.left = Doomed.launched + 1, 5
+
+        def ask(self, *request):
+            future, self.left = Future(), self.left - 1
+            if self.left < 0:
+                future.set_exception(BrokenPipeError())
+            return super().ask(*request) if self.left >= 0 and self.launched == 1 else future
+
+    with monkeypatch.context() as patch:
+        launcher = workers.Launcher(1, Doomed, (BrokenPipeError,), "cpu", may_queue=True)
+        patch.setattr("mj_trainer.rl.method.launcher", lambda *_: nullcontext(launcher))
+        patch.setattr("mj_trainer.rl.actor_group._SECONDS_FOR_A_PLACE", 0.1)
+        result = self_play("ppo", "--steps", 5, code=1)
+    assert "No actor is left" in result["error"] and result["steps"] == 3
+    assert "Resuming at step 3" in self_play("ppo", "--steps", 5, "--actors", 0)["said"]
 
 
 @pytest.mark.parametrize(

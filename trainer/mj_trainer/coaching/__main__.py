@@ -33,7 +33,7 @@ class CoachingOptions(cli.DataOptions):
 def command(options: CoachingOptions) -> cli.Result:
     from mj_agent import Head, load_model
     from mj_agent.coach.coach import Coach, save_coach
-    from mj_agent.model.checkpoint import find_checkpoint
+    from mj_agent.model.checkpoint import DamagedFile, find_checkpoint, weights_digest
     from mj_agent.model.hardware import keep_freed_memory
     from mj_common.files import write_bytes
     from mj_trainer.coaching.fitting import fit, read_samples
@@ -48,8 +48,11 @@ def command(options: CoachingOptions) -> cli.Result:
     ):
         raise MjError(f"{options.player} must have every head, an embedding and no memory.")
     weights, kept = find_checkpoint(options.player).read_bytes(), folder / "player.safetensors"
-    if kept.exists() and kept.read_bytes() != weights:
-        raise MjError(f"{folder} holds the playouts of another player. Give another --name.")
+    try:
+        if kept.exists() and weights_digest(kept) != weights_digest(options.player):
+            raise MjError(f"{folder} holds the playouts of another player. Give another --name.")
+    except DamagedFile as error:
+        raise MjError(f"{error.cause} Delete it, if the playouts are this player's.") from error
     write_bytes(kept, weights)
     parts = measure(kept, folder / "playouts", options.games, options.workers)
     samples = read_samples(player, parts)

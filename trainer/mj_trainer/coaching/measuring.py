@@ -30,7 +30,7 @@ def measure(player: Path, folder: Path, games: int, workers: int) -> list[Path]:
     """The parts for so many games, of which it makes those that are missing."""
     counts = [min(GAMES_A_PART, games - first) for first in range(0, games, GAMES_A_PART)]
     paths = [folder / f"{number:05}-{count}.npz" for number, count in enumerate(counts)]
-    missing = [number for number, path in enumerate(paths) if not path.exists()]
+    missing = [number for number, path in enumerate(paths) if not _is_whole(path)]
     done = games - sum(counts[number] for number in missing)
     pool = child_processes(workers)
     try:
@@ -42,6 +42,15 @@ def measure(player: Path, folder: Path, games: int, workers: int) -> list[Path]:
     finally:
         pool.shutdown(cancel_futures=True)
     return paths
+
+
+def _is_whole(part: Path) -> bool:
+    """A zip file has a checksum for each of its members."""
+    try:
+        with np.load(part) as arrays:
+            return dict(arrays).keys() == {"features", "actions", "games", "moves", "playouts"}
+    except Exception:  # zipfile, zlib and numpy each have errors of their own
+        return False
 
 
 def _write_part(checkpoint: Path, path: Path, number: int, games: int) -> None:

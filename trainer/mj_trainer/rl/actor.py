@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 import torch
 
-from mj_agent.model.hardware import find_device
+from mj_agent.model.hardware import allow_tf32, find_device
 from mj_agent.model.model import Model
 from mj_agent.model.policy import Floats
 from mj_agent.players import rng
@@ -65,6 +65,7 @@ class Actor:
 
     def __init__(self, plan: ActorPlan, seed: int) -> None:
         self._plan, self._seed, self._device = plan, seed, find_device(plan.device)
+        allow_tf32(self._device, plan.precision)
         self._random = np.random.default_rng(seed)
         seeds = (int(self._random.integers(2**63)) | _NOT_THE_ARENAS for _ in itertools.count())
         self._simulator = Simulator(

@@ -9,21 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_common import cli
-from mj_common.errors import MjError
 from mj_trainer.rl.actor import ActorPlan, Role, Rollout
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import play_trial
 from mj_trainer.rl.workers import Handle, Launcher
+from mj_trainer.run.stopping import Halted
 
 Weights = Callable[[], Mapping[Role, Snapshot]]
 """Gives the weights that are to play the next rollout."""
 
 _DEATHS_IN_A_ROW = 5  # in one slot, with no work done between them
+_SECONDS_FOR_A_PLACE = 60  # with no other actor at work; enough for a node to import torch
 
 
 @dataclass(eq=False)
 class _Slot:
     worker: Handle
+    placed: Future[None]
+    """Ray lets an actor wait for ever for a free core, as after the death of a node."""
     begun: Future[None]
     versions: dict[Role, int] = field(default_factory=dict)
     """The version of the weights that the actor has for each role."""
@@ -42,22 +45,23 @@ class ActorGroup:
         self.replaced = 0
 
     def wait_until_ready(self) -> None:
-        wait([slot.begun for slot in self._slots])
+        wait([slot.placed for slot in self._slots], _SECONDS_FOR_A_PLACE)
+        if waiting := len(self._slots) - len(self._placed()):
+            cli.warn(f"The cluster has no free core for {waiting} of the actors. They join later.")
+        wait([slot.begun for slot in self._placed()])
 
     def all_at_once(self, rows: int, weights: Weights) -> list[Rollout]:
         """Have every actor play its share of `rows` with the newest weights, and wait for all."""
-        share = -(-rows // len(self._slots))
-        rollouts: list[Rollout] = []
-        for slot in self._slots:
+        slots = self._at_work()
+        share = -(-rows // len(slots))
+        for slot in slots:
             self._request(slot, share, weights)
-        while len(rollouts) < len(self._slots):
-            rollouts.append(self._receive(share, weights)[1])
-        return rollouts
+        return [self._receive(share, weights)[1] for _ in slots]
 
     def first_ready(self, rows: int, weights: Weights, count: int = 1) -> list[Rollout]:
         """Take `rows` in `count` rollouts, whose actors play on while the learner works."""
         share, rollouts = -(-rows // count), []
-        for slot in self._slots:
+        for slot in self._placed():
             if slot.pending is None:
                 self._request(slot, share, weights)
         for _ in range(count):
@@ -78,7 +82,7 @@ class ActorGroup:
         show: Callable[[int, float], None],
     ) -> NDArray[Any]:
         """The challenger's mean rank on fresh seeds. The learner plays its share on `device`."""
-        helpers = [] if self._launcher.is_in_process else self._slots
+        helpers = [] if self._launcher.is_in_process else self._placed()
         shares = [len(part) for part in np.array_split(np.arange(seeds), len(helpers) + 1)]
         rules = self._plan.rules
         own, *others = (
@@ -110,7 +114,21 @@ class ActorGroup:
 
     def _launch(self) -> _Slot:
         worker, seed = self._launcher.launch(), int(self._random.integers(2**63))
-        return _Slot(worker, worker.ask("begin", self._plan, seed))
+        return _Slot(worker, worker.ask("report_in"), worker.ask("begin", self._plan, seed))
+
+    def _placed(self) -> list[_Slot]:
+        return [slot for slot in self._slots if slot.placed.done() or not self._launcher.may_queue]
+
+    def _at_work(self) -> list[_Slot]:
+        """Those that have a place, of which there is at least one."""
+        if not self._placed():
+            wait([slot.placed for slot in self._slots], _SECONDS_FOR_A_PLACE, FIRST_COMPLETED)
+        if not (placed := self._placed()):
+            raise Halted(
+                f"No actor is left, and for {_SECONDS_FOR_A_PLACE} seconds the Ray cluster has had "
+                "no room for another. Bring a node back, or stop the work that holds its cores."
+            )
+        return placed
 
     def _request(self, slot: _Slot, rows: int, weights: Weights) -> None:
         newer = {r: each for r, each in weights().items() if slot.versions.get(r) != each.version}
@@ -119,6 +137,8 @@ class ActorGroup:
 
     def _receive(self, rows: int, weights: Weights) -> tuple[_Slot, Rollout]:
         while True:
+            if not any(slot.pending for slot in self._slots):  # those that were asked have died
+                self._request(self._at_work()[0], rows, weights)
             requests = {each.pending: each for each in self._slots if each.pending is not None}
             done = wait(requests, return_when=FIRST_COMPLETED).done
             request = next(request for request in requests if request in done)
@@ -127,18 +147,19 @@ class ActorGroup:
                 slot.begun.result()
                 rollout = request.result()
             except self._launcher.deaths as death:
-                self._request(self._replace(slot, death), rows, weights)
+                if (successor := self._replace(slot, death)) in self._placed():
+                    self._request(successor, rows, weights)
             else:
                 slot.pending, slot.deaths = None, 0
                 return slot, rollout
 
     def _replace(self, dead: _Slot, death: Exception) -> _Slot:
         if dead.deaths + 1 >= _DEATHS_IN_A_ROW:
-            raise MjError(
+            raise Halted(
                 f"An actor died {_DEATHS_IN_A_ROW} times in a row, perhaps for lack of memory: "
-                f"{death}\nRun the command again to carry on, with fewer --actors or --tables."
+                f"{death}\nTry fewer --actors or --tables."
             ) from death
-        cli.warn("An actor died. Starting another in its place.")
+        cli.warn("An actor died. The others carry on, and a new one joins as soon as it can.")
         dead.worker.close()
         slot = self._slots[self._slots.index(dead)] = self._launch()
         slot.deaths = dead.deaths + 1

@@ -1,10 +1,14 @@
 """The frozen checkpoints that the learner plays against: the start, the teacher and the pool."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from mj_agent.model.checkpoint import load_model, save_model
+from mj_agent.model.checkpoint import DamagedFile, load_model, save_model
+from mj_agent.model.model import Model
+from mj_common import cli
+from mj_common.errors import MjError
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import Verdict
 
@@ -57,8 +61,21 @@ class League:
         }
 
     @classmethod
-    def load(cls, run: Path, state: dict[str, Any]) -> Self:
-        pool = [Snapshot.of(load_model(_file(run, step)), step) for step in state["pool"]]
+    def load(cls, run: Path, state: dict[str, Any], first_model: Callable[[], Model]) -> Self:
+        """A lost start is made again. For any other that is lost, the one before stands in."""
+        pool: list[Snapshot] = []
+        for step in state["pool"]:
+            file = _file(run, step)
+            try:
+                pool.append(Snapshot.of(load_model(file), step))
+            except MjError as error:
+                if file.exists() and not isinstance(error, DamagedFile):
+                    raise
+                way = f"Step {pool[-1].version:,} takes its place" if pool else "It is made again"
+                cli.warn(f"{file} is missing or damaged. {way}.")
+                if not pool:
+                    save_model(first_model(), file)
+                pool.append(pool[-1] if pool else Snapshot.of(load_model(file), 0))
         verdicts = [Verdict(**verdict) for verdict in state["against_start"]]
         return cls(pool, state["teacher_place"], verdicts)
 

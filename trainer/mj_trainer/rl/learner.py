@@ -1,16 +1,16 @@
 """One update of self-play learning, from a batch of episodes to new weights."""
 
 import copy
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mj_agent.model.hardware import padded
+from mj_agent.model.hardware import in_bf16, padded, padding
 from mj_agent.model.model import Model
 from mj_agent.networks.contract import HEAD_OF, Outputs
 from mj_agent.networks.observations import Observations
@@ -25,6 +25,7 @@ from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.minibatch import Minibatch
 from mj_trainer.rl.objectives import entropy
 from mj_trainer.rl.settings import CriticSettings, ObjectiveSettings, UpdateSettings
+from mj_trainer.run.feeding import Send, fed
 from mj_trainer.run.folder import in_folders, within
 from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
 from mj_trainer.run.world import World, gradients_held
@@ -33,6 +34,15 @@ _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, whi
 
 Sums = dict[str, Tensor]
 """Over a batch's rows, named `panel/curve`, with the counts to divide them by."""
+
+
+class _Prepared(NamedTuple):
+    """All that an update reads, on the device."""
+
+    batch: Minibatch
+    timeline: Tensor | None
+    labels: Tensors | None
+    bonuses: Tensor | None
 
 
 class Learner:
@@ -86,13 +96,37 @@ class Learner:
         self.updates = 0
         """Of the policy."""
 
-    def update(self, episodes: Episodes, rate: float, bonuses: Mapping[str, float]) -> Sums:
-        """At a `rate` of 0 only the critic learns. `bonuses` weight each head's entropy."""
+    def learn(self, batches: Iterable[Episodes], rate: float, bonuses: Mapping[str, float]) -> Sums:
+        """An update for each batch. At a `rate` of 0 only the critic learns.
+
+        `bonuses` weight each head's entropy.
+        """
+        numbers = count(self.updates, 1 if rate else 0)
+        prepare = partial(self._prepare, [bonuses[head] for head in HEADS])
+        totals: Sums = {}
+        for prepared in fed(zip(batches, numbers, strict=False), prepare, self._device):
+            for name, value in self._take_update(prepared, rate).items():
+                totals[name] = totals.get(name, 0) + value.detach()
+        return totals
+
+    def _prepare(self, bonuses: list[float], item: tuple[Episodes, int], send: Send) -> _Prepared:
+        (episodes, number), times, labels = item, None, None
         ways = {"discards_only": self._discards_only, "every_row": self._sees_every_row}
-        random = np.random.default_rng([self._seed, self.updates])
-        batch = Minibatch(episodes, self._objective, self._device, random, **ways)
-        sums = self._clone(len(episodes)) if rate else {}
-        own, teachers = self._outputs(episodes, batch, is_warming=not rate)
+        random = np.random.default_rng([self._seed, number])
+        batch = Minibatch(episodes, self._objective, send, random, **ways)
+        if self.model.network.memory_shape:  # each blank row is a round of its own
+            blanks = padding(len(episodes), self.bf16, self._device)
+            times = send(timeline(np.pad(episodes.ends_round, (0, blanks), constant_values=True)))
+        if self._forecasts:
+            rows = episodes.features, episodes.actions, episodes.hidden, episodes.outcomes
+            labels = Tensors.of(Batch.of(*rows)).map(send)
+        weights = send(np.array(bonuses, np.float32)) if any(bonuses) else None
+        return _Prepared(batch, times, labels, weights)
+
+    def _take_update(self, prepared: _Prepared, rate: float) -> Sums:
+        batch, size = prepared.batch, len(prepared.batch.features)
+        sums = self._clone(size) if rate else {}
+        own, teachers = self._outputs(prepared, is_warming=not rate)
         total, estimates, advantages = torch.zeros((), device=self._device), None, None
         if self.critic:
             estimates = self._critic(batch, own and own.embedding)
@@ -101,23 +135,23 @@ class Learner:
         if rate and own:
             policy = Policy.of(logits_by_head(own, self._objective.temperature), batch.legal)
             total = total + self._policy_loss(batch, policy, estimates, advantages, sums)
-            total = total + self._regularisers(batch, policy, teachers, bonuses, sums)
-            total = total + self._forecast_loss(episodes, own, sums)
+            total = total + self._regularisers(batch, policy, teachers, prepared.bonuses, sums)
+            total = total + self._forecast_loss(prepared.labels, own, sums)
         if total.requires_grad:
-            (total / len(episodes)).backward()
+            (total / size).backward()
         self._step(rate)
-        return {name: value.detach() for name, value in sums.items()}
+        return sums
 
     def _outputs(
-        self, episodes: Episodes, batch: Minibatch, is_warming: bool
+        self, prepared: _Prepared, is_warming: bool
     ) -> tuple[Outputs | None, Outputs | None]:
         """The network's and the teacher's, on the policy's rows; None if they are not needed."""
         if is_warming and not self._needs_embedding:
             return None, None
         embedding = ["embedding"] if self._needs_embedding else []
         follows_values = self._needs_embedding and self._criticism.teacher_value_weight
-        read, rows = partial(self._observe, episodes, batch), batch.rows
-        with self._autocast():
+        read, rows = partial(self._observe, prepared), prepared.batch.rows
+        with in_bf16(self._device, self.bf16):
             with torch.set_grad_enabled(not is_warming):
                 network = self.model.network if is_warming else self._network
                 own = network(read(rows, [*self._forecasts, *embedding])).first(len(rows))
@@ -127,14 +161,9 @@ class Learner:
                 rows = rows[:: self._teacher_stride]
                 return own, self.teacher.network(read(rows, embedding)).first(len(rows))
 
-    def _observe(
-        self, episodes: Episodes, batch: Minibatch, places: Tensor, wanted: list[str]
-    ) -> Observations:
-        rows, times = padded(batch.features.index_select(0, places), self.bf16), None
-        if self.model.network.memory_shape:  # each blank row is a round of its own
-            ends = np.pad(episodes.ends_round, (0, len(rows) - len(episodes)), constant_values=True)
-            times = torch.from_numpy(timeline(ends)).to(self._device)
-        return self.model.reader()(rows, wanted, timeline=times)
+    def _observe(self, prepared: _Prepared, places: Tensor, wanted: list[str]) -> Observations:
+        rows = padded(prepared.batch.features.index_select(0, places), self.bf16)
+        return self.model.reader()(rows, wanted, timeline=prepared.timeline)
 
     def _critic_loss(
         self,
@@ -186,16 +215,15 @@ class Learner:
         batch: Minibatch,
         policy: Policy,
         teachers: Outputs | None,
-        bonuses: Mapping[str, float],
+        bonuses: Tensor | None,
         sums: Sums,
-    ) -> Tensor:
+    ) -> Tensor | float:
         """The entropy bonus and the pull towards the teacher, on the policy's rows alone."""
-        with torch.set_grad_enabled(any(bonuses.values())):
+        with torch.set_grad_enabled(bonuses is not None):
             entropies = (entropy(policy.log_probs) * batch.deciding).sum(0)
-        for head, summed, count in zip(HEADS, entropies, batch.deciding.sum(0), strict=True):
-            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, count
-        weights = torch.tensor([bonuses[head] for head in HEADS], device=self._device)
-        total = -(weights * entropies * batch.learning.any(0)).sum()
+        for head, summed, rows in zip(HEADS, entropies, batch.deciding.sum(0), strict=True):
+            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, rows
+        total = 0 if bonuses is None else -(bonuses * entropies * batch.learning.any(0)).sum()
         if teachers is None:
             return total
         some = slice(None, None, self._teacher_stride)
@@ -205,11 +233,12 @@ class Learner:
         sums["training_loss/teacher"] = distance
         return total + self._objective.teacher_weight * distance
 
-    def _forecast_loss(self, episodes: Episodes, outputs: Outputs, sums: Sums) -> Tensor | float:
-        if not self._forecasts:
+    def _forecast_loss(
+        self, labels: Tensors | None, outputs: Outputs, sums: Sums
+    ) -> Tensor | float:
+        if labels is None:
             return 0
-        labels = Batch.of(episodes.features, episodes.actions, episodes.hidden, episodes.outcomes)
-        losses = self._losses.of_forecasts(outputs, Tensors.of(labels, self._device))
+        losses = self._losses.of_forecasts(outputs, labels)
         sums |= {f"training_loss/{name}": loss for name, loss in losses.items()}
         return sum(self._weights.get(name, 1) * loss for name, loss in losses.items())
 
@@ -219,7 +248,7 @@ class Learner:
             return {}
         observations, labels = self.cloning.next_batch()
         with gradients_held(self._network):
-            with self._autocast():
+            with in_bf16(self._device, self.bf16):
                 outputs = self._network(observations)
             loss = self.cloning.loss(outputs, labels)
             (self.cloning.weight * loss).backward()
@@ -233,9 +262,6 @@ class Learner:
             average, network = self.average.network, self.model.network
             update_average(average, network, self._update.average, self.updates, _AVERAGED_SHARE)
             self.updates += 1
-
-    def _autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self._device.type, torch.bfloat16, enabled=self.bf16)
 
     def become_teacher(self) -> None:
         self.teacher.network.load_state_dict(self.average.network.state_dict())

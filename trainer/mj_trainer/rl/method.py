@@ -32,11 +32,13 @@ from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.start import first_model
-from mj_trainer.rl.tournament import BEST_FILE, Tournament, in_a_sentence
+from mj_trainer.rl.tournament import BEST_FILE, Tournament, in_a_sentence, save_best
 from mj_trainer.rl.trials import Verdict
 from mj_trainer.rl.workers import launcher
+from mj_trainer.run.feeding import Readout
 from mj_trainer.run.folder import State
 from mj_trainer.run.method import Length, Method, Run
+from mj_trainer.run.stopping import Halted
 from mj_trainer.run.world import World
 
 _USUAL_MINUTES = 20
@@ -119,13 +121,19 @@ class SelfPlay(Method):
 
     def _resume(self, state: State) -> None:
         folder, learner = self.run.folder.path, self.learner
-        self.league = self.run.world.on_first(lambda: League.load(folder, state.method["league"]))
+        load = partial(League.load, folder, state.method["league"], self._start_again)
+        self.league = self.run.world.on_first(load)
         self._saved_pool = len(self.league.pool)
         self.schedules = Schedules.load(state.method["schedules"])
         learner.load_tensors(state.tensors)
         learner.updates = state.method["updates"]
         if learner.cloning:
-            learner.cloning.stream.load_state_dict(state.stream)
+            learner.cloning.load_state_dict(state.stream)
+
+    def _start_again(self) -> Model:
+        model = first_model(self.settings.start)
+        model.history.append({"method": self.run.target})
+        return model
 
     def begin(self) -> None:
         run, settings = self.run, self.settings
@@ -175,10 +183,7 @@ class SelfPlay(Method):
         """Learn from one rollout."""
         sizes, start, share = self._sizes, time.monotonic(), self.share_done()
         newest = Snapshot.of(self.learner.model, self.run.progress.steps)
-        try:
-            rollouts = self._gather(sizes.rollout, lambda: self._weights_by_role(newest))
-        except FloatingPointError as error:
-            raise self.run.diverged("The policy is") from error
+        rollouts = self._rollouts(newest)
         waited = time.monotonic() - start
         episodes = self._scaled(Episodes.joined([rollout.episodes for rollout in rollouts]))
 
@@ -186,19 +191,31 @@ class SelfPlay(Method):
         rate = 0 if is_warming else sizes.learning_rate * max(1 - share, 0)
         if rate and not self.learner.updates:
             self.learner.become_teacher()  # the same policy, and now a critic worth following
-        bonuses, sums = self.schedules.entropy.bonuses, Counter[str]()
-        for _ in range(self.settings.update.passes if self.run.target == "ppo" else 1):
-            # Every rank must take as many updates, whatever the size of its rollout.
-            for rows in episodes.shuffled(-(-sizes.rollout // sizes.batch_size), self._random):
-                sums.update(self.learner.update(episodes.take(rows), rate, bonuses))
-                sums["count/rows"] += len(rows)
-        own = {name: float(value) for name, value in sums.items()}
+        passes = self.settings.update.passes if self.run.target == "ppo" else 1
+        # Every rank must take as many updates, whatever the size of its rollout.
+        count = -(-sizes.rollout // sizes.batch_size)
+        batches = [rows for _ in range(passes) for rows in episodes.shuffled(count, self._random)]
+        sums = self.learner.learn(map(episodes.take, batches), rate, self.schedules.entropy.bonuses)
+        # The weights go to the actors next, so the device is waited for here in any case.
+        own = Readout(sums).values() | {"count/rows": sum(map(len, batches))}
         own |= self._tally(rollouts, episodes) | {"count/waited": waited}
         totals = Counter[str]()
         for each in self.run.world.gather(own):
             totals.update(each)
         self._conclude_step(totals, rate, time.monotonic() - start)
         return len(episodes)
+
+    def _rollouts(self, newest: Snapshot) -> list[Rollout]:
+        rollouts, halt = [], None
+        try:
+            rollouts = self._gather(self._sizes.rollout, lambda: self._weights_by_role(newest))
+        except FloatingPointError as error:
+            raise self.run.diverged("The policy is") from error
+        except Halted as error:
+            halt = error
+        if halts := list(filter(None, self.run.world.gather(halt))):
+            raise halts[0]
+        return rollouts
 
     def _weights_by_role(self, newest: Snapshot) -> dict[Role, Snapshot]:
         rival = self.league.pool[self._random.integers(len(self.league.pool))]
@@ -294,7 +311,12 @@ class SelfPlay(Method):
             "updates": self.learner.updates,
         }
         self._saved_pool = len(self.league.pool)
-        return cloning.stream.state_dict() if cloning else {}, rest
+        return cloning.state_dict() if cloning else {}, rest
+
+    def save_models(self) -> None:
+        super().save_models()
+        if best := self.record.get("best"):
+            save_best(self.league, best, self.run.folder.path)
 
     def report(self) -> dict[str, Any]:
         folder, record, best = self.run.folder, self.record, self.record["best"]

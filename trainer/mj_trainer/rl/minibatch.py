@@ -1,10 +1,7 @@
 """A batch of episodes on the learner's device, and the targets and losses that follow from it."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from mj_agent.model.policy import Floats, members
@@ -13,6 +10,7 @@ from mj_trainer.rl import objectives, targets
 from mj_trainer.rl.actions import HEADS, Policy, deciding_heads, legal_sets, picks
 from mj_trainer.rl.experience import Episodes, timeline
 from mj_trainer.rl.settings import ObjectiveSettings
+from mj_trainer.run.feeding import Send
 
 _MOST_WEIGHT = 50
 
@@ -35,15 +33,12 @@ class Minibatch:
         self,
         episodes: Episodes,
         settings: ObjectiveSettings,
-        device: torch.device,
+        sent: Send,
         random: np.random.Generator,
         *,
         discards_only: bool = False,
         every_row: bool = False,
     ) -> None:
-        def sent(values: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(values).to(device)
-
         self._settings, deciding = settings, deciding_heads(episodes.actions)
         learning = deciding & [not discards_only or head == "discard" for head in HEADS]
         old_log_probs = (episodes.log_probs * learning).sum(1)
@@ -61,7 +56,7 @@ class Minibatch:
         self._times, self._is_real = sent(times), sent(times >= 0)
         self._places = sent(times.flatten().argsort(kind="stable")[-len(episodes) :])
         self._rewards = sent(episodes.rewards)
-        self._discounts = self._by_time(sent(np.where(episodes.ends_episode, 0, discounts)))
+        self._discounts = sent(np.where(episodes.ends_episode, 0, discounts)[times] * (times >= 0))
 
         actions = episodes.actions.take(rows)
         self.rows = sent(rows)
@@ -72,7 +67,7 @@ class Minibatch:
         """The same, for the heads that rewards teach."""
         self.old_log_probs = sent(old_log_probs[rows])
         """Of those heads' picks together, under the weights that acted."""
-        self._weights = sent(weights[rows])
+        self._weights = sent(weights[rows].astype(np.float32))
 
     def log_probs(self, policy: Policy) -> Tensor:
         """What `old_log_probs` is, under `policy`."""

@@ -1,6 +1,7 @@
 """Trials of the learner against its league, and the choice of the best checkpoint."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,14 +70,6 @@ class Tournament:
         needed, is_win = self.players * seeds_to_tell(ranks, gain), verdict.is_win(self.players)
         result = {"step": favourite.version, "confirmed": is_win, **asdict(verdict)}
         result["games_to_tell"] = -(-needed // 1000) * 1000
-        best = favourite if is_win else self.league.start
-
-        def write() -> None:
-            model = best.model()
-            model.history[-1].update(steps=best.version, best=result)
-            save_model(model, self.run.folder.path / BEST_FILE)
-
-        self.run.world.on_first(write)
         return result
 
     def _play(self, challenger: Snapshot, opponent: Snapshot, games: int) -> NDArray[Any]:
@@ -107,6 +100,15 @@ class Tournament:
         if promoted:
             self.run.tell(f"Step {step:,} is the new teacher.")
         self.run.log(values)
+
+
+def save_best(league: League, result: dict[str, Any], run: Path) -> None:
+    """The model that `name_best` confirmed, or else the start."""
+    step = result["step"] if result["confirmed"] else 0
+    if best := next((each for each in league.pool if each.version == step), None):
+        model = best.model()
+        model.history[-1].update(steps=step, best=result)
+        save_model(model, run / BEST_FILE)
 
 
 def in_a_sentence(subject: str, best: dict[str, Any], players: int = 4) -> str:

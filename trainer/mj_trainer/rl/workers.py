@@ -32,6 +32,9 @@ class Worker:
             keep_freed_memory()
         self._plugins = plugins
 
+    def report_in(self) -> None:
+        """Its answer shows that the worker has a place to run."""
+
     def begin(self, *arguments: Any) -> None:
         if self._plugins is not None:
             adopt_plugins(self._plugins)
@@ -109,6 +112,8 @@ class Launcher:
     deaths: tuple[type[Exception], ...]
     """What a future raises when its worker has died."""
     device: str
+    may_queue: bool = False
+    """Whether a worker may have to wait for a place."""
 
     @property
     def is_in_process(self) -> bool:
@@ -130,7 +135,7 @@ def _local(settings: ActorSettings, world: World, overlaps: bool) -> Iterator[La
     cores = max(cli.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
     if settings.actors is not None:
         count = settings.actors
-    elif world.device.type == "cuda":
+    elif world.device.type != "cpu":
         count = min(max(cores - 1, 1), _MOST_ACTORS_ON_A_GPU)
     else:  # playing is about half of the work
         count = cores // 2 if overlaps or cores == 1 else cores
@@ -160,4 +165,4 @@ def _on_ray(settings: ActorSettings, learners: int) -> Iterator[Launcher]:
         deaths = faults.RayActorError, faults.OutOfMemoryError, faults.ObjectLostError
         # Ray need not hide a node's GPUs from an actor that asked for none.
         device = "cpu" if settings.actor_device == "auto" and not gpus else settings.actor_device
-        yield Launcher(count, lambda: OnRay(ray, gpus), deaths, device)
+        yield Launcher(count, lambda: OnRay(ray, gpus), deaths, device, may_queue=True)

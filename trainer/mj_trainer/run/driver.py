@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from mj_agent.model.checkpoint import describe, restore, save_model
-from mj_agent.model.hardware import keep_freed_memory
+from mj_agent.model.checkpoint import describe, restore
+from mj_agent.model.hardware import allow_tf32, keep_freed_memory
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.folder import DataFolder
@@ -27,7 +27,7 @@ from mj_trainer.run.folder import (
 from mj_trainer.run.method import Method, Run
 from mj_trainer.run.metrics import Metrics
 from mj_trainer.run.settings import EDITION
-from mj_trainer.run.stopping import Stopped, StopRequest, stop_requests
+from mj_trainer.run.stopping import Halted, Stopped, StopRequest, stop_requests
 from mj_trainer.run.tracking import WeightsAndBiases
 from mj_trainer.run.world import World, join_world
 
@@ -48,8 +48,9 @@ def train(
     """Begin or resume a run with the `given` settings. Only the first rank returns the result."""
     load_plugins()
     keep_freed_memory()
-    device = method_type.settings_type.of(target, given).hardware.device
-    with join_world(device) as world, ExitStack() as held:
+    hardware = method_type.settings_type.of(target, given).hardware
+    with join_world(hardware.device) as world, ExitStack() as held:
+        allow_tf32(world.device, hardware.precision)
         request = Request(method_type.settings_type, target, given, world.size)
         start = world.on_first(lambda: _find_start(method_type, request, data, world, held))
         try:
@@ -72,9 +73,14 @@ def _find_start(
 
     dataset = dataset_of(EDITION)
     folder = claim_folder(data.runs, request, dataset_of, held)
-    edition = folder.edition()
-    if state := folder.load():
-        return Start(folder, edition, folder.manifest(), state, is_new=False)
+    state, edition = folder.load(), folder.edition()
+    if state:
+        manifest = folder.manifest(dataset := dataset_of(edition))
+        for name in folder.slight_changes(request):
+            cli.warn(f"Since this run was saved, {name} has changed. It goes on all the same.")
+        if dataset and manifest and manifest.digest != dataset.manifest.digest:
+            cli.warn(f"{dataset.location} has changed. This run keeps to the games it began with.")
+        return Start(folder, edition, manifest, state, is_new=False)
     torch.manual_seed(request.settings().run.seed)
     model = method_type.first_model(request.target, request.settings(), dataset, world)
     model.history.append({})
@@ -104,7 +110,8 @@ def _assemble(
     torch.manual_seed(settings.run.seed)
     method = method_type(run, settings, model, None if start.is_new else state)
     if world.is_first:
-        folder.write_config(request, model.settings, dataset)
+        run.config = folder.new_config(request, model.settings, dataset)
+        folder.write_config(run.config, dataset)
         tracker = None
         if project := settings.run.wandb:
             tracker = WeightsAndBiases(project, folder.path, request.essentials(start.edition))
@@ -117,15 +124,21 @@ def _train(method: Method, checkpoint_seconds: float) -> None:
     run, progress = method.run, method.run.progress
     if progress.finished and method.share_done() >= 1:
         run.tell("This run has already finished.")
-        # A kill may have come between the two files of the last save.
-        run.world.on_first(lambda: save_model(method.model, run.folder.checkpoint))
+        run.world.on_first(method.save_models)  # in case one is missing or damaged
         return
     method.begin()
     if progress.steps:
         run.tell(f"Resuming at step {progress.steps:,}.")
     progress.finished = False
     with stop_requests() as request:
-        stopped = _take_steps(method, request, checkpoint_seconds)
+        try:
+            stopped = _take_steps(method, request, checkpoint_seconds)
+        except Halted as error:
+            _save(method)
+            raise MjError(
+                f"{error} The run is saved, and the same command resumes it.",
+                {"checkpoint": run.folder.checkpoint, "steps": progress.steps},
+            ) from error
         _save(method, draw=stopped)  # the last evaluation is long, and a signal ends it at once
     if stopped:
         raise Stopped(
@@ -169,8 +182,9 @@ def _save(method: Method, draw: bool = True) -> None:
         position, rest = method.save()
         method.record.update(vars(run.progress))
         # The state goes first: a model with no state beside it could not be resumed.
-        run.folder.save(State(run.progress, position, describe(method.model), tensors, rest))
-        save_model(method.model, run.folder.checkpoint)
+        model = describe(method.model)
+        run.folder.save(State(run.progress, position, model, tensors, rest, run.config))
+        method.save_models()
         if run.metrics and draw:
             run.metrics.draw()
 

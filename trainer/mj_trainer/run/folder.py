@@ -3,24 +3,27 @@
 import itertools
 import json
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from mj_agent.model.checkpoint import MODEL_FILE, read_tensors, write_tensors
+from mj_agent.model.checkpoint import MODEL_FILE, DamagedFile, read_tensors, sealed_bytes
 from mj_common import cli
 from mj_common.errors import MjError
-from mj_common.files import remove_partial_files, write_json
+from mj_common.files import remove_partial_files, replacing, write_json
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST, Manifest
+from mj_trainer.run.inputs import changes, inputs_of
 from mj_trainer.run.settings import EDITION, LENGTHS, Settings, flag
 
-VERSION = 2
+VERSION = 3
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
+PREVIOUS_FILE = "previous-state.safetensors"
 _KEY = "mjforge.training state"
 _STORED_AS = {"network": "network_flag"}  # in config.json, `network` is the network's shape
 
@@ -60,6 +63,8 @@ class State:
     tensors: dict[str, Tensor]
     method: dict[str, Any] = field(default_factory=dict)
     """What else the method of training keeps, as JSON."""
+    config: dict[str, Any] = field(default_factory=dict)
+    """The settings and inputs. Before version 3, only config.json had them."""
 
 
 def in_folders(parts: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
@@ -73,57 +78,112 @@ def within(tensors: Mapping[str, Tensor], folder: str) -> dict[str, Tensor]:
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint, self.state_file = path / MODEL_FILE, path / STATE_FILE
+        self._previous = path / PREVIOUS_FILE
 
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / MODEL_FILE
-
-    @property
-    def state_file(self) -> Path:
-        return self.path / STATE_FILE
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RunFolder, (self.path,)  # what it has read is not sent to other ranks
 
     def edition(self) -> int:
         """Of the defaults that its run began with. Version 1 did not say, and had the first."""
-        return self._config().get("defaults", 1) if self.state_file.exists() else EDITION
+        return self.config().get("defaults", 1) if self._has_state else EDITION
 
-    def write_config(self, request: Request, network: Any, dataset: Dataset | None) -> None:
+    def config(self) -> dict[str, Any]:
+        if (state := self._read[0]) and state.config:
+            return state.config
+        try:
+            return dict(json.loads((self.path / CONFIG_FILE).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def new_config(self, request: Request, network: Any, dataset: Dataset | None) -> dict[str, Any]:
+        edition = self.edition()
+        values = request.essentials(edition) | request.settings(edition).values()
+        return {
+            "version": VERSION,
+            "defaults": edition,
+            **{_STORED_AS.get(name, name): value for name, value in values.items()},
+            "network": asdict(network),
+            "dataset": dataset.location if dataset else None,
+            "dataset_digest": dataset.manifest.digest if dataset else None,
+            "inputs": self._inputs() | inputs_of(values),
+        }
+
+    def write_config(self, config: Mapping[str, Any], dataset: Dataset | None) -> None:
         remove_partial_files(self.path)
         if dataset:
             dataset.manifest.save(self.path / MANIFEST)
-        edition = self.edition()
-        values = request.essentials(edition) | request.settings(edition).values()
-        config = {"version": VERSION, "defaults": edition}
-        config |= {_STORED_AS.get(name, name): value for name, value in values.items()}
-        facts = {"network": asdict(network), "dataset": dataset.location if dataset else None}
-        write_json(self.path / CONFIG_FILE, config | facts)
+        write_json(self.path / CONFIG_FILE, config)
 
-    def manifest(self) -> Manifest | None:
+    def manifest(self, current: Dataset | None) -> Manifest | None:
         """The dataset as it was when the run began, if it had one."""
-        return Manifest.load(self.path / MANIFEST) if self._config().get("dataset") else None
-
-    def save(self, state: State) -> None:
-        description = {"stream": state.stream, "model": state.model, **asdict(state.progress)}
-        description |= {"version": VERSION, "method": state.method}
-        write_tensors(self.state_file, state.tensors, _KEY, description)
-
-    def load(self) -> State | None:
-        if not self.state_file.exists():
+        if not (config := self.config()).get("dataset"):
             return None
         try:
-            tensors, saved = read_tensors(self.state_file, _KEY, VERSION)
-        except MjError as error:
-            raise MjError(f"{error} {self.ways_on}") from error
-        progress = Progress(**{name: saved[name] for name in asdict(Progress())})
-        return State(progress, saved["stream"], saved["model"], tensors, saved.get("method", {}))
+            return Manifest.load(self.path / MANIFEST)
+        except (MjError, FileNotFoundError) as error:
+            if current and current.manifest.digest == config.get("dataset_digest"):
+                return current.manifest
+            raise MjError(
+                f"{self.path / MANIFEST} is missing or damaged, and the dataset is no longer as "
+                f"the run found it. {self.ways_on}"
+            ) from error
+
+    def save(self, state: State) -> None:
+        """The state before it is kept too, in case this one comes to harm."""
+        description = {"stream": state.stream, "model": state.model, **asdict(state.progress)}
+        description |= {"version": VERSION, "method": state.method, "config": state.config}
+        with replacing(self.state_file) as partial:
+            partial.write_bytes(sealed_bytes(state.tensors, _KEY, description))
+            with suppress(FileNotFoundError):
+                self.state_file.replace(self._previous)
+
+    def load(self) -> State | None:
+        """For the process that holds the folder: it goes back to the previous state if need be."""
+        vars(self).pop("_read", None)  # another process may have saved since
+        state, fault = self._read
+        if fault and not state:
+            raise MjError(f"{fault} {self.ways_on}")
+        if fault and state:
+            step = state.progress.steps
+            cli.warn(f"{fault} Going back to the checkpoint before, of step {step:,}.")
+            self._previous.replace(self.state_file)
+        return state
+
+    def slight_changes(self, request: Request) -> list[str]:
+        return changes(self._inputs(), inputs_of(request.settings(self.edition()).values()))[1]
+
+    @property
+    def _has_state(self) -> bool:
+        return self.state_file.exists() or self._previous.exists()
+
+    @cached_property
+    def _read(self) -> tuple[State | None, str | None]:
+        """The newest state that is whole, and what is wrong with a newer one."""
+        fault: str | None = None
+        for file in (self.state_file, self._previous) if self._has_state else ():
+            try:
+                tensors, saved = read_tensors(file, _KEY, VERSION)
+            except (DamagedFile, FileNotFoundError) as error:
+                cause = error.cause if isinstance(error, DamagedFile) else f"{file} is missing."
+                fault = fault or cause
+                continue
+            progress = Progress(**{name: saved[name] for name in asdict(Progress())})
+            rest = saved.get("method", {}), saved.get("config", {})
+            return State(progress, saved["stream"], saved["model"], tensors, *rest), fault
+        return None, fault
+
+    def _inputs(self) -> dict[str, str]:
+        return self.config().get("inputs", {}) if self._has_state else {}
 
     def obstacle(self, request: Request, dataset: Dataset | None) -> str | None:
         """Why this request, on this dataset, is not this folder's run; None if it is."""
-        if not self.state_file.exists():
+        if not self._has_state:
             return f"it holds a model but no {STATE_FILE}" if self.checkpoint.exists() else None
-        if "target" not in (config := self._config()):
+        if "target" not in (config := self.config()):
             return f"its {CONFIG_FILE} is missing or damaged"
         if config["target"] != request.target:
             return f"the target was {config['target']} and is now {request.target}"
@@ -141,13 +201,14 @@ class RunFolder:
             for name, value in wanted.items()
             if had[name] != value
         ]
+        others, _ = changes(self._inputs(), inputs_of(wanted))
+        changed += [f"{name} does not hold the weights that it did" for name in others]
         if changed:
             return "; ".join(changed)
-        if dataset and (old := self.manifest()) and old.digest != dataset.manifest.digest:
+        if dataset and (old := self.manifest(dataset)) and old.digest != dataset.manifest.digest:
             if config["dataset"] != dataset.location:
                 return f"its dataset was {config['dataset']} and is now {dataset.location}"
-            state = self.load()
-            if state and state.progress.finished:
+            if (state := self._read[0]) and state.progress.finished:
                 return "it has finished, and the dataset has changed since"
         return None
 
@@ -157,12 +218,6 @@ class RunFolder:
             f"Choose another --name (with --init {self.path} to go on from its weights), "
             "or delete the folder."
         )
-
-    def _config(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.path / CONFIG_FILE).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
 
 
 def _label(name: str) -> str:

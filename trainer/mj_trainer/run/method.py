@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from mj_agent.model.checkpoint import save_model
 from mj_agent.model.model import Model
 from mj_common import cli
 from mj_common.errors import MjError
@@ -57,12 +58,14 @@ class Run:
     """Closes when the run ends."""
     metrics: Metrics | None = None
     """The first rank's."""
+    config: dict[str, Any] = field(default_factory=dict)
+    """The first rank's too."""
     saved_step: int = 0
     _origin: float | None = field(default=None, init=False)
 
-    def log(self, values: Mapping[str, float]) -> None:
+    def log(self, values: Mapping[str, float], step: int | None = None) -> None:
         if self.metrics:
-            self.metrics.log(self.progress.steps, values)
+            self.metrics.log(step or self.progress.steps, values)
 
     def tell(self, text: str) -> None:
         """Say it once, however many ranks there are."""
@@ -148,6 +151,10 @@ class Method(ABC):
     @abstractmethod
     def report(self) -> dict[str, Any]:
         """Tell the user how the run ended, and return that for `--json`."""
+
+    def save_models(self) -> None:
+        """The files that users take from a run. Only the first rank is asked."""
+        save_model(self.model, self.run.folder.checkpoint)
 
     @property
     def record(self) -> dict[str, Any]:

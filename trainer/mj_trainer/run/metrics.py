@@ -7,10 +7,12 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
+from mj_common import cli
+from mj_common.checksums import is_intact, sealed
 from mj_common.files import replacing, write_bytes
 from mj_trainer.run.tracking import WeightsAndBiases
 
-VERSION = 1
+VERSION = 2
 LOW, HIGH = ".low", ".high"
 """Endings for the names of a curve's interval, which is drawn as a band."""
 
@@ -26,18 +28,26 @@ class Metrics:
     def __init__(self, folder: Path, step: int, tracker: WeightsAndBiases | None = None) -> None:
         self._tracker = tracker
         self._path, self._picture = folder / "metrics.jsonl", folder / "curves.png"
-        kept = (json.dumps(line) + "\n" for line in self._read() if line["step"] <= step)
+        lines = list(self._read())
+        if damaged := lines.count({}):
+            cli.warn(f"{self._path} is damaged. Its curves go on without {damaged:,} of its lines.")
+        kept = (json.dumps(line) + "\n" for line in lines if line and line["step"] <= step)
         write_bytes(self._path, "".join(kept).encode())
         self._is_drawn = False
         self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1, flush_secs=10)
 
     def _read(self) -> Iterator[dict[str, float]]:
-        text = self._path.read_text() if self._path.exists() else ""
-        whole_lines = text.split("\n")[:-1]  # a kill may have cut the last one short
-        return map(json.loads, whole_lines)
+        """A damaged line is empty."""
+        text = self._path.read_bytes() if self._path.exists() else b""
+        for whole_line in text.split(b"\n")[:-1]:  # a kill may have cut the last one short
+            try:
+                line = json.loads(whole_line)
+                yield line if is_intact(line, sealed_since=2) and "step" in line else {}
+            except (ValueError, TypeError, AttributeError):
+                yield {}
 
     def log(self, step: int, values: Mapping[str, float]) -> None:
-        line = {"version": VERSION, "step": step, **values}
+        line = sealed({"version": VERSION, "step": step, **values})
         self._is_drawn = False
         with self._path.open("a") as file:
             file.write(json.dumps(line) + "\n")

@@ -25,6 +25,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     if matrices.shape[-2] > matrices.shape[-1]:
         return orthogonalise(matrices.mT).mT
     x = matrices / matrices.norm(dim=(-2, -1), keepdim=True).clamp(min=1e-7)
+    # A dead unit's momentum dwindles until its products underflow, which a CPU is very slow at.
+    x = nn.functional.hardshrink(x, 1e-8)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(
@@ -83,7 +85,7 @@ class Optimizer:
 
     def step(self, rate: float) -> None:
         """Apply the gradients and clear them."""
-        nn.utils.clip_grad_norm_(self.parameters, self._clip, foreach=True)
+        nn.utils.clip_grad_norm_(self.parameters, self._clip)
         for part in self._parts.values():
             for group in part.param_groups:
                 group["lr"] = rate

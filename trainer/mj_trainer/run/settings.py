@@ -61,7 +61,7 @@ class RunSettings:
 class HardwareSettings:
     device: str = setting(
         "auto",
-        "cpu, cuda or cuda:N; auto takes a GPU if there is one.",
+        "cpu, cuda, cuda:N or mps; auto takes a GPU if there is one. Ranks count on from N.",
         common=True,
         incidental=True,
     )

@@ -16,6 +16,10 @@ class Stopped(MjError):
     exit_code = INTERRUPTED
 
 
+class Halted(MjError):
+    """A step cannot be taken, though the run is sound. Every rank raises it, and it is saved."""
+
+
 @dataclass
 class StopRequest:
     made: bool = False

@@ -78,14 +78,14 @@ def gradients_held(shared: nn.Module) -> AbstractContextManager[None]:
 @contextmanager
 def join_world(device_name: str) -> Iterator[World]:
     """Join the processes that torchrun names in the environment: NCCL on GPUs, else gloo."""
-    device = find_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield World(device)
+        yield World(find_device(device_name))
         return
+    device = find_device(device_name, int(os.environ.get("LOCAL_RANK", 0)))
     if device.type == "cuda":
-        device = find_device(f"cuda:{os.environ['LOCAL_RANK']}")
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl", device_id=device)
+    else:
+        dist.init_process_group("gloo")
     try:
         yield World(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
     finally:

@@ -3,17 +3,19 @@
 import copy
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mj_agent.model.hardware import in_bf16
 from mj_agent.model.model import Model
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import Losses
+from mj_trainer.run.feeding import Send
 from mj_trainer.run.folder import in_folders, within
 from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
 from mj_trainer.run.world import World, gradients_held
@@ -21,6 +23,11 @@ from mj_trainer.supervised.settings import LearnerSettings
 from mj_trainer.supervised.teacher import Teacher
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
+
+
+class Prepared(NamedTuple):
+    tensors: Tensors
+    symmetries: Tensor
 
 
 class Learner:
@@ -58,18 +65,24 @@ class Learner:
         if compiled:
             self._forward.compile()
 
-    def step(self, batches: Sequence[Batch], number: int, rate: float) -> dict[str, Tensor]:
+    def prepare(self, batches: Sequence[Batch], number: int, send: Send) -> list[Prepared]:
+        """The batches of step `number`, on their way to the device."""
+        return [
+            Prepared(Tensors.of(b).map(send), send(self._symmetries(b, number))) for b in batches
+        ]
+
+    def step(self, batches: Sequence[Prepared], number: int, rate: float) -> dict[str, Tensor]:
         """Take step `number`, counted from 0. Returns sums over this rank's rows, on the device."""
         # So that dropout draws the same in a resumed run as in an unbroken one.
         seed = hash((self._seed, self._rank, number))
         torch.default_generator.manual_seed(seed)
-        if self._device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        rows = sum(map(len, batches))
+        if self._device.type in ("cuda", "mps"):
+            torch.get_device_module(self._device).manual_seed(seed)
+        rows = sum(len(batch.tensors) for batch in batches)
         sums: dict[str, Tensor] = {}
         for batch in batches:
             with nullcontext() if batch is batches[-1] else gradients_held(self._forward):
-                losses = self._batch_losses(batch, number)
+                losses = self._batch_losses(*batch)
                 weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
                 losses["total"] = torch.stack(weighted).sum()
                 (losses["total"] / rows).backward()
@@ -78,13 +91,10 @@ class Learner:
         update_average(self.average.network, self.model.network, self._settings.average, number)
         return sums
 
-    def _batch_losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        tensors = Tensors.of(batch)
-        present = {name: tensor for name, tensor in vars(tensors).items() if tensor is not None}
-        tensors = replace(tensors, **{name: self._send(t) for name, t in present.items()})
+    def _batch_losses(self, tensors: Tensors, symmetries: Tensor) -> dict[str, Tensor]:
         if self._settings.symmetries > 1:
-            tensors = self._augment(tensors, self._send(self._symmetries(batch, step)))
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self.bf16):
+            tensors = self._augment(tensors, symmetries)
+        with in_bf16(self._device, self.bf16):
             outputs = self._forward(self._read(tensors.features, self.model.forecasts))
             taught = self._teacher(tensors.features, self._read.layout) if self._teacher else None
         return self._losses(outputs, tensors, taught)
@@ -94,12 +104,6 @@ class Learner:
         random = np.random.default_rng([self._seed, step])
         draws = random.integers(self._settings.symmetries, size=_DRAWS)
         return torch.from_numpy(draws[(batch.games * 1009 + batch.rows) % _DRAWS])
-
-    def _send(self, tensor: Tensor) -> Tensor:
-        """From pinned memory the copy is only queued, so the next batch is readied meanwhile."""
-        if self._device.type == "cuda":
-            return tensor.pin_memory().to(self._device, non_blocking=True)
-        return tensor.to(self._device)
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a resumed run needs of the learner."""

@@ -3,9 +3,11 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 from typing import Any
 
 from torch import Tensor
@@ -15,6 +17,7 @@ from mj_agent.model.model import Model
 from mj_agent.model.starters import check_players
 from mj_common import cli
 from mj_common.folder import DataFolder, default_root
+from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
@@ -24,11 +27,12 @@ from mj_trainer.evaluation.overlap import RECORD_KEY, hashes_to_keep
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.selection import condition
 from mj_trainer.evaluation.tables import print_scores
+from mj_trainer.run.feeding import Readout, Send, fed
 from mj_trainer.run.folder import State
 from mj_trainer.run.method import Length, Method, Run
 from mj_trainer.run.optimizer import schedule
 from mj_trainer.run.world import World
-from mj_trainer.supervised.learner import Learner
+from mj_trainer.supervised.learner import Learner, Prepared
 from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.supervised.start import first_model
 from mj_trainer.supervised.teacher import Teacher, TeacherGames
@@ -48,7 +52,7 @@ class _Interval:
     start: float = field(default_factory=time.monotonic)
     waiting: float = 0
     rows: int = 0
-    losses: Counter[str] = field(default_factory=Counter)
+    losses: Any = field(default_factory=Counter)
 
 
 class Supervised(Method):
@@ -99,7 +103,8 @@ class Supervised(Method):
         if state:
             self.stream.load_state_dict(state.stream)
             self.learner.load_tensors(state.tensors)
-        self.model = self.learner.average
+        self.model, self._position = self.learner.average, self.stream.state_dict()
+        self._unwritten: list[Callable[[], None]] = []
         self.record.update(method="supervised", data=self._data_card())
         if source and RECORD_KEY not in self.record:
             self.record[RECORD_KEY] = hashes_to_keep(source)
@@ -165,28 +170,49 @@ class Supervised(Method):
         )
         if not self._validation.rows:
             run.tell("The validation split has none of these decisions, so there is no validation.")
-        self._batches = run.held.enter_context(closing(iter(self.stream)))  # type: ignore[type-var]
-        self._interval = _Interval()
+        steps = fed(self._batches_by_step(), self._prepare, run.world.device)
+        self._steps, self._interval = run.held.enter_context(closing(steps)), _Interval()
+
+    def _batches_by_step(self) -> Iterator[tuple[int, list[Batch]]]:
+        batches = iter(self.stream)
+        for number in count(self.run.progress.steps):
+            yield number, list(islice(batches, self.settings.dataset.accumulate))
+
+    def _prepare(
+        self, step: tuple[int, list[Batch]], send: Send
+    ) -> tuple[list[Prepared], int, Any]:
+        """With the stream's position, which may be further on by the time that they are used."""
+        number, batches = step
+        rows = sum(int(batch.weights.sum()) for batch in batches)
+        return self.learner.prepare(batches, number, send), rows, self.stream.state_dict()
 
     def step(self) -> int:
         shape, interval, asked = self.settings.schedule, self._interval, time.monotonic()
-        batches = list(islice(self._batches, self.settings.dataset.accumulate))
+        batches, rows, self._position = next(self._steps)
         interval.waiting += time.monotonic() - asked
         self._rate = self._peak_rate * schedule(self.share_done(0.5), shape.warmup, shape.decay)
         interval.losses.update(self.learner.step(batches, self.run.progress.steps, self._rate))
-        rows = sum(int(batch.weights.sum()) for batch in batches)
         interval.rows += rows
         return rows
 
     def log(self, now: bool) -> None:
-        """This is where a GPU is waited for, and the loss checked."""
+        """A GPU's sums are read an interval later, when they have long arrived."""
         own, steps = self._interval, self.run.progress.steps
-        if not own.losses or not (now or steps % self.settings.logging.log_steps == 0):
+        if not (now or steps % self.settings.logging.log_steps == 0):
             return
-        self._interval = _Interval()
-        sums = Counter({name: float(loss) for name, loss in own.losses.items()})
+        if own.losses:
+            self._interval, seconds = _Interval(), time.monotonic() - own.start
+            self._unwritten.append(
+                partial(self._write, own, Readout(own.losses), steps, seconds, self._rate)
+            )
+        while len(self._unwritten) > (0 if now or self.model.device.type != "cuda" else 1):
+            self._unwritten.pop(0)()
+
+    def _write(
+        self, own: _Interval, readout: Readout, steps: int, seconds: float, rate: float
+    ) -> None:
+        sums = readout.values()
         intervals = self.run.world.gather(_Interval(0, own.waiting, own.rows, sums))
-        seconds = time.monotonic() - own.start
         rows = sum(interval.rows for interval in intervals)
         losses = {name: sum(each.losses[name] for each in intervals) / rows for name in sums}
         if not math.isfinite(losses["total"]):
@@ -194,10 +220,10 @@ class Supervised(Method):
         waiting = max(interval.waiting for interval in intervals) / seconds
         self._show(training=f"step {steps:,}, loss {losses['total']:.3f}, data wait {waiting:.0%}")
         values = {f"training_loss/{name}": loss for name, loss in losses.items()}
-        values["learning_rate/rate"] = self._rate
+        values["learning_rate/rate"] = rate
         values["speed/samples_per_second"] = rows / seconds
         values["time_share/waiting_for_data"] = waiting
-        self.run.log(values)
+        self.run.log(values, steps)
 
     def evaluate_if_due(self) -> None:
         steps, share = self.run.progress.steps, self.share_done()
@@ -235,7 +261,7 @@ class Supervised(Method):
     def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if not self.run.progress.finished:
             self.record["validation"] = {}
-        return self.stream.state_dict(), {}
+        return self._position, {}
 
     def report(self) -> dict[str, Any]:
         folder, progress, scores = self.run.folder, self.run.progress, self.record["validation"]

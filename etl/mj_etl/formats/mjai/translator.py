@@ -35,6 +35,8 @@ class Translator:
         """The seat that said `reach` and has yet to discard."""
         self.dealt_fourteen = False
         self._drawn: tuple[int, int] | None = None
+        self._last_round: tuple[int, int, int] | None = None  # its number, dealer and honba
+        self._was_drawn = False
         self._wanted, self._is_converted, self._discarder = wanted, False, 0
 
     @property
@@ -65,18 +67,34 @@ class Translator:
         if _fills_the_empty_seat(message, hands):
             hands.pop()
         players = self._wanted.players_of(hands)
-        if message["bakaze"] not in WINDS or not 1 <= message["kyoku"] <= SEATS:
-            raise ValueError(f"there is no round {message['bakaze']!r} {message['kyoku']!r}")
-        number = WINDS.index(message["bakaze"]) * SEATS + message["kyoku"] - 1
+        dealer = _seat(message["oya"])
+        number, honba = self._round_of(message, dealer, players)
         scores = _stated(message, "scores", players) or self.scores
         scores = scores or [usual_rules(players).starting_score] * players
-        honba, sticks = map(whole_number, (message["honba"], message.get("kyotaku", self.sticks)))
-        dealer, indicator = _seat(message["oya"]), _tile(message["dora_marker"])
+        sticks, indicator = (
+            whole_number(message.get("kyotaku", self.sticks)),
+            _tile(message["dora_marker"]),
+        )
         events = opening(number, honba, sticks, dealer, scores, hands, indicator)
         self.scores, self.sticks = scores, sticks  # only now: a bot plays on after a bad message
+        self._last_round, self._was_drawn = (number, dealer, honba), False
         self.declaring = self._drawn = None
         self.dealt_fourteen |= max(map(len, hands)) > HAND_SIZE
         return events
+
+    def _round_of(self, deal: Message, dealer: int, players: int) -> tuple[int, int]:
+        """Its number and honba. Old hosts leave them out, and they follow from the last round."""
+        wind, kyoku, honba = 0, dealer + 1, 0
+        if self._last_round:
+            number, last_dealer, last_honba = self._last_round
+            wind, place = divmod(number, SEATS)
+            kyoku = deal.get("kyoku", (place + dealer - last_dealer) % players + 1)
+            wind = min(wind + (kyoku <= place), len(WINDS) - 1)
+            honba = last_honba + 1 if dealer == last_dealer or self._was_drawn else 0
+        name, kyoku = deal.get("bakaze", WINDS[wind]), deal.get("kyoku", kyoku)
+        if name not in WINDS or not 1 <= kyoku <= SEATS:
+            raise ValueError(f"there is no round {name!r} {kyoku!r}")
+        return WINDS.index(name) * SEATS + kyoku - 1, whole_number(deal.get("honba", honba))
 
     def _draw(self, message: Message) -> list[int]:
         self.expect_no_riichi()
@@ -136,6 +154,7 @@ class Translator:
 
     def _ryuukyoku(self, message: Message) -> list[int]:
         self._pay(message)
+        self._was_drawn = True
         ending = ENDING_BY_REASON.get(message.get("reason", ""), Ending.UNSTATED)
         return [event(EventType.RYUUKYOKU, value=ending)]
 
@@ -167,6 +186,8 @@ def stated_rules(start_game: Message) -> dict[str, Any]:
         for rule, key in (("red_fives", "aka_flag"), ("open_tanyao", "open_tanyao"))
         if start_game.get(key) in (True, False)
     }
+    if (game_type := str(start_game.get("gametype")).lower()) in ("tonpu", "tonnan"):
+        rules["hanchan"] = game_type == "tonnan"
     if start_game.get("kyoku_first") in (0, EAST_ONLY):
         rules["hanchan"] = start_game["kyoku_first"] != EAST_ONLY
     length = (start_game.get("majsoul") or {}).get("game_length")

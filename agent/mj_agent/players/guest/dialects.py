@@ -1,0 +1,151 @@
+"""One seat of one game, as each sort of host would speak to it."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mj_agent.players.guest.links import Link
+from mj_common.errors import MjError
+from mj_engine import Game
+from mj_etl.formats.mjai.translator import Translator
+from mj_etl.formats.mjai.writer import write_mjai
+
+Message = dict[str, Any]
+Offers = Callable[[Message], Message]
+"""From the event that asks for a move, to the fields that say what is allowed."""
+
+PASS: Message = {"type": "none"}
+
+
+class Lines:
+    """Mortal's: an event a line, answered only if the seat can act."""
+
+    def __init__(self, link: Link, seat: int) -> None:
+        self.link, self.seat, self._sent = link, seat, 0
+
+    def ask(self, game: Game, offers: Offers) -> Message:
+        return self._exchange(self._unsent(game, finished=False), offers)
+
+    def confirm_riichi(self, offers: Offers) -> Message:
+        self._sent += 1  # the log's next line is this one
+        return self._exchange([{"type": "reach", "actor": self.seat}], offers)
+
+    def finish(self, game: Game) -> None:
+        with suppress(MjError):  # its game is over, whatever it does now
+            self._tell_the_end(self._unsent(game, finished=True))
+        self.link.close(timeout=2)
+
+    def _unsent(self, game: Game, finished: bool) -> list[Message]:
+        """Forced moves are made for the guest, so only the last event may ask for one."""
+        lines = write_mjai(game, game.claims, finished).splitlines()
+        unsent, self._sent = lines[self._sent :], len(lines)
+        *past, last = (as_seen(json.loads(line), self.seat) for line in unsent)
+        return [*(message | {"can_act": False} for message in past), last]
+
+    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
+        self.link.send(messages)
+        return self.link.receive()
+
+    def _tell_the_end(self, messages: list[Message]) -> None:
+        self.link.send(messages)
+
+
+class Each(Lines):
+    """Every line is answered."""
+
+    def _exchange(self, messages: list[Any], offers: Offers) -> Message:
+        self.link.send(messages)
+        return [self.link.receive() for _ in messages][-1]
+
+
+class Arrays(Each):
+    """mjai.app's: an array a line, which also ends where a game begins or a round ends."""
+
+    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
+        return super()._exchange(self._arrays(messages), offers)
+
+    def _tell_the_end(self, messages: list[Message]) -> None:
+        self.link.send(self._arrays(messages))
+
+    def _arrays(self, messages: list[Message]) -> list[list[Message]]:
+        arrays: list[list[Message]] = [[]]
+        for message in messages:
+            if arrays[-1] and arrays[-1][-1]["type"] in ("start_game", "end_kyoku"):
+                arrays.append([])
+            arrays[-1].append(message)
+        return arrays
+
+
+class Akochan(Lines):
+    """Its pipe answers its own draws and the others' discards, whether it can act or not.
+
+    A riichi, chi or pon comes with its discard, on a second line.
+    """
+
+    _discard = PASS
+
+    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
+        self.link.send(messages)
+        discard, reply = self._discard, PASS  # so it never robs a kan
+        for message in messages:
+            is_own, reply = message.get("actor") == self.seat, PASS
+            if message["type"] == ("tsumo" if is_own else "dahai"):
+                reply = self.link.receive()
+                if reply.get("type") in ("reach", "chi", "pon"):
+                    self._discard = discard = self.link.receive()
+            elif is_own and message["type"] in ("reach", "chi", "pon"):
+                reply = discard
+        return reply
+
+
+class Original(Lines):
+    """The first mjai server's, over TCP: each event waits for the answer to the one before."""
+
+    def __init__(self, link: Link, seat: int) -> None:
+        super().__init__(link, seat)
+        self._scores, self._last_tile = Translator(), "?"
+        link.send([{"type": "hello", "protocol": "mjsonp", "protocol_version": 3}])
+
+    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
+        if messages[0]["type"] == "start_game" and self.link.receive().get("type") != "join":
+            raise MjError(f"did not answer hello with join ({self.link.last_line:.200})")
+        *past, last = messages
+        for message in *past, last | offers(last):
+            self.link.send([self._in_full(message)])
+            reply = self.link.receive()
+        return reply
+
+    def _tell_the_end(self, messages: list[Message]) -> None:
+        *past, last = messages
+        self._exchange(past, lambda _: {})
+        self.link.send([self._in_full(last)])  # some leave without an answer
+
+    def _in_full(self, message: Message) -> Message:
+        """With the fields that its clients read, and Mortal's dialect leaves out."""
+        self._scores.translate(message)
+        type, more = message["type"], dict[str, Any]()
+        if type == "start_game":
+            more["gametype"] = "tonpu" if message["kyoku_first"] else "tonnan"
+        if type in ("tsumo", "dahai", "kakan"):
+            more["possible_actions"], self._last_tile = [], message["pai"]
+        if type in ("reach_accepted", "hora", "ryukyoku", "end_game"):
+            more["scores"] = list(self._scores.scores)
+        if type == "hora":
+            more |= {"pai": self._last_tile, "uradora_markers": message["ura_markers"]}
+        return more | message
+
+
+def as_seen(message: Message, seat: int) -> Message:
+    """A log's event as a host sends it to one seat."""
+    match message["type"]:
+        case "start_game":
+            return message | {"id": seat}
+        case "start_kyoku":
+            hands = enumerate(message["tehais"])
+            return message | {
+                "tehais": [own if s == seat else ["?"] * len(own) for s, own in hands]
+            }
+        case "tsumo" if message["actor"] != seat:
+            return message | {"pai": "?"}
+    return message
