@@ -193,3 +193,5 @@ def test_a_guest_that_fails_is_named_and_its_games_are_kept(run, tmp_path, fault
     )
     assert pl.read_parquet(tmp_path / "seats.parquet")["game"].to_list() == [0] * 4 + [1] * 4
     assert len(list(tmp_path.glob("games/*"))) == 2
+    if fault == "cheat":  # a second failure leaves the first one's results alone
+        assert Path(run(arena.main, guest, "rule", *flags, code=1)["results"]).parent == tmp_path

@@ -145,6 +145,8 @@ def test_a_condition_picks_the_rows_that_python_does(table, condition):
         ("turn = 3 = 3", "do not chain"),
         ("turn > 2 & turn < 5", "do not chain"),
         ("turn > 2 | can_pon", "AND and OR"),
+        ("turn is true", "need a condition"),
+        ("true != any(genbutsu)", "ambiguous"),
         ("not turn", "NOT needs a condition"),
         ("tile != null", "IS NOT NULL"),
         ("tile not in ('1m', null)", "IS NOT NULL"),
@@ -179,3 +181,11 @@ def test_what_would_be_misread_is_refused(table, where, cause):
 def test_two_ways_to_say_it_pick_the_same_rows(table, where, same):
     chosen = table[0](where)
     assert np.array_equal(chosen, table[0](same)) and 0 < chosen.sum() < len(chosen)
+
+
+@pytest.mark.parametrize("where", ["tile != 'E'", "choice in ('pon', 'Riichi')"])
+def test_a_name_that_never_occurs_gets_a_warning(table, capsys, where):
+    table[0]("tile = '1z' or left(tile, 1) = '5'")
+    assert not capsys.readouterr().err
+    table[0](where)
+    assert "is never" in capsys.readouterr().err

@@ -5,7 +5,7 @@ import json
 import sys
 from itertools import pairwise
 
-from mj_agent.commands.bot import serve
+from mj_agent.mjai.serving import serve
 from mj_agent.players.guest.dialects import as_seen
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.fuzz.mutation import Mutator, damaged, fuzz

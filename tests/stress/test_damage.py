@@ -280,3 +280,30 @@ def test_no_changed_byte_of_a_store_gives_a_wrong_log_or_a_traceback(work):
                 assert [(x.game_id, x.source, x.format, x.data) for x in store.read()] == expected
         except MjError as error:
             assert "--salvage" in str(error), at
+
+
+@pytest.mark.parametrize("column", ["game_id", "source", "format", "digest"])
+def test_a_flipped_bit_in_a_label_loses_no_log(work, column):
+    path = Path("data/logs.sqlite")
+    with LogStore(path) as store:
+        (log,) = store.read(1, 2)
+    data, labels = bytearray(path.read_bytes()), f"{log.game_id}{log.source}{log.format}".encode()
+    places = {"game_id": 9, "source": len(log.game_id), "format": len(labels) - 1}
+    data[data.index(labels + log.digest) + places.get(column, len(labels))] ^= 1
+    path.write_bytes(data)
+    result = call("mj-import --salvage")[1]
+    assert (result["lost"], result["without_ids"]) == (0, column == "game_id")
+    path.write_bytes(data)
+    code, _, said = call("mj-import logs")
+    for remedy in remedies(said) if code else ():
+        call(remedy)
+    call(f"{BUILD} --shards anew")
+    assert contents(Path("anew")) == contents(Path("data/shards"))
+
+
+def test_a_finished_runs_model_is_written_anew_though_its_dataset_has_changed(work):
+    whole = weights_digest("data/runs/s")
+    call(f"{BUILD} --until 2024-01-02 --rebuild")
+    change_a_byte(Path("data/runs/s/model.safetensors"))
+    assert "the dataset has changed" in call(TRAIN)[1]["error"]
+    assert weights_digest("data/runs/s") == whole

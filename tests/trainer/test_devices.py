@@ -115,13 +115,17 @@ def test_batches_for_a_gpu_are_pinned_in_another_thread_and_awaited_before_use(m
     pinned = SimpleNamespace(to=noted("copied", on_device))
     stream = SimpleNamespace(record_event=noted("marked"), wait_event=noted("awaited"))
     cuda = SimpleNamespace(
-        Stream=lambda _: stream, current_stream=lambda _: stream, stream=nullcontext, Event=None
+        Stream=lambda _: stream,
+        current_stream=lambda _: stream,
+        stream=nullcontext,
+        Event=None,
+        set_device=noted("chosen"),
     )
     monkeypatch.setattr(feeding, "torch", SimpleNamespace(cuda=cuda))
     host = SimpleNamespace(pin_memory=noted("pinned", pinned))
     assert list(fed([host], lambda item, send: send(item), torch.device("cuda:1"))) == [on_device]
     assert [(name, thread is threading.current_thread()) for name, thread in calls] == [
-        *[("pinned", False), ("copied", False), ("marked", False)],
+        *[("chosen", False), ("pinned", False), ("copied", False), ("marked", False)],
         *[("awaited", True), ("kept", True)],
     ]
 

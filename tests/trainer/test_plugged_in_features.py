@@ -65,7 +65,8 @@ def test_a_model_learns_it_plays_and_is_asked_but_needs_its_plugin(mj, own_featu
     assert mj.evaluate(model, "starter")["difference"]["discard"]["n"] > 0
     flags = "--data", tmp_path
     run(arena.main, model, "rule", "--games", 4, "--save", tmp_path / "games", *flags)
-    run(review.main, min(tmp_path.glob("games/*.mjlog")), "--seat", 0, "--model", model, *flags)
+    log, page = min(tmp_path.glob("games/*.mjlog")), tmp_path / "review.html"
+    run(review.main, log, "--seat", 0, "--model", model, "--out", page, *flags)
     run(ask.main, "123456789m12355p", "--model", model)
     vars(FEATURES).update(plain)
     with pytest.raises(MjError, match=r"open_hands, early_discard.*MJ_PLUGINS"):

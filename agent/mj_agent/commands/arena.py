@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -137,6 +138,8 @@ def _keeping(
 ) -> MjError:
     if not (games := sum(match.games for match in matches.values())):
         return MjError(str(error), {"games": 0})
+    if (out / "seats.parquet").exists():  # of an earlier match, which may be whole
+        out = Path(tempfile.mkdtemp(prefix="broken-off-", dir=out))
     for table in "seats", "rounds":
         _write(out / f"{table}.parquet", table, names, matches)
     return MjError(

@@ -89,7 +89,10 @@ def _configured_model() -> str | None:
     """mjai-reviewer passes no flag, and only the path of a TOML file."""
     path = Path(os.environ.get("MORTAL_CFG", ""))
     model = read_toml(path).get("model") if path.is_file() else None
-    return model if isinstance(model, str) else None
+    if not isinstance(model, str):
+        cli.warn(f'mj-bot: {path} has no line such as model = "starter", so the usual model plays.')
+        return None
+    return model
 
 
 def _bot(options: BotOptions) -> "Bot":

@@ -61,6 +61,8 @@ class DeepSettings:
     blocks: int = 4
     context: int = 128
     """Channels for the table as a whole."""
+    memory: int = 0
+    """If set, the channels of a GRU that reads the table. `mj-rl` adds it."""
 
     def __post_init__(self) -> None:
         _check(vars(self))

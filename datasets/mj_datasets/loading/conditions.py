@@ -6,9 +6,20 @@ import polars as pl
 import sqlglot
 from sqlglot import exp
 
+from mj_common import cli
+from mj_engine import TILE_NAMES, Choice, Ending, Yaku
+from mj_engine.hand.tiles import KINDS
+
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 _BITWISE = (exp.BitwiseAnd, exp.BitwiseOr)
 _NUMBER, _TEXT, _TRUTH, _DATE = "a number", "text", "true or false", "a date"
+_NAMES = {
+    **dict.fromkeys(("tile", "offered", "waits"), TILE_NAMES[:KINDS]),
+    **{
+        column: tuple(name.lower() for name in names.__members__)
+        for column, names in {"choice": Choice, "ending": Ending, "yaku": Yaku}.items()
+    },
+}
 
 
 def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
@@ -18,10 +29,15 @@ def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
     except (sqlglot.errors.SqlglotError, RecursionError):
         yield "it is not a condition in SQL"
         return
-    for node in tree.find_all(*_COMPARISONS, *_BITWISE, exp.Not):
+    for node in tree.find_all(*_COMPARISONS, *_BITWISE, exp.Not, exp.Is):
         operands = list(node.iter_expressions())
         sorts = {_sort_of(each, rows) for each in operands} - {None}
-        if isinstance(node, exp.Not):
+        if isinstance(node, exp.Is):
+            if len(sorts) > 1:
+                yield f"IS TRUE and IS FALSE need a condition, and {node.this} is none"
+        elif isinstance(node, exp.NEQ) and isinstance(node.expression, exp.Any):
+            yield "!= ANY is ambiguous. Write NOT x = ANY(list), or false = ANY(list)"
+        elif isinstance(node, exp.Not):
             if sorts - {_TRUTH}:
                 yield f"NOT needs a condition, and {node.this} is {sorts.pop()}"
         elif isinstance(node, _BITWISE):
@@ -34,6 +50,22 @@ def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
         elif len(sorts) > 1 and not _can_be_compared(node, operands, sorts):
             advice = "Text and dates go in single quotes, as in '5m' and '2024-03-01'"
             yield f"{node} compares {' with '.join(sorted(map(str, sorts)))}. {advice}"
+        else:
+            _warn_of_unknown_names(node)
+
+
+def _warn_of_unknown_names(comparison: exp.Expr) -> None:
+    """Such as the tile 'E'. That is no fault in a list that has the right name too."""
+    if isinstance(comparison, exp.EQ | exp.NEQ | exp.In):
+        for column in comparison.find_all(exp.Column):
+            for text in comparison.find_all(exp.Literal) if column.name in _NAMES else ():
+                if (
+                    text.is_string
+                    and text.parent is comparison
+                    and text.name not in _NAMES[column.name]
+                ):
+                    names = ", ".join(_NAMES[column.name])
+                    cli.warn(f"Warning: {column.name} is never {text}. Its values are {names}.")
 
 
 def _can_be_compared(node: exp.Expr, operands: Sequence[exp.Expr], sorts: set[str | None]) -> bool:

@@ -197,8 +197,9 @@ class LogStore(Database):
         return [StoredLog(*row) for row in self.query(sql, (game_id,))]
 
     def with_bytes(self, data: bytes) -> StoredLog | None:
-        rows = self.query(f"SELECT {self._columns} FROM logs WHERE digest = ?", (log_digest(data),))
-        return StoredLog(*rows[0]) if rows else None
+        # In two steps, or the digest would come from the index, and hide a damaged one in the row.
+        found = self.value("SELECT sequence FROM logs WHERE digest = ?", [log_digest(data)])
+        return next(self.read(found - 1, found), None) if found else None
 
     def add(self, log: Log, compare: CompareCopies | None = None) -> Outcome:
         """Store a log, unless its bytes are there already or `compare` finds it a mere repeat."""
@@ -209,6 +210,8 @@ class LogStore(Database):
             if known := self.with_bytes(log.data):
                 if not known.is_sound:
                     game_id = known.game_id if known.has_its_labels else log.game_id
+                    if known.digest != log_digest(log.data):  # so the index is out of step too
+                        raise self.damage(f"its row for {log.source} has the wrong digest")
                     self._write(known.sequence, log, game_id)
                     self.query("REPLACE INTO meta VALUES ('mendings', ?)", [self.mendings + 1])
                     return Outcome.MENDED

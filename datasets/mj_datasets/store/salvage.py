@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,8 @@ class Wreck(ExitStack):
         )
         self._cells: list[Cell] = []
         self.downloads: list[list[Any]] = []
+        self.without_ids = 0
+        """Logs whose id may be damaged, and is left out."""
         self.held: int | None = None
         """How many logs it had, if the page that says so is whole."""
         for cell in self._pages.cells():
@@ -47,24 +51,23 @@ class Wreck(ExitStack):
         seen = set()
         for cell in sorted(self._cells):
             match self._pages.record(cell):
-                case [None, game_id, source, format, bytes(digest), bytes(packed), *check]:
-                    facts: Any = game_id, source, format, packed, digest, *check[:1]
-                    if digest not in seen and (log := _exact(StoredLog(0, *facts))):
-                        seen.add(digest)
-                        yield log
+                case [None, game_id, source, format, _, bytes(packed), *checksum]:
+                    with suppress(MjError):
+                        row = StoredLog(0, game_id, source, format, packed, b"", *checksum[:1])
+                        log = self._relabelled(row, data := row.unchecked_data)
+                        if (digest := log_digest(data)) not in seen:
+                            seen.add(digest)
+                            yield log
 
-
-def _exact(stored: StoredLog) -> Log | None:
-    """If only its labels are damaged, the log is kept without them."""
-    with suppress(MjError):
-        data = stored.unchecked_data
-        if log_digest(data) != stored.digest and stored.has_its_labels:
-            return None
-        if stored.has_its_labels:
-            return Log(stored.game_id, stored.source, stored.format, data)
-        if stored.format in FORMATS:
-            return Log(None, "a damaged store", stored.format, data)
-    return None
+    def _relabelled(self, row: StoredLog, data: bytes) -> Log:
+        """zstd has checked the bytes. Of the labels, the digest and the format can be restored."""
+        (format,) = get_close_matches(str(row.format), FORMATS, 1, cutoff=0)
+        if replace(row, format=format, digest=log_digest(data)).has_its_labels:
+            return Log(row.game_id, row.source, format, data)
+        in_source = find_id(source := str(row.source))
+        is_confirmed = in_source is not None and in_source.text == row.game_id
+        self.without_ids += not is_confirmed
+        return Log(row.game_id if is_confirmed else None, source, format, data)
 
 
 def salvage(path: Path) -> dict[str, Any]:
@@ -83,7 +86,12 @@ def salvage(path: Path) -> dict[str, Any]:
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
     lost = max(wreck.held - saved, 0) if wreck.held else None
-    return {"salvaged": saved, "lost": lost, "damaged_store": kept}
+    return {
+        "salvaged": saved,
+        "lost": lost,
+        "without_ids": wreck.without_ids,
+        "damaged_store": kept,
+    }
 
 
 def _queue_again(store: LogStore, downloads: list[list[Any]]) -> None:

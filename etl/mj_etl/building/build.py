@@ -188,7 +188,7 @@ def _refuse_to_mix(old: Manifest, new: Manifest, store: LogStore, location: str)
     elif not new.lean and (old.features, old.hidden) != (new.features, new.hidden):
         cause = "with other features than this mjforge computes"
     elif old.last_log != _log_hash(store, old.logs):
-        cause = f"from another log store than {store.path}"
+        cause = f"from another log store than {store.path}, which may lack some of its games"
     else:
         return
     raise MjError(

@@ -41,7 +41,8 @@ def import_logs(options: ImportOptions) -> cli.Result:
             "folders, zip or tar archives, or other crawlers' databases.",
             result,
         )
-    cli.say(f"Next: mj-build-shards{options.data_flag}")
+    if salvaged.get("lost", 0) == 0:
+        cli.say(f"Next: mj-build-shards{options.data_flag}")
     return result
 
 
@@ -52,9 +53,13 @@ def _salvage(options: ImportOptions) -> cli.Result:
     lost = "an unknown number" if result["lost"] is None else f"{result['lost']:,}"
     cli.say(f"Salvaged {result['salvaged']:,} logs, and lost {lost}.")
     cli.say(f"The damaged file is kept as {result['damaged_store']}.")
+    if result["without_ids"]:
+        cli.say(f"{result['without_ids']:,} are kept without their ids, which may be damaged.")
     if result["lost"] != 0:
         cli.say(
-            "Import the lost logs again if you have them. mj-crawl asks for those it had fetched."
+            "Import the lost logs again if you have them; mj-crawl asks for those that it fetched. "
+            "A dataset that was built before still has their games, so keep it: build the next "
+            "with --shards NEW."
         )
     return result
 

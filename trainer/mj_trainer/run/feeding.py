@@ -19,10 +19,9 @@ Send = Callable[[Tensor | NDArray[Any]], Tensor]
 def fed(
     items: Iterable[T], prepare: Callable[[T, Send], Fed], device: torch.device
 ) -> Generator[Fed]:
-    """What `prepare` makes of each item. For a GPU, a thread makes it while the last is in use."""
+    """What `prepare` makes of each item. For CUDA, a thread makes it while the last is in use."""
     if device.type != "cuda":
-        prepared = (prepare(item, lambda values: _tensor(values).to(device)) for item in items)
-        yield from prepared if device.type == "cpu" else prefetched(prepared)
+        yield from (prepare(item, lambda values: _tensor(values).to(device)) for item in items)
         return
     copies = torch.cuda.Stream(device)  # on the default one, they would queue behind the work
 
@@ -33,7 +32,8 @@ def fed(
             sent.append(_tensor(values).pin_memory().to(device, non_blocking=True))
             return sent[-1]
 
-        with torch.cuda.stream(copies):  # which also makes it this thread's device
+        torch.cuda.set_device(device)  # a new thread begins on the first GPU
+        with torch.cuda.stream(copies):
             return prepare(item, send), sent, copies.record_event()
 
     for ready, tensors, arrival in prefetched(map(send_ahead, items)):

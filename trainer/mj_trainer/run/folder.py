@@ -12,7 +12,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from mj_agent.model.checkpoint import MODEL_FILE, DamagedFile, read_tensors, sealed_bytes
+from mj_agent.model.checkpoint import (
+    MODEL_FILE,
+    DamagedFile,
+    read_tensors,
+    restore,
+    save_model,
+    sealed_bytes,
+    weights_digest,
+)
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.files import remove_partial_files, replacing, write_json
@@ -153,6 +161,16 @@ class RunFolder:
             self._previous.replace(self.state_file)
         return state
 
+    def mend_checkpoint(self) -> None:
+        """For a run that will not be resumed, and so would never write it again."""
+        try:
+            weights_digest(self.path)
+        except MjError:
+            if state := self._read[0]:
+                weights = within(state.tensors, "average")
+                save_model(restore(weights, state.model, self.state_file), self.checkpoint)
+                cli.warn(f"{self.checkpoint} was missing or damaged, and is now written anew.")
+
     def slight_changes(self, request: Request) -> list[str]:
         return changes(self._inputs(), inputs_of(request.settings(self.edition()).values()))[1]
 
@@ -239,6 +257,7 @@ def claim_folder(
     if name := request.given.get("name"):
         folder = RunFolder(runs / name)
         if obstacle := folder.obstacle(request, dataset_of(folder.edition())):
+            folder.mend_checkpoint()
             raise MjError(f"The run {folder.path} cannot be resumed: {obstacle}. {folder.ways_on}")
     else:
         for number in itertools.count(1):
@@ -246,6 +265,8 @@ def claim_folder(
             if not (obstacle := folder.obstacle(request, dataset_of(folder.edition()))):
                 break
             cli.warn(f"Leaving {folder.path} as it is: {obstacle}.")
+            with suppress(MjError):  # another run's faults are no reason to stop this one
+                folder.mend_checkpoint()
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
         held.enter_context(FileLock(folder.path / ".lock", timeout=0))

@@ -67,6 +67,22 @@ class Ragged(Network):
         nn.init.constant_(self.waits_head.bias, WAIT_PRIOR)
         self.embedding_shape = (context,)
 
+    def add_memory(self, context: int, channels: int) -> None:
+        if channels:
+            self.memory_shape = (channels,)
+            self.memory = nn.GRUCell(context, channels)
+            self.from_memory = nn.Linear(channels, context, bias=False)
+            nn.init.zeros_(self.from_memory.weight)  # so that adding memory changes no move
+
+    def remember(
+        self, observations: Observations, summary: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The summary with what the seat remembers, and the next memory as an output."""
+        if not self.memory_shape:
+            return summary, {}
+        memory = observations.recur(self.memory, summary, self.memory_shape)
+        return summary + self.from_memory(memory), {"memory": memory}
+
     def tile_logits(self, observations: Observations, places: Tokens, tokens: Tensor) -> Tensor:
         """`(rows, 3, 34)`, with 0 for the kinds that have no token."""
         logits, row_size = self.tile_head(tokens), len(TILE_MASKS) * KINDS

@@ -83,6 +83,7 @@ class Deep(Ragged):
         self.suit_waits = nn.Linear(width, RANKS * OPPONENTS, bias=False)
         nn.init.zeros_(self.suit_waits.weight)
         self.add_forecasts(context)
+        self.add_memory(context, settings.memory)
         self.learning_rate = 0.004 * (96 / width) ** 0.5
 
     def forward(self, observations: Observations) -> Outputs:
@@ -96,6 +97,7 @@ class Deep(Ragged):
         suits = suits.contiguous() + self.suit_bias
         table = inputs.scalars(self.situation, packed)
         table = table + self.suits_to_table(suits.relu().sum(1) / 2)
+        table, outputs = self.remember(observations, table)
 
         groups = places.rows * GROUPS + places.kinds // RANKS
         for block in self.blocks:
@@ -104,7 +106,7 @@ class Deep(Ragged):
         tokens = self.token_norm(tokens)
         asked = self._in_question(observations, places, tokens)
         summary = self.table_norm(table + self.in_question(asked))
-        outputs = self.forecasts(observations, summary)
+        outputs |= self.forecasts(observations, summary)
         if "waits" in outputs:
             by_kind = self.suit_waits(suits).reshape(-1, GROUPS * RANKS, OPPONENTS)[:, :KINDS]
             outputs["waits"] = outputs["waits"] + by_kind.mT

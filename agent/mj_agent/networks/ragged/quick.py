@@ -38,15 +38,11 @@ class Quick(Ragged):
         self.tile_head = nn.Linear(widths[-1], len(TILE_MASKS), bias=False)
         self.choice_head = choice_head(context, context)
         self.add_forecasts(context)
-        if settings.memory:
-            self.memory_shape = (settings.memory,)
-            self.memory = nn.GRUCell(context, settings.memory)
-            self.from_memory = nn.Linear(settings.memory, context, bias=False)
-            nn.init.zeros_(self.from_memory.weight)  # so that adding memory changes no move
+        self.add_memory(context, settings.memory)
         self.learning_rate = 0.005 * (64 / settings.width) ** 0.5
 
     def forward(self, observations: Observations) -> Outputs:
-        packed, inputs, outputs = observations.packed, self.inputs(observations.layout), {}
+        packed, inputs = observations.packed, self.inputs(observations.layout)
         rows, kinds, suit_share = places = find_tokens(packed, observations.layout)
         summary = inputs.scalars(self.situation, packed).relu()
         layers = zip(self.token_layers, self.to_tokens, self.from_tokens, strict=True)
@@ -59,9 +55,8 @@ class Quick(Ragged):
                 tokens = layer(tokens)
             tokens, sums = add_and_pool(tokens, to_tokens(summary), rows)
             summary = summary + from_tokens(torch.cat([summary, _POOLING * sums], dim=1)).relu()
-            if depth == 0 and self.memory_shape:
-                outputs["memory"] = observations.recur(self.memory, summary, self.memory_shape)
-                summary = summary + self.from_memory(outputs["memory"])
+            if depth == 0:
+                summary, outputs = self.remember(observations, summary)
 
         outputs["tiles"] = self.tile_logits(observations, places, tokens)
         outputs["choices"], outputs["embedding"] = self.choice_head(summary), summary
