@@ -4,20 +4,36 @@ It runs the tests that compare a GPU with the CPU, and then trains on games that
 With no GPU it goes through the same steps on the CPU, at a small size.
 """
 
+import contextlib
+import io
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import entry_points
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
 
-from benchmarks.measuring import run
 from mj_agent.model.hardware import find_device
 
 ROOT = Path(__file__).parents[1]
+
+
+def run(command: str, *arguments: object) -> Any:
+    """In this process, which has torch loaded already."""
+    main = entry_points(group="console_scripts")[command].load()
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        contextlib.redirect_stderr(io.StringIO()) as said,
+    ):
+        code = main(list(map(str, arguments)))
+    if code:
+        sys.exit(said.getvalue())
+    return json.loads(output.getvalue())
 
 
 def curve(run_folder: str, name: str) -> float:
@@ -45,12 +61,12 @@ def main() -> None:
         run("mj-arena", *["rule@noise=1"] * 2, "--games", games, "--save", saved, *usual)
         run("mj-build-shards", saved, *([] if has_gpu else ["--workers", 1]), *usual)
         for preset in presets:
-            model = run("mj-train", "all", "--preset", preset, *training, *usual).result["run"]
+            model = run("mj-train", "all", "--preset", preset, *training, *usual)["run"]
             speed = curve(model, "speed/samples_per_second")
             waiting = curve(model, "time_share/waiting_for_data")
             print(f"{preset}: {speed:,.0f} samples a second, {waiting:.1%} waiting for data.")
-        trials = "--iterations", 1, "--trial-games", 8
-        improved = run("mj-rl", "ppo", "--init", model, *self_play, *trials, *usual).result["run"]
+        trials = "--iterations", 1, "--trial-games", 8, "--rules", "tenhou@hanchan=false"
+        improved = run("mj-rl", "ppo", "--init", model, *self_play, *trials, *usual)["run"]
         speed = curve(improved, "speed/decisions_per_second")
         print(f"Self-play with {preset}: {speed:,.0f} decisions a second.")
 

@@ -44,3 +44,10 @@ def own_features():
     before = vars(FEATURES).copy()
     yield
     vars(FEATURES).update(before)
+
+
+@pytest.fixture(autouse=True)
+def plots(request, monkeypatch):
+    """Drawing a run's curves takes longer than most tests' runs, so only the marked ones do."""
+    if not request.node.get_closest_marker("plots"):
+        monkeypatch.setattr("mj_trainer.run.metrics.draw_curves", lambda *_: None)

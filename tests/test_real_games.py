@@ -6,6 +6,7 @@ Every twentieth game by default; all of them with MJ_ALL_GAMES=1, which takes so
 import os
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ LARGE_SETS = {"phoenix-2024": 4986, "phoenix-east-2023": 25579, "phoenix-east-20
 STEP = 1 if os.environ.get("MJ_ALL_GAMES") else 20
 
 
+@lru_cache(maxsize=4)
 def logs_in(real_data, name):
     return [log for log in find_logs([real_data / f"{name}.tar.xz"]) if isinstance(log, Log)]
 

@@ -77,8 +77,8 @@ def test_a_model_of_fewer_features_ignores_the_rest(random_model, random_rows, t
 )
 def test_a_wrong_description_is_refused(saved, change, message):
     _, path = saved
-    metadata = {"mjforge.model": json.dumps(description(path) | change)}
-    save_file(load_file(path), path.with_name("edited"), metadata)
+    edited = {key: value for key, value in description(path).items() if key != "checksum"} | change
+    checkpoint.write_tensors(path.with_name("edited"), load_file(path), "mjforge.model", edited)
     with pytest.raises(MjError, match=message):
         load_model(path.with_name("edited"))
 

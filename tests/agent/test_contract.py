@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mj_agent import Head, Model, Network, Outputs, QuickSettings, check_network
 from mj_agent.networks import look_up
 from mj_agent.networks.ragged import operations
-from mj_agent.networks.ragged.tokens import FirstLayer
+from mj_agent.networks.ragged.tokens import SORTS, FirstLayer
 from mj_agent.networks.registry import NETWORKS
 from mj_datasets import Expander
 from mj_engine import FEATURES, TILE_NAMES, replay_game
@@ -92,7 +92,7 @@ def decisions():
 
 
 def channels_of(names, *tokens):
-    layer = FirstLayer(FEATURES, names, CPU, neighbours=True)
+    layer = FirstLayer(FEATURES, names, CPU, SORTS, neighbours=True)
     return layer(torch.eye(layer.channel_count), *tokens)
 
 

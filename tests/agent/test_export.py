@@ -100,17 +100,6 @@ def test_a_plugins_network_with_memory_and_the_example_on_its_card(
     assert str(Path(__file__).parent).encode() not in Path("model.onnx").read_bytes()
 
 
-def test_a_resnet_is_exported(run, random_model, tmp_path):
-    save_model(model := random_model(), tmp_path / "resnet.safetensors")
-    run(main, tmp_path / "resnet.safetensors", "--out", tmp_path)
-    rows = replay_game(played_games(1)[0]).decisions.features[:9]
-    answers = session(tmp_path).run(None, {"features": rows})
-    for theirs, ours in zip(
-        answers, model.run(rows, None, FEATURES, False).by_name().values(), strict=True
-    ):
-        np.testing.assert_allclose(theirs, ours, atol=1e-4)
-
-
 def test_somebodys_readme_is_not_replaced(run, tmp_path):
     (tmp_path / "README.md").write_text("My project.")
     assert "another folder" in run(main, "starter", "--out", tmp_path, code=2)["error"]

@@ -150,6 +150,7 @@ def test_a_condition_picks_the_rows_that_python_does(table, condition):
         ("not turn", "NOT needs a condition"),
         ("tile != null", "IS NOT NULL"),
         ("tile not in ('1m', null)", "IS NOT NULL"),
+        ("hand > 3", "a number with text"),
         ("tile = 5", "a number with text"),
         ("tile in (1, 2)", "a number with text"),
         ("date > 2024-03-01", "single quotes"),

@@ -10,6 +10,7 @@ from lxml import html
 from mj_datasets import Index
 from mj_datasets.commands.inspect import main
 from mj_engine import FEATURES, replay_game
+from mj_engine.drivers.replay import replay
 from mj_engine.hand.tiles import format_tiles
 from mj_engine.rules.game import PlayerInfo
 from tests.built import SPLIT_SIZES, build, contents, sample_games, small_data, write_logs
@@ -46,12 +47,12 @@ def test_verify_names_a_damaged_shard_and_the_next_build_repairs_it(run, data, t
 
 
 def test_verify_finds_a_label_outside_its_mask(run, tmp_path, monkeypatch):
-    def mislabelled(game, decisions=True):
-        played = replay_game(game, decisions)
+    def mislabelled(*arguments):
+        played = replay(*arguments)
         played.decisions.actions["choice"][:1] = 5
         return played
 
-    monkeypatch.setattr("mj_engine.drivers.replay.replay_game", mislabelled)
+    monkeypatch.setattr("mj_engine.drivers.replay.replay", mislabelled)
     build(tmp_path, write_logs(tmp_path / "logs", sample_games()[:1]))
     assert "a label outside its mask" in run(main, "verify", "--data", tmp_path, code=1)["error"]
 

@@ -73,7 +73,7 @@ def test_a_damaged_or_huge_log_is_refused(packed):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 2", "Upgrade"), ("application_id = 0", "another program")],
+    [("user_version = 3", "Upgrade"), ("application_id = 0", "another program")],
 )
 def test_a_database_that_is_not_ours_to_write(store, change, message):
     with closing(sqlite3.connect(store.path)) as database:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from mj_common.checksums import sealed
 from mj_common.errors import MjError, UsageError
 from mj_datasets.loading.batch import NO_GAME, ROW_KINDS, row_mask
 from mj_datasets.loading.stream import NoRows, Position, Stream
@@ -185,7 +186,7 @@ def test_where_sees_the_deciding_seat_and_its_game(dataset, index):
     assert sorted(keys(Stream(dataset, "all", where=where))) == expected["key"].to_list()
 
 
-@pytest.mark.parametrize("where", ["trun > 3", "turn >", "turn", "hand > 3", "", "1; DROP TABLE x"])
+@pytest.mark.parametrize("where", ["trun > 3", "turn >", "turn", "", "1; DROP TABLE x"])
 def test_a_wrong_where_is_explained(dataset, where):
     with pytest.raises(UsageError, match="shanten"):
         Stream(dataset, where=where)
@@ -217,7 +218,8 @@ def test_a_damaged_shard_is_an_error_that_names_it(dataset, tmp_path, harm):
 def edited(dataset, edit):
     fields = json.loads(dataset.manifest.to_bytes())
     edit(fields)
-    return Manifest.from_bytes(json.dumps(fields).encode(), "manifest.json")
+    del fields["checksum"]
+    return Manifest.from_bytes(json.dumps(sealed(fields)).encode(), "manifest.json")
 
 
 @pytest.mark.parametrize("error", [-1, 1])

@@ -198,7 +198,7 @@ def test_a_pinned_run_reads_retired_shards_until_they_are_pruned(tmp_path):
     pinned = Dataset(tmp_path / "shards").manifest
     build(tmp_path, write_logs(tmp_path / "second", games[3:6]))
     assert pl.read_parquet(tmp_path / "shards/**/games/*.parquet").height == 6
-    assert len(list((tmp_path / "shards").rglob("*.parquet"))) == 3 * len(
+    assert len(list((tmp_path / "shards").rglob("*.parquet"))) == 5 * len(
         Dataset(tmp_path / "shards").manifest.shards
     )
 
@@ -276,8 +276,8 @@ def test_changed_filters_never_mix(copy, flags):
 
 def test_changed_features_never_mix(copy):
     path = copy / "shards" / "manifest.json"
-    manifest = json.loads(path.read_text())
-    path.write_text(json.dumps(manifest | {"features": manifest["features"][:-1]}))
+    manifest = Dataset(path.parent).manifest
+    replace(manifest, features=manifest.features[:-1]).save(path)
     assert "other features" in build(copy, code=1)["error"]
 
 

@@ -24,14 +24,13 @@ def rounds_with_kans():
                 yield [as_seen(message, number % 4) for message in [header, *messages[start:end]]]
 
 
-def test_changed_messages(monkeypatch):
+def test_changed_messages():
     bot, rounds = LocalBot("random"), list(rounds_with_kans())
     mutator = Mutator(rounds, type_of)
 
     def replies_to(lines):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"\n".join(lines))))
-        serve(bot.bot, output := io.StringIO(), always_reply=False)
-        return [json.loads(line) for line in output.getvalue().splitlines()]
+        serve(bot.bot, io.BytesIO(b"\n".join(lines)), (said := []).append, "", None)
+        return json.loads(json.dumps(said))
 
     def lines_of(messages):
         return [json.dumps([message]).encode() for message in messages]
@@ -57,11 +56,10 @@ def test_changed_messages(monkeypatch):
     assert bot.said
 
 
-def test_a_value_of_any_depth_is_only_logged(monkeypatch):
+def test_a_value_of_any_depth_is_only_logged():
     """Just short of the depth that JSON refuses, it is printing the value that gives out."""
     bot, limit = LocalBot("random"), sys.getrecursionlimit()
     values = [b"[" * depth + b"]" * depth for depth in range(limit - 200, limit)]
     lines = b"".join(b'[{"type": "ryukyoku", "deltas": [%s, 0, 0, 0]}]\n' % each for each in values)
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines)))
-    serve(bot.bot, output := io.StringIO(), always_reply=False)
-    assert output.getvalue() == '{"type":"none"}\n' * len(values)
+    serve(bot.bot, io.BytesIO(lines), (said := []).append, "", None)
+    assert said == [{"type": "none"}] * len(values)

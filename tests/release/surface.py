@@ -239,12 +239,12 @@ def _key_tree(values):
     return {key: _key_tree(items) for key, items in below.items()}
 
 
-def starter_moves(recorded=None):
+def starter_moves(recorded=None, name="starter"):
     """The moves of each seat of three seeded games, which follow the `recorded` ones if given.
 
     Without those, a move that another CPU's rounding could change is marked with NEAR_TIE.
     """
-    player, model = load_player("starter", device="cpu"), load_model("starter")
+    player, model = load_player(name, device="cpu"), load_model(name)
     simulator, moves = Simulator(range(3), tables=3, rules=EAST_ONLY), defaultdict(list)
     while len(pending := simulator.pending):
         choices, tiles, _ = player.decide(Questions.of(pending))

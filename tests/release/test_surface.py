@@ -77,9 +77,10 @@ def test_each_command_and_config_keeps_its_json_keys(record):
     assert sorted(paths(record["keys"]) - paths(today)) == []
 
 
-def test_the_starter_makes_the_same_moves(record):
+def test_its_starter_is_still_there_and_makes_the_same_moves(record, request):
+    name = {"0.1.0": "starter1"}.get(request.node.callspec.id, "starter")
     recorded = {seat: moves.split() for seat, moves in record["starter"].items()}
-    today = surface.starter_moves(recorded)
+    today = surface.starter_moves(recorded, name)
     for seat, moves in recorded.items():
         for number, (old, new) in enumerate(zip(moves, today[seat], strict=True)):
             assert old == new or old.endswith(surface.NEAR_TIE), f"{seat}, decision {number}"

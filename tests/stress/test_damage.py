@@ -80,13 +80,6 @@ def essence(result):
     return {key: result.get(key) for key in ("games", "decisions", "discard", "steps", "failed")}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_plots():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mj_trainer.run.metrics.draw_curves", lambda *_: None)
-        yield
-
-
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     """A folder with every kind of file, a copy of it, and the right result of each command."""

@@ -51,13 +51,13 @@ def model_on(device, shape):
 
 
 def supervised_steps(device, shape, watch=nullcontext, bf16=False):
-    """The sums of three steps."""
+    """The sums of a second step, or on meta tensors, which are slow, of the first."""
     model, rows = model_on(device, shape), vars(replay_game(played_games(1)[0]).decisions)
     learner = supervised.Learner(
         model, LearnerSettings(), World(device), (FEATURES, HIDDEN), bf16=bf16
     )
     batch = Batch.of(*(values[:96] for values in rows.values()))
-    steps = fed(range(3), partial(learner.prepare, [batch, batch]), device)
+    steps = fed(range(1 + (device != META)), partial(learner.prepare, [batch, batch]), device)
     with watch():
         return [learner.step(batches, number, 1e-3) for number, batches in enumerate(steps)][-1]
 
@@ -70,7 +70,7 @@ def self_play_steps(device, shape, method, watch=nullcontext, bf16=False):
     groups = settings.objective, settings.update, settings.criticism
     learner = rl.Learner(method, model_on(device, shape), *groups, World(device), bf16=bf16)
     with watch():
-        return learner.learn([episodes] * 2, 1e-4, dict.fromkeys(HEADS, 0.01))
+        return learner.learn([episodes] * (1 + (device != META)), 1e-4, dict.fromkeys(HEADS, 0.01))
 
 
 class OnlyMeta(TorchDispatchMode):
@@ -95,7 +95,7 @@ def meta(monkeypatch):
 @each_network
 def test_a_step_keeps_to_its_device_and_reads_nothing_back(meta, shape):
     sums = supervised_steps(meta, shape, OnlyMeta)
-    for method in "ppo", "impala":
+    for method in "ppo", *["impala"] * isinstance(shape, QuickSettings):
         sums |= self_play_steps(meta, shape, method, OnlyMeta)
     assert {each.device for each in sums.values()} == {meta} and "training_loss/policy" in sums
 

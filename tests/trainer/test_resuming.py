@@ -91,6 +91,7 @@ def test_a_run_is_never_overwritten(mj):
     assert_same_weights(first["checkpoint"], saved)
 
     assert mj.train("discard", "--name", "discard", "--steps", 4)["samples"] == 4 * 64
+    (mj.runs / "discard" / "previous-state.safetensors").unlink()
     (mj.runs / "discard" / "state.safetensors").write_bytes(b"damaged")
     assert "state.safetensors" in mj.train("discard", "--name", "discard", code=1)["error"]
     (mj.runs / "discard" / "state.safetensors").unlink()

@@ -22,6 +22,7 @@ def metrics(run):
     return [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.plots
 def test_a_discard_model_learns_and_leaves_its_records(mj, shards):
     barely = mj.train("discard", "--steps", 1, "--learning-rate", 1e-9, "--name", "barely")
     result = mj.train("discard", "--steps", 120)

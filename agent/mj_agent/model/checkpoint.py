@@ -162,8 +162,7 @@ def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor],
             # Copies, or the file would stay mapped, and Windows would not let a save replace it.
             tensors = {name: file.get_tensor(name).clone() for name in names}
         is_whole = is_intact(description, _SEALED_SINCE.get(key, 3), _contents(tensors))
-        if description["version"] > version and (is_whole or KEY not in description):
-            raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
+        is_newer = description["version"] > version
     except (
         SafetensorError,
         AttributeError,
@@ -174,8 +173,12 @@ def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor],
     ) as error:
         cause = f"{path} is not an mjforge {key.partition('.')[2]} file, or is cut short."
         raise DamagedFile(f"{cause} {DamagedFile.REMEDY}") from error
+    if is_newer and is_whole:
+        raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
     if not is_whole:
-        raise DamagedFile(f"{path} is damaged: it does not have its checksum. {DamagedFile.REMEDY}")
+        doubt = ", or from a newer mjforge" if is_newer else ""
+        cause = f"{path} is damaged{doubt}: it does not have its checksum."
+        raise DamagedFile(f"{cause} {DamagedFile.REMEDY}")
     return tensors, description
 
 

@@ -5,7 +5,8 @@ from mj_common.errors import MjError
 STARTERS = {4: "starter", 3: "starter3"}
 COACHES = {4: "coach", 3: "coach3"}
 """By the number of players."""
-SHIPPED = tuple(STARTERS.values())
+SHIPPED = (*STARTERS.values(), "starter1")
+"""The last was the starter of release 0.1, and is kept as a yardstick."""
 
 
 def check_players(model: object, own: int, wanted: int) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mj_agent.model.starters import STARTERS, check_players
+from mj_agent.model.starters import SHIPPED, check_players
 from mj_agent.players import rng
 from mj_common.plugins import Registry
 from mj_engine.drivers.simulator.moves import USUAL
@@ -93,7 +93,7 @@ class Player(ABC):
         return [self]
 
 
-PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=tuple(STARTERS.values()))
+PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=SHIPPED)
 register_player = PLAYERS.register
 
 

@@ -7,17 +7,17 @@ import sqlglot
 from sqlglot import exp
 
 from mj_common import cli
-from mj_engine import TILE_NAMES, Choice, Ending, Yaku
+from mj_engine import TILE_NAMES, Choice, Ending
 from mj_engine.hand.tiles import KINDS
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 _BITWISE = (exp.BitwiseAnd, exp.BitwiseOr)
 _NUMBER, _TEXT, _TRUTH, _DATE = "a number", "text", "true or false", "a date"
 _NAMES = {
-    **dict.fromkeys(("tile", "offered", "waits"), TILE_NAMES[:KINDS]),
+    **dict.fromkeys(("tile", "offered"), TILE_NAMES[:KINDS]),
     **{
         column: tuple(name.lower() for name in names.__members__)
-        for column, names in {"choice": Choice, "ending": Ending, "yaku": Yaku}.items()
+        for column, names in {"choice": Choice, "ending": Ending}.items()
     },
 }
 
@@ -56,16 +56,11 @@ def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
 
 def _warn_of_unknown_names(comparison: exp.Expr) -> None:
     """Such as the tile 'E'. That is no fault in a list that has the right name too."""
-    if isinstance(comparison, exp.EQ | exp.NEQ | exp.In):
-        for column in comparison.find_all(exp.Column):
-            for text in comparison.find_all(exp.Literal) if column.name in _NAMES else ():
-                if (
-                    text.is_string
-                    and text.parent is comparison
-                    and text.name not in _NAMES[column.name]
-                ):
-                    names = ", ".join(_NAMES[column.name])
-                    cli.warn(f"Warning: {column.name} is never {text}. Its values are {names}.")
+    column, *others = comparison.iter_expressions()
+    is_equality = isinstance(comparison, exp.EQ | exp.NEQ | exp.In)
+    if is_equality and isinstance(column, exp.Column) and (names := _NAMES.get(column.name)):
+        for text in (each for each in others if each.is_string and each.name not in names):
+            cli.warn(f"Warning: {column} is never {text}. Its values are {', '.join(names)}.")
 
 
 def _can_be_compared(node: exp.Expr, operands: Sequence[exp.Expr], sorts: set[str | None]) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from mj_common.checksums import KEY, is_intact, sealed
+from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
@@ -150,10 +150,15 @@ class Manifest:
         try:
             fields = json.loads(data)
             is_whole = is_intact(fields, sealed_since=3)
-            if (version := fields["version"]) > VERSION and (is_whole or KEY not in fields):
+            if (version := fields["version"]) > VERSION:
                 raise MjError(
                     f"{place} describes a dataset of version {version}, and this mjforge reads "
                     f"up to version {VERSION}. Upgrade mjforge."
+                    + (
+                        ""
+                        if is_whole
+                        else " Or it is damaged, and needs mj-build-shards --rebuild."
+                    )
                 )
             manifest = cls(
                 features=tuple(fields["features"]),

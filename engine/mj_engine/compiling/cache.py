@@ -81,7 +81,7 @@ def _checksum(data: bytes | memoryview) -> bytes:
 @cache
 def _digest(package: Path) -> str:
     # numba's own cache misses an edit to a callee in another file, and a change of bounds checks.
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    digest = hashlib.sha256(f"{numba.__version__} {bool(numba.config.BOUNDSCHECK)}".encode())
     for source in sorted(package.glob("**/*.py" if package == _ENGINE else "*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

@@ -26,11 +26,11 @@ class ImportReport:
     duplicates: int = 0
     conflicts: int = 0
     """Those of the added whose id belongs to a different game in the store."""
-    mended: int = 0
-    """Those of the added that took the place of their own damaged rows."""
     not_downloaded: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     rejections: list[Rejection] = field(default_factory=list)
+    mended: int = 0
+    """Those of the added that took the place of their own damaged rows."""
 
     @property
     def rejected(self) -> int:

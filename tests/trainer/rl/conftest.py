@@ -18,6 +18,7 @@ from tests.trainer.conftest import loopback
 SMALL = [
     *("--rollout", "256", "--batch-size", "128", "--tables", "4", "--trial-games", "8"),
     *("--iterations", "1", "--device", "cpu", "--precision", "fp32", "--cloning-rows", "16"),
+    *("--rules", "tenhou@hanchan=false"),
 ]
 
 

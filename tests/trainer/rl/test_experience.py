@@ -1,7 +1,6 @@
 """What actors record, checked against the logs of the same games, and what a learner sees in it."""
 
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
 import numpy as np
@@ -150,8 +149,8 @@ def test_fresh_samples_have_a_ratio_of_one(network, memory, reward):
 def test_padding_a_batch_changes_nothing(monkeypatch):
     episodes, sums = rollout(small_model(4), settings_of(), rows=100), []
     for blanks in 0, 5:
-        pad = partial(torch.nn.functional.pad, pad=(0, 0, 0, blanks))
-        monkeypatch.setattr("mj_trainer.rl.learner.padded", lambda rows, _, pad=pad: pad(rows))
+        for module in "mj_agent.model.hardware", "mj_trainer.rl.learner":
+            monkeypatch.setattr(f"{module}.padding", lambda *_, blanks=blanks: blanks)
         learner = learner_of(small_model(4), settings_of())
         sums.append([update(learner, episodes, rate=1e-4) for _ in "12"])
     torch.testing.assert_close(*sums, rtol=1e-3, atol=1e-3)

@@ -37,6 +37,7 @@ def wait_until(condition, process):
         time.sleep(0.02)
 
 
+@pytest.mark.plots
 def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_play, shards, mj, run):
     result = self_play("ppo", "--steps", 3, "--actors", 0, "--memory", 4, "--shards", shards)
     model = load_model(result["run"])
@@ -103,7 +104,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
         league, learner = method.league, method.learner
         tensors = {name: tensor.clone() for name, tensor in learner.tensors().items()}
         pool = [(each.version, each.weights) for each in league.pool]
-        rest = repr(method.schedules), learner.updates, learner.cloning.stream.state_dict()
+        rest = repr(method.schedules), learner.updates, learner.cloning.state_dict()
         return tensors, (pool, league.teacher_place, list(league.against_start), *rest)
 
     def watched(method):
