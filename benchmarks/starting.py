@@ -41,4 +41,14 @@ def measure(repeats: int) -> Section:
         later = medians(ways, repeats)
         helps = medians({f"{c} --help": partial(seconds, c, "--help") for c in commands}, repeats)
     name, slowest = max(helps, key=lambda figure: figure.value)
-    return Section("Starting", "seconds", [first, *later, Figure(f"{name}, the slowest", slowest)])
+    figures = [first, *later, Figure(f"{name}, the slowest", slowest), *asking(repeats)]
+    return Section("Starting", "seconds", figures)
+
+
+def asking(repeats: int) -> list[Figure]:
+    with tempfile.TemporaryDirectory() as cache:
+        ask = partial(seconds, "mj-ask", "6678m3445p4567s44z", NUMBA_CACHE_DIR=cache)
+        first = Figure("the first mj-ask, on all cores", ask())
+        floor = partial(seconds, "python", "-c", "import numba, torch")
+        ways = {"a later mj-ask": ask, "floor: importing numba and torch": floor}
+        return [first, *medians(ways, repeats)]

@@ -9,7 +9,7 @@ from mj_agent.coach.reasons import compare
 from mj_agent.coach.situation import Situation
 from mj_agent.commands.ask import main
 from mj_engine import Choice
-from mj_engine.drivers.spectator import apply_seen, as_seen_by
+from mj_engine.drivers.spectator import apply_trusted, as_seen_by
 from mj_engine.hand.tiles import NO_TILE, parse_tiles
 from mj_engine.rules.events import event_array
 from mj_engine.rules.table import new_tables
@@ -22,7 +22,7 @@ def seen(hand, script, seat=0, others=None, **table):
     """No tile is dangerous here, so that only the hand's facts speak."""
     round = Round({seat: hand, **(others or {})}, script, **table)
     tables = new_tables(1, round.rules)
-    apply_seen(tables, as_seen_by(event_array(round.events), seat), seat, False)
+    apply_trusted(tables, as_seen_by(event_array(round.events), seat))
     return Situation(tables, seat, np.zeros((3, 34), np.float32), 0.3)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from mj_engine.compiling.cache import cache_folder, cached_array
 from mj_engine.compiling.jit import blank, kernel
+from mj_engine.drivers.warm_up import ASKING, REPLAYING, SIMULATING, SPECTATING, expect_compilation
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.planes import add_plane, kinds_with_bit, mark
 from mj_engine.features.view import WORKSPACE, pack_features
+from tests.compile_engine import compile_engine
 
 
 @kernel
@@ -77,3 +79,38 @@ def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
     )
     assert "Set NUMBA_CACHE_DIR" in done.stderr
     assert "engine-" in done.stdout and not Path(done.stdout.strip()).exists()
+
+
+def test_nothing_is_announced_once_the_engine_is_compiled(capsys):
+    compile_engine()
+    assert not expect_compilation(*REPLAYING, *SIMULATING, *SPECTATING, *ASKING)
+    assert not capsys.readouterr().err
+
+
+_FIRST_START = """
+from mj_engine.compiling.bits import members, size
+from mj_engine.compiling.cache import cached_array
+from mj_engine.compiling.jit import kernel
+from mj_engine.drivers.warm_up import ASKING, expect_compilation
+import numpy as np
+
+@kernel
+def total(kinds):
+    sum = 100 * size(kinds)
+    for kind in members(kinds):
+        sum += kind
+    return sum
+
+print(expect_compilation(*ASKING), total(0b1101), cached_array("all", lambda: np.ones(10**6)).sum())
+"""
+
+
+def test_processes_that_start_together_on_an_empty_cache_all_succeed(tmp_path):
+    (tmp_path / "first.py").write_text(_FIRST_START)
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, tmp_path / "first.py"]
+    for process in [subprocess.Popen(command, env=variables, **pipes) for _ in range(2)]:
+        output, said = process.communicate()
+        assert output.split() == ["True", "305", "1000000.0"], said
+        assert said.count("Compiling the engine") == 1

@@ -5,7 +5,7 @@ import numpy as np
 from mj_engine import Choice, EventType, Rules, Simulator, replay_game
 from mj_engine.compiling.jit import blank
 from mj_engine.drivers.simulator.walls import tile_set
-from mj_engine.drivers.spectator import Spectator, apply_seen, observe_seat
+from mj_engine.drivers.spectator import Spectator, apply_trusted, observe_seat
 from mj_engine.features.rows import empty_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.rules.melds import tiles_from_hand
@@ -59,7 +59,7 @@ def reshuffled(events, seat, random):
 def row_at_the_end(events, seat):
     """On a table that holds every tile; unchecked, since a reshuffled riichi is not in tenpai."""
     tables, rows = new_tables(1, Rules()), empty_rows(1)
-    apply_seen(tables, events, seat, False)
+    apply_trusted(tables, events)
     assert observe_seat(tables, seat, blank(1, WORKSPACE), rows, 0)
     return rows
 

@@ -131,9 +131,13 @@ def load_coach(coach: str | Path, players: int | None = None) -> Coach:
             f"Leave --coach out to use {COACHES[players]}."
         )
     try:
-        with torch.device("meta"):  # so that a small file cannot ask for a huge network
+        if CostNetwork.fewest_weights(*described["costs"]) > sum(
+            map(torch.numel, weights.values())
+        ):
+            raise ValueError("a small file must not ask for a huge network")
+        with torch.random.fork_rng(devices=[]):
             network = CostNetwork(*described["costs"])
-        network.load_state_dict({name: w.float() for name, w in of("costs.").items()}, assign=True)
+        network.load_state_dict(of("costs."))
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise MjError(f"{path} does not hold the coach that it describes.") from error
     return Coach(player, network, described.get("history", {}))

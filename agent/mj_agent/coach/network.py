@@ -77,6 +77,11 @@ class CostNetwork(nn.Module):
         self.of_situation = _Layers(members, width, _TERMS + len(OUTCOMES) + 1, 0.05)
         self.usual_stakes = nn.Parameter(torch.tensor([-0.6, 0, 0, *[0.2] * _UNNAMED]))
 
+    @staticmethod
+    def fewest_weights(situation_inputs: int, move_inputs: int, members: int, width: int) -> int:
+        sizes = abs(situation_inputs) + abs(move_inputs) + abs(width) + 1
+        return max(abs(members), 1) * max(abs(width), 1) * sizes
+
     def forward(self, situations: Tensor, moves: Tensor) -> Estimates:
         """Takes `(members, positions, inputs)` and `(members, positions, moves, inputs)`."""
         situation = self.situation(self.standard_situation(situations)).relu()

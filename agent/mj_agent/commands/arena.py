@@ -97,9 +97,9 @@ def command(options: ArenaOptions) -> cli.Result:
     out = expanded(options.out or options.folder.arena / options.title)
     for folder in filter(None, (out, options.save)):
         expanded(folder).mkdir(parents=True, exist_ok=True)  # fails now, not after the games
-    from mj_engine.compiling.cache import announce_compilation
+    from mj_engine.drivers.warm_up import REPLAYING, SIMULATING, expect_compilation
 
-    announce_compilation("batch", *(["replay"] if options.save else []))
+    expect_compilation(*SIMULATING, *(REPLAYING if options.save else ()))
     pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
     matches: dict[tuple[int, int], Match] = {}
     for pair in pairs:

@@ -95,12 +95,14 @@ def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
 def command(options: AskOptions) -> cli.Result:
     cli.collect_garbage_rarely()
     from mj_agent.asking.question import read_question
+    from mj_engine.drivers.warm_up import ASKING, expect_compilation
 
     rules = _rules(options)
     try:
         question = read_question(" ".join(options.hand), **options.facts(), rules=rules)
     except ValueError as error:
         raise UsageError(f"{error}.") from error
+    expect_compilation(*ASKING)  # before torch, whose import the helper need not wait for
 
     import torch
 
@@ -112,9 +114,6 @@ def command(options: AskOptions) -> cli.Result:
     name = options.model or STARTERS[rules.players]
     model = load_model(name)
     check_players(name, model.players, rules.players)
-    from mj_engine.compiling.cache import announce_compilation
-
-    announce_compilation("spectator", "prospects")
     given = answer(
         question, model, load_coach(options.coach or COACHES[rules.players], rules.players)
     )

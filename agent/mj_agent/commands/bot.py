@@ -99,7 +99,7 @@ def _bot(options: BotOptions) -> "Bot":
     from mj_agent.mjai.bot import Bot, Clock
     from mj_agent.players.naming import GUEST, load_player
     from mj_agent.players.player import Player, rules_for
-    from mj_engine.compiling.cache import announce_compilation
+    from mj_engine.drivers.warm_up import SPECTATING, expect_compilation
     from mj_etl.formats import load_rules
 
     def player_for(players: int) -> Player:
@@ -113,7 +113,7 @@ def _bot(options: BotOptions) -> "Bot":
     rules = rules_for({options.model or "": player}, given)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # one row is too little to share, and hosts run four bots
-    announce_compilation("spectator")
+    expect_compilation(*SPECTATING)
     return Bot(
         player,
         options.seat,

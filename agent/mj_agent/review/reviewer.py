@@ -16,8 +16,8 @@ from mj_common.errors import MjError
 from mj_common.files import write_page
 from mj_datasets.store.logs import Log
 from mj_engine import Game, ReplayError, Rules, replay_game
-from mj_engine.compiling.cache import announce_compilation
 from mj_engine.drivers.one_seat import replay_seat
+from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
 from mj_etl.formats import Skipped, Unreadable
 from mj_etl.formats.reading import game_of, parse_log
 from mj_etl.formats.record import Wanted
@@ -54,7 +54,7 @@ class Subject:
             raise MjError(
                 f"{log.source} shows only the tiles of seat {viewer}. Give --seat {viewer}."
             )
-        announce_compilation("replay")
+        expect_compilation(*REPLAYING)
         return cls(log.source, game_of(parsed, rules), own, viewer is None, log.data)
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine import TILE_NAMES, Ending, EventType, Game, Yaku
-from mj_engine.drivers.spectator import apply_seen, as_seen_by
+from mj_engine.drivers.spectator import apply_trusted, as_seen_by
 from mj_engine.hand.yaku_list import yaku_name
 from mj_engine.rules.events import CALLS, CHIS, DECLARES_RIICHI, MOVES, PLAYS, ROUND_ENDS, TSUMOGIRI
 from mj_engine.rules.game import round_name
@@ -79,7 +79,7 @@ def _moments(
     plays = start + np.flatnonzero(np.isin(events["type"][start:], PLAYS))
     for step, at in enumerate([*plays.tolist(), len(events)]):
         part = events[start:at]
-        apply_seen(tables, part[part["type"] != EventType.URA], seat, False)
+        apply_trusted(tables, part[part["type"] != EventType.URA])
         yield at, Moment(step, tables.copy())
         if at < len(events) and events["type"][at] in ROUND_ENDS:
             return

@@ -17,7 +17,6 @@ import numba
 import numpy as np
 from platformdirs import user_cache_path
 
-from mj_common import cli
 from mj_common.files import write_bytes
 
 _ENGINE = Path(__file__).parents[1]
@@ -42,12 +41,9 @@ def folder_for(source: Path) -> Path:
     return cache_folder() / ("" if source.is_relative_to(_ENGINE) else _digest(source.parent))
 
 
-def announce_compilation(*modules: str) -> bool:
-    """Say so if the first use of these modules of the engine is about to compile them."""
-    is_due = not all(any(cache_folder().glob(f"*.{module}.*.code")) for module in modules)
-    if is_due:
-        cli.warn("Compiling the engine. That takes about a minute, and only this once.")
-    return is_due
+def compiled_functions() -> set[str]:
+    """The full names of the engine's functions that the cache holds."""
+    return {path.name.rsplit(".", 2)[0] for path in cache_folder().glob("*.code")}
 
 
 def cached_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:

@@ -26,6 +26,7 @@ from mj_engine.compiling.cache import (
     read_entry,
     write_entry,
 )
+from mj_engine.compiling.deferring import Deferring
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -52,7 +53,8 @@ def inlined(function: F) -> F:
 
 
 def _inner(function: F, forceinline: bool) -> F:
-    dispatcher = _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=forceinline)
+    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
+    dispatcher = _compile(function, pipeline_class=Deferring, **options)
     resolve = dispatcher.get_call_template
     # numba would compile a copy for each width of integer, enum and constant that is passed.
     dispatcher.get_call_template = lambda args, kwargs: resolve(tuple(map(_widen, args)), kwargs)
@@ -93,7 +95,7 @@ def lookup(mapping: Mapping[Any, int]) -> np.ndarray:
     return np.array([mapping.get(key, 0) for key in range(max(mapping) + 1)], np.int64)
 
 
-def _compile(function: Callable[..., Any], **options: bool) -> Any:
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(
         function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from mj_engine.compiling.jit import blank
 from mj_engine.drivers.simulator.walls import tile_set
-from mj_engine.drivers.spectator import apply_seen, ending_here, observe_seat
+from mj_engine.drivers.spectator import apply_trusted, ending_here, observe_seat
 from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.suit_tables import MAX_SETS
@@ -177,7 +177,7 @@ def table_of(position: Position) -> np.ndarray:
     round = tables["round"]
 
     def play(events: list[int]) -> None:
-        apply_seen(tables, event_array(events), 0, False)
+        apply_trusted(tables, event_array(events))
 
     # Seat 0's hand too lies face down until the melds and rivers are in place.
     play([event(EventType.ROUND, position.dealer, value=position.number)])

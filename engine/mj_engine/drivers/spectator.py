@@ -60,7 +60,7 @@ class Spectator:
         moves = as_seen_by(event_array(events), self.seat)
         is_new = len(moves) and moves["type"][0] == EventType.ROUND
         tables = new_tables(1, self._rules) if is_new else self._tables.copy()
-        fault, at = apply_seen(tables, moves, self.seat, True)
+        fault, at = _apply_checked(tables, moves, self.seat)
         if fault != Fault.NONE:
             raise ValueError(describe_fault(tables[0], moves[at], Fault(fault), None))
         self._tables, self._events = tables, [*([] if is_new else self._events), *events]
@@ -99,19 +99,24 @@ def as_seen_by(events: np.ndarray, seat: int) -> np.ndarray:
 def after_move(tables: np.ndarray, seat: int, choice: int, tile: int) -> np.ndarray:
     """A copy, in which the seat has made a legal discard or meld."""
     move = _concrete_move(tables, seat, int(choice), tile)
-    apply_seen(after := tables.copy(), event_array([event(*move)]), seat, False)
+    apply_trusted(after := tables.copy(), event_array([event(*move)]))
     return after
 
 
 @kernel
-def apply_seen(tables: Any, events: Any, viewer: int, check: bool) -> tuple[int, int]:
-    """Returns the first fault, if any, and its event. Without `check`, the events are trusted."""
+def apply_trusted(tables: Any, events: Any) -> None:
+    for at in range(len(events)):
+        apply(tables[0], move_of(events[at]))
+
+
+@kernel
+def _apply_checked(tables: Any, events: Any, viewer: int) -> tuple[int, int]:
+    """Returns the first fault, if any, and its event."""
     for at in range(len(events)):
         move = move_of(events[at])
-        if check:
-            fault = fault_as_seen(tables[0], move, viewer)
-            if fault != Fault.NONE:
-                return fault.value, at
+        fault = fault_as_seen(tables[0], move, viewer)
+        if fault != Fault.NONE:
+            return fault.value, at
         apply(tables[0], move)
     return Fault.NONE.value, 0
 

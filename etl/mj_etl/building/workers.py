@@ -9,7 +9,7 @@ from typing import Any
 
 from mj_common.errors import MjError
 from mj_common.processes import child_processes, joined_ray, run_now
-from mj_engine.compiling.cache import announce_compilation
+from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def ray_workers(address: str) -> Iterator[Workers]:
 
 def _with_engine_compiled(workers: Workers) -> Workers:
     """Have one worker compile the engine, rather than all of them at once."""
-    if announce_compilation("replay"):
+    if expect_compilation(*REPLAYING):
         workers.submit(_compile_engine).result()
     return workers
 

@@ -30,11 +30,11 @@ class ConvertOptions(cli.DataOptions):
 
 def convert(options: ConvertOptions) -> cli.Result:
     from mj_datasets.store.logs import LogStore
-    from mj_engine.compiling.cache import announce_compilation
+    from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
     from mj_etl.converting import Converter
     from mj_etl.importing import find_logs
 
-    announce_compilation("replay")
+    expect_compilation(*REPLAYING)
     out = expanded(options.out)
     converter = Converter(out, options.to, options.gzip)
     if options.paths:

@@ -68,9 +68,9 @@ def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
         cli.warn(cli.safe(fault))
     if not problems:
         raise MjError(f"{path} holds no problem that can be asked.", {"rejected": faults})
-    from mj_engine.compiling.cache import announce_compilation
+    from mj_engine.drivers.warm_up import ASKING, expect_compilation
 
-    announce_compilation("spectator", "prospects")
+    expect_compilation(*ASKING)
     scores = score_problems(problems, model)
     print_problems(scores, len(faults))
     return {"model": options.model, "problems": scores | {"rejected": faults}}

@@ -18,7 +18,7 @@ from mj_common import cli
 from mj_common.folder import DataFolder
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
-from mj_engine.compiling.cache import announce_compilation
+from mj_engine.drivers.warm_up import SIMULATING, expect_compilation
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import load_rules
 from mj_trainer.rl.actions import HEADS
@@ -150,7 +150,7 @@ class SelfPlay(Method):
             )
             rewards = replace(rewards, reward="points")
         if run.world.is_first:
-            announce_compilation("batch")
+            expect_compilation(*SIMULATING)
         overlaps = run.target == "impala" or settings.acting.overlap == "on"
         workers = run.held.enter_context(launcher(settings.acting, run.world, overlaps))
         has_facts = settings.criticism.critic == "facts"
