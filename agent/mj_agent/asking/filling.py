@@ -10,7 +10,7 @@ import numpy as np
 
 from mj_agent.asking.question import Question, plays_earlier
 from mj_engine.drivers.position import Discard, Position
-from mj_engine.hand.tiles import EAST, KIND_OF, KINDS, RANKS, SUITS, dora_of
+from mj_engine.hand.tiles import FROM_END, KIND_OF, KINDS, dora_of, ranks_apart
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
 from mj_engine.rules.table import LIVE_DRAWS
 
@@ -30,10 +30,8 @@ _DISCARD_RATES = np.array(  # for each three turns: of an honour, a 1 or 9, 2 or
     ]
 )
 
-_KIND = np.arange(KINDS)
-_COLUMN = np.array([1, 2, 3, 4, 4, 4, 3, 2, 1] * SUITS + [0] * (KINDS - EAST))  # of those rates
-_SAME_SUIT = (_KIND[:, None] // RANKS == _KIND // RANKS) & (_KIND < EAST)
-_CONNECTS = (_KIND[:, None] == _KIND) | (_SAME_SUIT & (abs(_KIND[:, None] - _KIND) <= 2))
+_COLUMN = FROM_END.clip(max=4)  # of those rates
+_CONNECTS = np.eye(KINDS, dtype=bool) | ranks_apart(1) | ranks_apart(2)
 _CONNECTING_WEIGHT = 0.02  # the asker will rarely have discarded a tile that connects with the hand
 _DORA_WEIGHT = 0.3
 
@@ -62,7 +60,7 @@ def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[
     known = question.known
     unseen, players = known.unseen(), known.rules.players
     own_weights = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _CONNECTING_WEIGHT, 1)
-    is_dora = np.isin(_KIND, [dora_of(tile, players) for tile in known.indicators])
+    is_dora = np.isin(range(KINDS), [dora_of(tile, players) for tile in known.indicators])
     dora_weights = np.where(is_dora, _DORA_WEIGHT, 1)
     rivers = []
     for place, given in enumerate(known.rivers):

@@ -10,15 +10,12 @@ from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy
 from mj_agent.model.policy import FURITEN, Floats, ron_risks
 from mj_agent.players.player import Integers
 from mj_engine import FEATURES
-from mj_engine.hand.tiles import EAST, KINDS, NO_TILE, RANKS
+from mj_engine.hand.tiles import FROM_END, NO_TILE, ranks_apart
 from mj_engine.rules.decisions import CHOICE_OF_MELD, CHOICES, DISCARDING
 from mj_engine.rules.events import SEATS
 
-_KIND = np.arange(KINDS)
-_FROM_END = np.where(_KIND < EAST, 1 + np.minimum(_KIND % RANKS, RANKS - 1 - _KIND % RANKS), 0)
-_SORTS = np.eye(6, dtype=np.float32)[_FROM_END]  # an honour, a 1 or 9, and so on to a 5
-_SAME_SUIT = (_KIND[:, None] // RANKS == _KIND // RANKS) & (_KIND < EAST)
-_NEIGHBOURS = [(_SAME_SUIT & (abs(_KIND[:, None] - _KIND) == far)).astype("f4") for far in (1, 2)]
+_SORTS = np.eye(6, dtype=np.float32)[FROM_END]  # an honour, a 1 or 9, and so on to a 5
+_NEIGHBOURS = [ranks_apart(steps).astype(np.float32) for steps in (1, 2)]
 _EVEN, _LEAD_SCALES = 100, (10, 40)  # in the units of the feature `lead`
 _LEAST_LOG = -12
 _AT_ONCE = 4096

@@ -17,11 +17,11 @@ from mj_engine.hand.tiles import (
     COPIES,
     DRAGONS,
     EAST,
-    FIRST_RED_FIVE,
     KIND_OF,
     NORTH,
     ORPHANS,
     RANKS,
+    RED_OF,
     SUITS,
     kinds_in,
 )
@@ -163,7 +163,7 @@ class Situation:
         choice, kind = move
         hand = self.table["round"]["seats"][self.seat]["hand"]
         if choice in DISCARDING and hand["counts"][kind] == 1 and hand["reds"] >> kind & 1:
-            return [TILE_NAMES[FIRST_RED_FIVE + kind // RANKS]]
+            return [TILE_NAMES[RED_OF[kind]]]
         if choice not in CALLS or choice == Choice.KAN:
             return [TILE_NAMES[kind]] if kind >= 0 else []
         offered = int(KIND_OF[self.table["round"]["tile"]])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mj_agent.model.policy import is_kita
 from mj_engine import FEATURES, Choice
-from mj_engine.hand.tiles import FIRST_RED_FIVE, RANKS, TILES
+from mj_engine.hand.tiles import RED_OF, TILES
 from mj_etl.formats.mjai.names import TILE_NAMES
 
 _EPSILON = 1e-12
@@ -30,11 +30,11 @@ def meta_of(
         if choice != Choice.DISCARD:
             index = TILES + _AFTER_TILES.index(choice)
         else:
-            index = FIRST_RED_FIVE + kind // RANKS if hand[kind] == reds[kind] else kind
+            index = RED_OF.get(kind, kind) if hand[kind] == reds[kind] else kind
         by_index[index] += probability
         by_name["kita" if is_kita(choice, kind, features, players) else _name(index)] += probability
         if choice == Choice.DISCARD and hand[kind] > reds[kind] > 0:
-            by_index[FIRST_RED_FIVE + kind // RANKS] = 0  # it may go, though we never choose it
+            by_index[RED_OF[kind]] = 0  # it may go, though we never choose it
     ranked = sorted(by_name.items(), key=lambda item: -item[1])
     facts = {
         "shanten": int(FEATURES.unpack(features, "shanten")),

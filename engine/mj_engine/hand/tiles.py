@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 KINDS = 34
 COPIES = 4
@@ -23,11 +24,15 @@ UNKNOWN = 37  # a tile that this viewer may not see
 NO_TILE = -1
 
 KIND_OF = np.array([*range(KINDS), *(suit * RANKS + FIVE for suit in range(SUITS))], np.int8)
+RED_OF = {int(KIND_OF[red]): red for red in range(FIRST_RED_FIVE, TILES)}
+"""The red tile of each five."""
+FROM_END = np.array([1, 2, 3, 4, 5, 4, 3, 2, 1] * SUITS + [0] * (KINDS - EAST))
+"""By kind: 1 for a one or a nine, up to 5 for a five, and 0 for an honour."""
 TILE_NAMES = (
     *(f"{kind % RANKS + 1}{'mpsz'[kind // RANKS]}" for kind in range(KINDS)),
     *("0m", "0p", "0s"),
 )
-_TILE_BY_NAME = {name: tile for tile, name in enumerate(TILE_NAMES)}
+TILE_BY_NAME = {name: tile for tile, name in enumerate(TILE_NAMES)}
 
 
 def parse_tiles(text: str) -> list[int]:
@@ -35,7 +40,7 @@ def parse_tiles(text: str) -> list[int]:
     if not re.fullmatch(r"(?:[0-9]+[mps]|[1-7]+z|\s)*", text):
         raise ValueError(f"{text!r} is not a list of tiles such as 123m406p11z")
     groups = re.findall(r"([0-9]+)([mpsz])", text)
-    return [_TILE_BY_NAME[digit + suit] for digits, suit in groups for digit in digits]
+    return [TILE_BY_NAME[digit + suit] for digits, suit in groups for digit in digits]
 
 
 def format_tiles(tiles: Iterable[int]) -> str:
@@ -51,6 +56,12 @@ def kind_set(text: str) -> int:
 
 def kinds_in(kinds: int) -> list[int]:
     return [kind for kind in range(KINDS) if kinds >> kind & 1]
+
+
+def ranks_apart(steps: int) -> NDArray[np.bool_]:
+    """`[a, b]`: whether two kinds are of one suit, and so many ranks apart."""
+    a, b = np.indices((KINDS, KINDS))
+    return (a // RANKS == b // RANKS) & (a < EAST) & (abs(a - b) == steps)
 
 
 def dora_of(indicator: int, players: int = 4) -> int:

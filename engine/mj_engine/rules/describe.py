@@ -3,7 +3,13 @@
 import numpy as np
 
 from mj_engine.compiling.jit import Record
-from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, KINDS, TILE_NAMES, TILES, format_tiles
+from mj_engine.hand.tiles import (
+    KINDS,
+    RED_OF,
+    TILE_NAMES,
+    TILES,
+    format_tiles,
+)
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.checks import EXPLANATIONS, Fault
 from mj_engine.rules.events import DECLARES_RIICHI, EVENT_TYPES, TSUMOGIRI, EventType
@@ -40,9 +46,9 @@ def describe_event(event: Record) -> str:
 
 def concealed_tiles(hand: Record) -> list[int]:
     tiles = np.repeat(np.arange(KINDS), hand["counts"]).tolist()
-    for red in range(FIRST_RED_FIVE, TILES):
-        if hand["reds"] >> KIND_OF[red] & 1:
-            tiles[tiles.index(KIND_OF[red])] = red
+    for five, red in RED_OF.items():
+        if hand["reds"] >> five & 1:
+            tiles[tiles.index(five)] = red
     return tiles
 
 

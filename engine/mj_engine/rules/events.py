@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from mj_engine.hand.tiles import dora_of
 
 SEATS = 4  # at a table. Three players leave the last one empty
+OPPONENTS = SEATS - 1
 HAND_SIZE = 13
 MAX_EVENTS = 50_000  # of a game; a long hanchan has 4,000
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.tenhou_id import Room
 from mj_engine.hand.tiles import WIND_NAMES
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.results import unstated_results
@@ -18,8 +18,6 @@ HONBA_SHARE = 100  # for each of a winner's opponents
 MAX_COUNTERS = 1000  # honba or sticks
 PLACES = {4: ("self", "right", "across", "left"), 3: ("self", "right", "left")}
 """The seats as one of them sees them, in the order of play; by the number of players."""
-
-Room = Literal["general", "upper", "special", "phoenix"]
 
 
 @dataclass(frozen=True)

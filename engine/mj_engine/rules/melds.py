@@ -5,11 +5,10 @@ A meld's event names one tile: the called one, the added one, or the kind of a c
 
 from collections.abc import Iterable
 
-from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, KINDS, RUN_STARTS, kinds_in
+from mj_engine.hand.tiles import KIND_OF, KINDS, RED_OF, RUN_STARTS, kinds_in
 from mj_engine.rules.events import CHIS, USES_RED, EventType
 
 _KIND: list[int] = KIND_OF.tolist()
-_RED_OF = {kind: tile for tile, kind in enumerate(_KIND) if tile >= FIRST_RED_FIVE}
 _STEPS = {  # from the named tile to those that leave the hand
     EventType.CHI_LOW: (1, 2),
     EventType.CHI_MIDDLE: (-1, 1),
@@ -34,8 +33,8 @@ def tiles_from_hand(meld: int, tile: int, flags: int) -> list[int]:
     """The tiles that a chi, pon, open kan or closed kan takes from the hand."""
     tiles = list(KINDS_FROM_HAND[meld, _KIND[tile]])
     if flags & USES_RED:
-        five = next(kind for kind in tiles if kind in _RED_OF)
-        tiles[tiles.index(five)] = _RED_OF[five]
+        five = next(kind for kind in tiles if kind in RED_OF)
+        tiles[tiles.index(five)] = RED_OF[five]
     return tiles
 
 

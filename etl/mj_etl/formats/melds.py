@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, TILE_NAMES, TILES
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, RED_OF, TILE_NAMES
 from mj_engine.rules.events import CHIS, USES_RED, EventType, event
 from mj_engine.rules.melds import KINDS_FROM_HAND, meld_type
 
 KIND = KIND_OF.tolist()
-_RED_OF = {KIND[red]: red for red in range(FIRST_RED_FIVE, TILES)}
 
 
 def chi_event(seat: int, called: int, from_hand: Sequence[int], source: int) -> int:
@@ -36,7 +35,7 @@ def closed_kan_event(seat: int, tiles: Sequence[int]) -> int:
 def other_copies(tile: int, red_fives: bool) -> list[int]:
     """The pon that a tile is added to."""
     kind = KIND[tile]
-    return [_RED_OF.get(tile, kind) if red_fives else kind, kind, kind]
+    return [RED_OF.get(tile, kind) if red_fives else kind, kind, kind]
 
 
 def _check_alike(tiles: Sequence[int], count: int) -> None:

@@ -7,13 +7,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import HAND_SIZE, Ending, EventType
+from mj_engine.rules.events import CONNECTIONS, HAND_SIZE, Ending, EventType
 from mj_engine.rules.game import Game
 
 Event = tuple[int, int, int, int, int]
 """Type, seat, tile, flags and value."""
 
-_CONNECTIONS = (EventType.LEAVE, EventType.RETURN)
 _FIRST_SCORE = 3
 
 
@@ -36,7 +35,7 @@ class Round:
 
     def is_accepted(self, riichi: Event) -> bool:
         """Whether a discard that declares riichi escapes ron, so that the stick is paid."""
-        if riichi != next(move for move in reversed(self.play) if move[0] not in _CONNECTIONS):
+        if riichi != next(move for move in reversed(self.play) if move[0] not in CONNECTIONS):
             return True
         endings = self.results["ending"]
         return len(endings) > 0 and endings[0] not in (Ending.RON, Ending.TRIPLE_RON)
@@ -50,7 +49,7 @@ def rounds_of(game: Game, results: NDArray[np.void]) -> Iterator[Round]:
     is_result = np.isin(types, (EventType.URA, EventType.WIN, EventType.RYUUKYOKU))
     after_play = events[: starts[0]] if starts else []
     for index, (start, end) in enumerate(pairwise([*starts, len(events)])):
-        before = [event for event in after_play if event[0] in _CONNECTIONS]
+        before = [event for event in after_play if event[0] in CONNECTIONS]
         ending = is_result[start:end]
         play_end = start + int(ending.argmax()) if ending.any() else end
         opening, after_play = events[start : start + indicator + 1], events[play_end:end]

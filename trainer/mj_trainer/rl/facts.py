@@ -13,12 +13,9 @@ from mj_engine.compiling.bits import has
 from mj_engine.compiling.jit import inlined, kernel
 from mj_engine.features.declarations import FEATURES, HIDDEN
 from mj_engine.features.reading import read_plane
-from mj_engine.hand.tiles import EAST, KINDS, ORPHANS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, KINDS, ORPHANS, RANKS, SUITS, WHITE
 from mj_engine.rules.decisions import CHOICES, Choice
-from mj_engine.rules.events import SEATS
-
-_OPPONENTS = SEATS - 1
-_FIRST_DRAGON = EAST + SEATS
+from mj_engine.rules.events import OPPONENTS
 
 # Of each opponent:
 (
@@ -49,7 +46,7 @@ _FIRST_DRAGON = EAST + SEATS
     HAN,
     DANGER,
     _OF_VIEWER,
-) = range(_OPPONENTS * _OF_EACH, _OPPONENTS * _OF_EACH + 11)
+) = range(OPPONENTS * _OF_EACH, OPPONENTS * _OF_EACH + 11)
 FACTS = _OF_VIEWER + CHOICES
 """The last are the policy's probability of each choice."""
 
@@ -85,9 +82,9 @@ def _fill(features: Any, hidden: Any, probabilities: Any, facts: Any) -> None:
             discard[kind] = policy[0, Choice.DISCARD.value] * policy[1, kind]
             discard[kind] += policy[0, Choice.RIICHI.value] * policy[2, kind]
             wall[kind] = read_plane(seen, _UNSEEN, kind)
-            for opponent in range(_OPPONENTS):
+            for opponent in range(OPPONENTS):
                 wall[kind] -= read_plane(unseen, _HANDS[opponent], kind)
-        for opponent in range(_OPPONENTS):
+        for opponent in range(OPPONENTS):
             own = facts[row, opponent * _OF_EACH : (opponent + 1) * _OF_EACH]
             _of_opponents_hand(seen, unseen, opponent, own)
             _of_opponents_waits(seen, unseen, opponent, wall, discard, own)
@@ -108,7 +105,7 @@ def _of_opponents_hand(seen: Any, unseen: Any, opponent: int, facts: Any) -> Non
         genbutsu += read_plane(seen, _HAND, kind) if read_plane(seen, safe, kind) == FURITEN else 0
     facts[DORA], facts[HOLDS_ACCEPTED] = dora / 2, accepted / 4
     facts[ORPHANS_HELD], facts[GENBUTSU] = orphans / 4, genbutsu / 4
-    for kind in range(_FIRST_DRAGON, KINDS):
+    for kind in range(WHITE, KINDS):
         if read_plane(unseen, hand, kind) >= 2:
             facts[DRAGON_PAIRS if read_plane(unseen, hand, kind) == 2 else DRAGON_TRIPLETS] += 1
     suited = longest = 0
@@ -157,7 +154,7 @@ def _of_viewer(seen: Any, wall: Any, discard: Any, facts: Any) -> None:
     )
     for kind in range(EAST, KINDS):
         han = read_plane(seen, _SEAT_WIND, kind) + read_plane(seen, _ROUND_WIND, kind)
-        han += 1 if kind >= _FIRST_DRAGON else 0
+        han += 1 if kind >= WHITE else 0
         if read_plane(seen, _HAND, kind) >= 2:
             facts[VALUE_PAIRS if read_plane(seen, _HAND, kind) == 2 else VALUE_TRIPLETS] += han
     for kind in range(KINDS):

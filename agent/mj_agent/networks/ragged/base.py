@@ -17,9 +17,8 @@ from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import TILE_MASKS
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import OPPONENTS
 
-OPPONENTS = SEATS - 1
 FORECAST_WIDTH = 16
 _SAFETY = ("unseen", "dora", "river", "riichi_tile", "safe", "open_sides")
 """What the forecasts for all 34 kinds read of each."""

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from mj_agent.networks.contract import Outputs
 from mj_agent.networks.layers import choice_head
 from mj_agent.networks.observations import Observations
-from mj_agent.networks.ragged.base import OPPONENTS, Ragged
+from mj_agent.networks.ragged.base import Ragged
 from mj_agent.networks.ragged.operations import Tokens, add_and_pool, find_tokens
 from mj_agent.networks.ragged.tokens import GROUPS
 from mj_agent.networks.registry import register_network
 from mj_agent.networks.settings import DeepSettings
 from mj_engine.hand.tiles import KINDS, RANKS, SUITS
 from mj_engine.rules.decisions import TILE_MASKS
+from mj_engine.rules.events import OPPONENTS
 
 _IN_QUESTION = ("offered", "can_riichi")
 """The tiles that a call or a riichi is about. In a sum of all tokens they would be drowned."""

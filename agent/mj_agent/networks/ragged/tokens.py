@@ -8,13 +8,12 @@ import torch
 
 from mj_agent.networks.look_up import BYTES, LookUpLayer, Meaning
 from mj_engine.features.layout import Layout
-from mj_engine.hand.tiles import EAST, KINDS, RANKS, SUITS
+from mj_engine.hand.tiles import EAST, FROM_END, KINDS, RANKS, SUITS, WHITE
 
 _KIND = np.arange(KINDS)
 _RANK, _IS_SUITED = _KIND % RANKS, _KIND < EAST
 _MIDDLE = RANKS // 2
 _INWARDS = np.where(_RANK > _MIDDLE, -1, 1)
-_FIRST_DRAGON = EAST + 4
 _NEIGHBOURS = [
     # A feature, which of its channels a token sees in its suit, and at which distances.
     ("hand", (0, 1, 2), (1, 2)),
@@ -26,9 +25,9 @@ _NEIGHBOURS = [
 ]
 SORTS = np.stack(
     [
-        *(_IS_SUITED & (np.minimum(_RANK, RANKS - 1 - _RANK) == n) for n in range(_MIDDLE + 1)),
+        *(place == FROM_END for place in (1, 2, 3, 4, 5)),
         _IS_SUITED & (_RANK > _MIDDLE),
-        _KIND >= _FIRST_DRAGON,
+        _KIND >= WHITE,
     ],
     axis=1,
 )

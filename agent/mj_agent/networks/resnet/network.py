@@ -15,9 +15,8 @@ from mj_agent.networks.resnet.trunk import Trunk
 from mj_agent.networks.settings import NetworkSettings
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, TILE_MASKS
-from mj_engine.rules.events import SEATS
+from mj_engine.rules.events import OPPONENTS
 
-_OPPONENTS = SEATS - 1
 _QUERIES = 4
 
 
@@ -40,10 +39,10 @@ class HiddenState(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.tenpai = nn.Linear(2 * width, _OPPONENTS)
-        self.waits = nn.Linear(width, _OPPONENTS)
-        self.caution = nn.Linear(width, len(TILE_MASKS) * _OPPONENTS)
-        self.threat = nn.Linear(_OPPONENTS, 2 * width, bias=False)
+        self.tenpai = nn.Linear(2 * width, OPPONENTS)
+        self.waits = nn.Linear(width, OPPONENTS)
+        self.caution = nn.Linear(width, len(TILE_MASKS) * OPPONENTS)
+        self.threat = nn.Linear(OPPONENTS, 2 * width, bias=False)
         nn.init.constant_(self.tenpai.bias, TENPAI_PRIOR)
         nn.init.constant_(self.waits.bias, WAIT_PRIOR)
         for parameter in (*self.caution.parameters(), self.threat.weight):
@@ -55,7 +54,7 @@ class HiddenState(nn.Module):
         waits = self.waits(tokens) + nn.functional.logsigmoid(tenpai)
         # Detached, the predictions stay calibrated whatever the action heads would like them to be.
         risk = (waits.detach() + 2).sigmoid()  # the shift brings real risks to the steep part
-        caution = self.caution(tokens).unflatten(-1, (len(TILE_MASKS), _OPPONENTS))
+        caution = self.caution(tokens).unflatten(-1, (len(TILE_MASKS), OPPONENTS))
         threat = self.threat(tenpai.detach().sigmoid())
         return tenpai, waits, threat, (caution * risk[:, :, None]).sum(-1)
 

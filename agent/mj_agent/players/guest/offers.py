@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine import FEATURES, USES_RED, Choice, EventType
-from mj_engine.hand.tiles import FIRST_RED_FIVE, FIVES, KIND_OF, NORTH, RANKS, kinds_in
+from mj_engine.hand.tiles import FIVES, KIND_OF, NORTH, RED_OF, kinds_in
 from mj_engine.rules.decisions import CHOICE_OF_MELD
 from mj_engine.rules.events import CALLS
 from mj_engine.rules.melds import KINDS_FROM_HAND, tiles_from_hand
@@ -49,12 +49,8 @@ def offers(features: NDArray[np.uint8], action: np.void, players: int, event: Me
 def _hand(features: NDArray[np.uint8]) -> Counter[int]:
     hand = Counter(dict(enumerate(FEATURES.unpack(features, "hand").tolist())))
     for five in np.flatnonzero(FEATURES.unpack(features, "red_five")).tolist():
-        hand.update({five: -1, _red(five): 1})
+        hand.update({five: -1, RED_OF[five]: 1})
     return +hand
-
-
-def _red(five: int) -> int:
-    return FIRST_RED_FIVE + five // RANKS
 
 
 def _calls(hand: Counter[int], legal: list[int], event: Message) -> Iterator[tuple[int, int, int]]:
@@ -68,10 +64,10 @@ def _calls(hand: Counter[int], legal: list[int], event: Message) -> Iterator[tup
 
 def _own_kans(hand: Counter[int], action: np.void, players: int) -> Iterator[tuple[int, int, int]]:
     for kind in kinds_in(int(action["legal_kans"])):
-        has_red = bool(FIVES >> kind & 1 and hand[_red(kind)])
+        has_red = bool(FIVES >> kind & 1 and hand[RED_OF[kind]])
         if (kind, players) == (NORTH, 3):
             yield EventType.KITA, kind, 0
         elif hand[kind] + has_red > 1:
             yield EventType.CLOSED_KAN, kind, USES_RED if has_red else 0
         else:
-            yield EventType.ADDED_KAN, _red(kind) if has_red else kind, 0
+            yield EventType.ADDED_KAN, RED_OF[kind] if has_red else kind, 0

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players.player import Flags
-from mj_agent.players.rule.observations import IS_HONOUR, IS_ORPHAN, KIND, NO_YAKU, Observations
+from mj_agent.players.rule.observations import IS_ORPHAN, NO_YAKU, Observations
 from mj_agent.players.rule.style import DANGER_COST, DORA_WORTH
-from mj_engine.hand.tiles import RANKS
+from mj_engine.hand.tiles import FROM_END
 
 Merits = NDArray[np.float32]
 
@@ -23,8 +23,7 @@ _WORTH = {
 _VALUE_TILE, _VALUE_PAIR = np.float32(0.3), np.float32(4.3)  # for each han of their triplet
 
 # Between equals: honours go first, then tiles from the outside in.
-_FROM_EDGE = np.minimum(KIND % RANKS, RANKS - 1 - KIND % RANKS).clip(max=2)
-_USEFULNESS = np.where(IS_HONOUR, 0, 0.25 + 0.25 * _FROM_EDGE).astype(np.float32)
+_USEFULNESS = (0.25 * FROM_END.clip(max=3)).astype(np.float32)
 
 
 def discard_merits(obs: Observations) -> Merits:

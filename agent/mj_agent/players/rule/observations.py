@@ -13,9 +13,8 @@ from mj_engine.hand.tiles import DRAGONS, EAST, KINDS, ORPHANS, RANKS, SUITS, ki
 Bytes = NDArray[np.uint8]
 
 KIND = np.arange(KINDS)
-IS_HONOUR = KIND >= EAST
 IS_ORPHAN = np.isin(KIND, kinds_in(ORPHANS))
-FLUSH_KINDS = (np.arange(SUITS)[:, None] == KIND // RANKS) | IS_HONOUR
+FLUSH_KINDS = (np.arange(SUITS)[:, None] == KIND // RANKS) | (KIND >= EAST)
 """`(3, 34)`: what a half flush in each suit may hold."""
 KEEPS, LOWERS = 2, 3
 """What a `_gain` feature says of the shanten."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mj_common.text import text_of
-from mj_engine.hand.tiles import NORTH, TILE_NAMES
+from mj_engine.hand.tiles import NORTH, TILE_BY_NAME
 from mj_engine.hand.yaku_list import MANGAN_HAN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
@@ -33,7 +33,6 @@ from mj_etl.formats.record import (
     whole_number,
 )
 
-_TILES = {name: tile for tile, name in enumerate(TILE_NAMES)}
 _IS_HANCHAN = {1: False, 2: True, 11: False, 12: True}  # by mode
 _CHI, _PON, _OPEN_KAN = range(3)
 _ADDED_KAN, _CLOSED_KAN = 2, 3
@@ -240,9 +239,9 @@ class _Reader:
 
 
 def _tile(name: Any) -> int:
-    if name not in _TILES:
+    if name not in TILE_BY_NAME:
         raise ValueError(f"{name!r} is not a tile")
-    return _TILES[name]
+    return TILE_BY_NAME[name]
 
 
 def _tiles(names: Sequence[Any]) -> list[int]:

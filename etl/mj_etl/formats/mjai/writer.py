@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
+from mj_engine.rules.events import (
+    CHIS,
+    CONNECTIONS,
+    DECLARES_RIICHI,
+    SEATS,
+    TSUMOGIRI,
+    Ending,
+    EventType,
+)
 from mj_engine.rules.game import Game
 from mj_engine.rules.melds import tiles_from_hand
 from mj_etl.formats.melds import KIND, other_copies
@@ -17,9 +25,7 @@ from mj_etl.formats.record import OWN_RULES, own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _CALLS = {
-    EventType.CHI_LOW: "chi",
-    EventType.CHI_MIDDLE: "chi",
-    EventType.CHI_HIGH: "chi",
+    **dict.fromkeys(CHIS, "chi"),
     EventType.PON: "pon",
     EventType.OPEN_KAN: "daiminkan",
 }
@@ -79,7 +85,7 @@ def _play(round: Round, red_fives: bool) -> Iterator[str]:
 @cache
 def _move_lines(move: Event, red_fives: bool) -> str:
     type, seat, _, flags, _ = move
-    if type in (EventType.LEAVE, EventType.RETURN):
+    if type in CONNECTIONS:
         return ""
     riichi = _line("reach", actor=seat) if flags & DECLARES_RIICHI else ""
     return riichi + _line(**message_of(move, red_fives))

@@ -6,7 +6,7 @@ A *tile id* is one of the 136 physical tiles: four times its kind, plus which co
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, KINDS, RANKS, SUITS, TILES
+from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KINDS, RANKS, RED_OF, SUITS
 from mj_engine.rules.events import CHIS, SEATS, USES_RED, Ending, EventType, event
 
 TILE_IDS = KINDS * COPIES
@@ -35,8 +35,8 @@ def tiles_by_id(red_fives: bool) -> tuple[int, ...]:
     """The tile of each id. A red five is the first copy of its kind."""
     tiles = [tile_id // COPIES for tile_id in range(TILE_IDS)]
     if red_fives:
-        for red in range(FIRST_RED_FIVE, TILES):
-            tiles[int(KIND_OF[red]) * COPIES] = red
+        for five, red in RED_OF.items():
+            tiles[five * COPIES] = red
     return tuple(tiles)
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from mj_common.tenhou_id import find_id
+from mj_common.tenhou_id import Room, find_id
 from mj_engine.rules.events import SEATS
-from mj_engine.rules.game import PlayerInfo, Room
+from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats.errors import Skipped, SkipReason
 from mj_etl.formats.majsoul.messages import id_and_date
 from mj_etl.formats.record import Site, amounts, each_seat, player_name
