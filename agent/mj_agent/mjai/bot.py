@@ -16,8 +16,8 @@ from mj_engine import TSUMOGIRI, Choice, EventType, Rules
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.features.rows import Rows
-from mj_engine.hand.tiles import NO_TILE, TILES, kinds_in, parse_tiles
-from mj_engine.rules.decisions import TILE_MASKS
+from mj_engine.hand.tiles import NO_TILE, TILES, parse_tiles
+from mj_engine.rules.decisions import legal_moves
 from mj_engine.rules.events import SEATS, event, event_array
 from mj_engine.rules.ruleset import nearest_preset, usual_rules
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
@@ -190,7 +190,9 @@ class Bot:
             rows.actions["legal_choices"], rows.actions["legal_riichis"] = 1 << Choice.DISCARD, 0
         rows.actions["round"] = self._round  # a spectator follows one round, and cannot count them
         choice, tile, policy, symmetries = self._decide(self._playing, rows, asked_at)
-        policy = dict.fromkeys(_legal_moves(rows.actions[0]), 0.0) | policy
+        # A player may not have judged every move, and a reviewer looks for the one that was played.
+        legal = legal_moves(rows.actions[0])
+        policy = {(each, kind): 0.0 for each in legal for kind in legal[each] or [NO_TILE]} | policy
         elapsed = time.monotonic() - asked_at
         facts: Reply = {"symmetries": symmetries, "eval_time_ns": int(1e9 * elapsed)}
         if self._variant:
@@ -260,15 +262,3 @@ class Bot:
         for player in self._player.parts() * 2:
             self._decide(player, rows, math.inf)
         self._serial = 0
-
-
-def _legal_moves(action: np.void) -> list[tuple[Choice, int]]:
-    """A player may not have judged them all, and a reviewer looks for the one that was played."""
-    return [
-        (choice, kind)
-        for choice in Choice
-        if action["legal_choices"] >> choice & 1
-        for kind in (
-            kinds_in(int(action[TILE_MASKS[choice]])) if choice in TILE_MASKS else [NO_TILE]
-        )
-    ]

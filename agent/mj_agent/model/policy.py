@@ -12,7 +12,7 @@ from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_engine.compiling import bits
 from mj_engine.compiling.jit import kernel
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import KINDS, NO_TILE, NORTH
+from mj_engine.hand.tiles import KINDS, NO_TILE
 from mj_engine.rules.decisions import TILE_MASKS, Choice
 
 MASKED = -1e9
@@ -129,12 +129,6 @@ def _joined(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], dict):
         return {name: _joined([part[name] for part in parts]) for name in parts[0]}
     return None if parts[0] is None else np.concatenate(parts)
-
-
-def is_kita(choice: int, kind: int, features: NDArray[np.uint8], players: int) -> bool:
-    """Whether a move in this row sets a north aside: three players' kan of it, after a draw."""
-    is_offered = FEATURES.unpack(features, "offered_by") > 0
-    return (choice, kind, players) == (Choice.KAN, NORTH, 3) and not is_offered
 
 
 def ron_risks(prediction: Prediction, features: NDArray[np.uint8]) -> Floats:

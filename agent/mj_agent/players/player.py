@@ -13,7 +13,6 @@ from mj_agent.players import rng
 from mj_common.plugins import Registry
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.reports import Pending
-from mj_engine.rules.decisions import Choice
 from mj_engine.rules.ruleset import Rules, usual_rules
 
 Integers = NDArray[np.int64]
@@ -115,10 +114,3 @@ def decide_together(players: Sequence[Player], who: Integers, questions: Questio
             for column, values in zip(answers, player.decide(questions.take(rows)), strict=True):
                 column[rows] = values
     return Moves(*answers)
-
-
-def legal_kinds(actions: NDArray[np.void], choices: Integers) -> Integers:
-    """The set of kinds that each row may name with its choice."""
-    kinds = np.where(choices == Choice.RIICHI.value, actions["legal_riichis"], 0)
-    kinds = np.where(choices == Choice.KAN.value, actions["legal_kans"], kinds)
-    return np.where(choices == Choice.DISCARD.value, actions["legal_discards"], kinds)

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.players import rng
-from mj_agent.players.player import Integers, Moves, Player, Questions, legal_kinds, register_player
+from mj_agent.players.player import Integers, Moves, Player, Questions, register_player
+from mj_engine.rules.decisions import TILE_MASKS
 
 
 @register_player("random")
@@ -14,7 +15,9 @@ class RandomPlayer(Player):
     def decide(self, questions: Questions) -> Moves:
         for_choice, for_tile = rng.uniform(questions.keys(), 2).T
         choices = _any_member(questions.actions["legal_choices"].astype(np.int64), for_choice)
-        return Moves.of(choices, _any_member(legal_kinds(questions.actions, choices), for_tile))
+        masks = [questions.actions[name] for name in TILE_MASKS.values()]
+        kinds = np.select([choices == choice.value for choice in TILE_MASKS], masks)
+        return Moves.of(choices, _any_member(kinds, for_tile))
 
 
 def _any_member(sets: Integers, draws: NDArray[np.float32]) -> Integers:

@@ -16,8 +16,8 @@ from mj_datasets.inspecting.index import read_table
 from mj_datasets.inspecting.public_table import Table, public_table
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
-from mj_engine.hand.tiles import TILE_NAMES, kinds_in
-from mj_engine.rules.decisions import TILE_MASKS, Choice
+from mj_engine.hand.tiles import TILE_NAMES
+from mj_engine.rules.decisions import legal_moves
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ def view_of(
         of=len(rows),
         table=public_table(sample.array("events")[: row["event"]], names),
         hand=row["hand"],
-        legal=_legal_moves(decisions.actions[row["row"]]),
+        legal={
+            choice.name.lower(): [TILE_NAMES[kind] for kind in kinds]
+            for choice, kinds in legal_moves(decisions.actions[row["row"]]).items()
+        },
         choice=row["choice"],
         tile=row["tile"],
         features={name: dataset.layout.unpack(packed, name) for name in dataset.layout.names},
@@ -96,12 +99,3 @@ def _rows_of_turn(
             )
         rows, place = rows.filter(pl.col(name) == value), f"{place}, {name} {value}"
     return rows
-
-
-def _legal_moves(action: np.void) -> dict[str, list[str]]:
-    masks = {choice: action[field] for choice, field in TILE_MASKS.items()}
-    return {
-        choice.name.lower(): [TILE_NAMES[kind] for kind in kinds_in(int(masks.get(choice, 0)))]
-        for choice in Choice
-        if action["legal_choices"] >> choice & 1
-    }

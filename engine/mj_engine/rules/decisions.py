@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.hand.tiles import kinds_in
 from mj_engine.rules.events import KANS, MELDS, SEATS
 
 
@@ -76,3 +77,12 @@ class Decisions:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+
+def legal_moves(action: np.void) -> dict[Choice, list[int]]:
+    """The choices that an ACTION record allows, each with the kinds that it may name, if any."""
+    return {
+        choice: kinds_in(int(action[TILE_MASKS[choice]])) if choice in TILE_MASKS else []
+        for choice in Choice
+        if action["legal_choices"] >> choice & 1
+    }

@@ -1,7 +1,7 @@
 """What the original mjai server tells a client that it may do."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mj_engine import FEATURES, USES_RED, Choice, EventType
 from mj_engine.hand.tiles import FIVES, KIND_OF, NORTH, RED_OF, kinds_in
-from mj_engine.rules.decisions import CHOICE_OF_MELD
+from mj_engine.rules.decisions import CHOICE_OF_MELD, legal_moves
 from mj_engine.rules.events import CALLS
 from mj_engine.rules.melds import KINDS_FROM_HAND, tiles_from_hand
 from mj_etl.formats.mjai.names import TILE_BY_NAME, TILE_NAMES
@@ -25,7 +25,7 @@ def offers(features: NDArray[np.uint8], action: np.void, players: int, event: Me
         allowed = action["legal_riichis" if event["type"] == "reach" else "legal_discards"]
         barred = (tile for tile in sorted(hand) if not allowed >> KIND_OF[tile] & 1)
         return {"cannot_dahai": [TILE_NAMES[tile] for tile in barred]}
-    seat, legal = int(action["seat"]), kinds_in(int(action["legal_choices"]))
+    seat, legal = int(action["seat"]), legal_moves(action)
     others = {
         Choice.WIN: {"type": "hora", "target": event["actor"], "pai": event.get("pai", "?")},
         Choice.RIICHI: {"type": "reach"},
@@ -53,7 +53,9 @@ def _hand(features: NDArray[np.uint8]) -> Counter[int]:
     return +hand
 
 
-def _calls(hand: Counter[int], legal: list[int], event: Message) -> Iterator[tuple[int, int, int]]:
+def _calls(
+    hand: Counter[int], legal: Collection[Choice], event: Message
+) -> Iterator[tuple[int, int, int]]:
     for call in (call for call in CALLS if CHOICE_OF_MELD[call] in legal):
         tile = TILE_BY_NAME[event["pai"]]
         has_five = any(FIVES >> kind & 1 for kind in KINDS_FROM_HAND[call, int(KIND_OF[tile])])

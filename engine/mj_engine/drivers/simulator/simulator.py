@@ -18,7 +18,7 @@ from mj_engine.drivers.simulator.walls import shuffled_walls, tile_set
 from mj_engine.features.rows import all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.tiles import TILE_NAMES, TILES, format_tiles
-from mj_engine.rules.decisions import CHOICES, NAMING_A_TILE, Choice
+from mj_engine.rules.decisions import CHOICES, NAMING_A_TILE, Choice, legal_moves
 from mj_engine.rules.describe import concealed_tiles
 from mj_engine.rules.events import HAND_SIZE
 from mj_engine.rules.game import Game
@@ -232,7 +232,7 @@ def _refusal(match: Any, action: Any, row: int, choice: int, tile: int, flags: i
     if choice in NAMING_A_TILE:
         words += f" {TILE_NAMES[tile]}" if 0 <= tile < TILES else f" tile {tile}"
     words += "" if flags == USUAL else f" with flags {flags}"
-    legal = ", ".join(each.name.lower() for each in Choice if action["legal_choices"] >> each & 1)
+    legal = ", ".join(each.name.lower() for each in legal_moves(action))
     hand = format_tiles(concealed_tiles(match["table"]["round"]["seats"][action["seat"]]["hand"]))
     return (
         f"row {row} (game {match['game']}, round {action['round']}, seat {action['seat']}): "
