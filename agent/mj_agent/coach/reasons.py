@@ -57,7 +57,7 @@ def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:
     stake = max(situation.win_chance, 0.05) * worth
     found = [
         *_speed(a, b, stake),
-        *_value(situation, a, b, stake),
+        *_value(a, b, stake),
         *_safety(situation, a, b, stake),
         *_standings(situation, a, b, stake),
     ]
@@ -95,7 +95,7 @@ def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
         yield Reason("speed", text, 0.25 * stake * gained)
 
 
-def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+def _value(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     if b.points == 0 and (a.points or (b.is_open and not a.is_open)):
         when = "has no yaku, so it cannot ron"
         when = "is one draw from a tenpai without yaku" if b.shanten else when

@@ -69,7 +69,6 @@ class Bot:
     ) -> None:
         self._player, self._default_seat, self._default_rules = player, seat, rules
         self._by_players, self._other_player = {rules.players: player}, other_player
-        self._seat = seat
         self._clock, self._seed, self._log = clock, seed, log
         self._game = -1
         self._spectator: Spectator | None = None

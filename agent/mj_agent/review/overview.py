@@ -32,8 +32,8 @@ class Mean(NamedTuple):
 def mean_of(values: Sequence[float]) -> Mean:
     if (freedom := len(values) - 1) < 1:
         return Mean(fmean(values), None)
-    student = 1.96 + 2.37 / freedom + 3.2 / freedom**2 + 5.2 / freedom**4  # his t, within 1%
-    return Mean(fmean(values), student * stdev(values) / math.sqrt(len(values)))
+    t = 1.96 + 2.37 / freedom + 3.2 / freedom**2 + 5.2 / freedom**4  # Student's t within 1%
+    return Mean(fmean(values), t * stdev(values) / math.sqrt(len(values)))
 
 
 def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:

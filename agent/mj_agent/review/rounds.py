@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,9 @@ def follow(
     seen = as_seen_by(game.events, seat)
     rounds: list[dict[str, Any]] = []
     moments: dict[int, Moment] = {}
-    for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(seen)], strict=True)):
+    for number, (start, end) in enumerate(pairwise([*starts, len(seen)])):
         events = game.events[start:end]
-        own = dict(_moments(seen[:end], start, seat, new_tables(1, game.rules)))
+        own = dict(_moments(seen[:end], start, new_tables(1, game.rules)))
         facts = [_public_facts(moment.tables[0]) for moment in own.values()]
         steps = [_step(*event) for event in events[np.isin(events["type"], MOVES)].tolist()]
         for step, before, after in zip(steps, facts, facts[1:], strict=False):
@@ -73,7 +74,7 @@ def follow(
 
 
 def _moments(
-    events: NDArray[np.void], start: int, seat: int, tables: np.ndarray
+    events: NDArray[np.void], start: int, tables: np.ndarray
 ) -> Iterator[tuple[int, Moment]]:
     """To the round's end, or to where the log stops."""
     plays = start + np.flatnonzero(np.isin(events["type"][start:], PLAYS))

@@ -23,10 +23,6 @@ _REMEDIES = {
 }
 
 
-class DamagedDatabase(MjError):
-    """The file is not as it was written."""
-
-
 class Database:
     DESCRIPTION: ClassVar[str]
     """What messages call the file."""
@@ -44,9 +40,9 @@ class Database:
     def remedy_for_damage(self) -> str:
         return "Delete it and run the same command again."
 
-    def damage(self, cause: object) -> DamagedDatabase:
+    def damage(self, cause: object) -> MjError:
         subject = f"Cannot use {self.DESCRIPTION} {self.path}, which is damaged"
-        return DamagedDatabase(f"{subject}: {cause}. {self.remedy_for_damage}")
+        return MjError(f"{subject}: {cause}. {self.remedy_for_damage}")
 
     def __enter__(self) -> Self:
         return self

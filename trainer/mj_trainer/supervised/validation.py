@@ -61,7 +61,7 @@ class Validation:
 
     def on_split(self) -> dict[str, Any]:
         """Scores on every row, once."""
-        return self._score(self._batches(), quiet=not self._world.is_first or not self.rows)
+        return self._score(self._batches(), quiet=not self._world.is_first)
 
     def _batches(self) -> Iterable[Batch]:
         if self._stream is None:
