@@ -198,6 +198,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def flag(name: str) -> str:
+    """The flag of an option's field."""
+    return "--" + name.replace("_", "-")
+
+
 def command_line(*words: object) -> str:
     """The words as this system's shell would take them."""
     if sys.platform == "win32":  # cmd knows no single quotes, and every path would get them

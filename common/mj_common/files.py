@@ -18,6 +18,11 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def is_path(text: str) -> bool:
+    """Whether users' text names a file or a folder. `Path.exists` raises if it is too long."""
+    return os.path.exists(expanded(text))  # noqa: PTH110
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which takes its place if the block succeeds.

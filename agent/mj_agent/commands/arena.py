@@ -109,8 +109,7 @@ def command(options: ArenaOptions) -> cli.Result:
             played = matches | ({pair: error.match} if error.match else {})
             raise _keeping(played, error, names, out) from error
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
-    for table in "seats", "rounds":
-        _write(out / f"{table}.parquet", table, names, matches)
+    _write(out, names, matches)
 
     for summary in summaries.values():
         if len(names) == 2 or summary["variants"]:
@@ -140,8 +139,7 @@ def _keeping(
         return MjError(str(error), {"games": 0})
     if (out / "seats.parquet").exists():  # of an earlier match, which may be whole
         out = Path(tempfile.mkdtemp(prefix="broken-off-", dir=out))
-    for table in "seats", "rounds":
-        _write(out / f"{table}.parquet", table, names, matches)
+    _write(out, names, matches)
     return MjError(
         f"{error}\nThe {games:,} games before it are in {out}.", {"games": games, "results": out}
     )
@@ -155,9 +153,7 @@ def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
     settings: Any = {name: getattr(options, name) for name in shared}
     players = {name: load_player(name, **settings) for name in dict.fromkeys(options.players)}
     if any(isinstance(part, ModelPlayer) for each in players.values() for part in each.parts()):
-        from mj_agent.model.hardware import (
-            keep_freed_memory,  # it loads torch, which `rule` can spare
-        )
+        from mj_agent.model.hardware import keep_freed_memory  # and torch with it, so only now
 
         keep_freed_memory()
     return players
@@ -203,9 +199,7 @@ def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game
     return save
 
 
-def _write(
-    path: Path, table: str, names: Sequence[str], matches: dict[tuple[int, int], "Match"]
-) -> None:
+def _write(out: Path, names: Sequence[str], matches: dict[tuple[int, int], "Match"]) -> None:
     import polars as pl
 
     def named(rows: "pl.DataFrame", challenger: str, opponent: str) -> "pl.DataFrame":
@@ -215,12 +209,13 @@ def _write(
             against=is_challenger.then(pl.lit(opponent)).otherwise(pl.lit(challenger)),
         )
 
-    parts = [
-        named(getattr(match, table), cli.safe(names[a]), cli.safe(names[b])).with_columns(match=n)
-        for n, ((a, b), match) in enumerate(matches.items())
-    ]
-    pl.concat(parts).write_parquet(buffer := io.BytesIO())
-    write_bytes(path, buffer.getvalue())
+    for table in "seats", "rounds":
+        parts = [
+            named(getattr(match, table), *(cli.safe(names[p]) for p in pair)).with_columns(match=n)
+            for n, (pair, match) in enumerate(matches.items())
+        ]
+        pl.concat(parts).write_parquet(buffer := io.BytesIO())
+        write_bytes(out / f"{table}.parquet", buffer.getvalue())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

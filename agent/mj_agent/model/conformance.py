@@ -53,11 +53,8 @@ def random_rows(layout: Layout, count: int = _ROWS) -> NDArray[np.uint8]:
     rows = np.zeros((count, layout.width), np.uint8)
     for name, feature in layout.features.items():
         random = np.random.default_rng(FEATURES.names.index(name))
-        for strip, shift, _ in layout.slots.get(name, ()):
-            values = random.integers(feature.maximum + 1, size=(count, KINDS), dtype=np.uint8)
-            rows[:, strip * KINDS : (strip + 1) * KINDS] |= values << shift
-        for byte in layout.scalar_bytes.get(name, ()):
-            rows[:, byte] = random.integers(feature.maximum + 1, size=count)
+        shape = count, feature.seats, KINDS if name in layout.slots else 1
+        layout.pack(rows, name, random.integers(feature.maximum + 1, size=shape, dtype=np.uint8))
     return rows
 
 

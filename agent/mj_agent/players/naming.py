@@ -5,10 +5,11 @@ runs/discard+runs/riichi                    models that play as one
 starter@temperature=1@symmetries=6          with settings
 15%starter,85%rule@noise=2                  a mixture
 mjai:./mortal   mjai-tcp:11600              another program
+
+A file's name is taken as it is, whatever signs it holds.
 """
 
 import math
-import os
 import re
 from typing import Literal
 
@@ -17,7 +18,7 @@ import mj_agent.players.rule.player  # noqa: F401 (each registers itself)
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import PLAYERS, Player
 from mj_common.errors import UsageError
-from mj_common.files import expanded
+from mj_common.files import is_path
 from mj_common.names import split_name, typed_settings
 
 _WEIGHTED = re.compile(r"\s*(\d+(?:\.\d+)?)%\s*(\S.*?)\s*")
@@ -38,7 +39,7 @@ def load_player(
         from mj_agent.players.guest.player import Guest
 
         return Guest(command[2], command[1], timeout)
-    if _is_path(text) or not _WEIGHTED.fullmatch(text):
+    if is_path(text) or not _WEIGHTED.fullmatch(text):
         return _single(text, device, precision)
     variants = {}
     for part in _NEXT_VARIANT.split(text):
@@ -54,7 +55,7 @@ def load_player(
 
 
 def _single(text: str, device: str, precision: str) -> Player:
-    name, settings = (text, {}) if _is_path(text) else split_name(text)
+    name, settings = (text, {}) if is_path(text) else split_name(text)
     for setting in settings.keys() & {"noise", "temperature"}:
         if settings[setting].startswith("-"):
             raise UsageError(f"{text}: {setting} must be a number such as 1 or 0.5.")
@@ -68,7 +69,7 @@ def _single(text: str, device: str, precision: str) -> Player:
         from mj_agent.model.hardware import find_device
         from mj_agent.players.model import ModelPlayer
 
-        names = [name] if _is_path(name) else name.split("+")
+        names = [name] if is_path(name) else name.split("+")
         models = [load_model(each, find_device(device)) for each in names]
         bf16 = all(model.uses_bf16(precision) for model in models)
         return ModelPlayer(
@@ -76,8 +77,3 @@ def _single(text: str, device: str, precision: str) -> Player:
         )
 
     return model_player(**typed_settings(text, settings, model_player))
-
-
-def _is_path(text: str) -> bool:
-    """A file's name is taken as it is, whatever signs it holds."""
-    return os.path.exists(expanded(text))  # noqa: PTH110 (this one never raises)

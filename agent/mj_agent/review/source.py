@@ -1,6 +1,5 @@
 """Finding the games to review: in files, in the store, or on Tenhou."""
 
-import os
 import re
 import tempfile
 from collections.abc import Collection, Sequence
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from mj_common.errors import MjError, UsageError
-from mj_common.files import expanded
+from mj_common.files import is_path
 from mj_common.folder import DataFolder
 from mj_common.tenhou_id import find_id
 from mj_crawler.crawl import crawl
@@ -41,7 +40,7 @@ def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[
         _download(missing, folder, base_url)
     found: list[Log | MjError] = []
     for name, game_id in ids.items():
-        if not game_id and not _exists(name) and (log := _in_dataset(name, folder)):
+        if not game_id and not is_path(name) and (log := _in_dataset(name, folder)):
             found.append(log)
         elif not game_id:
             found += _in_files(name)
@@ -76,14 +75,10 @@ def _check_count(games: int) -> None:
         )
 
 
-def _exists(name: str) -> bool:
-    return os.path.exists(expanded(name))  # noqa: PTH110 (this one never raises)
-
-
 def _as_id(name: str) -> str | None:
     # A file's name often holds an id, and a mistyped path is no reason to go online.
     is_address = re.fullmatch(r"(https?://|(www\.)?tenhou\.net/).*|[\w-]+(&tw=\d)?", name.strip())
-    found = find_id(name) if is_address and not _exists(name) else None
+    found = find_id(name) if is_address and not is_path(name) else None
     return found.text if found else None
 
 
@@ -96,7 +91,7 @@ def _download(ids: Collection[str], folder: DataFolder, base_url: str) -> None:
 
 def _in_files(name: str) -> Sequence[Log | MjError]:
     """A player's folder holds other files too, such as pages, and those are passed over."""
-    if not _exists(name):
+    if not is_path(name):
         return [MjError(f"{name} is neither a file nor a Tenhou log's id or viewer URL.")]
     logs: list[Log] = []
     rejections: list[Rejection] = []

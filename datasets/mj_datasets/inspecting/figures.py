@@ -128,7 +128,7 @@ def share(part: int, whole: int) -> float | None:
 def filter_arguments(filters: dict[str, Any]) -> list[str]:
     """A manifest's filters as mj-build-shards takes them. The `=` keeps "-name-" a value."""
     return [
-        f"--{name.replace('_', '-')}={each}"
+        f"{cli.flag(name)}={each}"
         for name, value in filters.items()
         for each in (value if isinstance(value, list) else [value])
     ]

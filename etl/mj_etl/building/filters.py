@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
-from mj_common.cli import command_line
+from mj_common.cli import command_line, flag
 from mj_common.errors import UsageError
 from mj_common.tenhou_id import Room
 from mj_engine.rules.ruleset import (
@@ -84,12 +84,12 @@ class Filters:
         self._settle_rules()
         for name in ("since", "until", "test_from"):
             if (text := getattr(self, name)) is not None:
-                setattr(self, name, _iso_date(text, _flag(name)))
+                setattr(self, name, _iso_date(text, name))
         self.room, self.player = tuple(sorted(set(self.room))), tuple(sorted(set(self.player)))
         for low, high in (("since", "until"), ("min_dan", "max_dan"), ("min_rating", "max_rating")):
             bounds = getattr(self, low), getattr(self, high)
             if None not in bounds and bounds[0] > bounds[1]:
-                raise UsageError(f"No game can pass: {_flag(low)} is beyond {_flag(high)}.")
+                raise UsageError(f"No game can pass: {flag(low)} is beyond {flag(high)}.")
         if max(self.min_dan or 0, self.max_dan or 0) > TENHOUI:
             raise UsageError(f"A dan is 1 to 10, or {TENHOUI} for Tenhoui.")
         if not all(0 <= (rating or 0) < 10_000 for rating in (self.min_rating, self.max_rating)):
@@ -166,15 +166,11 @@ class Filters:
 def as_flags(filters: Mapping[str, Any]) -> str:
     """Filters as they would be typed."""
     words = [
-        f"{_flag(name)} {command_line(each)}"
+        f"{flag(name)} {command_line(each)}"
         for name, value in filters.items()
         for each in (value if isinstance(value, list) else [value])
     ]
     return " ".join(words) or "no filters"
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _day(game: "Game") -> str | None:
@@ -187,9 +183,9 @@ def _within(value: Any, low: Any, high: Any) -> bool:
     return (low is None or low <= value) and (high is None or value <= high)
 
 
-def _iso_date(text: str, flag: str) -> str:
+def _iso_date(text: str, name: str) -> str:
     parts = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", text.strip())
     try:
         return date(*map(int, filter(None, parts.groups() if parts else ()))).isoformat()
     except (TypeError, ValueError):
-        raise UsageError(f"{flag} takes a date such as 2024-03-01, not {text!r}.") from None
+        raise UsageError(f"{flag(name)} takes a date such as 2024-03-01, not {text!r}.") from None

@@ -27,7 +27,7 @@ from mj_common.files import remove_partial_files, replacing, write_json
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST, Manifest
 from mj_trainer.run.inputs import changes, inputs_of
-from mj_trainer.run.settings import EDITION, LENGTHS, Settings, flag
+from mj_trainer.run.settings import EDITION, LENGTHS, Settings
 
 VERSION = 3
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
@@ -239,7 +239,7 @@ class RunFolder:
 
 
 def _label(name: str) -> str:
-    return "the number of processes" if name == "ranks" else flag(name)
+    return "the number of processes" if name == "ranks" else cli.flag(name)
 
 
 def _shown(value: Any) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 from mj_agent.model.checkpoint import weights_digest
 from mj_agent.model.starters import SHIPPED
+from mj_common.cli import flag
 from mj_common.errors import MjError
 from mj_common.plugins import portable_plugins
 from mj_datasets.shards.manifest import digest_of
-from mj_trainer.run.settings import flag
 
 _MODELS = ("init", "teacher", "teacher_start")
 _PLUGIN = "the plug-in"

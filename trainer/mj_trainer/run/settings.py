@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Literal, Self
 
+from mj_common.cli import flag
 from mj_common.errors import UsageError, need_extra
 
 EDITION = 2
@@ -32,10 +33,6 @@ def setting(
     """`--help` shows the `common` ones. The `incidental` ones may change when a run is resumed."""
     facts = {"meaning": meaning, "within": within, "common": common, "incidental": incidental}
     return field(default=default, metadata=facts)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)

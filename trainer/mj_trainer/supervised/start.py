@@ -11,9 +11,9 @@ from mj_agent.model.model import Model
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.registry import find_network, name_for
 from mj_agent.networks.settings import PRESETS, QUICK_PRESETS, NetworkSettings
+from mj_common.cli import flag
 from mj_common.errors import UsageError
 from mj_common.names import split_name, typed_settings
-from mj_trainer.run.settings import flag
 from mj_trainer.supervised.settings import ModelSettings, ResnetSettings
 
 
