@@ -3,6 +3,7 @@
 import json
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,8 @@ def test_a_dataset_is_shown_and_trained_on(data, run):
     place = [kita[name] for name in ("game_id", "round", "seat", "turn")]
     shown = run(inspect.main, "show", *place, "--data", data)
     assert len(shown["table"]["players"]) == 3 and "Across" not in shown["said"]
-    assert run(inspect.main, "report", "--data", data)["ok"]
+    card = run(inspect.main, "report", "--data", data)
+    assert card["ok"] and b"from three-player riichi" in Path(card["report"]).read_bytes()
     model = run(train.main, "all", "--steps", 30, "--batch-size", 256, "--data", data)["run"]
     assert load_model(model).players == 3
     scores = run(evaluate.main, model, "--split", "all", "--data", data)

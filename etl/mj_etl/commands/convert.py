@@ -45,7 +45,7 @@ def convert(options: ConvertOptions) -> cli.Result:
             report = converter.convert(store.read(), store.count())
     result = {**report.as_json(), "out": out}
     if not report.games:
-        raise MjError(f"No whole four-player game was found: {report}.", result)
+        raise MjError(f"No whole game was found: {report}.", result)
     cli.say(f"{report}. The games are in {cli.safe(out)}.")
     return result
 
