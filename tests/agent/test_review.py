@@ -16,6 +16,7 @@ from mj_datasets.store.logs import Log
 from mj_engine import RULESETS, Game, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
 from mj_engine.rules.events import event_array
+from mj_engine.rules.game import PlayerInfo
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import write_game
 from tests.agent.reviews import EAST_ONLY, one_seats_view
@@ -81,6 +82,16 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
     assert len(review("games", "--seat", "nobody", code=1)["failures"]) == 3
 
 
+def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
+    (tmp_path / "games").mkdir()
+    for names, game in zip(("abcd", "bacd"), played_games(2, rules=EAST_ONLY), strict=True):
+        named = replace(game, players=tuple(map(PlayerInfo, names)))
+        (tmp_path / "games" / f"{names}.xml").write_bytes(write_game(named, "mjlog"))
+    assert "Seat 0 had 2 different players" in review("games", "--seat", 0)["said"]
+    said = review("games", "--seat", "a", "--out", "own")["said"]
+    assert "different players" not in said and "Phoenix room lose 0." in said
+
+
 def test_a_whole_collection_is_refused(review, tmp_path):
     with zipfile.ZipFile(tmp_path / "year.zip", "w") as archive:
         for number in range(MAX_GAMES + 1):
@@ -123,6 +134,8 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
 def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review, game):
     result = review(write_game(game, "mjlog"), "--seat", 0)
     costs = result["costs"]
+    worst = max(costs, key=lambda cost: cost["cost"])
+    assert "{played} cost {cost:.3f}. Best was {best}.".format(**worst) in result["said"]
     assert len(costs) == result["decisions"] and min(each["cost"] for each in costs) == 0
     assert result["loss_per_game"] == pytest.approx(sum(each["loss"] for each in costs), abs=1e-3)
     assert {each["verdict"] for each in costs} == {"best", "style", "unclear", "mistake"}

@@ -100,7 +100,9 @@ def _review_one(
     page = _page(out, summary)
     for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
         if cost["verdict"] == "mistake":
-            cli.say("{round}, turn {turn}: {played}, not {best}, cost {cost:.3f}.".format(**cost))
+            cli.say(
+                "{round}, turn {turn}: {played} cost {cost:.3f}. Best was {best}.".format(**cost)
+            )
     totals = _sum_up([page], failures)
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return page | totals
@@ -137,13 +139,21 @@ def _review_several(
         raise MjError("None of these could be reviewed.", {"failures": failures})
     index = folder.write_index(failures)
     totals = _sum_up([_page(page["page"], page) for page in pages], failures)
+    found_leaks = leaks(pages)
     largest = [
         {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
-        for leak in leaks(pages)
+        for leak in found_leaks
     ]
     cli.say(
         "The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**largest[0])
     )
+    if (phoenix := found_leaks[0]["phoenix"]) is not None:
+        cli.say(f"Players of Tenhou's Phoenix room lose {phoenix:.2f} there.")
+    if options.seat and (players := len({page["player"] for page in pages})) > 1:
+        cli.warn(
+            f"Seat {options.seat} had {players} different players in these games. "
+            "To review only one of them, give --seat a name and --out a new folder."
+        )
     cli.say(f"{len(pages)} of {len(found)} games have a page, {new} of them new.")
     cli.say(f"Open {cli.safe(index)} in a browser.")
     return totals | {"index": index, "reviewed": new, "leaks": largest}

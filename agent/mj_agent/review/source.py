@@ -65,7 +65,9 @@ def find_seat(game: Game, seat: str | None, source: str) -> int:
     choices = ", ".join(
         f"{number} ({name})" if name else str(number) for number, name in enumerate(names)
     )
-    raise UsageError(f"For {source}, give --seat as one of {choices}. Seat 0 deals first.")
+    raise UsageError(
+        f"For {source}, give --seat a name or a number: one of {choices}. Seat 0 deals first."
+    )
 
 
 def _check_count(games: int) -> None:
