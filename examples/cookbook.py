@@ -60,7 +60,7 @@ class Cookbook:
         return mean_by(self.riichis, "wait_shape", col("won"))
 
     def timing(self) -> pl.LazyFrame:
-        """How often does a riichi win, by its turn?"""
+        """How often does a riichi win, by its turn (≤3 to 15+)?"""
         return mean_by(self.riichis, col("turn").clip(3, 15), col("won"))
 
     def chasing(self) -> pl.LazyFrame:
@@ -68,14 +68,14 @@ class Cookbook:
         return mean_by(self.riichis, col("against").list.len(), col("change"))
 
     def dama(self) -> pl.LazyFrame:
-        """How often is a closed hand with a yaku kept quiet, by its han?"""
+        """How often is a closed hand with a yaku kept quiet, by its han (1 to 6+)?"""
         firsts = self.decisions.filter("can_riichi").group_by(SEAT).agg(col("event").min())
         ready = firsts.join(self.discards.filter(col("least_points") > 0), [*SEAT, "event"])
         han = col("han") - col("declares_riichi")  # as it would be without the riichi
         return mean_by(ready.filter(han > 0), han.clip(1, 6), ~col("declares_riichi"))
 
     def pushing(self) -> pl.LazyFrame:
-        """How often is a tile other than genbutsu played against a riichi, by shanten?"""
+        """How often is a non-genbutsu played against a riichi, by shanten (0 to 4+)?"""
         free = self.decisions.filter("free_discard").select(*SEAT, "event", before="shanten")
         return mean_by(
             self.risks.join(free, [*SEAT, "event"]), col("before").clip(0, 4), ~col("genbutsu")
@@ -86,7 +86,7 @@ class Cookbook:
         return mean_by(self.wins, "calls", col("points"))
 
     def ura(self) -> pl.LazyFrame:
-        """How many ura dora does a win in riichi get?"""
+        """How many ura dora does a win in riichi get (0 to 3+)?"""
         counts = self.wins.filter("in_riichi").group_by(name=col("ura").clip(0, 3)).len("cases")
         return counts.select("name", value=col("cases") / col("cases").sum(), cases="cases")
 
@@ -98,12 +98,15 @@ def mean_by(rows: pl.LazyFrame, name: str | pl.Expr, value: pl.Expr) -> pl.LazyF
     return rows.group_by(name=name).agg(value=value.mean(), cases=pl.len())
 
 
-def main(shards: Path, picture: Path) -> dict[str, pl.DataFrame]:
+def main(
+    shards: Path = Path("data/shards"), picture: Path = Path("cookbook.png")
+) -> dict[str, pl.DataFrame]:
     book, figure = Cookbook(shards), Figure(figsize=(15, 17), layout="constrained")
     answers = {}
     for axes, question in zip(figure.subplots(5, 2).flat, QUESTIONS, strict=True):
         answer = answers[question.__name__] = question(book).sort("name").collect()
-        print(question.__doc__, answer, sep="\n")
+        with pl.Config(tbl_rows=-1):
+            print(question.__doc__, answer, sep="\n")
         bars = axes.barh(answer["name"].cast(str), answer["value"])
         axes.bar_label(bars, [f" of {cases:,}" for cases in answer["cases"]], color="grey")
         axes.set_title(question.__doc__, loc="left")
