@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 from mj_agent import Questions, load_player, play_match
-from mj_agent.arena.interval import is_clear, student_quantile
+from mj_agent.arena.interval import is_clear, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
+from mj_common.student import student_quantile
 from mj_engine import Rules, Simulator
 from mj_etl.formats import recognise, replay_log
 
@@ -51,6 +52,12 @@ def test_intervals_of_equal_sampling_players_cover_an_even_result():
     intervals = np.array([Match(seats, match.rounds).ci95 for seats in parts])
     covered = (intervals[:, 0] <= 2.5) & (intervals[:, 1] >= 2.5)
     assert len(covered) == 200 and 0.9 < covered.mean() < 0.99
+
+
+def test_a_few_seeds_that_happen_to_agree_give_no_certainty():
+    low, high = mean_interval(np.array([3.5, 3.5]))
+    assert low < 2.5 < high
+    assert mean_interval(np.array([2.0, 2.0]), players=3) == (2, 2)
 
 
 def test_students_quantiles():

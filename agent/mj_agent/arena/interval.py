@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.student import student_quantile
+
 _ODDS = 2 / 0.05  # each end of an interval may be wrong once in 40
 _BETS = 0.8 / 2 ** np.arange(9)  # each is sharpest at four times the samples of the one before
 _LEAST_SPREAD = 0.4  # of a seed's mean rank, between players that differ; a few seeds may show less
-_Z = 1.959964
-_STUDENT = (math.inf, 12.706, 4.303, 3.182, 2.776)  # by degrees of freedom
 
 
 def even_rank(players: int) -> float:
@@ -18,23 +18,14 @@ def even_rank(players: int) -> float:
     return (1 + players) / 2
 
 
-def student_quantile(freedom: int) -> float:
-    """The 97.5% point of Student's t. Beyond the table, Fisher's expansion is within 0.1%."""
-    if freedom < len(_STUDENT):
-        return _STUDENT[freedom]
-    terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-    )
-    return _Z + sum(term / freedom**power for power, term in enumerate(terms, 1))
-
-
-def mean_interval(samples: NDArray[Any]) -> tuple[float, float]:
-    if len(samples) < 2:
+def mean_interval(ranks: NDArray[Any], players: int = 4) -> tuple[float, float]:
+    if len(ranks) < 2:
         return -math.inf, math.inf
-    error = student_quantile(len(samples) - 1) * samples.std(ddof=1) / math.sqrt(len(samples))
-    return float(samples.mean() - error), float(samples.mean() + error)
+    # Equal players make every seed even. Seeds that agree on any other rank do so by chance.
+    is_chance = ranks.min() == ranks.max() != even_rank(players)
+    spread = _LEAST_SPREAD if is_chance else ranks.std(ddof=1)
+    error = student_quantile(len(ranks) - 1) * spread / math.sqrt(len(ranks))
+    return float(ranks.mean() - error), float(ranks.mean() + error)
 
 
 def anytime_interval(ranks: NDArray[Any], players: int = 4) -> tuple[float, float]:

@@ -46,10 +46,8 @@ class Match:
     @property
     def ci95(self) -> tuple[float, float]:
         """Over seeds, because the games of one share their walls."""
-        ranks = ranks_by_seed(self)
-        low, high = (
-            anytime_interval(ranks, self.players) if self.until_sure else mean_interval(ranks)
-        )
+        interval = anytime_interval if self.until_sure else mean_interval
+        low, high = interval(ranks_by_seed(self), self.players)
         return max(low, 1), min(high, self.players)
 
 

@@ -50,7 +50,7 @@ def summarise(match: Match, challenger: str, opponent: str) -> dict[str, Any]:
         **facts,
         **sides[True],
         "opponent": sides[False],
-        "phoenix": PHOENIX_RATES[4] if players == 4 else None,
+        "phoenix": PHOENIX_RATES[players],
     }
 
 
@@ -60,11 +60,12 @@ def _figures(seats: pl.DataFrame, rounds: pl.DataFrame, players: int) -> dict[st
     # A variant has not as many seats in every seed, so each seed counts by its sum of deviations.
     ranks = seats["rank"].to_numpy()
     by_seed = seats.group_by("seed").agg((pl.col("rank") - ranks.mean()).sum()).sort("seed")
-    low, high = mean_interval(by_seed["rank"].to_numpy() * len(by_seed) / len(seats))
+    deviations = by_seed["rank"].to_numpy() * len(by_seed) / len(seats)
+    low, high = mean_interval(ranks.mean() + deviations, players)
     return {
         "seats": len(seats),
         "mean_rank": ranks.mean(),
-        "ci95": [max(ranks.mean() + low, 1), min(ranks.mean() + high, players)],
+        "ci95": [max(low, 1), min(high, players)],
         "placements": [(ranks == 1 + place).mean() for place in range(players)],
         "points": seats["points"].mean(),
         "score": seats["score"].mean(),
@@ -99,8 +100,7 @@ def print_match(summary: Summary) -> None:
                     *map(cli.percent, figures["placements"]),
                     f"{figures['points']:+.1f}",
                 )
-    if players == 4:
-        play.add_row("Phoenix humans", *map(cli.percent, PHOENIX_RATES[4].values()), "")
+    play.add_row("Phoenix humans", *map(cli.percent, PHOENIX_RATES[players].values()), "")
     cli.show(results, play)
     _print_notes(notes)
     if summary["until_sure"]:

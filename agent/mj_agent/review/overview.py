@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mj_agent.players.phoenix import PHOENIX_LEAKS, PHOENIX_RATES
 from mj_agent.review.summary import Summary
+from mj_common.student import student_quantile
 
 LEAKS = {
     "efficiency": "The choice among discards that are about as safe: shape, speed and value",
@@ -32,8 +33,7 @@ class Mean(NamedTuple):
 def mean_of(values: Sequence[float]) -> Mean:
     if (freedom := len(values) - 1) < 1:
         return Mean(fmean(values), None)
-    t = 1.96 + 2.37 / freedom + 3.2 / freedom**2 + 5.2 / freedom**4  # Student's t within 1%
-    return Mean(fmean(values), t * stdev(values) / math.sqrt(len(values)))
+    return Mean(fmean(values), student_quantile(freedom) * stdev(values) / math.sqrt(len(values)))
 
 
 def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
