@@ -282,7 +282,10 @@ def test_a_flipped_bit_in_a_label_loses_no_log(work, column):
         (log,) = store.read(1, 2)
     data, labels = bytearray(path.read_bytes()), f"{log.game_id}{log.source}{log.format}".encode()
     places = {"game_id": 9, "source": len(log.game_id), "format": len(labels) - 1}
-    data[data.index(labels + log.digest) + places.get(column, len(labels))] ^= 1
+    # Some builds of SQLite leave old copies of a row in the free space of its pages.
+    for copy in re.finditer(re.escape(labels + log.digest), bytes(data)):
+        data[copy.start() + places.get(column, len(labels))] ^= 1
+    assert data != path.read_bytes()
     path.write_bytes(data)
     result = call("mj-import --salvage")[1]
     assert (result["lost"], result["without_ids"]) == (0, column == "game_id")

@@ -60,8 +60,6 @@ def onnx_graph(model: Model, layout: Layout) -> onnx.ModelProto:
                     verbose=False,
                 )
                 assert program
-                shape_of_rows: Any = program.model.graph.inputs[0].shape
-                program.rename_axes({shape_of_rows[0]: "rows"})
                 onnx.checker.check_model(graph := program.model_proto, full_check=True)
         except Exception as error:  # torch's tracers share no base class
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
@@ -69,6 +67,8 @@ def onnx_graph(model: Model, layout: Layout) -> onnx.ModelProto:
                 f"torch cannot export the network {model.network_name}: {cause:.300} Its forward "
                 "may use only tensor operations, and may not branch on their values."
             ) from error
+    for value in *graph.graph.input, *graph.graph.output:
+        value.type.tensor_type.shape.dim[0].dim_param = "rows"
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
     return graph

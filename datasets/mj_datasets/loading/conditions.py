@@ -26,9 +26,8 @@ def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
     """What is wrong with a condition on these rows, and what to write in its place."""
     try:
         tree = sqlglot.parse_one(condition, into=exp.Condition)
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        yield "it is not a condition in SQL"
-        return
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        raise pl.exceptions.SQLSyntaxError("it is not a condition in SQL") from error
     for node in tree.find_all(*_COMPARISONS, *_BITWISE, exp.Not, exp.Is):
         operands = list(node.iter_expressions())
         sorts = {_sort_of(each, rows) for each in operands} - {None}
