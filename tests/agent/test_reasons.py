@@ -197,7 +197,7 @@ def test_the_last_round_asks_for_a_hand_that_gains_a_place():
 @pytest.mark.parametrize(
     ("round", "seat", "scores", "words"),
     [
-        ("E1", "S", [25000] * 4, "With 7 more rounds to come, all are level. For now"),
+        ("E1", "S", [25000] * 4, "With 7 more rounds to come, the scores are level. For now"),
         ("S3", "E", [45000, 20000, 20000, 15000], "1st, 25,000 ahead of 2nd. Keeping that lead"),
         ("S3", "N", [35000, 30000, 30000, 5000], "4th, 25,000 behind 3rd. A cheap win will not"),
         ("S4", "S", [20000, 40000, 20000, 20000], "ending the round without dealing in"),
@@ -227,7 +227,7 @@ def test_a_move_that_earns_points_and_loses_places_is_said_to():
 
 def test_the_coach_folds_a_hopeless_hand_to_a_riichi(run):
     flags = "--dora", "1z", "--turn", 9, "--river", "left:1z9m2z4s8p7z3z1p*"
-    result = run(main, "1478m2569p1447s56z", *flags)
+    result = run(main, "1478m2569p1447s56z", *flags, "--model", "starter1")
     best, *others = result["moves"]
     push = next(each for each in others if each["tiles"] == ["6p"])
     assert best["tiles"] == ["4s"] and best["risk"] < 0.01 and push["verdict"] == "mistake"

@@ -40,7 +40,7 @@ def standings_of(table: Any, seat: int) -> Standings:
         tied = f"{ORDINALS[rank - 1]} and {ORDINALS[rank + 1]}"
         facts = f"you are {ORDINALS[rank]}, level with {tied}."
     if len(set(scores[:players])) == 1:
-        facts = "all are level."
+        facts = "the scores are level."
 
     if left:
         ask = "For now, play for points."

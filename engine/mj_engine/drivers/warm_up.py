@@ -38,7 +38,7 @@ def expect_compilation(*kernels: str) -> bool:
     if not (due := _missing(kernels)):
         return False
     if not _announced:
-        cli.warn("Compiling the engine, which is needed only once.")
+        cli.warn("Compiling the engine for this sort of work. Later runs will start at once.")
         if cli.cores() > 1 and _missing(["rows.write_row"]):
             # If the helper fails, the command meets the same fault and reports it.
             helper = subprocess.Popen(
