@@ -31,7 +31,7 @@ class CrawlOptions(cli.DataOptions):
     follow: bool = False
     """Go on taking new games as they end, until stopped."""
     players: Literal["4", "3", "all"] = "4"
-    """Players at the table. Only four-player games can be trained on."""
+    """Players at the table."""
     length: Literal["all", "hanchan", "east"] = "all"
     """Length of the game."""
     since: Annotated[date | None, tyro.conf.arg(metavar="YYYY-MM-DD")] = None

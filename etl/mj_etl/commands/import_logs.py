@@ -13,7 +13,7 @@ from mj_common.errors import MjError, UsageError
 
 @dataclass
 class ImportOptions(cli.DataOptions):
-    """Put logs into the log store: mjlog, mjai and tenhou.net/6, recognised by content."""
+    """Put logs into the log store: mjlog, mjai, tenhou.net/6 and Mahjong Soul's records."""
 
     paths: Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
     """Files, folders, zip or tar archives, or the SQLite databases of houou-logs, phoenix-logs
@@ -37,8 +37,8 @@ def import_logs(options: ImportOptions) -> cli.Result:
     cli.say(f"{report}. {cli.safe(store.path)} holds {result['logs']:,} logs.")
     if options.paths and not report.added and not report.duplicates:
         raise MjError(
-            "Found no log. mj-import reads mjlog XML, mjai and tenhou.net/6 JSON: in files, "
-            "folders, zip or tar archives, or other crawlers' databases.",
+            "Found no log. mj-import reads mjlog XML, mjai, tenhou.net/6 and Mahjong Soul's "
+            "records: in files, folders, zip or tar archives, or other crawlers' databases.",
             result,
         )
     if salvaged.get("lost", 0) == 0:

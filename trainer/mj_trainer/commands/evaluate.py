@@ -19,7 +19,7 @@ class EvalOptions(cli.DataOptions):
     """Measure how often a model makes the moves in a dataset, and how well it knows its odds."""
 
     model: tyro.conf.Positional[str]
-    """A checkpoint, a run folder or `starter`."""
+    """A checkpoint, a run folder, or an included model such as `starter` or `strong`."""
     other: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="OTHER")] = None
     """A second model, to compare with on the same decisions."""
     split: Literal["train", "val", "test", "all"] = "val"

@@ -111,7 +111,7 @@ class UpdateSettings:
     batch_size: int | None = setting(
         None,
         "Decisions in an update, roughly: episodes stay whole. By default 8,192 for a `quick` "
-        "network and 1,024 for a `resnet`.",
+        "network, 4,096 for a `deep` one and 1,024 for a `resnet`.",
         _ROWS,
     )
     passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))

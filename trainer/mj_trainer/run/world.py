@@ -82,11 +82,25 @@ def join_world(device_name: str) -> Iterator[World]:
         yield World(find_device(device_name))
         return
     device = find_device(device_name, int(os.environ.get("LOCAL_RANK", 0)))
-    if device.type == "cuda":
-        dist.init_process_group("nccl", device_id=device)
-    else:
-        dist.init_process_group("gloo")
+    with _printing_to_stderr():  # in torch 2.9 gloo greets on stdout, which would spoil --json
+        if device.type == "cuda":
+            dist.init_process_group("nccl", device_id=device)
+        else:
+            dist.init_process_group("gloo")
+        group = dist.new_group(backend="gloo")
     try:
-        yield World(device, dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
+        yield World(device, dist.get_rank(), dist.get_world_size(), group)
     finally:
         dist.destroy_process_group()
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Unlike contextlib's redirection, this reaches what compiled libraries print."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)

@@ -19,7 +19,9 @@ _MANY = 1_000_000
 @dataclass(frozen=True)
 class ModelSettings:
     init: str | None = setting(
-        None, "Fine-tune this model: a checkpoint, a run folder or `starter`.", common=True
+        None,
+        "Fine-tune this model: a checkpoint, a run folder, or a name such as `starter`.",
+        common=True,
     )
     preset: Preset | None = setting(
         None,
