@@ -21,9 +21,10 @@ def even_rank(players: int) -> float:
 def mean_interval(ranks: NDArray[Any], players: int = 4) -> tuple[float, float]:
     if len(ranks) < 2:
         return -math.inf, math.inf
-    # Equal players make every seed even. Seeds that agree on any other rank do so by chance.
+    # Equal players make every seed even. Seeds that agree on any other rank do so by chance,
+    # and get the spread that they would have if one of them were off by a place.
     is_chance = ranks.min() == ranks.max() != even_rank(players)
-    spread = _LEAST_SPREAD if is_chance else ranks.std(ddof=1)
+    spread = 1 / math.sqrt(len(ranks)) if is_chance else ranks.std(ddof=1)
     error = student_quantile(len(ranks) - 1) * spread / math.sqrt(len(ranks))
     return float(ranks.mean() - error), float(ranks.mean() + error)
 
