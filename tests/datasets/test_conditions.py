@@ -184,9 +184,36 @@ def test_two_ways_to_say_it_pick_the_same_rows(table, where, same):
     assert np.array_equal(chosen, table[0](same)) and 0 < chosen.sum() < len(chosen)
 
 
-@pytest.mark.parametrize("where", ["tile != 'E'", "choice in ('pon', 'Riichi')"])
+@pytest.mark.parametrize(
+    ("where", "splits_a_day"),
+    [
+        ("date = '2024-01-02'", True),
+        ("date <= '2024-01-02'", True),
+        ("'2024-01-02' >= date", True),
+        ("date between '2024-01-01' and '2024-01-02'", True),
+        ("date >= '2024-01-01' and '2024-01-02' > date", False),
+        ("date between '2024-01-01' and '2024-01-02 23:00:00'", False),
+    ],
+)
+def test_a_condition_that_splits_a_day_gets_a_warning(table, capsys, where, splits_a_day):
+    table[0](where)
+    assert ("start of that day" in capsys.readouterr().err) == splits_a_day
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "tile != 'E'",
+        "choice in ('pon', 'Riichi')",
+        "'E' = wind",
+        "room != 'Phoenix'",
+        "wait_shape != 'Ryanmen'",
+        "'E' = ANY(waits)",
+        "'Riichi' = ANY(yaku)",
+    ],
+)
 def test_a_name_that_never_occurs_gets_a_warning(table, capsys, where):
-    table[0]("tile = '1z' or left(tile, 1) = '5'")
+    table[0]("tile = '1z' or left(tile, 1) = '5' or wind = 'east' or 'dora' = ANY(yaku)")
     assert not capsys.readouterr().err
     table[0](where)
     assert "is never" in capsys.readouterr().err

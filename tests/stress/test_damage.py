@@ -17,6 +17,7 @@ from mj_agent import load_model
 from mj_agent.model.checkpoint import weights_digest
 from mj_common.errors import MjError
 from mj_datasets import Dataset
+from mj_datasets.shards.manifest import TABLES
 from mj_datasets.store.logs import Log, LogStore
 from mj_engine import Rules
 from mj_etl.formats import write_game
@@ -46,10 +47,7 @@ READERS = {
     "data/builds/*.sha256": [BUILD],
     "data/shards/manifest.json": READ_SHARDS,
     "data/shards/train/*.tar": READ_SHARDS,
-    **{
-        f"data/shards/index/{table}/*.parquet": READ_SHARDS
-        for table in ("games", "decisions", "wins")
-    },
+    **{f"data/shards/index/{table}/*.parquet": READ_SHARDS for table in TABLES},
     "data/runs/s/model.safetensors": [EVALUATE, TRAIN],
     **{
         f"data/runs/s/{name}": [TRAIN]
@@ -132,7 +130,7 @@ def remedies(message):
         "mj-inspect verify and then mj-build-shards": ["mj-inspect verify", BUILD],
         "Run mj-inspect verify": ["mj-inspect verify", BUILD],
         "mj-build-shards --rebuild": [f"{BUILD} --rebuild"],
-        "Make one with mj-build-shards": [BUILD],
+        "Make one with mj-build-shards": [BUILD, f"{BUILD} --rebuild"],  # as the first then says
         "the command that trained it": [TRAIN],
     }
     return next(lines for words, lines in known.items() if words in message)
@@ -213,6 +211,35 @@ def test_a_build_of_no_games_leaves_the_dataset_as_it_was(work, flags):
     code, result, _ = call(f"{BUILD} {flags} --rebuild --prune")
     assert code == 1 and "would hold no game" in result["error"]
     assert contents(Path("data/shards")) == before and Dataset("data/shards").manifest.games() == 3
+
+
+def test_a_rebuild_from_a_damaged_store_leaves_the_dataset_as_it_was(work):
+    before = contents(Path("data/shards"))
+    with contextlib.closing(sqlite3.connect("data/logs.sqlite")) as store, store:
+        store.execute("UPDATE logs SET packed = x'00' WHERE sequence > 1")
+    code, result, said = call(f"{BUILD} --rebuild --prune")
+    assert code == 1 and "2 in all" in result["error"]
+    assert before.items() <= contents(Path("data/shards")).items()  # beside what it staged
+    call(*remedies(said))
+    call(f"{BUILD} --rebuild --prune")
+    assert contents(Path("data/shards")) == before
+
+
+def test_a_lost_manifest_does_not_turn_a_dataset_into_another(work):
+    line = f"{BUILD} --shards some --lean --until 2024-01-02"
+    call(line)
+    before = contents(Path("some"))
+    Path("some/manifest.json").unlink()
+    code, result, _ = call(f"{BUILD} --shards some")
+    assert code == 1 and "--rebuild, and the filters" in result["error"]
+    card = Path("some/README.md").read_text()
+    assert "2024-01-02" in card and "lean" in card
+    call(f"{line} --rebuild")
+    assert contents(Path("some")) == before
+
+
+def test_index_only_takes_no_filter(work):
+    assert call("mj-build-shards --index-only --player nobody")[0] == 2
 
 
 @pytest.mark.parametrize(

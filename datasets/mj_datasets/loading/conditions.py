@@ -1,25 +1,38 @@
 """Refusing the conditions that polars' SQL would answer, though not as they were meant."""
 
+import re
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 import polars as pl
 import sqlglot
 from sqlglot import exp
 
 from mj_common import cli
+from mj_common.tenhou_id import Room
+from mj_datasets.indexing.wait_shapes import WaitShape
 from mj_engine import TILE_NAMES, Choice, Ending
-from mj_engine.hand.tiles import KINDS
+from mj_engine.hand.tiles import KINDS, WIND_NAMES
+from mj_engine.hand.yaku_list import Yaku
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 _BITWISE = (exp.BitwiseAnd, exp.BitwiseOr)
 _NUMBER, _TEXT, _TRUTH, _DATE = "a number", "text", "true or false", "a date"
 _NAMES = {
-    **dict.fromkeys(("tile", "offered"), TILE_NAMES[:KINDS]),
+    **dict.fromkeys(("tile", "offered", "winning_tile", "waits"), TILE_NAMES[:KINDS]),
     **{
-        column: tuple(name.lower() for name in names.__members__)
-        for column, names in {"choice": Choice, "ending": Ending}.items()
+        column: tuple(name.lower() for name in names)
+        for column, names in {
+            "choice": Choice.__members__,
+            "ending": Ending.__members__,
+            "room": get_args(Room),
+            "wait_shape": WaitShape.__members__,
+            "wind": WIND_NAMES,
+            "yaku": Yaku.__members__,
+        }.items()
     },
 }
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
@@ -51,15 +64,38 @@ def misreadings(condition: str, rows: pl.LazyFrame) -> Iterator[str]:
             yield f"{node} compares {' with '.join(sorted(map(str, sorts)))}. {advice}"
         else:
             _warn_of_unknown_names(node)
+            _warn_of_midnight(node)
 
 
 def _warn_of_unknown_names(comparison: exp.Expr) -> None:
     """Such as the tile 'E'. That is no fault in a list that has the right name too."""
-    column, *others = comparison.iter_expressions()
-    is_equality = isinstance(comparison, exp.EQ | exp.NEQ | exp.In)
-    if is_equality and isinstance(column, exp.Column) and (names := _NAMES.get(column.name)):
-        for text in (each for each in others if each.is_string and each.name not in names):
-            cli.warn(f"Warning: {column} is never {text}. Its values are {', '.join(names)}.")
+    if not isinstance(comparison, exp.EQ | exp.NEQ | exp.In):
+        return
+    operands = [
+        each.this.unnest() if isinstance(each, exp.Any) else each
+        for each in comparison.iter_expressions()
+    ]
+    for column in (each for each in operands if isinstance(each, exp.Column)):
+        names = _NAMES.get(column.name, ())
+        for text in (each for each in operands if each.is_string):
+            if names and text.name not in names:
+                cli.warn(f"Warning: {column} is never {text}. Its values are {', '.join(names)}.")
+
+
+def _warn_of_midnight(comparison: exp.Expr) -> None:
+    """Only `date < day` and `date >= day` keep a day's games together."""
+    first, *others = comparison.iter_expressions()
+    if isinstance(comparison, exp.Between):
+        others = others[1:]
+    whole = exp.GT | exp.LTE if first.is_string else exp.LT | exp.GTE
+    operands = first, *others
+    has_date = any(isinstance(each, exp.Column) and each.name == "date" for each in operands)
+    days = [each for each in operands if each.is_string and _DAY.fullmatch(each.name)]
+    if has_date and days and not isinstance(comparison, whole):
+        cli.warn(
+            f"Warning: {days[0]} means only the start of that day. For whole days, write "
+            "date >= the first day AND date < the day after the last."
+        )
 
 
 def _can_be_compared(node: exp.Expr, operands: Sequence[exp.Expr], sorts: set[str | None]) -> bool:

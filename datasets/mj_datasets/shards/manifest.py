@@ -14,6 +14,7 @@ from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
 VERSION = 3
+REBUILD = "mj-build-shards --rebuild, and the filters and --lean if its README.md shows them"
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"
 RETIRED = "retired"
@@ -154,11 +155,7 @@ class Manifest:
                 raise MjError(
                     f"{place} describes a dataset of version {version}, and this mjforge reads "
                     f"up to version {VERSION}. Upgrade mjforge."
-                    + (
-                        ""
-                        if is_whole
-                        else " Or it is damaged, and needs mj-build-shards --rebuild."
-                    )
+                    + ("" if is_whole else f" Or it is damaged, and needs {REBUILD}.")
                 )
             manifest = cls(
                 features=tuple(fields["features"]),
@@ -177,7 +174,7 @@ class Manifest:
             fault = f"{error} is missing" if isinstance(error, KeyError) else error
             raise MjError(
                 f"{place} is not a sound manifest ({fault}). Restore it, or make the dataset "
-                "again with mj-build-shards --rebuild and the filters that it had."
+                f"again with {REBUILD}."
             ) from error
 
     def save(self, path: Path) -> None:

@@ -16,6 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from mj_common.errors import MjError
+from mj_datasets.shards.manifest import REBUILD
 from mj_engine.features.declarations import BUILT_IN
 from mj_engine.features.layout import Layout
 from mj_engine.rules.decisions import ACTION, OUTCOME, Decisions
@@ -139,7 +140,7 @@ class Sample:
         except ReplayError as error:
             raise MjError(
                 f"The stored game {self.game_id} is against the rules of this mjforge: {error}. "
-                "Make the dataset again with mj-build-shards --rebuild."
+                f"Make the dataset again with {REBUILD}."
             ) from error
 
 

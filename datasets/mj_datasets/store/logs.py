@@ -52,7 +52,7 @@ _SCHEMA = (
     f"PRAGMA user_version = {VERSION}",
 )
 _ROWS_PER_READ = 256
-_MEND = "Import it again, or have mj-import --salvage leave it out"
+MEND = "Import it again, or have mj-import --salvage leave it out"
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class StoredLog:
     def data(self) -> bytes:
         """The original bytes, unpacked anew at each use. Raises `MjError` if they are damaged."""
         if not self.has_its_labels:
-            raise MjError(f"the stored log is damaged (in its id, source or format). {_MEND}")
+            raise MjError(f"the stored log is damaged (in its id, source or format). {MEND}")
         return self.unchecked_data
 
     @property
@@ -107,7 +107,7 @@ class StoredLog:
                 raise MjError(f"the log unpacks to more than {MAX_LOG_BYTES // 2**20} MiB")
             return zstandard.decompress(self.packed, max_output_size=MAX_LOG_BYTES)
         except (zstandard.ZstdError, TypeError) as error:
-            raise MjError(f"the stored log is damaged ({error}). {_MEND}") from error
+            raise MjError(f"the stored log is damaged ({error}). {MEND}") from error
 
 
 class Outcome(enum.Enum):

@@ -21,6 +21,7 @@ from mj_common.errors import MjError, UsageError
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import (
     MANIFEST,
+    REBUILD,
     REPORT,
     SPLITS,
     STAGING,
@@ -30,7 +31,7 @@ from mj_datasets.shards.manifest import (
     digest_of,
 )
 from mj_datasets.shards.storage import Folder, Storage
-from mj_datasets.store.logs import LogStore
+from mj_datasets.store.logs import MEND, LogStore
 from mj_engine.features.declarations import BUILT_IN, HIDDEN
 from mj_etl.building import staging
 from mj_etl.building.checking import Reject
@@ -106,6 +107,8 @@ def build(
             new = replace(
                 new, shards=shards, skipped=ledger.reasons(False), failed=ledger.reasons(True)
             )
+            if rebuild and _holds_games(storage):
+                _refuse_damaged_logs(ledger, storage.location)
             if not shards and _holds_games(storage):
                 raise _nothing_to_hold(new, storage.location)
             failures = _write_report(ledger, store, storage)
@@ -166,11 +169,27 @@ def _existing(storage: Storage) -> Manifest | None:
     try:
         return Manifest.from_bytes(storage.read(MANIFEST), f"{storage.location}/{MANIFEST}")
     except FileNotFoundError:
+        is_on_its_way = staging.staged_beside(MANIFEST) in storage.list(STAGING)
+        if _holds_games(storage) and not is_on_its_way:
+            raise MjError(
+                f"{storage.location} has shards, but has lost its {MANIFEST}. Restore it, or make "
+                f"the dataset again with {REBUILD}."
+            ) from None
         return None
 
 
 def _holds_games(storage: Storage) -> bool:
     return any(storage.list(split) for split in SPLITS)
+
+
+def _refuse_damaged_logs(ledger: Ledger, location: str) -> None:
+    """The old shards may be the last copy of those games."""
+    failures = takewhile(lambda each: each.failed, ledger.rejects())
+    if damaged := sum(MEND in each.detail for each in failures):
+        raise MjError(
+            f"The rebuild would lose the game of each damaged stored log ({damaged:,} in all), so "
+            f"{location} is left as it was. {MEND}."
+        )
 
 
 def _nothing_to_hold(manifest: Manifest, location: str) -> MjError:

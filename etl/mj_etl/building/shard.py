@@ -8,7 +8,7 @@ from mj_common.errors import MjError
 from mj_datasets.loading.batch import count_rows
 from mj_datasets.shards.card import count_sites
 from mj_datasets.shards.dataset import Dataset
-from mj_datasets.shards.manifest import File, Shard, part_path
+from mj_datasets.shards.manifest import REBUILD, File, Shard, part_path
 from mj_datasets.shards.samples import TarWriter
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import StoredLog
@@ -82,6 +82,6 @@ def _read_again(log: StoredLog, filters: Filters) -> Game:
             raise MjError(f"A shard needs {log.source}, and {verdict.detail}.")
         raise MjError(
             f"{log.source} was taken by an earlier build and now is not ({verdict.reason}: "
-            f"{verdict.detail}). Make the dataset again with mj-build-shards --rebuild."
+            f"{verdict.detail}). Make the dataset again with {REBUILD}."
         )
     return verdict.game

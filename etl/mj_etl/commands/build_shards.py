@@ -51,12 +51,16 @@ class BuildOptions(cli.DataOptions):
     filters: Annotated[Filters, tyro.conf.OmitArgPrefixes] = field(default_factory=Filters)
 
     def __post_init__(self) -> None:
-        if self.index_only and (self.paths or self.lean or self.rebuild or self.prune):
-            raise UsageError("--index-only goes with no logs, --lean, --rebuild or --prune.")
+        if self.index_only and (self.paths or self.filters.as_json() or self.changes_shards):
+            raise UsageError("--index-only goes with no logs, and no flag that changes the shards.")
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers must be at least 1.")
         if self.games_per_shard is not None and not 0 < self.games_per_shard <= MAX_GAMES_PER_SHARD:
             raise UsageError(f"--games-per-shard must be from 1 to {MAX_GAMES_PER_SHARD}.")
+
+    @property
+    def changes_shards(self) -> bool:
+        return bool(self.lean or self.rebuild or self.prune or self.games_per_shard)
 
 
 def build_shards(options: BuildOptions) -> cli.Result:
@@ -95,11 +99,13 @@ def build_shards(options: BuildOptions) -> cli.Result:
 def _can_only_gain_tables(storage: Storage, options: BuildOptions) -> bool:
     from mj_datasets.shards.dataset import Dataset
 
-    if options.folder.logs.exists() or options.lean or options.rebuild or storage.is_http:
+    if options.folder.logs.exists() or options.changes_shards or storage.is_http:
         return False
-    return MANIFEST in storage.list("") and not all(
-        shard.files.keys() >= set(TABLES) for shard in Dataset(storage.location).manifest.shards
-    )
+    if MANIFEST not in storage.list(""):
+        return False
+    manifest = Dataset(storage.location).manifest
+    has_all = all(shard.files.keys() >= set(TABLES) for shard in manifest.shards)
+    return not has_all and options.filters.as_json() in ({}, manifest.filters)
 
 
 def _build(storage: Storage, options: BuildOptions) -> "Outcome":
