@@ -11,6 +11,7 @@ from mj_agent import Head, Model, NetworkSettings, save_model
 from mj_agent.commands import review
 from mj_engine.hand.tiles import parse_tiles
 from mj_trainer.evaluation.tally import Tally, interval_over_games
+from tests import built
 from tests.trainer.conftest import build
 from tests.trainer.test_training import decisions
 
@@ -114,6 +115,10 @@ def test_a_model_that_learned_from_the_games_is_warned_of(mj, games, tmp_path):
     assert "may have been" in mj.evaluate("starter", *other)["warnings"][0]
     build(tmp_path / "other", games["train"][:1])
     assert "about 25% of the games" in mj.evaluate(model, *other)["warnings"][0]
+    with_ids = [built.named(game, number) for number, game in enumerate(games["train"][:4])]
+    built.build(tmp_path / "renamed", built.write_logs(tmp_path / "with-ids", with_ids))
+    renamed = "--shards", tmp_path / "renamed/shards", "--split", "all"
+    assert "may have been" in mj.evaluate(model, *renamed)["warnings"][0]
 
 
 def test_figures_for_classes():

@@ -47,6 +47,7 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
     assert self_play.curve("ppo", "mean_rank/start.high") == [result["trials"]["start"]["high"]]
     assert (Path(result["run"]) / "curves.png").exists()
     assert mj.evaluate(result["run"])["discard"]["n"] > 100
+    assert "trained on" in mj.evaluate(result["run"], "--split", "train")["warnings"][0]
     run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)
 
 

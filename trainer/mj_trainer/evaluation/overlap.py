@@ -4,7 +4,7 @@ A checkpoint keeps the smallest hashes of its games' ids, which are a fair sampl
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,32 +13,42 @@ from numpy.typing import NDArray
 from mj_agent.model.model import Model
 from mj_datasets.shards.dataset import Dataset
 
-RECORD_KEY = "game_hashes"
-
+_RECORD_KEY = "game_hashes"
 _KEPT = 2048
 _HASH = np.dtype(">u8")
 _ENOUGH = 3  # judged games in the sample's range, to take finding none as an answer
 
 
-def hashes_to_keep(dataset: Dataset) -> str:
-    return _hashes(dataset, "train")[:_KEPT].astype(_HASH).tobytes().hex()
+def record_of(dataset: Dataset, decisions: int | None = None) -> dict[str, Any]:
+    """What a checkpoint's history says of a dataset whose train split it learned from."""
+    manifest, ids = dataset.manifest, _ids(dataset, "train")
+    data = {
+        "digest": manifest.digest,
+        "filters": manifest.filters,
+        "games": manifest.games("train"),
+        "decisions": manifest.decisions("train") if decisions is None else decisions,
+        "namings": sorted(_namings(ids)),
+    }
+    return {"data": data, _RECORD_KEY: _hashes(ids)[:_KEPT].astype(_HASH).tobytes().hex()}
 
 
 def overlap_warning(name: str, model: Model, dataset: Dataset, split: str) -> str | None:
     runs = [run for run in model.history if "digest" in run.get("data", ())]
     if split == "val" or not runs:  # a game's deal puts it there, in every dataset
         return None
-    judged, flattered = _hashes(dataset, split), "so the figures flatter it"
+    ids = _ids(dataset, split)
+    judged, flattered = _hashes(ids), "so the figures flatter it"
     doubtful = False
     for run in runs:
-        kept = np.frombuffer(bytes.fromhex(run.get(RECORD_KEY, "")), _HASH)
+        kept = np.frombuffer(bytes.fromhex(run.get(_RECORD_KEY, "")), _HASH)
         in_range = judged if 0 < len(kept) < _KEPT else judged[judged <= kept.max(initial=0)]
         if found := int(np.isin(in_range, kept).sum()):
             share = f"about {found / len(in_range):.0%}"
             return f"{name} was trained on {share} of the games in this split, {flattered}."
         if split != "test" and run["data"]["digest"] == dataset.manifest.digest:
             return f"{name} was trained on this dataset's train split, {flattered}."
-        is_answered = len(in_range) >= min(_ENOUGH, len(judged))
+        ids_compare = len({*run["data"].get("namings", ["site"]), *_namings(ids)}) == 1
+        is_answered = ids_compare and len(in_range) >= min(_ENOUGH, len(judged))
         doubtful |= not is_answered and _may_share(run["data"]["filters"], dataset, split)
     if doubtful:
         return f"{name} may have been trained on some of these games. Only --split val is safe."
@@ -50,9 +60,17 @@ def _may_share(filters: Mapping[str, Any], dataset: Dataset, split: str) -> bool
     return split != "test" or filters.get("test_from") != dataset.manifest.filters.get("test_from")
 
 
-def _hashes(dataset: Dataset, split: str) -> NDArray[np.uint64]:
+def _ids(dataset: Dataset, split: str) -> list[str]:
     from mj_datasets.indexing.tables import game_ids
 
-    ids = (each for shard in dataset.manifest.of_split(split) for each in game_ids(dataset, shard))
+    return [each for shard in dataset.manifest.of_split(split) for each in game_ids(dataset, shard)]
+
+
+def _namings(ids: Iterable[str]) -> set[str]:
+    """A log that came without its site's id is named after its moves: one game can have both."""
+    return {"moves" if each.startswith("moves-") else "site" for each in ids}
+
+
+def _hashes(ids: Iterable[str]) -> NDArray[np.uint64]:
     digests = b"".join(hashlib.blake2b(each.encode(), digest_size=8).digest() for each in ids)
     return np.unique(np.frombuffer(digests, _HASH).astype(np.uint64))

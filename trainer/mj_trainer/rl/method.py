@@ -21,6 +21,7 @@ from mj_datasets.shards.manifest import MANIFEST
 from mj_engine.drivers.warm_up import SIMULATING, expect_compilation
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import load_rules
+from mj_trainer.evaluation.overlap import record_of
 from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.actor import ActorPlan, Role, Rollout
 from mj_trainer.rl.actor_group import ActorGroup
@@ -111,6 +112,7 @@ class SelfPlay(Method):
         if run.dataset:
             cloning = Cloning(run.dataset, model, settings.cloning, settings.run.seed, world)
             self.learner.cloning = run.held.enter_context(closing(cloning))
+            self.record.update(record_of(run.dataset))
         self.league, self._saved_pool = League([Snapshot.of(model, 0)]), 0
         self.schedules = Schedules(
             EntropyControl(dict.fromkeys(HEADS, settings.entropy.entropy_bonus))

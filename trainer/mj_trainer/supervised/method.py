@@ -23,7 +23,7 @@ from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST
 from mj_engine import FEATURES, HIDDEN
 from mj_engine.features.rows import all_features
-from mj_trainer.evaluation.overlap import RECORD_KEY, hashes_to_keep
+from mj_trainer.evaluation.overlap import record_of
 from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.selection import condition
 from mj_trainer.evaluation.tables import print_scores
@@ -105,9 +105,11 @@ class Supervised(Method):
             self.learner.load_tensors(state.tensors)
         self.model, self._position = self.learner.average, self.stream.state_dict()
         self._unwritten: list[Callable[[], None]] = []
-        self.record.update(method="supervised", data=self._data_card())
-        if source and RECORD_KEY not in self.record:
-            self.record[RECORD_KEY] = hashes_to_keep(source)
+        self.record["method"] = "supervised"
+        if isinstance(self.stream, Stream):
+            self.record.update(record_of(self.stream.dataset, self.stream.rows))
+        else:
+            self.record["data"] = {"self_play": settings.distillation.teacher}
         where = condition(settings.dataset.where, settings.dataset.player)
         self._validation = Validation(
             self.model, run.dataset, where, settings.logging.validation_rows, run.world
@@ -146,17 +148,6 @@ class Supervised(Method):
         steps_per_epoch = self.stream.batches_per_epoch / data.accumulate
         epochs = data.epochs or min(max(_FEW_STEPS / steps_per_epoch, 1), _MOST_EPOCHS)
         return Length(steps=max(math.ceil(round(epochs * steps_per_epoch, 6)), 1))
-
-    def _data_card(self) -> dict[str, Any]:
-        if not isinstance(self.stream, Stream):
-            return {"self_play": self.settings.distillation.teacher}
-        manifest = self.stream.dataset.manifest
-        return {
-            "digest": manifest.digest,
-            "filters": manifest.filters,
-            "games": manifest.games("train"),
-            "decisions": self.stream.rows,
-        }
 
     def begin(self) -> None:
         run, network, data = self.run, self.learner.model.network, self.record["data"]
