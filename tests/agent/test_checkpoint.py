@@ -110,3 +110,12 @@ def test_starter_is_the_packaged_file(saved, monkeypatch, tmp_path):
         load_model("starter")
     path.rename(tmp_path / "starter.safetensors")
     assert load_model("starter").heads == model.heads
+
+
+def test_a_run_that_is_named_strong_keeps_its_name(saved, monkeypatch, tmp_path):
+    model, path = saved
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "strong").mkdir()
+    assert load_model("strong").heads == set(Head)
+    path.rename(tmp_path / "strong" / path.name)
+    assert load_model("strong").heads == model.heads

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 import tyro
 
-from mj_agent.model.starters import STARTERS
+from mj_agent.model.starters import STRONGEST
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.toml import read_toml
@@ -32,7 +32,7 @@ class BotOptions(cli.Options):
     seat: tyro.conf.Positional[Literal[0, 1, 2, 3] | None] = None
     """By default, the id in start_game."""
     model: Annotated[str | None, tyro.conf.arg(metavar="PLAYER")] = None
-    """Any player of mj-arena but an mjai command. By default starter, or starter3 with three."""
+    """Any player of mj-arena but an mjai command. By default strong, or starter3 with three."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
     """Of the games, unless start_game says. By default Tenhou's."""
     mix_per: Literal["game", "round"] = "game"
@@ -79,7 +79,7 @@ def command(options: BotOptions, output: TextIO) -> None:
 
         bot = _bot(options := replace(options, model=options.model or _configured_model()))
         serving.serve(bot, sys.stdin.buffer, say, options.name, reviewer.IDLE)
-        say(reviewer.last_line(f"mjforge {Path(options.model or STARTERS[4]).name}", bot.deals))
+        say(reviewer.last_line(f"mjforge {Path(options.model or STRONGEST[4]).name}", bot.deals))
     else:
         idle = serving.PASS if options.always_reply else None
         serving.serve(_bot(options), sys.stdin.buffer, say, options.name, idle)
@@ -103,7 +103,7 @@ def _bot(options: BotOptions) -> "Bot":
     from mj_etl.formats import load_rules
 
     def player_for(players: int) -> Player:
-        name = options.model or STARTERS[players]
+        name = options.model or STRONGEST[players]
         return load_player(name, mix_per=options.mix_per, device=options.device)
 
     if GUEST.fullmatch(options.model or ""):

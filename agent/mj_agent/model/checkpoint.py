@@ -43,7 +43,8 @@ class DamagedFile(MjError):
 
 def find_checkpoint(model: str | Path) -> Path:
     """The file that a MODEL names: a checkpoint, a run folder, or a starter's name."""
-    if model in SHIPPED:
+    # Somebody's own run may have had this name before we shipped a model of it.
+    if model in SHIPPED and not (model == "strong" and Path(model, MODEL_FILE).is_file()):
         path = Path(__file__).parents[1] / f"{model}.safetensors"
         if not path.is_file():
             raise MjError(

@@ -3,9 +3,10 @@
 from mj_common.errors import MjError
 
 STARTERS = {4: "starter", 3: "starter3"}
+STRONGEST = STARTERS | {4: "strong"}
 COACHES = {4: "coach", 3: "coach3"}
-"""By the number of players."""
-SHIPPED = (*STARTERS.values(), "starter1")
+"""All three by the number of players."""
+SHIPPED = (*STARTERS.values(), "strong", "starter1")
 """The last was the starter of release 0.1, and is kept as a yardstick."""
 
 
