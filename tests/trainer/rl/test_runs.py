@@ -46,6 +46,8 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
     assert result["trials"].keys() == {"start", "teacher", "pool"}
     assert self_play.curve("ppo", "mean_rank/start.high") == [result["trials"]["start"]["high"]]
     assert (Path(result["run"]) / "curves.png").exists()
+    pooled = load_model(max(Path(result["run"], "pool").iterdir())).history[-1]
+    assert (pooled["steps"], pooled["samples"]) == (3, result["samples"])
     assert mj.evaluate(result["run"])["discard"]["n"] > 100
     assert "trained on" in mj.evaluate(result["run"], "--split", "train")["warnings"][0]
     run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)

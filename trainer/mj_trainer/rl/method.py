@@ -288,6 +288,7 @@ class SelfPlay(Method):
                 raise self.run.diverged("The weights are")
             done = max(min(self.share_done(), 1) * league.iterations, 1)
             games = league.trial_games or max(round(_TRIAL_SHARE * self.schedules.games / done), 8)
+            self.record.update(vars(self.run.progress), games=self.schedules.games)
             if self.tournament.try_out(Snapshot.of(self.model, steps), games, league.teacher_moves):
                 self.learner.become_teacher()
             self.record["trials"] = {k: asdict(v) for k, v in self.tournament.verdicts.items()}
