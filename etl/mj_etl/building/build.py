@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -184,8 +184,7 @@ def _holds_games(storage: Storage) -> bool:
 
 def _refuse_damaged_logs(ledger: Ledger, location: str) -> None:
     """The old shards may be the last copy of those games."""
-    failures = takewhile(lambda each: each.failed, ledger.rejects())
-    if damaged := sum(MEND in each.detail for each in failures):
+    if damaged := sum(MEND in each.detail for each in ledger.failures()):
         raise MjError(
             f"The rebuild would lose the game of each damaged stored log ({damaged:,} in all), so "
             f"{location} is left as it was. {MEND}."
@@ -243,5 +242,4 @@ def _write_report(ledger: Ledger, store: LogStore, storage: Storage) -> list[dic
     storage.write_lines(
         staging.staged_beside(REPORT), (json.dumps(entry(each)) for each in ledger.rejects())
     )
-    failures = takewhile(lambda each: each.failed, ledger.rejects())
-    return [entry(each) for each in islice(failures, MAX_LISTED_FAILURES)]
+    return [entry(each) for each in islice(ledger.failures(), MAX_LISTED_FAILURES)]

@@ -8,6 +8,7 @@ It only saves work: if it is lost, the next build checks the store again.
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -116,6 +117,9 @@ class Ledger(Database):
         with self._explained():
             for failed in (True, False):
                 yield from (Reject(*row) for row in self._sqlite.execute(sql, (FILTERED, failed)))
+
+    def failures(self) -> Iterator[Reject]:
+        return takewhile(lambda each: each.failed, self.rejects())
 
     def _admit(self, new: Candidate) -> int | None:
         sql = "SELECT split, place, poverty, sequence FROM places WHERE moves = ?"
