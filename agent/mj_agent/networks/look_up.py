@@ -1,7 +1,8 @@
-"""A linear layer on packed rows, which expands no channel.
+"""A linear layer on packed rows, which on a CPU expands no channel.
 
 Each channel is a function of one byte. The layer's output is so the sum of one vector for each
-byte, and a table of such vectors follows from the weights.
+byte, and a table of such vectors follows from the weights. A GPU multiplies faster than it sorts
+for that table's gradient, so it expands the channels.
 """
 
 from collections.abc import Sequence
@@ -64,7 +65,7 @@ class LookUpLayer:
             weights.append(patterns[patterns != 0])
             sizes.append(np.count_nonzero(patterns, axis=1).tolist())
 
-        def sent(values: ArrayLike, dtype: type = np.int32) -> Tensor:
+        def sent(values: ArrayLike, dtype: Any = np.int32) -> Tensor:
             return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(device)
 
         self._sources, self._starts = sent(sources), sent(which) * len(BYTES)
@@ -74,21 +75,15 @@ class LookUpLayer:
             sent(np.concatenate([[0], *sizes]).cumsum()),
             sent(np.concatenate(weights), np.float32),
         )
-        lengths = np.concatenate(sizes)
-        is_used = np.arange(lengths.max()) < lengths[:, None]
-        padded = np.zeros((2, *is_used.shape), np.float32)
-        padded[:, is_used] = np.concatenate(channels), np.concatenate(weights)
-        self._padded = sent(padded[0], np.int64), sent(padded[1], np.float32)
-        """The patterns again, as a row of channels and a row of values for each code."""
+        self._channels = [sent(part, part.dtype) for part in _by_channel(meanings, sources, which)]
 
     def __call__(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
         """`(tokens, outputs)`, for a `weight` of `(outputs, channels)`."""
-        if torch.compiler.is_exporting():
-            return self._exported(weight, packed, rows, kinds)
-        table = _sum_rows(weight.T.contiguous(), self._patterns)
         if is_plain(packed):
-            places = self._starts[kinds] + packed[rows[:, None], self._sources[kinds]]
-            return embedding_bag(self._codes[places], table, mode="sum")
+            sources, starts, values = self._channels
+            read = packed.index_select(0, rows).gather(1, sources.index_select(0, kinds))
+            return (values[starts.index_select(0, kinds) + read] @ weight.T).float()
+        table = _sum_rows(weight.T.contiguous(), self._patterns)
         codes = self._codes.new_empty(len(rows) * self._sources.shape[1])
         offsets = self._codes.new_zeros(len(rows) + 1)
         # Unsigned indices spare numba its check for negative ones.
@@ -96,14 +91,22 @@ class LookUpLayer:
         count = _look_up(*arrays(packed, rows, kinds, self._codes, codes, offsets), *indices)
         return _sum_rows(table, Bags(codes[:count], offsets))
 
-    def _exported(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
-        """In ONNX, `embedding_bag` would become a slow loop. This expands the channels instead."""
-        places = self._starts[kinds] + packed[rows[:, None], self._sources[kinds].long()]
-        channels, values = (
-            each[self._codes[places.long()].long()].flatten(1) for each in self._padded
-        )
-        blank = values.new_zeros(values.shape[0], weight.shape[1])
-        return blank.scatter_add(1, channels, values) @ weight.T
+
+def _by_channel(
+    meanings: Sequence[Meaning], sources: ArrayLike, which: ArrayLike
+) -> tuple[NDArray[Any], ...]:
+    """For each kind and channel, its byte and where its 256 values begin, and then those values."""
+    sources, which = np.asarray(sources), np.asarray(which)
+    width = 1 + max(meaning.channels.max() for meaning in meanings)
+    read, starts = np.zeros((2, len(which), width), np.int64)
+    values = [np.zeros(len(BYTES), np.float32)]
+    for number, meaning in enumerate(meanings):
+        kinds, places = np.nonzero(which == number)
+        for column in np.flatnonzero(meaning.values.any(0)):
+            cells = kinds, meaning.channels[column]
+            read[cells], starts[cells] = sources[kinds, places], len(values) * len(BYTES)
+            values.append(meaning.values[:, column])
+    return read, starts, np.concatenate(values, dtype=np.float32)
 
 
 class ScalarLayer:
@@ -123,8 +126,7 @@ class ScalarLayer:
 
 
 def _sum_rows(table: Tensor, bags: Bags) -> Tensor:
-    needs_backward = torch.is_grad_enabled() and not is_plain(table)
-    return _SumRows.apply(table, bags) if needs_backward else _embedding_bag(table, bags)
+    return _SumRows.apply(table, bags) if torch.is_grad_enabled() else _embedding_bag(table, bags)
 
 
 def _embedding_bag(table: Tensor, bags: Bags) -> Tensor:

@@ -43,7 +43,7 @@ def find_tokens(packed: Tensor, layout: Layout) -> Tokens:
 def add_and_pool(tokens: Tensor, context: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The ReLU of each token plus its row's context, and each row's sum. It may reuse `tokens`."""
     if is_plain(tokens):
-        tokens = (tokens + context[rows]).relu()
+        tokens = (tokens + context.index_select(0, rows)).relu()
         return tokens, tokens.new_zeros(context.shape).index_add(0, rows, tokens)
     return _AddAndPool.apply(tokens, context, rows)
 
