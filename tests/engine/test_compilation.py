@@ -53,7 +53,7 @@ def test_packing_holds_each_feature_to_its_range_and_blanks_the_view():
 
 def test_a_cached_array_is_built_once_and_again_if_it_is_damaged():
     name, builds = f"test-{os.getpid()}", []
-    path = cache_folder() / f"{name}.npy"
+    path = cache_folder() / f"{name}.array"
 
     def build():
         builds.append(np.arange(1000))

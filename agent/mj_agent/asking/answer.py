@@ -17,6 +17,7 @@ from mj_agent.model.model import Model
 from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
 from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_agent.networks.heads import Head
+from mj_agent.networks.look_up import briefly
 from mj_common.errors import MjError
 from mj_engine import FEATURES, TILE_NAMES, Choice, Rules
 from mj_engine.drivers.position import Position, observe_positions, table_of
@@ -112,6 +113,7 @@ def ask(
     return answer(read_question(**facts), model, load_coach(COACHES[model.players]))
 
 
+@briefly()
 def answer(question: Question, model: Model, coach: Coach | None = None) -> Answer:
     if Head.DISCARD not in model.heads:
         raise MjError(

@@ -5,7 +5,10 @@ byte, and a table of such vectors follows from the weights. A GPU multiplies fas
 for that table's gradient, so it expands the channels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +21,24 @@ from mj_engine.compiling.jit import kernel
 from mj_engine.features.layout import Layout
 
 BYTES = np.arange(256, dtype=np.uint8)
+_is_brief = ContextVar("is_brief", default=False)
 
 
 def is_plain(tensor: Tensor) -> bool:
     """Whether to use tensor operations, rather than the compiled loops that are for a CPU."""
-    return not tensor.is_cpu or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu")
+    if not tensor.is_cpu or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):
+        return True
+    return _is_brief.get()
+
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """For a few rows, which tensor operations finish before the loops would be ready."""
+    before = _is_brief.set(True)
+    try:
+        yield
+    finally:
+        _is_brief.reset(before)
 
 
 def arrays(*tensors: Tensor) -> list[np.ndarray]:
@@ -55,27 +71,9 @@ class LookUpLayer:
         which: ArrayLike,
         device: torch.device,
     ) -> None:
-        # Each pattern of channels that a byte can give has a code. Code 0 is that of no channel.
-        codes, channels, weights, sizes = [], [], [], [[0]]
-        for meaning in meanings:
-            patterns, pattern_of_byte = np.unique(meaning.values, axis=0, return_inverse=True)
-            numbers = sum(map(len, sizes)) + np.arange(len(patterns))
-            codes.append(np.where(patterns.any(1), numbers, 0)[pattern_of_byte.flatten()])
-            channels.append(meaning.channels[patterns.nonzero()[1]])
-            weights.append(patterns[patterns != 0])
-            sizes.append(np.count_nonzero(patterns, axis=1).tolist())
-
-        def sent(values: ArrayLike, dtype: Any = np.int32) -> Tensor:
-            return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(device)
-
-        self._sources, self._starts = sent(sources), sent(which) * len(BYTES)
-        self._codes = sent(np.concatenate(codes))
-        self._patterns = Bags(
-            sent(np.concatenate(channels)),
-            sent(np.concatenate([[0], *sizes]).cumsum()),
-            sent(np.concatenate(weights), np.float32),
-        )
-        self._channels = [sent(part, part.dtype) for part in _by_channel(meanings, sources, which)]
+        self._meanings = meanings
+        self._sources, self._which = (np.array(x, np.uint32, order="C") for x in (sources, which))
+        self._channels = [torch.from_numpy(part).to(device) for part in self._by_channel()]
 
     def __call__(self, weight: Tensor, packed: Tensor, rows: Tensor, kinds: Tensor) -> Tensor:
         """`(tokens, outputs)`, for a `weight` of `(outputs, channels)`."""
@@ -83,30 +81,45 @@ class LookUpLayer:
             sources, starts, values = self._channels
             read = packed.index_select(0, rows).gather(1, sources.index_select(0, kinds))
             return (values[starts.index_select(0, kinds) + read] @ weight.T).float()
-        table = _sum_rows(weight.T.contiguous(), self._patterns)
-        codes = self._codes.new_empty(len(rows) * self._sources.shape[1])
-        offsets = self._codes.new_zeros(len(rows) + 1)
-        # Unsigned indices spare numba its check for negative ones.
-        indices = (each.view(np.uint32) for each in arrays(self._sources, self._starts))
-        count = _look_up(*arrays(packed, rows, kinds, self._codes, codes, offsets), *indices)
-        return _sum_rows(table, Bags(codes[:count], offsets))
+        code_of, patterns = self._by_byte
+        codes = torch.empty(len(rows) * self._sources.shape[1], dtype=torch.int32)
+        offsets = codes.new_zeros(len(rows) + 1)
+        # The last two are unsigned, which spares numba its check for negative indices.
+        tables = [code_of, self._sources, self._which * len(BYTES)]
+        count = _look_up(*arrays(packed, rows, kinds, codes, offsets), *tables)
+        return _sum_rows(_sum_rows(weight.T.contiguous(), patterns), Bags(codes[:count], offsets))
 
+    def _by_channel(self) -> tuple[NDArray[Any], ...]:
+        """For each kind and channel, its byte and where its 256 values begin; and those values."""
+        width = 1 + max(meaning.channels.max() for meaning in self._meanings)
+        sources, starts = np.zeros((2, len(self._which), width), np.int64)
+        values = [np.zeros(len(BYTES), np.float32)]
+        for number, meaning in enumerate(self._meanings):
+            kinds, places = np.nonzero(self._which == number)
+            for column in np.flatnonzero(meaning.values.any(0)):
+                cells = kinds, meaning.channels[column]
+                sources[cells] = self._sources[kinds, places]
+                starts[cells] = len(values) * len(BYTES)
+                values.append(meaning.values[:, column])
+        return sources, starts, np.concatenate(values, dtype=np.float32)
 
-def _by_channel(
-    meanings: Sequence[Meaning], sources: ArrayLike, which: ArrayLike
-) -> tuple[NDArray[Any], ...]:
-    """For each kind and channel, its byte and where its 256 values begin, and then those values."""
-    sources, which = np.asarray(sources), np.asarray(which)
-    width = 1 + max(meaning.channels.max() for meaning in meanings)
-    read, starts = np.zeros((2, len(which), width), np.int64)
-    values = [np.zeros(len(BYTES), np.float32)]
-    for number, meaning in enumerate(meanings):
-        kinds, places = np.nonzero(which == number)
-        for column in np.flatnonzero(meaning.values.any(0)):
-            cells = kinds, meaning.channels[column]
-            read[cells], starts[cells] = sources[kinds, places], len(values) * len(BYTES)
-            values.append(meaning.values[:, column])
-    return read, starts, np.concatenate(values, dtype=np.float32)
+    @cached_property
+    def _by_byte(self) -> tuple[NDArray[np.int32], Bags]:
+        """A code for each meaning and byte, and each code's channels. Code 0 has none."""
+        codes, channels, weights, sizes = [], [], [], [[0]]
+        for meaning in self._meanings:
+            patterns, pattern_of_byte = np.unique(meaning.values, axis=0, return_inverse=True)
+            numbers = sum(map(len, sizes)) + np.arange(len(patterns))
+            codes.append(np.where(patterns.any(1), numbers, 0)[pattern_of_byte.flatten()])
+            channels.append(meaning.channels[patterns.nonzero()[1]])
+            weights.append(patterns[patterns != 0])
+            sizes.append(np.count_nonzero(patterns, axis=1).tolist())
+        bags = (
+            np.concatenate(channels, dtype=np.int32),
+            np.concatenate([[0], *sizes]).cumsum(dtype=np.int32),
+            np.concatenate(weights, dtype=np.float32),
+        )
+        return np.concatenate(codes, dtype=np.int32), Bags(*map(torch.from_numpy, bags))
 
 
 class ScalarLayer:
@@ -156,9 +169,9 @@ def _look_up(
     packed: Any,
     rows: Any,
     kinds: Any,
-    code_of: Any,
     codes: Any,
     offsets: Any,
+    code_of: Any,
     sources: Any,
     starts: Any,
 ) -> int:

@@ -2,9 +2,9 @@
 
 import atexit
 import hashlib
-import io
 import logging
 import os
+import pickle
 import shutil
 import tempfile
 import zlib
@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 from mj_common.files import write_bytes
 
 _ENGINE = Path(__file__).parents[1]
-_CHECKSUM_BYTES = 4
+_NUMBER_BYTES = 4
 
 
 @cache
@@ -48,30 +48,32 @@ def compiled_functions() -> set[str]:
 
 def cached_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
     """What `build()` gave the first time."""
-    path = cache_folder() / f"{name}.npy"
+    path = cache_folder() / f"{name}.array"
     if data := read_entry(path):
-        return np.load(io.BytesIO(data))
-    np.save(buffer := io.BytesIO(), array := build())
-    write_entry(path, buffer.getvalue())
+        size = int.from_bytes(data[-_NUMBER_BYTES:])  # the values come first, so they are aligned
+        return pickle.loads(data[size:], buffers=[data[:size]])
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(array := build(), protocol=5, buffer_callback=buffers.append)
+    write_entry(path, b"".join([*buffers, rest, array.nbytes.to_bytes(_NUMBER_BYTES)]))
     return array
 
 
 def read_entry(path: Path) -> memoryview | None:
     """None if it is missing or damaged: one wrong bit in code or a table could go unnoticed."""
     with suppress(OSError):
-        data = memoryview(path.read_bytes())
-        if data[_CHECKSUM_BYTES:] and data[:_CHECKSUM_BYTES] == _checksum(data[_CHECKSUM_BYTES:]):
-            return data[_CHECKSUM_BYTES:]
+        whole = np.fromfile(path, np.uint8).data  # numpy asks for huge pages, which fill sooner
+        if (data := whole[:-_NUMBER_BYTES]) and whole[-_NUMBER_BYTES:] == _checksum(data):
+            return data
     return None
 
 
 def write_entry(path: Path, data: bytes) -> None:
     with suppress(OSError):  # a full disk only means making it again next time
-        write_bytes(path, _checksum(data) + data, durable=False)
+        write_bytes(path, data + _checksum(data), durable=False)
 
 
 def _checksum(data: bytes | memoryview) -> bytes:
-    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
+    return zlib.crc32(data).to_bytes(_NUMBER_BYTES)
 
 
 @cache

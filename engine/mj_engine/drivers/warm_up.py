@@ -27,7 +27,7 @@ from mj_engine.rules.table import new_tables
 REPLAYING = ("replay._replay",)
 SIMULATING = ("batch.advance", "batch.write_rows")
 SPECTATING = ("spectator._apply_checked", "spectator.observe_seat")
-ASKING = ("spectator.apply_trusted", "spectator.observe_seat", "prospects._try_discards")
+ASKING = ("position._play", "spectator.observe_seat", "prospects._try_discards")
 
 _SECONDS_BETWEEN_LINES = 4
 _announced: set[str] = set()

@@ -47,6 +47,22 @@ from mj_engine.rules.table import (
 
 @inner
 def apply(table: Table, move: Move) -> None:
+    if move.type == EventType.WIN:
+        settle_win(table, move.seat)
+    elif move.type == EventType.RYUUKYOKU:
+        ending = ending_of(table, move)
+        if ending != Ending.TRIPLE_RON:
+            _let_offer_pass(table)
+        settle_without_winner(table, ending)
+    else:
+        if move.type == EventType.ROUND:
+            table.honba = next_round(table)[2] if table.rounds else 0
+        apply_in_round(table, move)
+
+
+@inner
+def apply_in_round(table: Table, move: Move) -> None:
+    """Any event but a round's ending, so a caller that has none need not compile the settlement."""
     if move.type == EventType.DRAW:
         _draw(table, move)
     elif move.type == EventType.DISCARD:
@@ -59,13 +75,6 @@ def apply(table: Table, move: Move) -> None:
         _set_north_aside(table, move.seat)
     elif move.type in events.INDICATORS:
         _name_indicator(table, move)
-    elif move.type == EventType.WIN:
-        settle_win(table, move.seat)
-    elif move.type == EventType.RYUUKYOKU:
-        ending = ending_of(table, move)
-        if ending != Ending.TRIPLE_RON:
-            _let_offer_pass(table)
-        settle_without_winner(table, ending)
     elif move.type == EventType.ROUND:
         _begin_round(table, move)
     elif move.type == EventType.HONBA:
@@ -93,7 +102,6 @@ def ending_of(table: Table, ryuukyoku: Move) -> int:
 
 @inner
 def _begin_round(table: Table, move: Move) -> None:
-    table.honba = next_round(table)[2] if table.rounds else 0
     table.rounds += 1
     table.number, table.dealer = move.value, move.seat
     table.round = BLANK_ROUND[0]
