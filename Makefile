@@ -29,7 +29,7 @@ browser: install
 test: lint browser
 	NUMBA_BOUNDSCHECK=0 $(BIN)/python -m tests.compile_engine & plain=$$!; \
 	$(BIN)/python -m tests.compile_engine && wait $$plain
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 gpu-check: install
 	$(BIN)/python -m benchmarks.gpu_check

@@ -6,7 +6,7 @@ Every twentieth game by default; all of them with MJ_ALL_GAMES=1, which takes so
 import os
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pytest
@@ -90,16 +90,23 @@ def test_mjlog_written_anew_is_the_same_game(games):
         assert (again.players, again.rules, again.room) == (game.players, game.rules, game.room)
 
 
-def fate(log):
+def reading(log):
+    """What became of it, and the rules of a whole game."""
     try:
-        replay_log(log.data, log.format, log.game_id, decisions=False)
+        return "whole", replay_log(log.data, log.format, log.game_id, decisions=False)[0].rules
     except Skipped as skipped:
-        return skipped.reason
-    except Unreadable:
-        return "Unreadable"
-    except ReplayError:
-        return "ReplayError"
-    return "whole"
+        return skipped.reason, None
+    except (Unreadable, ReplayError) as error:
+        return "Unreadable" if isinstance(error, Unreadable) else "ReplayError", None
+
+
+def fate(log):
+    return reading(log)[0]
+
+
+@cache
+def readings_in(real_data, name):
+    return [(log.format, *reading(log)) for log in logs_in(real_data, name)]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +123,7 @@ def fate(log):
     ],
 )
 def test_the_fate_of_the_other_files(real_data, name, fates):
-    assert Counter(map(fate, logs_in(real_data, name))) == fates
+    assert Counter(fate for _, fate, _ in readings_in(real_data, name)) == fates
 
 
 def test_excerpts_are_legal_as_far_as_they_go(real_data):
@@ -142,10 +149,10 @@ def test_the_large_sets_replay(real_data, name):
 
 def test_the_league_games_show_their_rules(real_data):
     named = Counter()
-    for log in logs_in(real_data, "majsoul"):
-        if fate(log) == "whole":
-            name, changes = nearest_preset(read_game(log.data, log.format).rules)
-            named.update([(log.format, name), *changes])
+    for format, _, rules in readings_in(real_data, "majsoul"):
+        if rules:
+            name, changes = nearest_preset(rules)
+            named.update([(format, name), *changes])
     assert (named["majsoul", "majsoul"], named["majsoul", "majsoul3"]) == (25, 5)
     assert named["kiriage=true"] > 300 and named["tsumo_loss=false"] == 1
 

@@ -80,6 +80,7 @@ def run(
     """
     import tyro
 
+    collect_garbage_rarely()
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -93,7 +93,6 @@ def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def command(options: AskOptions) -> cli.Result:
-    cli.collect_garbage_rarely()
     from mj_agent.asking.question import read_question
     from mj_engine.drivers.warm_up import ASKING, expect_compilation
 

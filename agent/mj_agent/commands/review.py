@@ -52,7 +52,6 @@ class ReviewOptions(cli.DataOptions):
 
 
 def command(options: ReviewOptions) -> cli.Result:
-    cli.collect_garbage_rarely()
     from mj_agent.review.reviewer import Reviewer
     from mj_agent.review.source import find_games
     from mj_etl.formats import load_rules

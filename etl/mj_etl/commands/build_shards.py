@@ -64,7 +64,6 @@ class BuildOptions(cli.DataOptions):
 
 
 def build_shards(options: BuildOptions) -> cli.Result:
-    cli.collect_garbage_rarely()
     from mj_etl.building.build import complete_index
 
     storage = open_storage(options.shards or options.folder.shards)
