@@ -104,7 +104,8 @@ class Reviewer:
             raise MjError(f"Seat {seat} made no decision in {subject.source}.")
         summary |= {
             "title": subject.title,
-            "date": game.date and game.date.strftime("%Y-%m-%d %H:%M"),
+            # A log that names only its day is dated midnight.
+            "date": game.date and f"{game.date:%Y-%m-%d %H:%M}".removesuffix(" 00:00"),
             "game": _digest(
                 [seat, *((each["address"], each["played"]) for each in summary["costs"])]
             ),
