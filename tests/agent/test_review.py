@@ -1,4 +1,5 @@
 import gzip
+import json
 import statistics
 import zipfile
 from dataclasses import replace
@@ -207,6 +208,17 @@ def test_games_that_are_reviewed_one_by_one_share_an_index(review):
     losses = [review(log, "--seat", 0, "--out", "new/")["loss"] for log in (*logs, excerpt)]
     index = Path("new/index.html").read_text()
     assert "3 games" in index and f'id="loss">{statistics.mean(losses[:2]):.2f}' in index
+
+
+@pytest.mark.parametrize(
+    ("start_time", "shown"), [(0, "2024-03-01"), (1709263800, "2024-03-01 12:00")]
+)
+def test_the_index_gives_an_hour_only_if_the_log_has_one(review, game, start_time, shown):
+    head = {"uuid": "240301-01234567-89ab-cdef-0123-456789abcdef", "start_time": start_time}
+    first, rest = write_game(game, "mjai").split(b"\n", 1)
+    log = json.dumps(json.loads(first) | {"majsoul": head}).encode() + b"\n" + rest
+    review(log, "--seat", 0, "--out", "new/")
+    assert f">{shown}<" in Path("new/index.html").read_text()
 
 
 def test_somebodys_own_index_is_left_alone(review, tmp_path):
