@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from mj_engine.compiling.cache import cache_folder, cached_array
 from mj_engine.compiling.jit import blank, kernel
@@ -51,12 +52,13 @@ def test_packing_holds_each_feature_to_its_range_and_blanks_the_view():
     assert (rows[[0, 2]] == 255).all() and not any(work.tobytes())
 
 
-def test_a_cached_array_is_built_once_and_again_if_it_is_damaged():
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_cached_array_is_built_once_and_again_if_it_is_damaged(stride):
     name, builds = f"test-{os.getpid()}", []
     path = cache_folder() / f"{name}.array"
 
     def build():
-        builds.append(np.arange(1000))
+        builds.append(np.arange(1000).repeat(stride)[::stride])
         return builds[-1]
 
     for size, count in (None, 1), (None, 1), (500, 2), (0, 3):

@@ -54,7 +54,8 @@ def cached_array(name: str, build: Callable[[], np.ndarray]) -> np.ndarray:
         return pickle.loads(data[size:], buffers=[data[:size]])
     buffers: list[pickle.PickleBuffer] = []
     rest = pickle.dumps(array := build(), protocol=5, buffer_callback=buffers.append)
-    write_entry(path, b"".join([*buffers, rest, array.nbytes.to_bytes(_NUMBER_BYTES)]))
+    values = b"".join(buffers)  # none for an array with gaps, which is all in the rest
+    write_entry(path, b"".join([values, rest, len(values).to_bytes(_NUMBER_BYTES)]))
     return array
 
 
