@@ -21,6 +21,8 @@ while len(simulator.pending):
     ended = simulator.step(*player.decide(Questions.of(simulator.pending)))
 replay_log(write_game(ended.logs[0], "mjlog"), "mjlog")
 """
+# Collecting garbage as a command does, or the floor would lie above it.
+IMPORTS = "from mj_common import cli; cli.collect_garbage_rarely(); import numba, torch"
 
 
 def seconds(program: str, *arguments: str, **variables: str) -> float:
@@ -49,6 +51,6 @@ def asking(repeats: int) -> list[Figure]:
     with tempfile.TemporaryDirectory() as cache:
         ask = partial(seconds, "mj-ask", "6678m3445p4567s44z", NUMBA_CACHE_DIR=cache)
         first = Figure("the first mj-ask, on all cores", ask())
-        floor = partial(seconds, "python", "-c", "import numba, torch")
+        floor = partial(seconds, "python", "-c", IMPORTS)
         ways = {"a later mj-ask": ask, "floor: importing numba and torch": floor}
         return [first, *medians(ways, repeats)]

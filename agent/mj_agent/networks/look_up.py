@@ -1,8 +1,8 @@
-"""A linear layer on packed rows, which on a CPU expands no channel.
+"""A linear layer on packed rows, which on a CPU need not expand their channels.
 
 Each channel is a function of one byte. The layer's output is so the sum of one vector for each
-byte, and a table of such vectors follows from the weights. A GPU multiplies faster than it sorts
-for that table's gradient, so it expands the channels.
+byte, and a table of such vectors follows from the weights. Where tensor operations must do, as on
+a GPU, the channels are expanded: torch would sort all bytes for that table's gradient.
 """
 
 from collections.abc import Iterator, Sequence
