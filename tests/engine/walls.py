@@ -33,7 +33,7 @@ def walls_of(game):
         ]:
             wall[first + np.arange(len(own))] = own["tile"]
         for earlier, tile in enumerate(moves["tile"][(moves["type"] == DRAW) & replaces]):
-            wall[walls.replacement_place(earlier)] = tile
+            wall[walls.replacement_place.py_func(earlier)] = tile
         left = np.bincount(tiles, minlength=37) - np.bincount(wall[wall >= 0], minlength=37)
         wall[wall < 0] = np.repeat(np.arange(37), left)
         rebuilt[round["value"][0], round["value"][1]] = wall

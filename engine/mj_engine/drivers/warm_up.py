@@ -25,7 +25,7 @@ from mj_engine.rules.ruleset import Rules
 from mj_engine.rules.table import new_tables
 
 REPLAYING = ("replay._replay",)
-SIMULATING = ("batch.advance", "batch.write_rows")
+SIMULATING = ("stepping.step",)
 SPECTATING = ("spectator._apply_checked", "spectator.observe_seat")
 ASKING = ("position._play", "spectator.observe_seat", "prospects._try_discards")
 

@@ -13,6 +13,7 @@ from mj_engine.compiling.jit import Record, as_int, inner
 from mj_engine.drivers.simulator import walls
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE, tally_luck
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
+from mj_engine.drivers.simulator.reports import STANDING
 from mj_engine.hand.tiles import TILES, dora_of
 from mj_engine.rules.apply import apply
 from mj_engine.rules.decisions import DISCARDING, Choice
@@ -36,7 +37,6 @@ from mj_engine.rules.table import (
 MAX_WINNERS = 3
 _MAX_EVENTS = 256  # 60 open a round; then at most 70 draws, 86 discards, 20 melds and 12 others
 _DORA_OF = np.array([[dora_of(tile, players) for tile in range(TILES)] for players in range(5)])
-_replacement_place = inner(walls.replacement_place)
 
 Match = Record
 MATCH = np.dtype(
@@ -44,14 +44,20 @@ MATCH = np.dtype(
         ("table", TABLE),
         ("game", "i8"),
         ("seed", "i8"),
+        ("stride", "i8"),  # what the next game adds to both
+        ("pause", "i8"),
+        ("deals_next", "?"),
         ("deciders", "i8"),  # a set of seats; empty between rounds
+        ("asking", "i8"),  # those of them that have yet to answer
+        ("has_asked", "?"),  # the first of those
         ("legal", "i8", (SEATS, 4)),  # each decider's Legal
         ("answers", "i8", (SEATS, 3)),  # and its choice, tile and flags
         ("serials", "i8", SEATS),  # decisions made in this game
         ("wall", "i1", WALL_SIZE[SEATS]),
-        ("wall_size", "i8"),
+        ("is_wall_given", "?"),
+        ("opening", STANDING),  # of this round
         ("tallies_luck", "?"),
-        ("luck", "f8", LUCK_SHAPE),
+        ("luck", "f4", LUCK_SHAPE),
         ("event_count", "i8"),
         ("events", EVENT, _MAX_EVENTS),  # of this round
         # Once the round is over:
@@ -68,18 +74,19 @@ MATCH = np.dtype(
 
 @inner
 def deal(match: Match) -> None:
-    """Begin the next round from `match.wall`."""
+    """Begin the next round, from `match.wall` if that is given."""
     table = match.table
-    match.event_count = match.result_count = 0
-    _emit(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
-    _emit(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
-    _emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
+    if not match.is_wall_given:
+        walls.shuffle_wall(match.wall, table, match.seed, match.next_number, match.next_honba)
+    walls.sort_hands(match.wall, players_at(table))
+    match.event_count, match.is_wall_given = 0, False
+    emit(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
+    emit(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
+    emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
     for seat in range(players_at(table)):
-        _emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
+        emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
     for place in range(players_at(table) * HAND_SIZE):
-        _emit(
-            match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0)
-        )
+        emit(match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0))
     _name_indicators(match, 1)
 
 
@@ -125,7 +132,7 @@ def play_on(match: Match) -> None:
 
 
 @inner
-def _emit(match: Match, move: Move) -> None:
+def emit(match: Match, move: Move) -> None:
     apply(match.table, move)
     event = match.events[match.event_count]
     event.type, event.seat, event.tile, event.flags, event.value = move
@@ -140,7 +147,7 @@ def _emit(match: Match, move: Move) -> None:
 def _play(match: Match, seat: int, choice: int, tile: int, flags: int) -> None:
     if choice in DISCARDING:
         _name_indicators(match, 1 + match.table.round.kans)
-    _emit(match, concrete_move(match.table, seat, choice, tile, flags))
+    emit(match, concrete_move(match.table, seat, choice, tile, flags))
 
 
 @inner
@@ -149,17 +156,17 @@ def _draw_or_end(match: Match) -> None:
     round = match.table.round
     ending = forced_ending(match.table)
     if ending != Ending.UNSTATED:
-        _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
+        emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, ending))
         return
     drawer = next_to_draw(match.table)
-    place = match.wall_size + walls.FIRST_REPLACEMENT - round.wall - round.replacements
+    place = walls.FIRST_REPLACEMENT - round.wall - round.replacements
     if is_replacement_due(match.table):
         _name_indicators(match, indicators_at_replacement(match.table))
-        place = match.wall_size + _replacement_place(round.replacements)
-    tile = as_int(match.wall[place])
-    if match.tallies_luck:
+        place = walls.replacement_place(round.replacements)
+    tile = as_int(match.wall[walls.wall_size(match.table) + place])
+    if match.tallies_luck and round.wall < match.table.live_draws:  # the first is part of the deal
         tally_luck(round, drawer, tile, match.luck)
-    _emit(match, Move(EventType.DRAW.value, drawer, tile, 0, 0))
+    emit(match, Move(EventType.DRAW.value, drawer, tile, 0, 0))
 
 
 @inner
@@ -170,8 +177,8 @@ def _name_indicators(match: Match, count: int) -> None:
 
 @inner
 def _name(match: Match, type: int, place: int) -> None:
-    tile = as_int(match.wall[match.wall_size + place])
-    _emit(match, Move(type, 0, tile, 0, _DORA_OF[players_at(match.table), tile]))
+    tile = as_int(match.wall[walls.wall_size(match.table) + place])
+    emit(match, Move(type, 0, tile, 0, _DORA_OF[players_at(match.table), tile]))
 
 
 @inner
@@ -179,7 +186,7 @@ def _declare_wins(match: Match, claimants: int) -> None:
     table = match.table
     round = table.round
     if size(claimants) == 3 and table.rules.ron_winners == 2:
-        _emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
+        emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
         return
     winners = 0
     for steps in range(players_at(table)):
@@ -192,4 +199,4 @@ def _declare_wins(match: Match, claimants: int) -> None:
     for steps in range(players_at(table)):
         seat = seat_after(table, round.actor, steps)
         if has(winners, seat):
-            _emit(match, Move(EventType.WIN.value, seat, 0, 0, round.actor))
+            emit(match, Move(EventType.WIN.value, seat, 0, 0, round.actor))

@@ -1,12 +1,34 @@
-"""What the simulator tells its caller."""
+"""What the tables and the simulator tell their callers."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import Game
+
+STANDING = np.dtype([("number", "i4"), ("honba", "i4"), ("sticks", "i4"), ("scores", "i4", SEATS)])
+"""All that one round leaves to the next."""
+
+NEWS = np.dtype(
+    [
+        # Of the table's new row:
+        ("game", "i8"),
+        ("serial", "i4"),  # how many decisions its seat has made in this game
+        # Of the way there from the row before:
+        ("luck", "f4", LUCK_SHAPE),
+        ("ends_round", "i2"),
+        ("ends_game", "i2"),
+        # Of the last round that ended:
+        ("before", STANDING),
+        ("after", STANDING),
+        ("won", "i1", SEATS),
+        ("dealt_in", "i1", SEATS),
+        ("ranks", "i2", SEATS),  # 1 is first, and an empty seat has 0
+    ]
+)
 
 STANDINGS = np.dtype(
     [
