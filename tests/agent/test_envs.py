@@ -9,7 +9,6 @@ from pettingzoo.test import api_test, seed_test
 from examples import maskable_ppo
 from mj_agent import load_model
 from mj_agent.envs import MOVES, SeatEnv, SeatVectorEnv, TableEnv
-from mj_agent.model.moves import log_policy
 from mj_common.errors import MjError
 from mj_engine import RULESETS, Choice, Rules
 from mj_engine.rules.decisions import ACTION
@@ -57,7 +56,7 @@ def test_a_model_beats_random_players_through_the_vector_environment(reward):
         anything[name] = -1
     (rows, info), places = tables.reset(seed=0), []
     while len(places) < 20:
-        logs = log_policy(model.predict(rows, anything, forecasts=False))
+        logs = model.predict(rows, anything, forecasts=False).log_policy()
         rows, _, is_over, _, info = tables.step(
             np.where(info["action_mask"], logs, -np.inf).argmax(1)
         )

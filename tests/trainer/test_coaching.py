@@ -13,7 +13,6 @@ from mj_agent.model.moves import MOVES, move_numbers
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Questions
 from mj_engine import RULESETS, Choice, Rules, Simulator
-from mj_engine.drivers.simulator.branches import copy_tables
 from mj_trainer.coaching.__main__ import main
 from mj_trainer.coaching.fitting import Samples, fit
 
@@ -25,7 +24,7 @@ def test_a_playout_of_the_players_own_move_ends_as_its_game_did(rules):
     for _ in range(30):
         simulator.step(*player.decide(Questions.of(simulator.pending)))
     pending, (choices, tiles, _) = simulator.pending, player.decide(Questions.of(simulator.pending))
-    tables, seats = copy_tables(simulator, pending.table), pending.actions["seat"]
+    tables, seats = simulator._tables.copies(pending.table), pending.actions["seat"]
     positions = Positions(rules, tables, pending.features, pending.actions, pending.game)
     moves = move_numbers(choices, tiles)[:, None]
     whole, short = (

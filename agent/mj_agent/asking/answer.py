@@ -14,7 +14,7 @@ from mj_agent.coach.coach import Coach, load_coach
 from mj_agent.coach.judgement import Judgement
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.model import Model
-from mj_agent.model.policy import TILE_CHOICES, Floats, Prediction, softmax
+from mj_agent.model.policy import Floats, Prediction
 from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_agent.networks.heads import Head
 from mj_agent.networks.look_up import briefly
@@ -173,8 +173,8 @@ def _kita(prediction: Prediction) -> float:
 
 def _riichi_probabilities(prediction: Prediction) -> Floats:
     """`(rows, 34)`: of declaring riichi with each kind, given that some tile is discarded."""
-    _, riichi = softmax(prediction.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]]).T
-    return riichi[:, None] * softmax(prediction.tile_logits[:, TILE_CHOICES.index(Choice.RIICHI)])
+    choices, tiles = prediction.policy(among=(Choice.DISCARD, Choice.RIICHI))
+    return (choices[:, Choice.RIICHI, None] + tiles[:, 1]).exp().numpy()
 
 
 def _candidate(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
-from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE
 from mj_agent.model.policy import FURITEN, Floats, ron_risks
 from mj_agent.players.player import Integers
 from mj_engine import FEATURES
@@ -26,7 +26,7 @@ class Inputs:
 
     def __init__(self, player: Model, features: NDArray[np.uint8], actions: NDArray[np.void]):
         self.prediction = prediction = player.predict(features, actions)
-        self.log_policy = log_policy(prediction)
+        self.log_policy = prediction.log_policy()
         self._values = {name: FEATURES.unpack(features, name) for name in player.features}
         self._layout = FEATURES.of(player.features)
         parts = np.split(features, range(_AT_ONCE, len(features), _AT_ONCE))

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
-from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, NO_MOVE
-from mj_agent.model.policy import Floats, members
+from mj_agent.model.moves import NO_MOVE, answers, members
+from mj_agent.model.policy import Floats
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Integers, Questions, decide_together
 from mj_agent.players.rule.player import RulePlayer
-from mj_engine import FEATURES, Choice, Ending, Rules, Simulator
-from mj_engine.drivers.simulator.branches import Branches, copy_tables
+from mj_engine import FEATURES, Choice, Rules
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
+from mj_engine.drivers.simulator.stepping import Pause
+from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.rules.decisions import ACTION, CHOICES
 from mj_engine.rules.events import SEATS, seat_order
 
@@ -61,22 +62,20 @@ def sample_positions(player: Model, rules: Rules, seeds: range) -> Positions:
         RulePlayer(),
         ModelPlayer([player], temperature=_WILD),
     )
-    simulator, random = (
-        Simulator(seeds, tables=len(seeds), rules=rules),
-        np.random.default_rng(seeds[0]),
-    )
-    parts = []
-    while len(pending := simulator.pending):
-        rows = np.flatnonzero(
-            random.random(len(pending)) < _shares(pending.features, pending.actions)
-        )
-        tables = copy_tables(simulator, pending.table[rows])
-        parts.append((tables, pending.features[rows], pending.actions[rows], pending.game[rows]))
+    tables = Tables(len(seeds), rules, pause=Pause.AFTER_GAME)
+    tables.seat_games(seeds, which := tables.all)
+    tables.step()
+    random, parts = np.random.default_rng(seeds[0]), []
+    while len(which := tables.asked(which)):
+        pending = tables.pending(which)
+        kept = random.random(len(pending)) < _shares(pending.features, pending.actions)
+        columns: tuple[Any, ...] = pending.features, pending.actions, pending.game
+        parts.append((tables.copies(which[kept]), *(column[kept] for column in columns)))
         is_guest = pending.actions["seat"] == pending.game // len(players) % rules.players
         who = np.where(is_guest, pending.game % len(players), 0)
-        simulator.step(*decide_together(players, who, Questions.of(pending, seeds[0])))
-    tables, features, actions, games = map(np.concatenate, zip(*parts, strict=True))
-    return Positions(rules, tables, features, actions, np.take(seeds, games))
+        tables.step(*decide_together(players, who, Questions.of(pending, seeds[0])), which=which)
+    copies, features, actions, games = map(np.concatenate, zip(*parts, strict=True))
+    return Positions(rules, copies, features, actions, np.take(seeds, games))
 
 
 def _shares(features: NDArray[np.uint8], actions: NDArray[np.void]) -> Floats:
@@ -107,41 +106,33 @@ def play_out(
 def _play(
     player: Model, positions: Positions, moves: Integers, whole_game: bool
 ) -> NDArray[np.void]:
-    branches, seats = Branches(positions.tables, positions.rules), positions.actions["seat"]
+    tables = Tables(len(moves), positions.rules, luck=True, pause=Pause.AFTER_GAME)
+    tables.seat_positions(positions.tables)
+    tables.step()
+    seats, news, which = positions.actions["seat"], tables.news, tables.all
     greedy, playouts = ModelPlayer([player]), np.zeros(len(moves), PLAYOUT)
-    playouts["points"] = -branches.scores[np.arange(len(seats)), seats]
-    order = seat_order(positions.rules.players)
+    playouts["points"] = -tables.matches["table"]["scores"][which, seats]
+    order, luck = seat_order(positions.rules.players), np.zeros((len(moves), *LUCK_SHAPE))
     is_settled = np.zeros(len(moves), bool)
     openings, dealers = np.zeros_like(positions.features), np.zeros(len(moves), np.int64)
 
-    answers = greedy.decide(Questions.of(branches.pending))
-    own = branches.pending.actions["seat"] == seats[branches.pending.table]
-    answers.choices[own], answers.tiles[own] = CHOICE_OF[moves], KIND_OF_MOVE[moves]
+    tables.step(*answers(moves))
     while True:
-        ended, pending = branches.step(*answers), branches.pending
-        over = ended.games["table"]
-        playouts["final_place"][over] = ended.games["ranks"][np.arange(len(over)), seats[over]]
-        is_first = ~is_settled[ended.result_tables]
-        results, tables = ended.results[is_first], ended.result_tables[is_first]
-        is_ron = results["ending"] == Ending.RON.value
-        playouts["won"][tables[results["winner"] == seats[tables]]] = 1
-        playouts["dealt_in"][tables[is_ron & (results["source"] == seats[tables])]] = 1
-
-        tables = np.unique(tables)
-        is_settled[tables], branches.stopped[tables] = True, not whole_game
-        playouts["points"][tables] += branches.scores[tables, seats[tables]]
-        playouts["luck"][tables] = _from_own_seat(branches.luck[tables], order[seats[tables]])
-        playouts["place"][tables] = playouts["final_place"][tables]
-        going_on = tables[playouts["final_place"][tables] == 0]
-        rows = np.searchsorted(pending.table, going_on)
-        openings[going_on], dealers[going_on] = (
-            pending.features[rows],
-            pending.actions["seat"][rows],
-        )
-        if not len(pending):
+        over, open = which[news["ends_game"][which] > 0], which[~is_settled[which]]
+        playouts["final_place"][over] = news["ranks"][over, seats[over]]
+        luck[open] += news["luck"][open]
+        ended = open[news["ends_round"][open] > 0]
+        for name in "won", "dealt_in":
+            playouts[name][ended] = news[name][ended, seats[ended]]
+        playouts["points"][ended] += news["after"]["scores"][ended, seats[ended]]
+        playouts["place"][ended], is_settled[ended] = playouts["final_place"][ended], True
+        openings[ended] = tables.rows.features[ended]
+        dealers[ended] = tables.rows.actions["seat"][ended]
+        if not len(which := tables.asked(which if whole_game else which[~is_settled[which]])):
             break
-        answers = greedy.decide(Questions.of(pending))
+        tables.step(*greedy.decide(Questions.of(tables.pending(which))), which=which)
 
+    playouts["luck"] = _from_own_seat(luck, order[seats])
     unknown = np.flatnonzero(playouts["place"] == 0)
     placements = player.predict(openings[unknown], np.zeros(len(unknown), ACTION)).placements
     assert placements is not None

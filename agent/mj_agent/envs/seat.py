@@ -11,22 +11,21 @@ from numpy.typing import ArrayLike, NDArray
 from mj_agent.envs.spaces import (
     Observer,
     Reward,
-    action_masks,
     action_space,
     checked_reward,
     rewards_of,
-    seeds_from,
 )
-from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, MOVES
+from mj_agent.model.moves import MOVES, answers, legal_mask
 from mj_agent.players.naming import load_player
-from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, rules_for
-from mj_engine import Pending, Rules
-from mj_engine.drivers.simulator.pausing import Pausable
+from mj_agent.players.player import Flags, Integers, Player, Questions, rules_for
+from mj_engine import Rules
+from mj_engine.drivers.simulator.stepping import Pause
+from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.rules.ruleset import rules_from_text
 
 
 class SeatVectorEnv(VectorEnv[Any, Any, Any]):
-    """A table for each environment, in one simulator. An episode is a game, from any seat."""
+    """A table for each environment, in lock step. An episode is a game, from any seat."""
 
     def __init__(
         self,
@@ -54,12 +53,12 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._seed = int(self.np_random.integers(2**31))
-        self._simulator = Pausable(
-            seeds_from(self.np_random), tables=self.num_envs, rules=self.rules
-        )
-        self._places = np.zeros(self.num_envs, np.int64)
-        self._scores = np.full(self.num_envs, self.rules.starting_score)
-        self._let_opponents_play(self._simulator.pending, self._places.copy())
+        self._tables = tables = Tables(self.num_envs, self.rules, pause=Pause.AFTER_GAME)
+        # With this stride a table's games take all seats in turn, whether there are three or four.
+        first_seed, stride = self.np_random.integers(2**62), 12 * self.num_envs + 1
+        tables.seat_games(first_seed + tables.all, tables.all, stride=stride)
+        tables.step()
+        self._let_opponents_play()
         return self._observe()
 
     def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -67,13 +66,12 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         moves, tables = np.asarray(actions), np.arange(self.num_envs)
         if moves.shape != tables.shape or not np.isin(moves, range(len(MOVES))).all():
             raise ValueError(f"expected {self.num_envs} actions from 0 to {len(MOVES) - 1}")
-        was_over, before = self._places > 0, self._scores.copy()
+        was_over, before = self._places > 0, self._scores
         is_illegal = (self._masks[tables, moves] == 0) & ~was_over
         moves = np.where(is_illegal, _fallbacks(self._masks), moves)
-        self._places[:] = 0
-        if not was_over.all():
-            self._simulator.ask_only(tables[~was_over])
-            self._let_opponents_play(self._play(moves), moves)
+        self._tables.step(*answers(moves[~was_over]), which=tables[~was_over])
+        self._tables.step(which=tables[was_over])
+        self._let_opponents_play()
         observations, info = self._observe()
         gains = np.where(was_over, 0, self._scores - before)
         rewards = rewards_of(self._reward, gains, self._places, self.rules.players)
@@ -83,49 +81,31 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
     def action_masks(self) -> Flags:
         return self._masks > 0
 
-    def _seats(self, games: Integers) -> Integers:
-        return (games + self._seed) % self.rules.players
+    def _seats(self) -> Integers:
+        return (self._tables.matches["game"] + self._seed) % self.rules.players
 
-    def _own_rows(self, pending: Pending) -> Flags:
-        return pending.actions["seat"] == self._seats(pending.game)
-
-    def _play(self, moves: Integers) -> Pending:
-        """One step of the tables that are asked."""
-        pending = self._simulator.pending
-        answers = Moves.of(CHOICE_OF[moves[pending.table]], KIND_OF_MOVE[moves[pending.table]])
-        if len(others := np.flatnonzero(~self._own_rows(pending))):
-            theirs = self._opponents.decide(Questions.of(pending, self._seed).take(others))
-            for column, values in zip(answers, theirs, strict=True):
-                column[others] = values
-        over = self._simulator.step(*answers).games
-        own = np.arange(len(over)), self._seats(over["game"])
-        self._places[over["table"]], self._scores[over["table"]] = (
-            over["ranks"][own],
-            over["scores"][own],
-        )
-        return self._simulator.pending
-
-    def _let_opponents_play(self, pending: Pending, moves: Integers) -> None:
-        while len(tables := np.setdiff1d(pending.table, pending.table[self._own_rows(pending)])):
-            self._simulator.ask_only(tables)
-            pending = self._play(moves)
+    def _let_opponents_play(self) -> None:
+        """Until each table asks our seat, or its game is over."""
+        tables, which, seats = self._tables, self._tables.all, self._seats()
+        while len(which := tables.asked(which[tables.rows.actions["seat"][which] != seats[which]])):
+            questions = Questions.of(tables.pending(which), self._seed)
+            tables.step(*self._opponents.decide(questions), which=which)
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
-        """A table whose game has just ended shows a blank. Its next game waits a step."""
-        self._simulator.ask_only(np.arange(self.num_envs))
-        pending, goes_on = self._simulator.pending, self._places == 0
-        own = self._own_rows(pending)
-        self._masks = action_masks(pending.actions[own])
-        self._scores[goes_on] = self._simulator.scores[
-            goes_on, pending.actions["seat"][own][goes_on]
-        ]
+        """A table whose game has just ended shows a blank, and allows only a pass."""
+        matches, rows = self._tables.matches, self._tables.rows
+        is_over, own = matches["finished"], (self._tables.all, self._seats())
+        self._places = matches["ranks"][own] * is_over
+        self._scores = np.where(is_over, matches["scores"][own], matches["table"]["scores"][own])
+        self._masks = (legal_mask(rows.actions) & ~is_over[:, None]).astype(np.int8)
+        self._masks[is_over, -1] = 1
         info: dict[str, Any] = {
             "action_mask": self._masks,
             "place": self._places,
             "score": self._scores,
         }
         present = {f"_{name}": np.ones(self.num_envs, bool) for name in info}
-        observations = self._observer(pending.features[own] * goes_on[:, None])
+        observations = self._observer(rows.features * ~is_over[:, None])
         return observations, {name: values.copy() for name, values in info.items()} | present
 
 

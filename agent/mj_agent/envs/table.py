@@ -9,15 +9,14 @@ from pettingzoo import AECEnv
 from mj_agent.envs.spaces import (
     Observer,
     Reward,
-    action_masks,
     action_space,
     checked_reward,
     rewards_of,
-    seeds_from,
 )
-from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, MOVES
+from mj_agent.model.moves import MOVES, answers, legal_mask
 from mj_engine import FEATURES, Rules
-from mj_engine.drivers.simulator.pausing import Pausable
+from mj_engine.drivers.simulator.stepping import Pause
+from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.rules.ruleset import rules_from_text
 
 
@@ -55,13 +54,14 @@ class TableEnv(AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._random = self._random if seed is None else np.random.default_rng(seed)
-        self._simulator = Pausable([next(seeds_from(self._random))], tables=1, rules=self.rules)
+        self._tables = Tables(1, self.rules, pause=Pause.AFTER_GAME)
+        self._tables.seat_games(self._random.integers(2**62))
+        self._tables.step()
         self.agents = list(self.possible_agents)
         self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0.0) for _ in range(2))
         self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
         self.infos: dict[str, dict[str, int]] = {agent: {} for agent in self.agents}
         self._rows = np.zeros((len(self.agents), FEATURES.width), np.uint8)
-        self._answers: list[int] = []
         self._select()
 
     def observe(self, agent: str) -> dict[str, Any]:
@@ -79,32 +79,28 @@ class TableEnv(AECEnv):
             legal = np.flatnonzero(self._mask).tolist()
             raise ValueError(f"{self.agent_selection} may take one of {legal}, and not {action}")
         self._cumulative_rewards[self.agent_selection] = 0
-        self._clear_rewards()
-        self._answers.append(action)
-        if len(self._answers) == len(self._simulator.pending):
-            self._play()
+        self._play(action)
         self._accumulate_rewards()
         self._select()
 
-    def _play(self) -> None:
-        before = self._simulator.scores[0].copy()
-        games = self._simulator.step(CHOICE_OF[self._answers], KIND_OF_MOVE[self._answers]).games
-        scores = games["scores"][0] if len(games) else self._simulator.scores[0]
-        rewards = rewards_of(
-            self._reward, scores - before, games["ranks"].sum(0), self.rules.players
-        )
-        self.rewards, self._answers = dict(zip(self.agents, rewards.tolist(), strict=False)), []
-        for seat, agent in enumerate(self.agents if len(games) else ()):
+    def _play(self, action: int) -> None:
+        (match,) = self._tables.matches
+        before = match["table"]["scores"].copy()
+        self._tables.step(*answers([action]))
+        scores = match["scores"] if match["finished"] else match["table"]["scores"]
+        places = match["ranks"] * match["finished"]
+        rewards = rewards_of(self._reward, scores - before, places, self.rules.players)
+        self.rewards = dict(zip(self.agents, rewards.tolist(), strict=False))
+        for seat, agent in enumerate(self.agents if match["finished"] else ()):
             self.terminations[agent] = True
-            self.infos[agent] = {"place": int(games["ranks"][0, seat]), "score": int(scores[seat])}
+            self.infos[agent] = {"place": int(places[seat]), "score": int(scores[seat])}
 
     def _select(self) -> None:
-        pending, row = self._simulator.pending, len(self._answers)
-        self._mask = np.zeros(len(MOVES), np.int8)
-        if len(pending):
-            seat = pending.actions["seat"][row]
-            self.agent_selection, self._rows[seat] = self.agents[seat], pending.features[row]
-            self._mask = action_masks(pending.actions)[row]
+        rows, self._mask = self._tables.rows, np.zeros(len(MOVES), np.int8)
+        if len(self._tables.asked(self._tables.all)):
+            (seat,) = rows.actions["seat"]
+            self.agent_selection, self._rows[seat] = self.agents[seat], rows.features[0]
+            self._mask[:] = legal_mask(rows.actions)[0]
 
     def render(self) -> None:
         """It has no render modes."""

@@ -46,6 +46,8 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "mps":
+        return torch.backends.mps.is_macos_or_newer(14, 0)
     return device.type == "cpu" and _cpu_has_bf16()
 
 
@@ -55,7 +57,8 @@ def _cpu_has_bf16() -> bool:
 
 
 def in_bf16(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
-    return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
+    """Without autocast's cache of weights, which a CUDA graph would replay when they are stale."""
+    return torch.autocast(device.type, torch.bfloat16, True, False) if enabled else nullcontext()
 
 
 def allow_tf32(device: torch.device, precision: str) -> None:
@@ -64,15 +67,13 @@ def allow_tf32(device: torch.device, precision: str) -> None:
         torch.set_float32_matmul_precision("highest" if precision == "fp32" else "high")
 
 
-def padding(rows: int, bf16: bool, device: torch.device) -> int:
-    """The blank rows to add in bf16 on a CPU, which builds and keeps kernels for each new size."""
-    if not (bf16 and device.type == "cpu"):
-        return 0
-    return -rows % max(1 << rows.bit_length() >> 5, 8)  # under a sixteenth of a large batch
-
-
 def padded(rows: Tensor, bf16: bool) -> Tensor:
-    blanks = padding(len(rows), bf16, rows.device)
+    """With blank rows, so that few sizes occur. A GPU keeps a graph for each, and in bf16 a CPU
+    builds kernels for each."""
+    if rows.is_cpu and not bf16:
+        return rows
+    step = 1 << len(rows).bit_length() >> (5 if rows.is_cpu else 2)  # a 16th or a half, at most
+    blanks = -len(rows) % max(step, 8)
     return torch.cat([rows, rows.new_zeros(blanks, *rows.shape[1:])]) if blanks else rows
 
 

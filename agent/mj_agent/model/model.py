@@ -1,6 +1,7 @@
 """A network with all that is needed to use it: the features it reads and the heads it has."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mj_agent.model.graphs import Named, Step, compiled, constant, replayed
 from mj_agent.model.hardware import has_bf16, in_bf16, padded
 from mj_agent.model.placements import placements
-from mj_agent.model.policy import (
-    MASKED,
-    TILE_HEADS,
-    Floats,
-    Prediction,
-    known_choices,
-    legal_tile_logits,
-    members,
-)
+from mj_agent.model.policy import TILE_HEADS, Floats, Prediction, known_choices, legal_masks, masked
 from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Outputs
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.observations import Reader
 from mj_agent.networks.registry import find_network, name_for
+from mj_datasets.loading.packed import action_fields, as_tensor
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Layout
 from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images, kind_images
 from mj_engine.hand.tiles import KINDS
-from mj_engine.rules.decisions import CHOICES
 
 _GPU_ROWS = 8192  # at once
+_CALLS_TO_REPLAY, _CALLS_TO_COMPILE = 100, 10_000  # on a GPU; by then each would have paid
 
 
 class Model:
@@ -60,6 +55,11 @@ class Model:
         self.network.use_heads(heads, extras)
         self.network.eval()
         self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
+        self._calls = 0
+        self._steps: dict[Hashable, Step] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_steps": {}}  # those would go on running this one's network
 
     @property
     def heads(self) -> frozenset[Head]:
@@ -109,6 +109,20 @@ class Model:
         `bf16` is faster where the hardware has it, and may turn a close call the other way.
         Without `forecasts` it gives only the moves and the memory, which may be faster.
         """
+        wanted = self.forecasts if forecasts else ()
+        return _interpret(self.judge(features, actions, symmetries, layout, memory, bf16, wanted))
+
+    def judge(
+        self,
+        features: NDArray[np.uint8],
+        actions: NDArray[np.void],
+        symmetries: int = 1,
+        layout: Layout = FEATURES,
+        memory: Floats | None = None,
+        bf16: bool = False,
+        wanted: Collection[str] = (),
+    ) -> Outputs:
+        """What `predict` works from, on the device. The logits are those of a `Prediction`."""
         if not 1 <= symmetries <= SYMMETRIES:
             raise ValueError(f"symmetries must be from 1 to {SYMMETRIES}, not {symmetries}")
         if features.shape != (len(actions), layout.width):
@@ -117,13 +131,20 @@ class Model:
         at_once = max((at_once if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
         if not len(features):  # a blank row still gives the answer its shapes
             features, memory = np.zeros((1, layout.width), np.uint8), None
-        way = symmetries, layout, bf16, self.forecasts if forecasts else ()
+        way = symmetries, layout, bf16, wanted
         parts = [
             self._average(features[cut], None if memory is None else memory[cut], *way)
             for cut in (slice(row, row + at_once) for row in range(0, len(features), at_once))
         ]
-        joined = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
-        return self._interpret(Outputs.of(joined).first(len(actions)), actions)
+        joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        outputs = Outputs.of(joined).first(len(actions))
+        choices, kinds = legal_masks(action_fields(as_tensor(actions, self.device)))
+        choices &= constant(known_choices(self.heads), self.device)
+        trained = constant(tuple(head in self.heads for head in TILE_HEADS), self.device)
+        return outputs._replace(
+            choices=masked(outputs.choices, choices),
+            tiles=masked(outputs.tiles * trained[:, None], kinds),
+        )
 
     @torch.no_grad()
     def run(
@@ -135,17 +156,22 @@ class Model:
         wanted: Collection[str] | None = None,
     ) -> Outputs:
         """The network's own outputs for one batch, on its device; by default with its forecasts."""
+        given = {"rows": rows} if memory is None else {"rows": rows, "memory": memory}
+        inputs = {name: padded(as_tensor(each, self.device), bf16) for name, each in given.items()}
+        wanted = self.forecasts if wanted is None else tuple(wanted)
+        self._calls += self.device.type == "cuda"
+        step: Step = partial(self._forward, layout, bf16, wanted)
+        if self._calls >= _CALLS_TO_REPLAY:
+            compiles = self._calls >= _CALLS_TO_COMPILE and len(inputs["rows"]) >= _GPU_ROWS // 8
+            if (key := (layout.names, bf16, wanted, compiles, *inputs)) not in self._steps:
+                self._steps[key] = replayed(compiled(step) if compiles else step, self.network)
+            step = self._steps[key]
+        return Outputs.of(step(inputs)).first(len(rows))
 
-        def sent(values: NDArray[Any]) -> Tensor:
-            return padded(
-                torch.from_numpy(np.require(values, None, ["C", "W"])).to(self.device), bf16
-            )
-
-        wanted = self.forecasts if wanted is None else wanted
-        remembered = None if memory is None else sent(memory)
+    def _forward(self, layout: Layout, bf16: bool, wanted: Collection[str], inputs: Named) -> Named:
         with in_bf16(self.device, bf16):
-            outputs = self.network(self.reader(layout)(sent(rows), wanted, remembered))
-        return outputs.first(len(rows))
+            observations = self.reader(layout)(inputs["rows"], wanted, inputs.get("memory"))
+            return self.network(observations).by_name()
 
     def _average(
         self,
@@ -173,24 +199,20 @@ class Model:
             averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
         return averages
 
-    def _interpret(self, outputs: Outputs, actions: NDArray[np.void]) -> Prediction:
-        choices = members(actions["legal_choices"], CHOICES) & known_choices(self.heads)
-        tiles = outputs.tiles.numpy()
-        tiles[:, [head not in self.heads for head in TILE_HEADS]] = 0
-        answers: dict[str, Any] = {
-            "choice_logits": np.where(choices, outputs.choices.numpy(), MASKED),
-            "tile_logits": legal_tile_logits(tiles, actions),
-        }
-        if outputs.tenpai is not None and outputs.waits is not None:
-            answers["tenpai"] = outputs.tenpai.sigmoid().numpy()
-            answers["waits"] = outputs.waits.sigmoid().numpy()
-        if outputs.value is not None:
-            answers["value"] = outputs.value[:, 0].numpy() * VALUE_UNIT
-            answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
-        if outputs.orders is not None:
-            answers["placements"] = placements(outputs.orders).numpy()
-        if outputs.memory is not None:
-            answers["memory"] = outputs.memory.numpy()
-        if outputs.extras:
-            answers["extras"] = {name: each.numpy() for name, each in outputs.extras.items()}
-        return Prediction(**answers)
+
+def _interpret(on_device: Outputs) -> Prediction:
+    outputs = Outputs.of({name: each.cpu() for name, each in on_device.by_name().items()})
+    answers: dict[str, Any] = {}
+    if outputs.tenpai is not None and outputs.waits is not None:
+        answers["tenpai"] = outputs.tenpai.sigmoid().numpy()
+        answers["waits"] = outputs.waits.sigmoid().numpy()
+    if outputs.value is not None:
+        answers["value"] = outputs.value[:, 0].numpy() * VALUE_UNIT
+        answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
+    if outputs.orders is not None:
+        answers["placements"] = placements(outputs.orders).numpy()
+    if outputs.memory is not None:
+        answers["memory"] = outputs.memory.numpy()
+    if outputs.extras:
+        answers["extras"] = {name: each.numpy() for name, each in outputs.extras.items()}
+    return Prediction(outputs.choices.numpy(), outputs.tiles.numpy(), **answers)

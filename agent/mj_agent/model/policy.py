@@ -1,76 +1,143 @@
-"""From a network's logits to probabilities of legal moves."""
+"""From a network's logits to probabilities of legal moves: the one way, on any device."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+from mj_agent.model.graphs import constant
+from mj_agent.model.moves import LEGAL_KINDS, MOVES, NUMBERS, TILE_CHOICES, Move
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS
-from mj_engine.compiling import bits
-from mj_engine.compiling.jit import kernel
+from mj_datasets.loading.packed import bit_masks
 from mj_engine.features.declarations import FEATURES
-from mj_engine.hand.tiles import KINDS, NO_TILE
-from mj_engine.rules.decisions import TILE_MASKS, Choice
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES, DISCARDING, Choice
 
 MASKED = -1e9
 """The logit of a move that is ruled out. It is finite, so that 0 × log 0 is 0 in an entropy."""
 
-TILE_CHOICES = tuple(TILE_MASKS)
-"""The choices that go on to name a tile, in the order of the tile logits."""
 TILE_HEADS = (Head.DISCARD, Head.RIICHI, Head.KAN)
 """The head that each row of tile logits belongs to."""
-LEGAL_KINDS = tuple(TILE_MASKS[choice] for choice in TILE_CHOICES)
-"""The field of an ACTION record that masks each."""
 
 FURITEN = 2  # the value of the feature `safe`
 
 Floats = NDArray[np.float32]
 
+_RUNS = slice(Choice.CHI_LOW.value, Choice.CHI_HIGH.value + 1)
+_CHOICE_OF = tuple(choice.value for choice, _ in MOVES)
+_KIND_OF = tuple(kind for _, kind in MOVES)
+_HEAD_OF = tuple(TILE_CHOICES.index(choice) if choice in TILE_CHOICES else 0 for choice in Choice)
+_NAMING = tuple(choice.value for choice in TILE_CHOICES)
+_TILE_MOVES = len(TILE_CHOICES) * KINDS
 
-def known_choices(heads: Collection[Head]) -> NDArray[np.bool_]:
+
+def known_choices(heads: Collection[Head]) -> tuple[bool, ...]:
     """The choices whose logits mean something. DISCARD and PASS, fixed at 0, always do."""
-    known = np.zeros(len(Choice), bool)
-    known[[Choice.DISCARD, Choice.PASS]] = True
-    known[[choice for head in heads for choice in CHOICE_GROUPS.get(head, ())]] = True
-    return known
+    trained = [choice for head in heads for choice in CHOICE_GROUPS.get(head, ())]
+    return tuple(choice in (Choice.DISCARD, Choice.PASS, *trained) for choice in Choice)
 
 
-def members(sets: NDArray[np.integer], count: int) -> NDArray[np.bool_]:
-    """With an axis of `count` added: the lowest bits of each set of choices or kinds."""
-    octets = sets.astype("<i8")[..., None].view(np.uint8)
-    return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(np.bool_)
+def legal_masks(actions: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Of the choices and of the tiles, from the fields of ACTION records."""
+    kinds = torch.stack([actions[name] for name in LEGAL_KINDS], dim=1)
+    return bit_masks(actions["legal_choices"], CHOICES), bit_masks(kinds, KINDS)
 
 
-def legal_tile_logits(logits: Floats, actions: NDArray[np.void]) -> Floats:
-    """With MASKED for what is illegal."""
-    masked = np.full(logits.shape, MASKED, np.float32)
-    legal = np.stack([actions[name] for name in LEGAL_KINDS], axis=1) & (1 << KINDS) - 1
-    _copy_members(np.ascontiguousarray(logits), legal, masked)
-    return masked
+def kind_of(moves: Tensor) -> Tensor:
+    return constant(_KIND_OF, moves.device)[moves]
 
 
-@kernel
-def _copy_members(logits: Any, sets: Any, copies: Any) -> None:
-    for row in range(len(sets)):
-        for head in range(sets.shape[1]):
-            for kind in bits.members(sets[row, head]):
-                copies[row, head, kind] = logits[row, head, kind]
+def choice_of(moves: Tensor) -> Tensor:
+    return constant(_CHOICE_OF, moves.device)[moves]
 
 
-def softmax(logits: Floats) -> Floats:
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
+class Policy(NamedTuple):
+    """Log-probabilities. A move is a choice, and then for three of the choices a tile."""
+
+    choices: Tensor
+    """`(rows, 10)`. What is illegal has a finite value, far below any other."""
+    tiles: Tensor
+    """`(rows, 3, 34)`, given a discard, a riichi and a kan."""
+
+    def moves(self) -> Tensor:
+        """`(rows, 109)`, by the moves' numbers."""
+        tiles = torch.nn.functional.pad(self.tiles.flatten(1), (0, len(MOVES) - _TILE_MOVES))
+        return self.choices.index_select(1, constant(_CHOICE_OF, tiles.device)) + tiles
+
+    def of(self, moves: Tensor) -> tuple[Tensor, Tensor]:
+        """Those of each row's move: of its choice, and of its tile or else 0."""
+        tiles = self.tiles.flatten(1).gather(1, moves.clamp(max=_TILE_MOVES - 1)[:, None])
+        choices = self.choices.gather(1, choice_of(moves)[:, None])
+        return choices[:, 0], tiles[:, 0] * (moves < _TILE_MOVES)
+
+    def chances(self) -> Tensor:
+        """Of the choices. `exp` is slow on what is ruled out."""
+        return self.choices.T.softmax(0).T
+
+    def reached(self) -> Tensor:
+        """`(rows, 3)`: the probability that each row of `tiles` is asked."""
+        return self.chances().index_select(1, constant(_NAMING, self.choices.device))
+
+    def discards(self) -> Tensor:
+        """`(rows, 34)`: the probability that a kind is discarded, with riichi or not."""
+        manners = len(DISCARDING)
+        return (self.chances()[:, :manners, None] * self.tiles[:, :manners].softmax(2)).sum(1)
+
+    def entropy(self) -> Tensor:
+        """`(rows, 4)`: of the choice, and of each row of `tiles`."""
+        return _by_head(*(-(logs.softmax(-1) * logs).sum(-1) for logs in self))
+
+    def divergence(self, other: "Policy") -> Tensor:
+        """`(rows, 4)`: KL(self‖other) in the same order, on as many rows as this has."""
+        pairs = zip(self, other, strict=True)
+        return _by_head(*((p.softmax(-1) * (p - q[: len(p)])).sum(-1) for p, q in pairs))
+
+    def best(self) -> tuple[Tensor, Tensor]:
+        """The likeliest choice, and each head's tile. The runs of a chi count together."""
+        chances = self.chances()
+        best_run = _RUNS.start + chances[:, _RUNS].argmax(1, keepdim=True)
+        chances = chances.scatter(1, best_run, chances[:, _RUNS].sum(1, keepdim=True))
+        return chances.argmax(1), self.tiles.argmax(2)
+
+    def sample(self, uniform: Tensor) -> Tensor:
+        """A move for each row, from `(rows, 44)` numbers between 0 and 1, by Gumbel's trick."""
+        noise = uniform.clamp(min=1e-20).log_().neg_().log_()
+        choices = (self.choices - noise[:, :CHOICES]).argmax(1)
+        heads = constant(_HEAD_OF, choices.device)[choices]
+        heads = heads + len(TILE_CHOICES) * torch.arange(len(heads), device=heads.device)
+        kinds = (self.tiles.flatten(0, 1).index_select(0, heads) - noise[:, CHOICES:]).argmax(1)
+        return constant(NUMBERS, choices.device)[choices, kinds]
 
 
-def best_choices(logits: Floats) -> NDArray[np.int64]:
-    """The likeliest choice of each row. The runs of a chi count together against the rest."""
-    probabilities, runs = softmax(logits), list(CHOICE_GROUPS["chi"])
-    best_run = np.take(runs, probabilities[:, runs].argmax(1))
-    probabilities[np.arange(len(probabilities)), best_run] = probabilities[:, runs].sum(1)
-    return probabilities.argmax(1)
+def _by_head(of_choices: Tensor, of_tiles: Tensor) -> Tensor:
+    return torch.cat([of_choices[:, None], of_tiles], dim=1)
+
+
+def deciding_heads(legal: Sequence[Tensor], moves: Tensor) -> Tensor:
+    """`(rows, 4)`: the head had a say in the move, and more than one way to go."""
+    is_asked = choice_of(moves)[:, None] == constant(_NAMING, moves.device)
+    return _by_head(legal[0].sum(1) > 1, (legal[1].sum(2) > 1) & is_asked)
+
+
+def policy_of(
+    choices: Tensor, tiles: Tensor, legal: Sequence[Tensor] | None = None, temperature: float = 1
+) -> Policy:
+    """From logits. `legal` is as `legal_masks` gives it, unless they are masked already."""
+    if temperature != 1:
+        choices, tiles = choices / temperature, tiles / temperature
+    if legal:
+        choices, tiles = masked(choices, legal[0]), masked(tiles, legal[1])
+    return Policy(choices.T.log_softmax(0).T, tiles.log_softmax(2))  # a CPU is slow at short lines
+
+
+def masked(logits: Tensor, legal: Tensor) -> Tensor:
+    """By a sum, in which the logit is rounded away. On a CPU `where` takes five times as long."""
+    return logits.add((~legal).byte().float(), alpha=MASKED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,26 +170,33 @@ class Prediction:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(**_joined([vars(part) for part in parts]))
 
-    def choice_probabilities(self) -> Floats:
-        return softmax(self.choice_logits)
+    def of_row(self, row: int) -> "Prediction":
+        """Its moves alone."""
+        return Prediction(self.choice_logits[[row]], self.tile_logits[[row]])
 
-    def move_probabilities(self, row: int) -> dict[tuple[Choice, int], float]:
+    def policy(self, among: Sequence[int] = range(CHOICES)) -> Policy:
+        """Given that the choice is one of those."""
+        choices = np.where(np.isin(range(CHOICES), among), self.choice_logits, MASKED)
+        return policy_of(torch.from_numpy(choices), torch.from_numpy(self.tile_logits))
+
+    def log_policy(self) -> Floats:
+        """`(rows, moves)`, with -inf for what is illegal."""
+        logs = self.policy().moves().numpy()
+        return np.where(logs > MASKED / 2, logs, -np.inf)
+
+    def choice_probabilities(self) -> Floats:
+        return self.policy().choices.exp().numpy()
+
+    def move_probabilities(self, row: int) -> dict[Move, float]:
         """The chance of each move of a row: a choice, and its kind or NO_TILE. Best first."""
-        choices, tiles = softmax(self.choice_logits[row]), softmax(self.tile_logits[row])
-        moves = {}
-        for choice in map(Choice, np.flatnonzero(self.choice_logits[row] > MASKED / 2).tolist()):
-            if choice in TILE_CHOICES:
-                head = TILE_CHOICES.index(choice)
-                for kind in np.flatnonzero(self.tile_logits[row, head] > MASKED / 2).tolist():
-                    moves[choice, kind] = float(choices[choice] * tiles[head, kind])
-            else:
-                moves[choice, NO_TILE] = float(choices[choice])
-        return dict(sorted(moves.items(), key=lambda move: -move[1]))
+        (logs,) = self.of_row(row).log_policy()
+        order = np.argsort(-logs, kind="stable")[: np.isfinite(logs).sum()]
+        return {MOVES[move]: float(np.exp(logs[move])) for move in order}
 
     def discard_probabilities(self) -> Floats:
         """`(rows, 34)`: each kind's chance, given that one is discarded, with riichi or not."""
-        manner = softmax(self.choice_logits[:, [Choice.DISCARD, Choice.RIICHI]])
-        return (manner[:, :, None] * softmax(self.tile_logits[:, :2])).sum(1)
+        chances = self.policy(among=DISCARDING).discards()
+        return (chances / chances.sum(1, keepdim=True)).numpy()  # also where none may be
 
 
 def _joined(parts: Sequence[Any]) -> Any:

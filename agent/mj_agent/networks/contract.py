@@ -78,6 +78,8 @@ class Network(nn.Module):
     """The rows to judge at once on a CPU: more would spill from the cache."""
     gains_from_cpu_bf16: bool = True
     """Whether `--precision auto` takes bf16 on a CPU that has it."""
+    never_waits: bool = False
+    """Whether `forward` has fixed shapes and reads no value back, so a CUDA graph can hold it."""
 
     heads: frozenset[Head]
     """The heads that are trained."""
@@ -137,6 +139,13 @@ class Network(nn.Module):
     def discard_weights(self) -> list[tuple[nn.Parameter, slice]]:
         """The rows of parameters that bear on the discard's logits and on nothing else, if any."""
         return []
+
+    def learn_only_discards(self) -> None:
+        self.requires_grad_(False)
+        for parameter, rows in self.discard_weights():
+            mask = torch.zeros_like(parameter)
+            mask[rows] = 1
+            parameter.requires_grad_().register_hook(mask.mul)
 
     @classmethod
     def fewest_weights(cls, settings: Any) -> int:

@@ -35,8 +35,9 @@ class Reader:
         wanted: Collection[str] | None = None,
         memory: Tensor | None = None,
         timeline: Tensor | None = None,
+        restarts: Tensor | None = None,
     ) -> "Observations":
-        return Observations(self.expander.checked(rows), self, wanted, memory, timeline)
+        return Observations(self.expander.checked(rows), self, wanted, memory, timeline, restarts)
 
     def standing(self, rows: NDArray[np.uint8] | Tensor) -> Tensor:
         return self._standing(rows)[1]
@@ -54,7 +55,9 @@ class Observations:
     memory: Tensor | None = None
     """What each row's seat remembers; by default nothing."""
     timeline: Tensor | None = None
-    """In place of `memory`, if the rows are whole rounds: a column of rows for each, then -1s."""
+    """If rows go on from each other's memory: a column of rows for each run, then -1s."""
+    restarts: Tensor | None = None
+    """With a `timeline`: the rows that take their `memory`, and go on from no other row."""
 
     def __len__(self) -> int:
         return len(self.packed)
@@ -83,12 +86,17 @@ class Observations:
         self, cell: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, shape: Sequence[int]
     ) -> Tensor:
         """Each row's next memory, `cell(inputs, memory)`, in play and over whole rounds alike."""
+        given = self.memory
+        if given is None:
+            given = inputs.new_zeros(len(inputs), *shape, dtype=torch.float32)
         if self.timeline is None:
-            blank = inputs.new_zeros(len(inputs), *shape, dtype=torch.float32)
-            return cell(inputs, blank if self.memory is None else self.memory)
-        rows = self.timeline.flatten()
-        memories = [inputs.new_zeros(self.timeline.shape[1], *shape, dtype=torch.float32)]
-        for step in inputs[rows].chunk(len(self.timeline)):
-            memories.append(cell(step, memories[-1]))
-        place_of_row = rows.argsort()[-len(inputs) :]
+            return cell(inputs, given)
+        memories = [given[self.timeline[0]]]
+        for rows, step in zip(self.timeline.unbind(), inputs[self.timeline].unbind(), strict=True):
+            memory = memories[-1]
+            if self.restarts is not None:
+                restarts = self.restarts[rows].view(-1, *[1] * len(shape))
+                memory = torch.where(restarts, given[rows], memory)
+            memories.append(cell(step, memory))
+        place_of_row = self.timeline.flatten().argsort()[-len(inputs) :]
         return torch.cat(memories[1:])[place_of_row]

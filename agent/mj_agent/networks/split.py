@@ -12,6 +12,11 @@ from mj_agent.networks.heads import Head
 from mj_agent.networks.observations import Observations
 from mj_agent.networks.registry import find_network, register_network
 
+_AS_ITS_PARTS = (
+    *("offers", "embedding_shape", "learning_rate"),
+    *("cpu_rows", "gains_from_cpu_bf16", "never_waits"),
+)
+
 
 @dataclass(frozen=True)
 class SplitSettings:
@@ -32,7 +37,7 @@ class Split(Network):
         )
         if self.others.memory_shape:
             raise ValueError("a network with memory cannot be split")
-        for name in "offers", "embedding_shape", "learning_rate", "cpu_rows", "gains_from_cpu_bf16":
+        for name in _AS_ITS_PARTS:
             setattr(self, name, getattr(self.others, name))
 
     def forward(self, observations: Observations) -> Outputs:

@@ -1,17 +1,13 @@
 """Carrying a network's memory from each of a seat's decisions to its next in the same round."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.model.model import Model
 from mj_agent.model.policy import Floats, Prediction
 from mj_agent.players import rng
 from mj_agent.players.player import Integers, Questions
 from mj_engine.rules.events import SEATS
-
-if TYPE_CHECKING:
-    from mj_agent.model.model import Model
 
 
 class SeatMemories:
@@ -49,7 +45,7 @@ def _keys(questions: Questions, serial: Integers) -> rng.Keys:
 
 
 def predict_in_order(
-    model: "Model", features: NDArray[np.uint8], actions: NDArray[np.void], symmetries: int
+    model: Model, features: NDArray[np.uint8], actions: NDArray[np.void], symmetries: int
 ) -> Prediction:
     """Judge all of one seat's decisions in a game, remembering what it would have in play."""
     if not (model.network.memory_shape and len(actions)):

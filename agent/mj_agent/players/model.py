@@ -1,30 +1,24 @@
 """One or more trained models as a player. What none was trained on is left to `rule`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from mj_agent.model.policy import (
-    MASKED,
-    TILE_CHOICES,
-    TILE_HEADS,
-    Prediction,
-    best_choices,
-    known_choices,
-    members,
-)
+from mj_agent.model.graphs import constant
+from mj_agent.model.model import Model
+from mj_agent.model.moves import TILE_CHOICES, answers, members
+from mj_agent.model.policy import TILE_HEADS, Prediction, known_choices, policy_of
 from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import MOVE_HEADS, Head
 from mj_agent.players import rng
 from mj_agent.players.memories import SeatMemories
 from mj_agent.players.player import Integers, Moves, Player, Questions
 from mj_agent.players.rule.player import RulePlayer
+from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice
-
-if TYPE_CHECKING:
-    from mj_agent.model.model import Model
 
 _NOISE, _SAMPLING = 1, 2  # keep the two sorts of draws apart
 
@@ -38,7 +32,7 @@ class ModelPlayer(Player):
 
     def __init__(
         self,
-        models: Sequence["Model"],
+        models: Sequence[Model],
         *,
         temperature: float = 0,
         noise: float = 0,
@@ -55,37 +49,42 @@ class ModelPlayer(Player):
         self._memories = [SeatMemories(model.network.memory_shape) for model in models]
 
     def decide(self, questions: Questions) -> Moves:
-        return self.choose(questions, self.judge(questions, self.symmetries))
+        return self._choose(questions, *self._logits(questions, self.symmetries))
 
     def judge(self, questions: Questions, symmetries: int) -> Prediction:
         """The logits of all the models as one, noise included."""
-        choices = np.full((len(questions), CHOICES), MASKED, np.float32)
-        tiles = None
-        for model, memories in reversed(list(zip(self.models, self._memories, strict=True))):
-            rows, memory = (questions.features, questions.actions), memories.states(questions)
-            own = model.predict(
-                *rows, symmetries=symmetries, memory=memory, bf16=self._bf16, forecasts=False
-            )
-            memories.keep(questions, own.memory)
-            known = known_choices(model.heads)
-            choices[:, known] = own.choice_logits[:, known]
-            trained = np.array([head in model.heads for head in TILE_HEADS])[:, None]
-            tiles = own.tile_logits if tiles is None else np.where(trained, own.tile_logits, tiles)
-        assert tiles is not None
-        if self._noise:
-            noise = self._noise * rng.normal(rng.keys(questions.keys(), _NOISE), CHOICES + KINDS)
-            choices, tiles = choices + noise[:, :CHOICES], tiles + noise[:, None, CHOICES:]
-        return Prediction(choices, tiles)
+        choices, tiles = self._logits(questions, symmetries)
+        return Prediction(choices.cpu().numpy(), tiles.cpu().numpy())
 
     def choose(self, questions: Questions, prediction: Prediction) -> Moves:
-        choice_logits, tile_logits = prediction.choice_logits, prediction.tile_logits
+        logits = prediction.choice_logits, prediction.tile_logits
+        return self._choose(questions, *map(torch.from_numpy, logits))
+
+    def _logits(self, questions: Questions, symmetries: int) -> tuple[Tensor, Tensor]:
+        parts = []
+        for model, memories in zip(self.models, self._memories, strict=True):
+            rows, memory = (questions.features, questions.actions), memories.states(questions)
+            parts.append(own := model.judge(*rows, symmetries, FEATURES, memory, self._bf16))
+            memories.keep(questions, None if own.memory is None else own.memory.cpu().numpy())
+        choices, tiles, device = parts[-1].choices, parts[-1].tiles, parts[-1].tiles.device
+        for model, own in reversed(list(zip(self.models, parts[:-1], strict=False))):
+            trained = constant(tuple(head in model.heads for head in TILE_HEADS), device)
+            choices = own.choices.where(constant(known_choices(model.heads), device), choices)
+            tiles = own.tiles.where(trained[:, None], tiles)
+        if self._noise:
+            draws = self._noise * rng.normal(rng.keys(questions.keys(), _NOISE), CHOICES + KINDS)
+            noise = torch.from_numpy(draws).to(choices)
+            choices, tiles = choices + noise[:, :CHOICES], tiles + noise[:, None, CHOICES:]
+        return choices, tiles
+
+    def _choose(self, questions: Questions, *logits: Tensor) -> Moves:
+        policy = policy_of(logits[0], logits[1], temperature=self._temperature or 1)
+        choices, tiles = (each.cpu().numpy() for each in policy.best())
         if self._temperature:
-            keys = rng.keys(questions.keys(), _SAMPLING)
-            luck = self._temperature * rng.gumbel(keys, CHOICES + KINDS)
-            choices = (choice_logits + luck[:, :CHOICES]).argmax(1)
-            tiles = (tile_logits + luck[:, None, CHOICES:]).argmax(2)
-        else:
-            choices, tiles = best_choices(choice_logits), tile_logits.argmax(2)
+            draws = rng.uniform(rng.keys(questions.keys(), _SAMPLING), CHOICES + KINDS)
+            moves = policy.sample(torch.from_numpy(draws).to(policy.choices))
+            choices, kinds = answers(moves.cpu().numpy())
+            tiles = np.where(choices[:, None] == TILE_CHOICES, kinds[:, None], tiles)
         self._ask_rule(questions, choices, tiles)
         named = [choices == choice for choice in TILE_CHOICES]
         return Moves.of(choices, np.select(named, list(tiles.T)))
@@ -94,7 +93,7 @@ class ModelPlayer(Player):
         """Put in `rule`'s answers to what no model knows. `tiles` has a column for each head."""
         if self._heads >= MOVE_HEADS:
             return
-        unknown = ~known_choices(self._heads)
+        unknown = ~np.array(known_choices(self._heads))
         is_open = members(questions.actions["legal_choices"], CHOICES)[:, unknown].any(1)
         if Head.DISCARD not in self._heads:
             is_open |= questions.actions["legal_discards"] != 0

@@ -24,11 +24,6 @@ def uniform(row_keys: Keys, count: int) -> NDArray[np.float32]:
     return ((bits >> np.uint64(64 - _BITS)).astype(np.float32) + 0.5) / 2**_BITS
 
 
-def gumbel(row_keys: Keys, count: int) -> NDArray[np.float32]:
-    """Added to logits, these make the greatest a sample from their softmax."""
-    return -np.log(-np.log(uniform(row_keys, count)))
-
-
 def normal(row_keys: Keys, count: int) -> NDArray[np.float32]:
     radius, angle = np.split(uniform(row_keys, 2 * count), 2, axis=1)  # Box and Muller
     return np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle)

@@ -9,7 +9,7 @@ from mj_agent.coach.judgement import judge
 from mj_agent.coach.situation import CALLS, Situation
 from mj_agent.model.model import Model
 from mj_agent.model.moves import Move
-from mj_agent.model.policy import Prediction, best_choices, ron_risks
+from mj_agent.model.policy import Prediction, ron_risks
 from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow
 from mj_engine import Choice, Game
@@ -99,7 +99,7 @@ def _agrees(prediction: Prediction, row: int, policy: dict[Move, float], made: M
         made = Choice.DISCARD, made[1]
     if made not in policy or len(policy) < 2:
         return None
-    choice = best_choices(prediction.choice_logits[row : row + 1])[0]
+    choice = prediction.of_row(row).policy().best()[0].item()
     return made == next(move for move in policy if move[0] == choice)
 
 

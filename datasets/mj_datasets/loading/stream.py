@@ -70,6 +70,7 @@ class Stream:
         epochs: int | None = 1,
         prefetch: bool = True,
         window_rows: int = 2**18,
+        threads: int = 1,
     ) -> None:
         if batch_size < 1 or window_rows < 1:
             raise UsageError("The batch size and the window must be at least 1.")
@@ -80,7 +81,7 @@ class Stream:
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
         self.split, self.batch_size, self.shuffle, self.seed = split, batch_size, shuffle, seed
         self.rank, self.world_size, self.hidden, self.epochs = rank, world_size, hidden, epochs
-        self.position = Position()
+        self.position, self._threads = Position(), threads
         self._kind, self._prefetch, self._history = rows, prefetch, history
         self._sources = find_sources(self.dataset, split, rows, where)
         self.rows = sum(source.count for source in self._sources)
@@ -178,7 +179,7 @@ class Stream:
                 for start in starts
             )
             games = self._games(epoch, skip=starts[0])
-            windows = fill_windows(games, orders, arrays, self._history)
+            windows = fill_windows(games, orders, arrays, self._history, self._threads)
             for number in range(first, first + len(starts)):
                 yield Position(epoch, number, offset), next(windows)
                 offset = 0

@@ -1,8 +1,8 @@
 """Packed rows as tensors: moved to the device while small, then augmented and expanded there."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -12,10 +12,17 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from mj_common.plugins import load_plugins
 from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.packed import (
+    action_fields,
+    as_packed,
+    as_tensor,
+    bit_masks,
+    outcome_fields,
+)
 from mj_engine.features import symmetry
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS, NO_TILE
-from mj_engine.rules.decisions import CHOICES
+from mj_engine.rules.decisions import CHOICES, TILE_MASKS
 
 if TYPE_CHECKING:
     from mj_datasets.loading.stream import Stream
@@ -38,10 +45,10 @@ class Expander:
         planes, scalars = layout.plane_channels(names), layout.scalar_channels(names)
         self.plane_count, self.scalar_count = len(planes.strip), len(scalars.byte)
         self._strips = int(planes.strip.max(initial=0)) + 1 if self.plane_count else 0
-        self._strip = _tensor(planes.strip, device)
-        self._scalar = _tensor(scalars.byte - layout.strips * KINDS, device)
-        self._plane_terms = [_tensor(term, device)[:, None] for term in planes[1:]]
-        self._scalar_table = _tensor(scalars.values().T, device).to(dtype)
+        self._strip = as_tensor(planes.strip, device)
+        self._scalar = as_tensor(scalars.byte - layout.strips * KINDS, device)
+        self._plane_terms = [as_tensor(term, device)[:, None] for term in planes[1:]]
+        self._scalar_table = as_tensor(scalars.values().T, device).to(dtype)
 
     def __call__(self, rows: Tensor | NDArray[np.uint8]) -> tuple[Tensor, Tensor]:
         """Planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
@@ -50,7 +57,7 @@ class Expander:
 
     def checked(self, rows: Tensor | NDArray[np.uint8]) -> Tensor:
         """The rows on the device, still packed."""
-        packed = _tensor(rows, self.device)
+        packed = as_tensor(rows, self.device)
         if packed.ndim != 2 or packed.shape[1] != self.layout.width:
             shape = tuple(packed.shape)
             raise ValueError(f"expected rows of {self.layout.width} bytes, not the shape {shape}")
@@ -93,20 +100,23 @@ class Tensors:
 
     @classmethod
     def of(cls, batch: Batch, device: Device = "cpu") -> Self:
-        actions, outcomes = batch.actions, batch.outcomes
+        return cls.unpacked({name: each.to(device) for name, each in as_packed(batch).items()})
+
+    @classmethod
+    def unpacked(cls, batch: Mapping[str, Tensor]) -> Self:
+        """From `as_packed`, on the device where that lies."""
+        actions = action_fields(batch["actions"])
         labels = {name: actions[name] for name in ("choice", "tile")}
-        if outcomes is not None:
-            labels |= {name: outcomes[name] for name in outcomes.dtype.names or ()}
+        if "outcomes" in batch:
+            labels |= outcome_fields(batch["outcomes"])
         return cls(
-            features=_tensor(batch.features, device),
-            legal_choices=bit_masks(actions["legal_choices"], CHOICES, device),
-            legal_discards=bit_masks(actions["legal_discards"], KINDS, device),
-            legal_riichis=bit_masks(actions["legal_riichis"], KINDS, device),
-            legal_kans=bit_masks(actions["legal_kans"], KINDS, device),
-            weights=_tensor(batch.weights, device),
-            games=_tensor(batch.games, device),
-            hidden=None if batch.hidden is None else _tensor(batch.hidden, device),
-            **{name: _tensor(values.astype(np.int64), device) for name, values in labels.items()},
+            features=batch["features"],
+            legal_choices=bit_masks(actions["legal_choices"], CHOICES),
+            **{name: bit_masks(actions[name], KINDS) for name in TILE_MASKS.values()},
+            weights=batch["weights"],
+            games=batch["games"],
+            hidden=batch.get("hidden"),
+            **{name: values.long() for name, values in labels.items()},
         )
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
@@ -123,12 +133,12 @@ class Augmenter:
         self, layout: Layout, hidden_layout: Layout | None = None, device: Device = "cpu"
     ) -> None:
         kinds = symmetry.kind_images()
-        self._kind_images = _tensor(kinds, device)
-        self._kind_sources = _tensor(np.argsort(kinds), device)
-        self._choice_images = _tensor(symmetry.choice_images(), device)
-        self._feature_sources = _tensor(symmetry.byte_sources(layout), device)
+        self._kind_images = as_tensor(kinds, device)
+        self._kind_sources = as_tensor(np.argsort(kinds), device)
+        self._choice_images = as_tensor(symmetry.choice_images(), device)
+        self._feature_sources = as_tensor(symmetry.byte_sources(layout), device)
         self._hidden_sources = (
-            _tensor(symmetry.byte_sources(hidden_layout), device) if hidden_layout else None
+            as_tensor(symmetry.byte_sources(hidden_layout), device) if hidden_layout else None
         )
 
     def __call__(self, batch: Tensors, symmetries: Tensor) -> Tensors:
@@ -176,17 +186,3 @@ class WorkerStream(IterableDataset[Batch]):
         stream = self.stream.for_worker(share, workers)
         stream.position = stream.position_after(rounds)
         return iter(stream)
-
-
-def bit_masks(sets: Tensor | NDArray[Any], width: int, device: Device = "cpu") -> Tensor:
-    """`[i, b]` says whether bit b of `sets[i]` is set."""
-    return _tensor(sets, device)[:, None] & (1 << torch.arange(width, device=device)) != 0
-
-
-def _tensor(values: Tensor | NDArray[Any], device: Device) -> Tensor:
-    if isinstance(values, np.ndarray):
-        # torch takes neither the strides of a record's field nor a read-only buffer.
-        whole_steps = all(step % values.itemsize == 0 for step in values.strides)
-        usable = whole_steps and values.flags.carray
-        values = torch.from_numpy(values if usable else values.copy())
-    return values.to(device)

@@ -1,12 +1,14 @@
 """Windows: the unpacked rows of many games, from which batches are drawn."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.processes import run_now
 from mj_datasets.loading.batch import NO_GAME, Batch
 from mj_datasets.loading.sources import GameRows
 from mj_datasets.shards.dataset import Dataset
@@ -46,17 +48,21 @@ class Window:
     def room(self) -> int:
         return len(self) - self._filled
 
-    def add(self, game: GameRows) -> None:
+    def add(self, game: GameRows) -> Callable[[], None]:
+        """Make room for it. What is returned unpacks it there, on any thread."""
         place = slice(self._filled, self._filled + len(game.rows))
+        self._places[place, 0], self._places[place, 1] = game.number, game.rows
+        self._filled = place.stop
+        if self._pasts:
+            self._pasts.add(game, place)
+        return partial(self._unpack, game, place)
+
+    def _unpack(self, game: GameRows, place: slice) -> None:
         total = len(game.actions)
         given = game.sample.arrays(self._arrays.keys() - {"actions"}, total)
         for name, array in self._arrays.items():
             values = given.get(name, game.actions).view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
-        self._places[place, 0], self._places[place, 1] = game.number, game.rows
-        self._filled = place.stop
-        if self._pasts:
-            self._pasts.add(game, place)
 
     def pad(self) -> None:
         """Make the unfilled rows harmless to a loss, and put them last."""
@@ -119,14 +125,20 @@ def fill_windows(
     orders: Iterable[NDArray[np.intp]],
     arrays: Iterator[Arrays],
     history: bool,
+    threads: int,
 ) -> Iterator[Window]:
     """A window for each order, filled from `games` in turn and padded once they run out."""
     rest: GameRows | None = None
     for order in orders:
         window = Window(next(arrays), order, history)
-        while (room := window.room) and (game := rest or next(games, None)):
-            rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
-            window.add(game._replace(rows=game.rows[:room]) if rest else game)
+        with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+            submit, unpacked = pool.submit if threads > 1 else run_now, []
+            while (room := window.room) and (game := rest or next(games, None)):
+                rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
+                part = game._replace(rows=game.rows[:room]) if rest else game
+                unpacked.append(submit(window.add(part)))
+        for each in unpacked:
+            each.result()
         if window.room:
             window.pad()
         yield window

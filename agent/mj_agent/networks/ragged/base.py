@@ -1,6 +1,7 @@
 """What `quick` and `deep` share: how they read a row, and their forecasts."""
 
-from functools import cache
+from collections.abc import Hashable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +12,11 @@ from mj_agent.networks.heads import EXTRA_HEADS, ExtraHead, Head
 from mj_agent.networks.layers import TENPAI_PRIOR, WAIT_PRIOR, RankPredictor, mlp
 from mj_agent.networks.look_up import ScalarLayer
 from mj_agent.networks.observations import Observations
-from mj_agent.networks.ragged.operations import Tokens, add_and_pool
+from mj_agent.networks.ragged.operations import Tokens
 from mj_agent.networks.ragged.tokens import EACH_KIND, SORTS, FirstLayer, SuitChannels
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS
-from mj_engine.rules.decisions import TILE_MASKS
 from mj_engine.rules.events import OPPONENTS
 
 FORECAST_WIDTH = 16
@@ -40,20 +40,24 @@ class Inputs:
         self.held = FirstLayer(layout, read, device, sorts, neighbours=True)
         self.safety = FirstLayer(layout, safety, device, SORTS, neighbours=False)
         self.suits = SuitChannels(layout, read, device)
-        self.head_starts = KINDS * torch.arange(len(TILE_MASKS), device=device)
 
 
-_inputs = cache(Inputs)
+_inputs: dict[Hashable, Inputs] = {}  # torch.compile would trace through functools.cache
 
 
 class Ragged(Network):
     offers = frozenset(Head)
     gains_from_cpu_bf16 = False  # each batch has another number of tokens, and so another kernel
     tells_kinds_apart = False
+    never_waits = True
     tile_head: nn.Linear
+    choice_head: nn.Sequential
 
     def inputs(self, layout: Layout = FEATURES) -> Inputs:
-        return _inputs(layout.names, self.features, self.device, self.tells_kinds_apart)
+        key = layout.names, self.features, self.device, self.tells_kinds_apart
+        if key not in _inputs:
+            _inputs[key] = Inputs(*key)
+        return _inputs[key]
 
     def add_forecasts(self, context: int) -> None:
         self.tenpai_head = nn.Linear(context, OPPONENTS)
@@ -82,13 +86,13 @@ class Ragged(Network):
         memory = observations.recur(self.memory, summary, self.memory_shape)
         return summary + self.from_memory(memory), {"memory": memory}
 
-    def tile_logits(self, observations: Observations, places: Tokens, tokens: Tensor) -> Tensor:
-        """`(rows, 3, 34)`, with 0 for the kinds that have no token."""
-        logits, row_size = self.tile_head(tokens), len(TILE_MASKS) * KINDS
-        starts = self.inputs(observations.layout).head_starts
-        cells = (places.rows * row_size + places.kinds)[:, None] + starts
-        tiles = logits.new_zeros(observations.packed.shape[0] * row_size)
-        return tiles.scatter(0, cells.flatten(), logits.flatten()).view(-1, len(TILE_MASKS), KINDS)
+    def moves(self, places: Tokens, tokens: Tensor, summary: Tensor) -> dict[str, Tensor]:
+        first, _, last = self.choice_head
+        return {
+            "tiles": places.by_kind(places.logits(self.tile_head, tokens)),
+            "choices": places.logits(cast(nn.Linear, last), first(summary).relu()),
+            "embedding": summary,
+        }
 
     def forecasts(self, observations: Observations, summary: Tensor) -> dict[str, Tensor]:
         """No move reads them, so each is computed only if it is asked for."""
@@ -101,7 +105,7 @@ class Ragged(Network):
             rows, kinds = places // KINDS, places % KINDS
             safety = self.inputs(observations.layout).safety
             tokens = safety(self.kind_layer.weight, observations.packed, rows, kinds)
-            tokens = add_and_pool(tokens, self.to_kinds(summary), rows)[0].unflatten(0, (-1, KINDS))
+            tokens = (tokens.unflatten(0, (-1, KINDS)) + self.to_kinds(summary)[:, None]).relu_()
             outputs |= {name: head(tokens).mT for name, head in heads.items() if name in by_kind}
         if "waits" in heads or self.wants(observations, "tenpai"):
             outputs["tenpai"] = self.tenpai_head(summary)

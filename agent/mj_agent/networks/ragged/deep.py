@@ -9,7 +9,7 @@ from mj_agent.networks.contract import Outputs
 from mj_agent.networks.layers import choice_head
 from mj_agent.networks.observations import Observations
 from mj_agent.networks.ragged.base import Ragged
-from mj_agent.networks.ragged.operations import Tokens, add_and_pool, find_tokens
+from mj_agent.networks.ragged.operations import Tokens, find_tokens
 from mj_agent.networks.ragged.tokens import GROUPS
 from mj_agent.networks.registry import register_network
 from mj_agent.networks.settings import DeepSettings
@@ -43,14 +43,14 @@ class Block(nn.Module):
         nn.init.ones_(self.gate.bias)
 
     def forward(
-        self, tokens: Tensor, suits: Tensor, table: Tensor, rows: Tensor, groups: Tensor
+        self, tokens: Tensor, suits: Tensor, table: Tensor, places: Tokens
     ) -> tuple[Tensor, Tensor, Tensor]:
         of_suits, of_table = self.suit_norm(suits), self.table_norm(table)
         # The situation decides what counts in a tile, such as its safety under a riichi.
-        gated = self.token_norm(tokens) * self.gate(of_table).index_select(0, rows)
+        gated = self.token_norm(tokens) * places.spread(self.gate(of_table))
         context = self.suit_to_tokens(of_suits) + self.table_to_tokens(of_table)[:, None]
-        inner, sums = add_and_pool(self.token_in(gated), context.flatten(0, 1), groups)
-        sums = sums.unflatten(0, (-1, GROUPS)) / 2  # halving keeps each sum near the size of a term
+        inner, sums = places.add_and_pool(self.token_in(gated), context)
+        sums = sums / 2  # halving keeps each sum near the size of a term
         of_suits = (self.suit_in(sums) + of_suits).relu()
         whole = torch.cat([of_table, of_suits.sum(1) / 2, sums.sum(1) / 2], dim=1)
         return (
@@ -100,9 +100,8 @@ class Deep(Ragged):
         table = table + self.suits_to_table(suits.relu().sum(1) / 2)
         table, outputs = self.remember(observations, table)
 
-        groups = places.rows * GROUPS + places.kinds // RANKS
         for block in self.blocks:
-            tokens, suits, table = block(tokens, suits, table, places.rows, groups)
+            tokens, suits, table = block(tokens, suits, table, places)
 
         tokens = self.token_norm(tokens)
         asked = self._in_question(observations, places, tokens)
@@ -111,8 +110,7 @@ class Deep(Ragged):
         if "waits" in outputs:
             by_kind = self.suit_waits(suits).reshape(-1, GROUPS * RANKS, OPPONENTS)[:, :KINDS]
             outputs["waits"] = outputs["waits"] + by_kind.mT
-        outputs["tiles"] = self.tile_logits(observations, places, tokens)
-        return Outputs.of(outputs | {"choices": self.choice_head(summary), "embedding": summary})
+        return Outputs.of(outputs | self.moves(places, tokens, summary))
 
     def _in_question(self, observations: Observations, places: Tokens, tokens: Tensor) -> Tensor:
         """For each row, the sum of the tokens that are `_IN_QUESTION`."""
@@ -121,8 +119,7 @@ class Deep(Ragged):
             if name in self.features:
                 strip, shift, _ = observations.layout.slots[name][0]
                 flags = flags + packed[places.rows, strip * KINDS + places.kinds] // 2**shift % 2
-        sums = tokens.new_zeros(packed.shape[0], tokens.shape[1])
-        return sums.index_add(0, places.rows, tokens * flags[:, None])
+        return places.sum(tokens * flags[:, None])
 
     @classmethod
     def fewest_weights(cls, settings: DeepSettings) -> int:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mj_agent.networks.contract import Outputs
 from mj_agent.networks.layers import choice_head
 from mj_agent.networks.observations import Observations
 from mj_agent.networks.ragged.base import Ragged
-from mj_agent.networks.ragged.operations import add_and_pool, find_tokens
+from mj_agent.networks.ragged.operations import find_tokens
 from mj_agent.networks.registry import register_network
 from mj_agent.networks.settings import QuickSettings
 from mj_engine.rules.decisions import TILE_MASKS
@@ -43,23 +44,22 @@ class Quick(Ragged):
 
     def forward(self, observations: Observations) -> Outputs:
         packed, inputs = observations.packed, self.inputs(observations.layout)
-        rows, kinds, suit_share = places = find_tokens(packed, observations.layout)
+        places = find_tokens(packed, observations.layout)
         summary = inputs.scalars(self.situation, packed).relu()
         layers = zip(self.token_layers, self.to_tokens, self.from_tokens, strict=True)
         for depth, (layer, to_tokens, from_tokens) in enumerate(layers):
             if depth == 0:
-                tokens = inputs.held(layer.get_parameter("weight"), packed, rows, kinds)
+                tokens = inputs.held(cast(Tensor, layer.weight), packed, places.rows, places.kinds)
                 if {"hand", "melds"} <= set(self.features):
-                    tokens.addmm_(suit_share, self.suit_share)
+                    tokens.addcmul_(places.suit_share, self.suit_share)
             else:
                 tokens = layer(tokens)
-            tokens, sums = add_and_pool(tokens, to_tokens(summary), rows)
+            tokens, sums = places.add_and_pool(tokens, to_tokens(summary))
             summary = summary + from_tokens(torch.cat([summary, _POOLING * sums], dim=1)).relu()
             if depth == 0:
                 summary, outputs = self.remember(observations, summary)
 
-        outputs["tiles"] = self.tile_logits(observations, places, tokens)
-        outputs["choices"], outputs["embedding"] = self.choice_head(summary), summary
+        outputs |= self.moves(places, tokens, summary)
         return Outputs.of(outputs | self.forecasts(observations, summary))
 
     @classmethod

@@ -63,6 +63,7 @@ class HiddenState(nn.Module):
 class ResNet(Network):
     Settings = NetworkSettings
     offers = frozenset(Head)
+    never_waits = True
     token_of_kind: Tensor
 
     def __init__(self, settings: NetworkSettings, features: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mj_agent.model.policy import members
+from mj_agent.model.moves import members
 from mj_agent.players import rng
 from mj_agent.players.player import Flags, Integers, Moves, Player, Questions, register_player
 from mj_agent.players.rule.calls import CALLS, best_calls
