@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, huber_loss
 
+from mj_agent.model.graphs import constant
 from mj_agent.model.model import Model
+from mj_agent.model.moves import TILE_CHOICES
 from mj_agent.model.placements import order_of
-from mj_agent.model.policy import MASKED, TILE_CHOICES, TILE_HEADS, known_choices
+from mj_agent.model.policy import TILE_HEADS, Policy, known_choices, policy_of
 from mj_agent.networks.contract import VALUE_UNIT, Outputs
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.tensors import Expander, Tensors
@@ -23,6 +25,7 @@ from mj_engine.rules.decisions import Choice
 
 _TENPAI_WEIGHT, _WAIT_WEIGHT = 1.5, 4.0  # of the rare positive labels
 _HUGE_SWING = 3.0  # in VALUE_UNITs; errors beyond it, yakuman mostly, count linearly
+_DISCARD = Choice.DISCARD.value
 
 Truth = Callable[[str], Tensor]
 """Gives a hidden label by name: `(rows, channels)`, or for a plane `(rows, channels, 34)`."""
@@ -42,25 +45,14 @@ def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
     return losses * (1 + (weight - 1) * labels)
 
 
-def divergence(teacher: Tensor, learner: Tensor) -> Tensor:
-    """KL(teacher‖learner) of log-probabilities along the last axis."""
-    return (teacher.softmax(-1) * (teacher - learner)).sum(-1)  # `exp` is slow on MASKED
-
-
-def _masked_cross_entropy(logits: Tensor, legal: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    losses = cross_entropy(logits.masked_fill(~legal, MASKED), labels, reduction="none")
-    return (losses * weights).sum()
-
-
 class Losses:
     """The losses of the heads that `model` has, by name."""
 
     def __init__(self, model: Model, hidden_layout: Layout) -> None:
         self._heads, self._chooses = model.heads, model.network.chooses
-        self._known = torch.from_numpy(known_choices(model.heads)).to(model.device)
-        trained = [head in model.heads for head in TILE_HEADS]
-        self._trained_tiles = torch.tensor(trained, device=model.device)
-        self._tile_choices = torch.tensor(TILE_CHOICES).to(model.device)
+        self._known = constant(known_choices(model.heads), model.device)
+        self._trained_tiles = constant(tuple(h in model.heads for h in TILE_HEADS), model.device)
+        self._tile_choices = constant(tuple(map(int, TILE_CHOICES)), model.device)
         self._labels = {
             name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names
         }
@@ -78,26 +70,31 @@ class Losses:
         return losses
 
     def of_moves(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
-        losses = {"tile": self._tile(outputs.tiles, batch)}
-        if self._chooses:
-            losses["choice"] = self._choice(outputs.choices, batch)
-        return losses
+        """A tile head learns where its choice was made. To a model of some choices, any other
+        choice is a refusal of those."""
+        policy, choice = self._policy(outputs, batch), batch.choice
+        refusal = torch.where(batch.legal_choices[:, _DISCARD], _DISCARD, Choice.PASS.value)
+        chosen = torch.where(self._known[choice], choice, refusal)
+        if Head.RIICHI not in self._heads:  # then the discard head learns both, under its own mask
+            choice = torch.where(choice == Choice.RIICHI.value, _DISCARD, choice)
+        kinds = batch.tile.clamp(min=0)[:, None, None].expand(-1, len(TILE_HEADS), 1)
+        tiles = policy.tiles.gather(2, kinds)[..., 0] * (choice[:, None] == self._tile_choices)
+        return self._summed(-policy.choices.gather(1, chosen[:, None])[:, 0], -tiles, batch)
 
     def of_teacher(self, outputs: Outputs, batch: Tensors, teacher: Outputs) -> dict[str, Tensor]:
         """KL(teacher‖student). Each tile head counts as often as the teacher would come to it."""
-        legal_tiles = torch.stack([batch.legal_discards, batch.legal_riichis, batch.legal_kans], 1)
-        legal_choices = batch.legal_choices & self._known
-        tiles, choices = (
-            [logits.masked_fill(~legal, MASKED).log_softmax(-1) for logits in pair]
-            for legal, *pair in (
-                (legal_tiles, teacher.tiles, outputs.tiles),
-                (legal_choices, teacher.choices, outputs.choices),
-            )
-        )
-        reached = choices[0].exp()[:, self._tile_choices] * self._trained_tiles
-        losses = {"tile": ((divergence(*tiles) * reached).sum(1) * batch.weights).sum()}
+        taught, own = self._policy(teacher, batch), self._policy(outputs, batch)
+        distances = taught.divergence(own)
+        return self._summed(distances[:, 0], distances[:, 1:] * taught.reached(), batch)
+
+    def _policy(self, outputs: Outputs, batch: Tensors) -> Policy:
+        kinds = torch.stack([batch.legal_discards, batch.legal_riichis, batch.legal_kans], dim=1)
+        return policy_of(outputs.choices, outputs.tiles, (batch.legal_choices & self._known, kinds))
+
+    def _summed(self, choices: Tensor, tiles: Tensor, batch: Tensors) -> dict[str, Tensor]:
+        losses = {"tile": ((tiles * self._trained_tiles).sum(1) * batch.weights).sum()}
         if self._chooses:
-            losses["choice"] = (divergence(*choices) * batch.weights).sum()
+            losses["choice"] = (choices * batch.weights).sum()
         return losses
 
     def of_forecasts(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
@@ -116,28 +113,6 @@ class Losses:
         assert batch.hidden is not None
         planes, scalars = self._labels[name](batch.hidden)
         return planes.mT if planes.shape[-1] else scalars
-
-    def _choice(self, logits: Tensor, batch: Tensors) -> Tensor:
-        """To a model of some choices, any other choice is a refusal of those."""
-        refusal = torch.where(batch.legal_choices[:, Choice.DISCARD], Choice.DISCARD, Choice.PASS)
-        labels = torch.where(self._known[batch.choice], batch.choice, refusal)
-        legal = batch.legal_choices & self._known
-        return _masked_cross_entropy(logits, legal, labels, batch.weights)
-
-    def _tile(self, logits: Tensor, batch: Tensors) -> Tensor:
-        """A tile head learns where its choice was made."""
-        choice, tile = batch.choice, batch.tile.clamp(min=0)
-        if Head.RIICHI not in self._heads:  # then the discard head learns both, under its own mask
-            choice = torch.where(choice == Choice.RIICHI, Choice.DISCARD, choice)
-        masks = (batch.legal_discards, batch.legal_riichis, batch.legal_kans)
-        parts = zip(TILE_HEADS, TILE_CHOICES, logits.unbind(1), masks, strict=True)
-        losses = [
-            _masked_cross_entropy(
-                head_logits, legal, tile, batch.weights * (choice == made) * (head in self._heads)
-            )
-            for head, made, head_logits, legal in parts
-        ]
-        return torch.stack(losses).sum()
 
     def _hidden(self, tenpai: Tensor, waits: Tensor, batch: Tensors) -> Tensor:
         true_waits, true_tenpai = (self._truth(batch, f"opponent_{x}") for x in ("waits", "tenpai"))

@@ -11,7 +11,7 @@ import torch
 from mj_agent.coach.playouts import play_out, sample_positions
 from mj_agent.model.checkpoint import load_model
 from mj_agent.model.hardware import keep_freed_memory
-from mj_agent.model.moves import NO_MOVE, log_policy
+from mj_agent.model.moves import NO_MOVE
 from mj_agent.model.policy import Floats
 from mj_agent.players.player import Integers
 from mj_common import cli
@@ -60,7 +60,7 @@ def _write_part(checkpoint: Path, path: Path, number: int, games: int) -> None:
     rules = replace(usual_rules(player.players), hanchan=number % _EAST_ONLY != 1)
     positions = sample_positions(player, rules, range(first, first + games))
     prediction = player.predict(positions.features, positions.actions, forecasts=False)
-    moves = _moves_to_try(log_policy(prediction), np.random.default_rng([number, games]))
+    moves = _moves_to_try(prediction.log_policy(), np.random.default_rng([number, games]))
     playouts = play_out(player, positions, moves)
     with replacing(path) as partial, partial.open("wb") as file:
         rows: dict[str, Any] = {"features": positions.features, "actions": positions.actions}

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, log_policy, move_numbers
+from mj_agent.model.moves import CHOICE_OF, KIND_OF_MOVE, move_numbers
 from mj_agent.model.policy import Prediction
 from mj_common.files import replacing
 from mj_datasets.indexing.tables import game_ids, scan_table
@@ -25,7 +25,7 @@ class DecisionRows:
         self._parts: list[pl.DataFrame] = []
 
     def add(self, batch: Batch, prediction: Prediction) -> None:
-        logs, rows = log_policy(prediction), np.arange(len(batch))
+        logs, rows = prediction.log_policy(), np.arange(len(batch))
         made, likeliest = (
             move_numbers(batch.actions["choice"], batch.actions["tile"]),
             logs.argmax(1),

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
-from mj_agent.model.policy import LEGAL_KINDS, TILE_HEADS, Prediction, softmax
+from mj_agent.model.moves import LEGAL_KINDS
+from mj_agent.model.policy import TILE_HEADS, Prediction
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.batch import CHOICE_GROUPS, Batch, RowKind, row_mask, was_legal
 from mj_engine.features.layout import Layout
@@ -111,19 +112,19 @@ class Scores:
 
     def _add_tiles(self, batch: Batch, prediction: Prediction) -> None:
         """Which tile, or which run, where the choice was made and left more than one."""
-        actions, heads = batch.actions, self._model.heads
+        actions, heads, runs = batch.actions, self._model.heads, CHOICE_GROUPS["chi"]
+        of_runs, of_tiles = (logs.numpy() for logs in prediction.policy(among=runs))
         for head, legal in zip(TILE_HEADS[1:], LEGAL_KINDS[1:], strict=True):
             if head in heads:
                 rows = np.isin(actions["choice"], CHOICE_GROUPS[head])
                 rows &= np.bitwise_count(actions[legal]) > 1
-                logits = prediction.tile_logits[rows, TILE_HEADS.index(head)]
+                chances = np.exp(of_tiles[rows, TILE_HEADS.index(head)])
                 tally = self.tallies[f"{head}_tile"]
-                tally.add_classes(softmax(logits), actions["tile"][rows], batch.games[rows], {})
+                tally.add_classes(chances, actions["tile"][rows], batch.games[rows], {})
         if Head.CHI in heads:
-            runs = CHOICE_GROUPS["chi"]
             rows = np.isin(actions["choice"], runs)
             rows &= np.bitwise_count(actions["legal_choices"] & sum(1 << run for run in runs)) > 1
-            probabilities = softmax(prediction.choice_logits[rows][:, runs])
+            probabilities = np.exp(of_runs[rows][:, runs])
             labels = actions["choice"][rows] - runs[0]
             self.tallies["chi_run"].add_classes(probabilities, labels, batch.games[rows], {})
 

@@ -1,26 +1,28 @@
-"""An actor plays many tables at once, and records the seats that the learner's weights play."""
+"""An actor plays many tables at once. Only their rows go to its device, and only moves return."""
 
-import itertools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import accumulate, pairwise
+from math import ceil
 
 import numpy as np
 import torch
 
-from mj_agent.model.hardware import allow_tf32, find_device
+from mj_agent.model import graphs
+from mj_agent.model.graphs import Named
+from mj_agent.model.hardware import allow_tf32, find_device, in_bf16
 from mj_agent.model.model import Model
-from mj_agent.model.policy import Floats
-from mj_agent.players import rng
-from mj_agent.players.memories import SeatMemories
-from mj_agent.players.player import Integers, Questions
-from mj_engine import FEATURES, Pending, Rules, Simulator
-from mj_trainer.rl.actions import HEADS, logits_by_head, moves_of, sample
-from mj_trainer.rl.experience import Episodes, Steps
-from mj_trainer.rl.facts import critic_facts
-from mj_trainer.rl.recorder import Recorder
-from mj_trainer.rl.rewards import Rewards
-from mj_trainer.rl.settings import LeagueSettings, RewardSettings
+from mj_agent.model.moves import answers
+from mj_agent.model.policy import legal_masks, policy_of
+from mj_datasets.loading.packed import action_fields
+from mj_engine import IllegalAction, Rules
+from mj_engine.drivers.simulator.tables import Tables
+from mj_engine.hand.tiles import KINDS
+from mj_engine.rules.decisions import CHOICES
+from mj_engine.rules.events import SEATS
+from mj_trainer.rl.critic import critic_facts
+from mj_trainer.rl.experience import Rollout, news_fields
 from mj_trainer.rl.snapshot import Snapshot
 
 _NOT_THE_ARENAS = 1 << 31  # no seed of an arena's match has this bit
@@ -36,119 +38,126 @@ class Role(IntEnum):
 class ActorPlan:
     """All that an actor is told of a run."""
 
-    rewards: RewardSettings
-    league: LeagueSettings
     tables: int
+    steps: int
+    """Of each table, in a rollout."""
+    window: int = 2
+    """The rollouts that the learner needs at once, to see what came of the first one's moves."""
     temperature: float = 1
     rules: Rules = Rules()
-    judge: Snapshot | None = None
-    """Predicts the places for the reward; by default the learner's first weights."""
+    opponents: dict[Role, float] = field(default_factory=dict)
+    """The share of the tables at which each takes every second seat."""
     records_facts: bool = True
-    """And the network's embedding, for the critic."""
     records_luck: bool = True
+    threads: int = 1
     device: str = "cpu"
     precision: str = "fp32"
     compiled: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Rollout:
-    episodes: Episodes
-    games: int
-    """That ended meanwhile."""
-    seconds: float
-    network_seconds: float
 
 
 class Actor:
     """Its games go on from one call of `collect` to the next, with whatever weights it is given."""
 
     def __init__(self, plan: ActorPlan, seed: int) -> None:
-        self._plan, self._seed, self._device = plan, seed, find_device(plan.device)
+        self._plan, self._device = plan, find_device(plan.device)
         allow_tf32(self._device, plan.precision)
-        self._random = np.random.default_rng(seed)
-        seeds = (int(self._random.integers(2**63)) | _NOT_THE_ARENAS for _ in itertools.count())
-        self._simulator = Simulator(
-            seeds, tables=plan.tables, rules=plan.rules, luck=plan.records_luck
-        )
-        self._recorder = Recorder(plan.tables, plan.rewards.shanten_bonus, plan.rules.players)
-        self._rewards: Rewards | None = None
+        torch.manual_seed(seed)
+        is_pinned = self._device.type == "cuda"
+
+        def allocate(*shape: int) -> np.ndarray:
+            return torch.zeros(shape, dtype=torch.uint8, pin_memory=is_pinned).numpy()
+
+        self._halves: list[tuple[slice, Tables]] = []
+        for start, stop in pairwise(sorted({0, plan.tables // 2, plan.tables})):
+            ways = plan.rules, plan.threads, plan.records_luck, plan.records_facts
+            tables = Tables(stop - start, *ways, allocate=allocate)
+            seeds = (seed % 2**31 << 32 | _NOT_THE_ARENAS) + np.arange(start, stop)
+            tables.seat_games(seeds, stride=plan.tables)
+            tables.step()
+            self._halves.append((slice(start, stop), tables))
         self._models: dict[Role, Model] = {}
-        self._versions: dict[Role, int] = {}
-        self._memories: dict[Role, SeatMemories] = {}
-        self._network_seconds = 0.0
 
-    def collect(self, rows: int, weights: dict[Role, Snapshot]) -> Rollout:
-        """Play until episodes of `rows` decisions have ended. At first, each role needs weights."""
-        start, self._network_seconds, games = time.perf_counter(), 0.0, 0
+    def collect(self, count: int, weights: dict[Role, Snapshot]) -> list[Rollout]:
+        """Play so many rollouts. At first, the learner and each opponent need weights."""
         for role, snapshot in weights.items():
-            self._load(role, snapshot)
-        simulator = self._simulator
-        if self._rewards is None:
-            judge = (self._plan.judge or weights[Role.LEARNER]).model(self._device)
-            self._rewards = Rewards(self._plan.rewards, judge, simulator.pending)
-        while self._recorder.ready < rows:
-            ended = simulator.step(*self._play(simulator.pending))
-            if len(ended.results):
-                self._recorder.settle(self._rewards.settle(ended, simulator))
-                games += len(ended.games)
-        episodes = self._recorder.take(self._rewards)
-        return Rollout(episodes, games, time.perf_counter() - start, self._network_seconds)
+            if role in self._models:
+                snapshot.load_into(self._models[role])
+            else:
+                self._models[role] = snapshot.model(self._device)
+                if role == Role.LEARNER:
+                    self._begin(self._models[role])
+        self._version = weights[Role.LEARNER].version if Role.LEARNER in weights else self._version
+        try:
+            return [self._rollout() for _ in range(count)]
+        except IllegalAction as error:
+            raise FloatingPointError("the network's outputs have overflowed") from error
 
-    def _load(self, role: Role, snapshot: Snapshot) -> None:
-        if role in self._models:
-            snapshot.load_into(self._models[role])
-        else:
-            model = self._models[role] = snapshot.model(self._device)
-            self._memories[role] = SeatMemories(model.network.memory_shape)
-            if self._plan.compiled:
-                model.network.compile(dynamic=True)
-        self._versions[role] = snapshot.version
+    def _begin(self, model: Model) -> None:
+        self._version, self._bf16 = 0, model.uses_bf16(self._plan.precision)
+        act = graphs.compiled(self._act) if self._plan.compiled else self._act
+        self._step, self._kept = graphs.replayed(act, model.network), Named()
+        if shape := model.network.memory_shape:
+            size = self._plan.tables, SEATS, *shape
+            self._kept["memories"] = torch.zeros(size, device=self._device)
 
-    def _roles(self, pending: Pending) -> Integers:
-        """Each game draws its opponent, who takes every second seat."""
-        teacher, pool = self._plan.league.teacher_share, self._plan.league.pool_share
-        if not teacher + pool:
-            return np.full(len(pending), Role.LEARNER.value)
-        if self._versions[Role.RIVAL] == self._versions[Role.TEACHER]:  # then one batch will do
-            teacher, pool = teacher + pool, 0
-        draws = rng.uniform(rng.keys(self._seed, pending.game), 1)[:, 0]
-        is_learner = (draws >= teacher + pool) | ((pending.actions["seat"] + pending.game) % 2 == 0)
-        return np.select([is_learner, draws < teacher], [Role.LEARNER, Role.TEACHER], Role.RIVAL)
+    @torch.no_grad()
+    def _rollout(self) -> Rollout:
+        """While the device answers one half of the tables, the other half steps."""
+        plan, began, waited, arrays = self._plan, time.perf_counter(), 0.0, Named()
+        for step in range(plan.steps):
+            for half, tables in self._halves:
+                waited -= time.perf_counter()
+                tables.wait()
+                waited += time.perf_counter()
+                rows = {
+                    name: torch.from_numpy(buffer).to(self._device, non_blocking=True)
+                    for name, buffer in tables.buffers.items()
+                }
+                done = self._step(rows | {name: each[half] for name, each in self._kept.items()})
+                for name, each in self._kept.items():
+                    each[half] = done.pop(name)
+                for name, each in (rows | done).items():
+                    if name not in arrays:
+                        arrays[name] = each.new_empty(plan.steps, plan.tables, *each.shape[1:])
+                    arrays[name][step, half] = each
+                tables.begin_step(*answers(done["move"].cpu().numpy()))
+        return Rollout(arrays, self._version, time.perf_counter() - began, waited)
 
-    def _play(self, pending: Pending) -> tuple[Integers, Integers]:
-        questions, roles = Questions.of(pending, self._seed), self._roles(pending)
-        picked = np.empty((len(pending), len(HEADS)), np.int64)
-        for role in Role:
-            if not len(rows := np.flatnonzero(roles == role.value)):
-                continue
-            asked = questions.take(rows)
-            logits, embedding = self._judge(role, asked)
-            samples = sample(logits, asked.actions, self._random)
-            picked[rows] = samples.picked
-            if role == Role.LEARNER:
-                actions, hidden = pending.actions.take(rows), pending.hidden.take(rows, axis=0)
-                actions["choice"], actions["tile"] = moves_of(samples.picked)
-                facts = embedding
-                if self._plan.records_facts:
-                    facts = critic_facts(asked.features, hidden, samples.probabilities)
-                    facts = np.concatenate([facts, embedding], axis=1)
-                luck = self._simulator.luck[asked.table]
-                versions = np.full(len(rows), self._versions[role])
-                columns = asked.features, actions, hidden, samples.log_probs, versions, facts, luck
-                self._recorder.add(Steps(*columns), asked.table)
-        return moves_of(picked)
+    def _act(self, rows: Named) -> Named:
+        """A move for each row, and what the learner must know of it."""
+        plan, actions = self._plan, action_fields(rows["actions"])
+        seat, table = actions["seat"].long(), torch.arange(len(rows["news"]), device=self._device)
+        done = {"learns": torch.ones_like(seat, dtype=torch.bool)}
+        if "memories" in rows:
+            goes_on = news_fields(rows["news"])["ends_round"] == 0
+            memories = (rows["memories"].movedim(0, -1) * goes_on).movedim(-1, 0)
+            done["memory"] = memories[table, seat]
+        outputs = self._run(Role.LEARNER, slice(None), rows, done)
+        ends = [
+            min(ceil(end * len(table)), len(table)) for end in accumulate(plan.opponents.values())
+        ]
+        for role, start, stop in zip(plan.opponents, [0, *ends], ends, strict=False):
+            if start < stop:
+                done["learns"][start:stop] = is_own = (seat + table)[start:stop] % 2 == 0
+                for name, theirs in self._run(role, slice(start, stop), rows, done).items():
+                    own = outputs[name][start:stop].movedim(0, -1)
+                    own.copy_(own.where(is_own, theirs.movedim(0, -1)))
 
-    @torch.inference_mode()
-    def _judge(self, role: Role, questions: Questions) -> tuple[Floats, Floats]:
-        """The logits, and the embedding for the critic, which has no columns if there is none."""
-        model, memories = self._models[role], self._memories[role]
+        legal = legal_masks(actions)
+        policy = policy_of(outputs["choices"], outputs["tiles"], legal, plan.temperature)
+        done["move"] = policy.sample(torch.rand(len(table), CHOICES + KINDS, device=self._device))
+        done["log_probs"] = torch.stack(policy.of(done["move"]), dim=1)
+        if plan.records_facts:
+            facts = critic_facts(rows["facts"], policy)
+            summary = outputs.get("embedding", facts[:, :0])
+            summary = summary.mean(2) if summary.ndim == 3 else summary
+            done["facts"], done["summary"] = facts.half(), summary.half()
+        if "memories" in rows:
+            done["memories"] = memories.index_put((table, seat), outputs["memory"])
+        return done
+
+    def _run(self, role: Role, tables: slice, rows: Named, done: Named) -> Named:
+        model, memory = self._models[role], done["memory"][tables] if "memory" in done else None
         wanted = ["embedding"] if role == Role.LEARNER and self._plan.records_facts else []
-        states, bf16 = memories.states(questions), model.uses_bf16(self._plan.precision)
-        start = time.perf_counter()
-        outputs = model.run(questions.features, states, FEATURES, bf16, wanted)
-        logits = logits_by_head(outputs, self._plan.temperature).cpu().numpy()
-        self._network_seconds += time.perf_counter() - start
-        memories.keep(questions, None if outputs.memory is None else outputs.memory.cpu().numpy())
-        embedding = torch.empty(len(logits), 0) if outputs.embedding is None else outputs.embedding
-        return logits, (embedding.mean(2) if embedding.ndim == 3 else embedding).cpu().numpy()
+        with in_bf16(self._device, self._bf16):
+            return model.network(model.reader()(rows["features"][tables], wanted, memory)).by_name()

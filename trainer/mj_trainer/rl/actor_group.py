@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_common import cli
-from mj_trainer.rl.actor import ActorPlan, Role, Rollout
+from mj_trainer.rl.actor import ActorPlan, Role
+from mj_trainer.rl.experience import Rollout
 from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.trials import play_trial
 from mj_trainer.rl.workers import Handle, Launcher
@@ -30,17 +31,19 @@ class _Slot:
     begun: Future[None]
     versions: dict[Role, int] = field(default_factory=dict)
     """The version of the weights that the actor has for each role."""
-    pending: Future[Rollout] | None = None
+    pending: Future[list[Rollout]] | None = None
+    window: list[Rollout] = field(default_factory=list)
+    """Its rollouts that were not learned from yet."""
     deaths: int = 0
 
 
 class ActorGroup:
-    """Each actor has at most one rollout in hand, which bounds both memory and policy lag."""
+    """Each actor has only one request in hand, which bounds both memory and policy lag."""
 
     def __init__(self, launcher: Launcher, plan: ActorPlan, random: np.random.Generator) -> None:
         self._launcher, self._plan, self._random = launcher, plan, random
-        self.size = 1 if launcher.is_in_process else 1 + launcher.count
-        """The processes that play a trial."""
+        self.size = plan.threads * (1 if launcher.is_in_process else 1 + launcher.count)
+        """The threads that play a trial."""
         self._slots = [self._launch() for _ in range(launcher.count)]
         self.replaced = 0
 
@@ -50,28 +53,24 @@ class ActorGroup:
             cli.warn(f"The cluster has no free core for {waiting} of the actors. They join later.")
         wait([slot.begun for slot in self._placed()])
 
-    def all_at_once(self, rows: int, weights: Weights) -> list[Rollout]:
-        """Have every actor play its share of `rows` with the newest weights, and wait for all."""
-        slots = self._at_work()
-        share = -(-rows // len(slots))
-        for slot in slots:
-            self._request(slot, share, weights)
-        return [self._receive(share, weights)[1] for _ in slots]
+    def gather(self, count: int, weights: Weights, overlaps: bool) -> list[list[Rollout]]:
+        """The first rollouts that are ready, each followed by its actor's later ones.
 
-    def first_ready(self, rows: int, weights: Weights, count: int = 1) -> list[Rollout]:
-        """Take `rows` in `count` rollouts, whose actors play on while the learner works."""
-        share, rollouts = -(-rows // count), []
+        With `overlaps`, their actors play on while the learner works.
+        """
+        windows = []
         for slot in self._placed():
             if slot.pending is None:
-                self._request(slot, share, weights)
+                self._request(slot, weights)
         for _ in range(count):
-            slot, rollout = self._receive(share, weights)
-            rollouts.append(rollout)
-            if not self._launcher.is_in_process:
-                self._request(slot, share, weights)
+            slot = self._receive(weights)
+            windows.append(slot.window)
+            slot.window = slot.window[1:]
+            if overlaps and not self._launcher.is_in_process:
+                self._request(slot, weights)
             self._slots.remove(slot)
             self._slots.append(slot)  # so that none is passed over for ever
-        return rollouts
+        return windows
 
     def trial(
         self,
@@ -83,18 +82,13 @@ class ActorGroup:
     ) -> NDArray[Any]:
         """The challenger's mean rank on fresh seeds. The learner plays its share on `device`."""
         helpers = [] if self._launcher.is_in_process else self._placed()
-        shares = [len(part) for part in np.array_split(np.arange(seeds), len(helpers) + 1)]
-        rules = self._plan.rules
+        parts, rules = np.array_split(np.arange(seeds), len(helpers) + 1), self._plan.rules
         own, *others = (
-            (
-                challenger,
-                opponent,
-                rules.players * share,
-                int(self._random.integers(2**30, 2**31)),
-                rules,
+            (challenger, opponent, rules.players * len(part), int(seed), rules, self._plan.threads)
+            for part, seed in zip(
+                parts, self._random.integers(2**30, 2**31, len(parts)), strict=True
             )
-            for share in shares
-            if share
+            if len(part)
         )
         asked = [
             (match, helper.worker.ask("trial", *match, self._plan.device))
@@ -130,28 +124,28 @@ class ActorGroup:
             )
         return placed
 
-    def _request(self, slot: _Slot, rows: int, weights: Weights) -> None:
+    def _request(self, slot: _Slot, weights: Weights) -> None:
         newer = {r: each for r, each in weights().items() if slot.versions.get(r) != each.version}
         slot.versions |= {role: snapshot.version for role, snapshot in newer.items()}
-        slot.pending = slot.worker.ask("collect", rows, newer)
+        slot.pending = slot.worker.ask("collect", self._plan.window - len(slot.window), newer)
 
-    def _receive(self, rows: int, weights: Weights) -> tuple[_Slot, Rollout]:
+    def _receive(self, weights: Weights) -> _Slot:
         while True:
             if not any(slot.pending for slot in self._slots):  # those that were asked have died
-                self._request(self._at_work()[0], rows, weights)
+                self._request(self._at_work()[0], weights)
             requests = {each.pending: each for each in self._slots if each.pending is not None}
             done = wait(requests, return_when=FIRST_COMPLETED).done
             request = next(request for request in requests if request in done)
             slot = requests[request]
             try:
                 slot.begun.result()
-                rollout = request.result()
+                slot.window += request.result()
             except self._launcher.deaths as death:
                 if (successor := self._replace(slot, death)) in self._placed():
-                    self._request(successor, rows, weights)
+                    self._request(successor, weights)
             else:
                 slot.pending, slot.deaths = None, 0
-                return slot, rollout
+                return slot
 
     def _replace(self, dead: _Slot, death: Exception) -> _Slot:
         if dead.deaths + 1 >= _DEATHS_IN_A_ROW:

@@ -3,18 +3,19 @@
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
+from torch import Tensor
 
-from mj_agent.model.policy import Floats
-
+HEADS = ("choice", "discard", "riichi", "kan")
+"""The policy's distributions, in the order of `Policy.entropy`."""
 RETURN_LIMIT = 5.0
+_USUAL_EXTREME = 100  # hundreds of points
 _LEAST_BONUS, _MOST_BONUS = 1e-5, 0.1
 _BONUS_PACE = 0.1  # the logarithm of a step's change, at most
 
 
-def extreme_return(returns: Floats) -> float:
+def extreme_return(returns: Tensor) -> Tensor:
     """The size that only one return in 200 exceeds."""
-    return float(np.quantile(np.abs(returns), 0.995))
+    return returns.abs().topk(len(returns) // 200 + 1, sorted=False).values.min()
 
 
 @dataclass
@@ -28,9 +29,8 @@ class ReturnScale:
         self.batches += 1
         self.extreme += (extreme - self.extreme) / min(self.batches, 100)
 
-    def apply(self, rewards: Floats) -> Floats:
-        factor = RETURN_LIMIT / self.extreme if self.extreme else 1
-        return (rewards * factor).clip(-RETURN_LIMIT, RETURN_LIMIT)
+    def factor(self) -> float:
+        return RETURN_LIMIT / (self.extreme or _USUAL_EXTREME)
 
 
 def entropy_target(progress: float, iterations: int, fall: float, reset: float) -> float:

@@ -1,101 +1,142 @@
-"""What actors hand to the learner: whole episodes, each one seat's decisions in order."""
+"""What actors hand to the learner, and how each seat's decisions in it follow one another."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
-from mj_agent.model.policy import Floats
-from mj_agent.players.player import Flags, Integers
-from mj_datasets.loading.batch import CHOICE_GROUPS
-from mj_engine.rules.decisions import Choice
+from mj_agent.model.graphs import Named, constant
+from mj_agent.model.policy import choice_of, kind_of
+from mj_datasets.loading.batch import NO_GAME
+from mj_datasets.loading.packed import Fields, action_fields
+from mj_datasets.loading.tensors import Tensors
+from mj_engine import FEATURES, Choice
+from mj_engine.drivers.simulator.luck import LUCK_SHAPE
+from mj_engine.drivers.simulator.reports import NEWS
+from mj_engine.rules.events import SEATS, seat_order
 
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """Arrays with a row for each of the same things."""
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(_concatenate, columns))
-
-    def __len__(self) -> int:
-        return len(next(iter(vars(self).values())))
-
-    def take(self, rows: Integers) -> Self:
-        return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
+POINTS = 100
+"""In a reward of 1."""
+news_fields = Fields(NEWS)
 
 
-def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """As bytes, because numpy copies records field by field."""
-    if not parts[0].dtype.names:
-        return np.concatenate(parts)
-    whole = np.concatenate([part.reshape(-1).view(np.uint8) for part in parts])
-    return whole.view(parts[0].dtype).reshape(-1, *parts[0].shape[1:])
+@dataclass(eq=False)
+class Rollout:
+    """Arrays of time by table. A cell has the tables' buffers, and what `Actor._act` made of them.
 
+    Its `news` are of the way to its row, so a round's reward lies in the next round's first cell.
+    """
 
-@dataclass(frozen=True, eq=False)
-class Steps(Columns):
-    """Decisions as an actor made them."""
-
-    features: NDArray[np.uint8]
-    actions: NDArray[np.void]
-    """ACTION records, with the move made."""
-    hidden: NDArray[np.uint8]
-    log_probs: Floats
-    """`(rows, heads)`: of each head's pick."""
-    versions: Integers
+    arrays: Named
+    version: int
     """How many steps the weights that acted had been trained for."""
-    facts: Floats
-    """For the critic: those of `facts.py`, and then the network's embedding."""
-    luck: NDArray[Any]
-    """The table's tallies so far. In `Episodes`, what they gained before the seat's next decision,
-    flat and with the seats counted from the viewer."""
+    seconds: float
+    waited: float
+    """Of those, for the tables."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As numpy's arrays. torch would send its own through shared memory, which may be small."""
+        return vars(self) | {"arrays": {n: each.cpu().numpy() for n, each in self.arrays.items()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        arrays = {n: torch.from_numpy(np.require(a, None, "W")) for n, a in state["arrays"].items()}
+        vars(self).update(state, arrays=arrays)
 
 
-@dataclass(frozen=True, eq=False)
-class Episodes(Steps):
-    """An episode is a seat's round, or its game when the reward is the final placement."""
+class Timeline:
+    """Links each cell of some rollouts to its seat's next, or to the end of its episode.
 
-    outcomes: NDArray[np.void]
-    """OUTCOME records, without the final ranks."""
-    rewards: Floats
-    """In hundreds of points: all that the seat earned before its next decision."""
-    ends_round: Flags
-    ends_episode: Flags
+    An episode is a seat's round, or with `whole_games` its game.
+    """
 
-    def returns(self) -> Floats:
-        """Each episode's total reward."""
-        return np.add.reduceat(self.rewards, timeline(self.ends_episode)[0])
+    def __init__(self, actions: Tensor, news: Tensor, players: int, whole_games: bool) -> None:
+        self._news, told, seats = news, news_fields(news), _SEAT_ORDERS[players]
+        self.seat = seat = action_fields(actions)["seat"].long()
+        self._from_viewer = constant(seats, seat.device)[seat]
+        self._luck_cells = constant(_LUCK_CELLS[players], seat.device)
+        is_seats = seat[..., None] == torch.arange(SEATS, device=seat.device)
+        following = _next(is_seats).gather(2, seat[..., None])[..., 0]
+        self._round_end = _next(told["ends_round"] > 0)
+        end = _next(told["ends_game"] > 0) if whole_games else self._round_end
+        self._then, self._order = following.minimum(end), seat.argsort(dim=0, stable=True)
+        self.goes_on, self.round_goes_on = following < end, following < self._round_end
+        self.is_known = self._then < len(seat)
+        """Whether the seat's next decision, or the episode's end, lies within these rollouts."""
 
-    def rounds_with(self) -> dict[str, int]:
-        """In how many of its rounds a seat won, dealt in, called and declared riichi."""
-        choices, starts = self.actions["choice"], timeline(self.ends_round)[0]
-        deeds = {
-            "win": self.outcomes["won"],
-            "deal_in": self.outcomes["dealt_in"],
-            "call": np.isin(choices, [*CHOICE_GROUPS["chi"], Choice.PON]),
-            "riichi": choices == Choice.RIICHI.value,
-        }
-        return {name: int(np.logical_or.reduceat(did, starts).sum()) for name, did in deeds.items()}
+    def later(self, values: Tensor, times: Tensor | None = None) -> Tensor:
+        """For each cell, the value at that next moment."""
+        steps, tables = self.seat.shape
+        times = (self._then if times is None else times).clamp(max=steps - 1)
+        cells = times * tables + torch.arange(tables, device=times.device)
+        return values.flatten(0, 1).index_select(0, cells.flatten()).view(values.shape)
 
-    def shuffled(self, count: int, random: np.random.Generator) -> Iterator[Integers]:
-        """The rows of `count` batches of whole episodes. If those are too few, some come twice."""
-        episodes = timeline(self.ends_episode).T
-        order = np.resize(random.permutation(len(episodes)), max(count, len(episodes)))
-        for batch in np.array_split(order, count):
-            rows = episodes[batch].flatten()
-            yield rows[rows >= 0]
+    def earned(self, by_seat: Tensor) -> Tensor:
+        """What the cell's seat gains until then."""
+        return self._until_then(by_seat).gather(2, self.seat[..., None])[..., 0]
+
+    def luck(self) -> Tensor:
+        """That of the draws until then, flat and with the seats counted from the viewer."""
+        luck = self._until_then(news_fields(self._news)["luck"].flatten(2))
+        return luck.gather(
+            2, self._luck_cells.index_select(0, self.seat.flatten()).view(luck.shape)
+        )
+
+    def outcomes(self) -> Named:
+        """How the cell's round ended, as `Tensors` has it."""
+        told = news_fields(self.later(self._news, self._round_end))
+        change = (told["after"]["scores"] - told["before"]["scores"]) // POINTS
+        own = {name: told[name].gather(2, self.seat[..., None])[..., 0] for name in _DEEDS}
+        return own | {"round_change": change.gather(2, self._from_viewer)}
+
+    def in_turn(self, values: Tensor) -> Tensor:
+        """Each table's cells sorted by seat, so that a seat's next decision is the next in time."""
+        return values.gather(0, self._order)
+
+    def by_time(self, in_turn: Tensor) -> Tensor:
+        return in_turn.scatter(0, self._order, in_turn)
+
+    def _until_then(self, gains: Tensor) -> Tensor:
+        totals = gains.cumsum(0)
+        return self.later(totals) - totals
 
 
-def timeline(ends: Flags) -> Integers:
-    """`(time, sequences)`: the rows of each stretch that `ends` marks off, and then -1s."""
-    stops = np.flatnonzero(ends) + 1
-    lengths = np.diff(stops, prepend=0)
-    time = np.arange(lengths.max())[:, None]
-    return np.where(time < lengths, stops - lengths + time, -1)
+def labels(rows: Named) -> Tensors:
+    """As a dataset would have them, but for the final ranks, which are not known yet."""
+    ends = {name: rows[name].long() for name in ("round_change", *_DEEDS)}
+    ends |= {"choice": choice_of(rows["move"]), "tile": kind_of(rows["move"])}
+    unpacked = Tensors.unpacked(rows | {"games": rows["move"] * 0 + NO_GAME})
+    return replace(unpacked, final_rank=0 * ends["round_change"], **ends)
+
+
+def rates_of_play(rows: Named) -> Named:
+    """The learner's decisions and rounds, and in how many it won, dealt in, called and so on."""
+    choice, is_last = choice_of(rows["move"]), ~rows["goes_on"]
+    is_call = (choice >= Choice.CHI_LOW.value) & (choice <= Choice.PON.value)
+    counted = {
+        **{"count/decisions": rows["learns"], "count/rounds": is_last},
+        "rates_of_play/win": is_last * rows["won"],
+        "rates_of_play/deal_in": is_last * rows["dealt_in"],
+        "rates_of_play/call": is_call & (rows["features"][:, _CALLS] == 0),
+        "rates_of_play/riichi": choice == Choice.RIICHI.value,
+    }
+    sums = {name: (each * rows["learns"]).sum() for name, each in counted.items()}
+    return sums | {"count/games": news_fields(rows["news"])["ends_game"].sum()}
+
+
+def _next(flags: Tensor) -> Tensor:
+    """For each time, the first later one with its flag set, or else the number of times."""
+    times = torch.arange(len(flags), device=flags.device).view(-1, *[1] * (flags.ndim - 1))
+    marked = torch.where(flags & (times > 0), times, len(flags)).roll(-1, 0)
+    return marked.flip(0).cummin(0).values.flip(0)
+
+
+def _luck_cells(seats: tuple[int, ...]) -> tuple[int, ...]:
+    sorts = *seats, *range(SEATS, LUCK_SHAPE[1])
+    return tuple(drawer * LUCK_SHAPE[1] + sort for drawer in seats for sort in sorts)
+
+
+_DEEDS, _CALLS = ("won", "dealt_in"), FEATURES.scalar_bytes["calls"][0]
+_SEAT_ORDERS = {players: tuple(map(tuple, seat_order(players).tolist())) for players in (3, 4)}
+_LUCK_CELLS = {players: tuple(map(_luck_cells, each)) for players, each in _SEAT_ORDERS.items()}

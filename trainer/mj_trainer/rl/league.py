@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from mj_agent.arena.interval import even_rank
 from mj_agent.model.checkpoint import DamagedFile, load_model, save_model
 from mj_agent.model.model import Model
 from mj_common import cli
@@ -39,7 +40,8 @@ class League:
         """Returns whether it becomes the teacher, as `--teacher-moves` says."""
         self.pool.append(newcomer)
         self.against_start.append(verdicts["start"])
-        has_won = verdicts["teacher"].is_win(newcomer.description["players"])
+        # A lead is enough. A trial is too short to prove one, and a level teacher does no harm.
+        has_won = verdicts["teacher"].mean_rank < even_rank(newcomer.description["players"])
         if promoted := moves == "always" or (moves == "beaten" and has_won):
             self.teacher_place = len(self.pool) - 1
         return promoted

@@ -1,295 +1,353 @@
-"""One update of self-play learning, from a batch of episodes to new weights."""
+"""PPO from top to bottom, with IMPALA and Satori's method where they differ from it.
+
+`learn` works out a rollout's rewards and advantages, picks its rows, and updates the critic and the
+policy on them. All of that stays on the device, in fixed shapes.
+"""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import pad
 
-from mj_agent.model.hardware import in_bf16, padded, padding
+from mj_agent.model import graphs
+from mj_agent.model.graphs import Named, Step
+from mj_agent.model.hardware import in_bf16
 from mj_agent.model.model import Model
+from mj_agent.model.policy import Policy, choice_of, deciding_heads, legal_masks, policy_of
 from mj_agent.networks.contract import HEAD_OF, Outputs
-from mj_agent.networks.observations import Observations
-from mj_datasets.loading.batch import Batch
-from mj_datasets.loading.tensors import Tensors
-from mj_engine import HIDDEN
-from mj_trainer.losses import Losses, divergence
-from mj_trainer.rl.actions import HEADS, Policy, logits_by_head
+from mj_datasets.loading.packed import action_fields
+from mj_engine import FEATURES, HIDDEN, Choice, Rules
+from mj_trainer.losses import Losses
+from mj_trainer.rl import mathematics
 from mj_trainer.rl.cloning import Cloning
-from mj_trainer.rl.critic import CRITICS, Estimates
-from mj_trainer.rl.experience import Episodes, timeline
-from mj_trainer.rl.minibatch import Minibatch
-from mj_trainer.rl.objectives import entropy
-from mj_trainer.rl.settings import CriticSettings, ObjectiveSettings, UpdateSettings
-from mj_trainer.run.feeding import Send, fed
+from mj_trainer.rl.controls import HEADS, RETURN_LIMIT, extreme_return
+from mj_trainer.rl.critic import CRITICS
+from mj_trainer.rl.experience import POINTS, Rollout, Timeline, labels, rates_of_play
+from mj_trainer.rl.rewards import Judge, rewards_of, rounds_in
+from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.folder import in_folders, within
-from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
-from mj_trainer.run.world import World, gradients_held
+from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
+from mj_trainer.run.world import World
 
 _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, which a mean cancels
-
-Sums = dict[str, Tensor]
-"""Over a batch's rows, named `panel/curve`, with the counts to divide them by."""
-
-
-class _Prepared(NamedTuple):
-    """All that an update reads, on the device."""
-
-    batch: Minibatch
-    timeline: Tensor | None
-    labels: Tensors | None
-    bonuses: Tensor | None
+_POLICY_SHARE = 0.4  # of the rows, which is about how many are in doubt
+_TAUGHT_SHARE = 1 / 4  # of the policy's rows: the pull towards the teacher has little noise
+_SHANTEN = FEATURES.scalar_bytes["shanten"][0]
 
 
 class Learner:
+    """What it returns are sums over rows, named `panel/curve`, with the counts to divide them by."""
+
     def __init__(
         self,
         algorithm: str,
         model: Model,
-        objective: ObjectiveSettings,
-        update: UpdateSettings,
-        criticism: CriticSettings,
+        settings: RlSettings,
         world: World,
-        *,
-        discards_only: bool = False,
-        every_row: bool = False,
-        bf16: bool = False,
+        rules: Rules = Rules(),
         compiled: bool = False,
     ) -> None:
-        self.model, self.bf16, self._algorithm = model, bf16, algorithm
-        self._objective, self._update, self._criticism = objective, update, criticism
-        self._device, self._discards_only = world.device, discards_only
-        self._seed = torch.initial_seed() + world.rank
+        self.model, self.bf16 = model, model.uses_bf16(settings.hardware.precision)
+        self._algorithm, self._settings, self._world = algorithm, settings, world
+        objective, criticism, network = settings.objective, settings.criticism, model.network
         self._weights = {"hidden": objective.hidden_weight, "value": objective.value_weight}
-        # Not the finishing order: that hands out rewards, so it must not move.
         taught = [name for name, head in HEAD_OF.items() if self._weights.get(head)]
-        self._forecasts = [name for name in model.forecasts if name in taught]
-        self._forecasts = [] if discards_only else [*self._forecasts, *model.extras]
-        if discards_only:
-            _free_only_discards(model)
+        self._forecasts = [name for name in model.forecasts if name in (*taught, *model.extras)]
+        self._discards_only = settings.start.learn != "all"
+        if self._discards_only:
+            self._forecasts = []
+            network.learn_only_discards()
         freeze_unreached(model, self._forecasts)
         self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
         """The moving average of the weights is the model that is tried and saved."""
-        self._network = world.share(model.network)
-        if compiled:
-            for network in self._network, self.teacher.network:
-                network.compile(dynamic=True)
-        optimizer = partial(Optimizer, weight_decay=0, clip=update.clip, bf16=bf16)
-        self._optimizers = {"optimizer": optimizer(model.network, muon=update.optimizer == "muon")}
+        self.judge = Judge(rules, settings.rewards.place_values(model.players)).to(world.device)
+        self._batch_size: Any = settings.update.batch_size
+        self.cloning: Cloning | None = None
+        self.updates, self._losses = 0, Losses(model, HIDDEN)
+        optimizer = partial(Optimizer, world=world, clip=settings.update.clip, bf16=self.bf16)
+        self.parts: dict[str, Any] = {
+            **{
+                "weights": network,
+                "average": self.average.network,
+                "teacher": self.teacher.network,
+            },
+            "optimizer": optimizer(network, muon=settings.update.optimizer == "muon"),
+            **{"judge": self.judge, "judge_optimizer": optimizer(self.judge)},
+        }
+        """Each has a `state_dict`, and with `updates` they are all that a resumed run needs."""
         self.critic: Any = None
         if criticism.critic != "none":
-            self.critic = CRITICS[criticism.critic](model).to(world.device)
-            self._critic, self.teacher_critic = world.share(self.critic), copy.deepcopy(self.critic)
-            is_muon = criticism.critic == "facts"
-            self._optimizers["critic_optimizer"] = optimizer(self.critic, muon=is_muon)
-        self._needs_embedding = bool(self.critic and self.critic.reads_embedding)
-        needs = every_row, self._needs_embedding, self._forecasts, model.network.memory_shape
-        self._sees_every_row = any(needs)
-        # The pull towards the teacher has little noise, so a sample of the rows is enough for it.
-        self._teacher_stride = 1 if self._sees_every_row else 4
-        self._losses = Losses(model, HIDDEN)
-        self.cloning: Cloning | None = None
-        self.updates = 0
-        """Of the policy."""
+            critic = partial(CRITICS[criticism.critic], width=criticism.critic_width)
+            self.critic, of_teacher = (critic(m).to(world.device) for m in (model, self.teacher))
+            stepper = optimizer(self.critic, muon=criticism.critic == "facts")
+            self.parts |= {"critic": self.critic, "teacher_critic": of_teacher}
+            self.parts["critic_optimizer"] = stepper
+        self._update_policy = self._update_by(self._policy_loss, "optimizer", compiled)
+        self._update_critic = self._update_by(self._critic_loss, "critic_optimizer", compiled)
+        self._estimate = graphs.compiled(self._estimates) if compiled else self._estimates
 
-    def learn(self, batches: Iterable[Episodes], rate: float, bonuses: Mapping[str, float]) -> Sums:
-        """An update for each batch. At a `rate` of 0 only the critic learns.
+    def learn(
+        self, windows: Sequence[Sequence[Rollout]], rate: float, scale: float, bonuses: Tensor
+    ) -> Named:
+        """From the first rollout of each window. The others show what came of its last moves.
 
-        `bonuses` weight each head's entropy.
+        At a `rate` of 0 the policy stays. `scale` multiplies rewards, and `bonuses` weight each
+        head's entropy.
         """
-        numbers = count(self.updates, 1 if rate else 0)
-        prepare = partial(self._prepare, [bonuses[head] for head in HEADS])
-        totals: Sums = {}
-        for prepared in fed(zip(batches, numbers, strict=False), prepare, self._device):
-            for name, value in self._take_update(prepared, rate).items():
-                totals[name] = totals.get(name, 0) + value.detach()
-        return totals
+        update, scalar = self._settings.update, self._world.scalar
+        parts = [self._targets([self._appraised(each) for each in one], scale) for one in windows]
+        cells = {name: _joined([part[name] for part in parts], 1) for name in parts[0]}
+        rows = _flat(cells)
+        count = -(-(update.rollout or 0) // self._batch_size)  # the same on every rank
+        sums, learns = rates_of_play(rows), rows["learns"]
+        sums["count/extreme"] = extreme_return(rows["returns"] / scale)
+        if self.critic and self._algorithm == "ppo":
+            rows["gain"] = mathematics.standardised(rows["gain"], learns)
+        self.judge.fit(rows["news"][rounds_in(cells["news"])], self.parts["judge_optimizer"])
 
-    def _prepare(self, bonuses: list[float], item: tuple[Episodes, int], send: Send) -> _Prepared:
-        (episodes, number), times, labels = item, None, None
-        ways = {"discards_only": self._discards_only, "every_row": self._sees_every_row}
-        random = np.random.default_rng([self._seed, number])
-        batch = Minibatch(episodes, self._objective, send, random, **ways)
-        if self.model.network.memory_shape:  # each blank row is a round of its own
-            blanks = padding(len(episodes), self.bf16, self._device)
-            times = send(timeline(np.pad(episodes.ends_round, (0, blanks), constant_values=True)))
-        if self._forecasts:
-            rows = episodes.features, episodes.actions, episodes.hidden, episodes.outcomes
-            labels = Tensors.of(Batch.of(*rows)).map(send)
-        weights = send(np.array(bonuses, np.float32)) if any(bonuses) else None
-        return _Prepared(batch, times, labels, weights)
-
-    def _take_update(self, prepared: _Prepared, rate: float) -> Sums:
-        batch, size = prepared.batch, len(prepared.batch.features)
-        sums = self._clone(size) if rate else {}
-        own, teachers = self._outputs(prepared, is_warming=not rate)
-        total, estimates, advantages = torch.zeros((), device=self._device), None, None
-        if self.critic:
-            estimates = self._critic(batch, own and own.embedding)
-            advantages = batch.advantages(*estimates)
-            total = self._critic_loss(batch, estimates, advantages, teachers, sums)
-        if rate and own:
-            policy = Policy.of(logits_by_head(own, self._objective.temperature), batch.legal)
-            total = total + self._policy_loss(batch, policy, estimates, advantages, sums)
-            total = total + self._regularisers(batch, policy, teachers, prepared.bonuses, sums)
-            total = total + self._forecast_loss(prepared.labels, own, sums)
-        if total.requires_grad:
-            (total / size).backward()
-        self._step(rate)
+        criticism, losses = self._settings.criticism, []
+        knobs = {
+            "rate": scalar(criticism.critic_learning_rate),
+            "follows": scalar(self.updates > 0),
+        }
+        for _ in range(update.passes if self._algorithm == "ppo" else 1):
+            for batch in _split(rows, count) if self.critic else ():
+                losses.append(self._update_critic(batch | knobs))
+            for batch in self._policy_batches(rows, cells["move"].shape, count) if rate else ():
+                if self.cloning:
+                    cloned, self.cloning.position = next(self.cloning.batches)
+                    batch |= in_folders({"cloned": cloned})
+                losses.append(
+                    self._update_policy(batch | {"rate": scalar(rate), "bonuses": bonuses})
+                )
+                decay = scalar(average_decay(update.average, self.updates, _AVERAGED_SHARE))
+                update_average(self.average.network, self.model.network, decay)
+                self.updates += 1
+        for name in dict.fromkeys(name for each in losses for name in each):
+            sums[name] = torch.stack([each[name] for each in losses if name in each]).sum()
         return sums
 
-    def _outputs(
-        self, prepared: _Prepared, is_warming: bool
-    ) -> tuple[Outputs | None, Outputs | None]:
-        """The network's and the teacher's, on the policy's rows; None if they are not needed."""
-        if is_warming and not self._needs_embedding:
-            return None, None
-        embedding = ["embedding"] if self._needs_embedding else []
-        follows_values = self._needs_embedding and self._criticism.teacher_value_weight
-        read, rows = partial(self._observe, prepared), prepared.batch.rows
-        with in_bf16(self._device, self.bf16):
-            with torch.set_grad_enabled(not is_warming):
-                network = self.model.network if is_warming else self._network
-                own = network(read(rows, [*self._forecasts, *embedding])).first(len(rows))
-            if is_warming or not (self._objective.teacher_weight or follows_values):
-                return own, None
-            with torch.no_grad():
-                rows = rows[:: self._teacher_stride]
-                return own, self.teacher.network(read(rows, embedding)).first(len(rows))
+    @torch.no_grad()
+    def _appraised(self, rollout: Rollout) -> Named:
+        """Its arrays on the device, with the rewards and the critic's estimates. Each only once."""
+        if "earned" not in rollout.arrays:
+            cells = rollout.arrays = {
+                n: a.to(self._world.device) for n, a in rollout.arrays.items()
+            }
+            choice, kinds = (
+                choice_of(cells["move"]),
+                action_fields(cells["actions"])["legal_discards"],
+            )
+            is_discard = (choice == Choice.DISCARD.value) & (kinds & (kinds - 1) != 0)
+            cells["teaches"] = (
+                cells["learns"] & is_discard if self._discards_only else cells["learns"]
+            )
+            cells["old"] = self._log_probs(*cells["log_probs"].unbind(2), cells["move"])
+            cells["shanten"] = cells["features"][..., _SHANTEN].float()
+            if self.critic:
+                cells |= self._in_batches(self._estimate, cells)
+            cells |= rewards_of(cells["news"], self.judge, self._settings.rewards)
+        return rollout.arrays
 
-    def _observe(self, prepared: _Prepared, places: Tensor, wanted: list[str]) -> Observations:
-        rows = padded(prepared.batch.features.index_select(0, places), self.bf16)
-        return self.model.reader()(rows, wanted, timeline=prepared.timeline)
+    @torch.no_grad()
+    def _targets(self, window: Sequence[Named], scale: float) -> Named:
+        """The first rollout's cells, with what the critic and the policy are to learn from each."""
+        cells, objective, rewarding = window[0], self._settings.objective, self._settings.rewards
 
-    def _critic_loss(
-        self,
-        batch: Minibatch,
-        estimates: Estimates,
-        advantages: Tensor,
-        teachers: Outputs | None,
-        sums: Sums,
-    ) -> Tensor:
-        values, luck = estimates
-        # The value and the luck together are fitted to the return, with the later luck taken out.
-        returns = (values + luck).detach() + advantages
-        total = sums["training_loss/critic"] = self.critic.loss(
-            values + luck, returns, reduction="sum"
+        def whole(name: str) -> Tensor:
+            return _joined([each[name] for each in window], 0)
+
+        whole_games = rewarding.reward == "placement"
+        line = Timeline(whole("actions"), whole("news"), self.model.players, whole_games)
+        progress = (whole("shanten") - line.later(whole("shanten"))) * line.round_goes_on
+        rewards = scale * (
+            line.earned(whole("earned")) + progress * rewarding.shanten_bonus / POINTS
         )
-        weight = self._criticism.teacher_value_weight
-        if weight and self.updates and (teachers or not self._needs_embedding):
-            with torch.no_grad():
-                expected = self.teacher_critic(batch, teachers and teachers.embedding).values
-            distance = self.critic.loss(values, expected, reduction="sum")
-            sums["training_loss/teacher_value"], total = distance, total + weight * distance
-        earned = batch.returns()
-        sums["count/variance"] = earned.var(correction=0) * len(earned)
-        sums["variance_share/left_by_the_critic"] = (earned - values).square().sum()
-        sums["variance_share/in_the_advantages"] = advantages.square().sum()
-        return total
-
-    def _policy_loss(
-        self,
-        batch: Minibatch,
-        policy: Policy,
-        estimates: Estimates | None,
-        advantages: Tensor | None,
-        sums: Sums,
-    ) -> Tensor:
-        log_probs = batch.log_probs(policy)
-        if estimates is None or advantages is None:
-            losses = batch.satori_losses(log_probs)
-        elif self._algorithm == "ppo":
-            losses = batch.ppo_losses(log_probs, advantages)
-        else:
-            losses = batch.impala_losses(log_probs, *estimates)
-        sums["policy_change/log_ratio"] = (log_probs - batch.old_log_probs).abs().sum()
-        sums["training_loss/policy"] = losses.sum()
-        return losses.sum()
-
-    def _regularisers(
-        self,
-        batch: Minibatch,
-        policy: Policy,
-        teachers: Outputs | None,
-        bonuses: Tensor | None,
-        sums: Sums,
-    ) -> Tensor | float:
-        """The entropy bonus and the pull towards the teacher, on the policy's rows alone."""
-        with torch.set_grad_enabled(bonuses is not None):
-            entropies = (entropy(policy.log_probs) * batch.deciding).sum(0)
-        for head, summed, rows in zip(HEADS, entropies, batch.deciding.sum(0), strict=True):
-            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, rows
-        total = 0 if bonuses is None else -(bonuses * entropies * batch.learning.any(0)).sum()
-        if teachers is None:
-            return total
-        some = slice(None, None, self._teacher_stride)
-        taught = Policy.of(logits_by_head(teachers, self._objective.temperature), batch.legal[some])
-        distances = divergence(taught.log_probs, policy.log_probs[some]) * batch.deciding[some]
-        distance = self._teacher_stride * distances.sum()
-        sums["training_loss/teacher"] = distance
-        return total + self._objective.teacher_weight * distance
-
-    def _forecast_loss(
-        self, labels: Tensors | None, outputs: Outputs, sums: Sums
-    ) -> Tensor | float:
-        if labels is None:
-            return 0
-        losses = self._losses.of_forecasts(outputs, labels)
-        sums |= {f"training_loss/{name}": loss for name, loss in losses.items()}
-        return sum(self._weights.get(name, 1) * loss for name, loss in losses.items())
-
-    def _clone(self, rows: int) -> Sums:
-        """Add the gradient of a batch from the shards. Its loss is reported as over `rows` rows."""
-        if self.cloning is None:
-            return {}
-        observations, labels = self.cloning.next_batch()
-        with gradients_held(self._network):
-            with in_bf16(self._device, self.bf16):
-                outputs = self._network(observations)
-            loss = self.cloning.loss(outputs, labels)
-            (self.cloning.weight * loss).backward()
-        return {"training_loss/cloning": loss * rows}
-
-    def _step(self, rate: float) -> None:
+        # Time passes only from one decision that teaches to the next.
+        passes = line.later(whole("teaches"))
+        discounts = line.in_turn(torch.where(passes, objective.discount, 1) * line.goes_on)
+        returns = line.by_time(mathematics.discounted_returns(line.in_turn(rewards), discounts))
+        found = line.outcomes() | {
+            "returns": returns,
+            "gain": returns,
+            "goes_on": line.round_goes_on,
+        }
         if self.critic:
-            self._optimizers["critic_optimizer"].step(self._criticism.critic_learning_rate)
-        if rate:
-            self._optimizers["optimizer"].step(rate)
-            average, network = self.average.network, self.model.network
-            update_average(average, network, self._update.average, self.updates, _AVERAGED_SHARE)
-            self.updates += 1
+            if rewarding.scale_returns == "on":
+                rewards = rewards.clamp(-RETURN_LIMIT, RETURN_LIMIT)
+            values, luck = whole("value"), line.luck()
+            lucky = (whole("worth") * luck).sum(2)
+            rewards = torch.where(line.is_known, rewards - lucky, values)  # else no surprise
+            sequences = line.in_turn(rewards), discounts, pad(line.in_turn(values), (0, 0, 0, 1))
+            advantages = line.by_time(mathematics.gae(*sequences, objective.trace))
+            # The value and the luck together are fitted to the return, less the later luck.
+            found |= {"luck": luck, "target": values + lucky + advantages, "gain": advantages}
+            if self._algorithm == "impala":
+                ratios = torch.zeros_like(values)  # which cuts the trace at the rollout's end
+                ratios[: len(cells["old"])] = self._in_batches(self._ratios, cells)["ratio"]
+                trace = line.in_turn(ratios), objective.vtrace_trace
+                gain = line.by_time(mathematics.vtrace_advantages(*sequences, *trace))
+                upgo = line.by_time(mathematics.upgo_returns(*sequences, objective.trace)) - values
+                found["gain"] = gain + objective.upgo_weight * ratios.clamp(max=1) * upgo
+        return cells | {name: each[: len(cells["old"])] for name, each in found.items()}
+
+    def _policy_batches(self, rows: Named, shape: Sequence[int], count: int) -> Iterator[Named]:
+        """Most moves were all but certain and teach next to nothing, so a few stand for them all.
+
+        A network with memory takes whole tables, with each seat's rows in turn.
+        """
+        (steps, tables), device, certainty = (
+            shape,
+            self._world.device,
+            self._settings.objective.certainty,
+        )
+        if self.model.network.memory_shape:
+            turns = (
+                action_fields(rows["actions"])["seat"]
+                .view(steps, tables)
+                .argsort(dim=0, stable=True)
+            )
+            order = torch.randperm(tables, device=device).repeat(count)[
+                : count * -(-tables // count)
+            ]
+            picked = (turns[:, order] * tables + order).T.reshape(count, -1, steps)
+            weights = rows["teaches"][picked].float()
+        else:
+            share = _POLICY_SHARE if certainty < 1 else 1
+            size = min(max(int(share * steps * tables), count), steps * tables) // count * count
+            thinned = mathematics.thinned(rows["old"].exp(), rows["teaches"], certainty, size)
+            picked, weights = (each.view(count, -1) for each in thinned)
+        for some, weighted in zip(picked, weights, strict=True):
+            names = {*_FOR_THE_POLICY, *(_FOR_FORECASTS if self._forecasts else ())} & rows.keys()
+            batch = {name: rows[name].index_select(0, some.flatten()) for name in sorted(names)}
+            if some.ndim == 2:
+                batch["timeline"] = torch.arange(some.numel(), device=device).view(some.shape).T
+            yield batch | {"weights": weighted.flatten()}
+
+    def _policy_loss(self, batch: Named) -> tuple[Tensor, Named]:
+        objective, weights = self._settings.objective, batch["weights"]
+        outputs, policy = self._policy(self.model, batch, self._forecasts)
+        log_probs = self._log_probs(*policy.of(batch["move"]), batch["move"])
+        if self._algorithm == "impala":
+            losses = -log_probs * batch["gain"]
+        else:
+            loss = mathematics.clipped_loss if self.critic else mathematics.satori_loss
+            losses = loss(log_probs, batch["old"], batch["gain"], objective.clip_ratio)
+        legal = legal_masks(action_fields(batch["actions"]))
+        deciding = deciding_heads(legal, batch["move"]) * weights[:, None]
+        with torch.set_grad_enabled(self._settings.entropy.is_on()):
+            entropies = (policy.entropy() * deciding).sum(0)
+        parts = {"policy": (losses * weights).sum()}
+        total = parts["policy"] - (batch["bonuses"] * entropies).sum()
+        if objective.teacher_weight:
+            some = len(weights) if "memory" in batch else max(int(_TAUGHT_SHARE * len(weights)), 1)
+            with torch.no_grad():
+                _, taught = self._policy(self.teacher, batch, (), some)
+            distances = taught.divergence(policy)
+            parts["teacher"] = (distances * deciding[:some]).sum() * len(weights) / some
+            total = total + objective.teacher_weight * parts["teacher"]
+        if self._forecasts:
+            for name, loss_of_head in self._losses.of_forecasts(outputs, labels(batch)).items():
+                parts[name], total = loss_of_head, total + self._weights.get(name, 1) * loss_of_head
+        rows = weights.sum().clamp(min=1)
+        if self.cloning:
+            with in_bf16(self._world.device, self.bf16):
+                parts["cloning"] = self.cloning.loss(within(batch, "cloned")) * rows
+            total = total + self._settings.cloning.cloning_weight * parts["cloning"]
+        sums = in_folders({"training_loss": parts}) | {"count/rows": rows}
+        sums["policy_change/log_ratio"] = ((log_probs - batch["old"]).abs() * weights).sum()
+        for head, summed, counted in zip(HEADS, entropies, deciding.sum(0), strict=True):
+            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, counted
+        return total / rows, sums
+
+    def _critic_loss(self, batch: Named) -> tuple[Tensor, Named]:
+        def distance(found: Tensor, wanted: Tensor) -> Tensor:
+            return (self.critic.loss(found, wanted, reduction="none") * batch["learns"]).sum()
+
+        values, worth = self.critic(batch)
+        total = distance(values + (worth * batch["luck"]).sum(1), batch["target"])
+        sums = {"critic_loss/critic": total, "count/criticised": batch["learns"].sum()}
+        if weight := self._settings.criticism.teacher_value_weight:
+            with torch.no_grad():
+                expected, _ = self.parts["teacher_critic"](batch)
+            sums["critic_loss/teacher_value"] = distance(values, expected) * batch["follows"]
+            total = total + weight * sums["critic_loss/teacher_value"]
+        lucky = (batch["worth"] * batch["luck"]).sum(1)
+        for name, error in {
+            "count/variance": batch["returns"] - batch["returns"].mean(),
+            "variance_share/left_by_the_critic": batch["returns"] - batch["value"],
+            "variance_share/in_the_advantages": batch["target"] - batch["value"] - lucky,
+        }.items():
+            sums[name] = (error.square() * batch["learns"]).sum()
+        return total / len(values), sums
+
+    def _update_by(self, loss_of: Any, optimizer: str, compiled: bool) -> Step:
+        loss_of = graphs.compiled(loss_of) if compiled else loss_of
+
+        def update(batch: Named) -> Named:
+            loss, sums = loss_of(batch)
+            loss.backward()
+            self.parts[optimizer].step(batch["rate"])
+            return {name: each.detach() for name, each in sums.items()}
+
+        return self._world.replayed(update, self.model.network)
+
+    def _policy(
+        self, model: Model, batch: Named, wanted: Sequence[str] = (), rows: int | None = None
+    ) -> tuple[Outputs, Policy]:
+        actions, restarts = action_fields(batch["actions"][:rows]), None
+        if "timeline" in batch:  # a round begins with a blank memory
+            is_blank = (batch["memory"] == 0).flatten(1).all(1)
+            restarts = is_blank | (actions["seat"] != actions["seat"].roll(1))
+        remembered = batch.get("memory"), batch.get("timeline"), restarts
+        with in_bf16(self._world.device, self.bf16):
+            outputs = model.network(model.reader()(batch["features"][:rows], wanted, *remembered))
+        temperature = self._settings.objective.temperature
+        return outputs, policy_of(outputs.choices, outputs.tiles, legal_masks(actions), temperature)
+
+    def _log_probs(self, of_choices: Tensor, of_tiles: Tensor, moves: Tensor) -> Tensor:
+        """Of the part of each move that rewards teach."""
+        if self._discards_only:
+            return of_tiles * (choice_of(moves) == Choice.DISCARD.value)
+        return of_choices + of_tiles
+
+    def _estimates(self, batch: Named) -> Named:
+        return dict(zip(("value", "worth"), self.critic(batch), strict=True))
+
+    def _ratios(self, batch: Named) -> Named:
+        _, policy = self._policy(self.model, batch)
+        now = self._log_probs(*policy.of(batch["move"]), batch["move"])
+        return {"ratio": (now - batch["old"]).exp()}
+
+    def _in_batches(self, step: Step, cells: Named) -> Named:
+        rows, size = _flat(cells), self._batch_size
+        starts = range(0, len(rows["move"]), size)
+        parts = [step({n: each[at : at + size] for n, each in rows.items()}) for at in starts]
+        found = {name: _joined([part[name] for part in parts], 0) for name in parts[0]}
+        return {name: each.unflatten(0, cells["move"].shape) for name, each in found.items()}
 
     def become_teacher(self) -> None:
         self.teacher.network.load_state_dict(self.average.network.state_dict())
         if self.critic:
-            self.teacher_critic.load_state_dict(self.critic.state_dict())
-
-    def _modules(self) -> dict[str, nn.Module]:
-        models = {"weights": self.model, "average": self.average, "teacher": self.teacher}
-        critics = (
-            {"critic": self.critic, "teacher_critic": self.teacher_critic} if self.critic else {}
-        )
-        return {name: model.network for name, model in models.items()} | critics
-
-    def tensors(self) -> dict[str, Tensor]:
-        """All that a resumed run needs of the learner, but for `updates`."""
-        parts = {name: module.state_dict() for name, module in self._modules().items()}
-        return in_folders(parts | {name: each.tensors() for name, each in self._optimizers.items()})
-
-    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
-        for name, module in self._modules().items():
-            module.load_state_dict(within(tensors, name))
-        for name, optimizer in self._optimizers.items():
-            optimizer.load_tensors(within(tensors, name))
+            self.parts["teacher_critic"].load_state_dict(self.critic.state_dict())
 
 
-def _free_only_discards(model: Model) -> None:
-    model.network.requires_grad_(False)
-    for parameter, rows in model.network.discard_weights():
-        mask = torch.zeros_like(parameter)
-        mask[rows] = 1
-        parameter.requires_grad_().register_hook(partial(torch.mul, mask))
+_FOR_THE_POLICY = "features", "actions", "move", "old", "gain", "memory"
+_FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in"
+
+
+def _joined(parts: list[Tensor], axis: int) -> Tensor:
+    return torch.cat(parts, axis) if len(parts) > 1 else parts[0]
+
+
+def _flat(cells: Mapping[str, Tensor]) -> Named:
+    return {name: each.flatten(0, 1) for name, each in cells.items()}
+
+
+def _split(rows: Named, count: int) -> Iterator[Named]:
+    size = len(rows["move"]) // count
+    return ({n: each[at * size :][:size] for n, each in rows.items()} for at in range(count))

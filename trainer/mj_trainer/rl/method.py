@@ -4,16 +4,17 @@ import math
 import time
 from collections import Counter
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mj_agent.model.model import Model
 from mj_agent.model.starters import check_players
-from mj_agent.networks.heads import Head
 from mj_common import cli
 from mj_common.folder import DataFolder
 from mj_datasets.shards.dataset import Dataset
@@ -22,12 +23,11 @@ from mj_engine.drivers.warm_up import SIMULATING, expect_compilation
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import load_rules
 from mj_trainer.evaluation.overlap import record_of
-from mj_trainer.rl.actions import HEADS
-from mj_trainer.rl.actor import ActorPlan, Role, Rollout
+from mj_trainer.rl.actor import ActorPlan, Role
 from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.cloning import Cloning
-from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target, extreme_return
-from mj_trainer.rl.experience import Episodes
+from mj_trainer.rl.controls import HEADS, EntropyControl, ReturnScale, entropy_target
+from mj_trainer.rl.experience import Rollout
 from mj_trainer.rl.league import League
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.settings import RlSettings
@@ -35,9 +35,9 @@ from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.start import first_model
 from mj_trainer.rl.tournament import BEST_FILE, Tournament, in_a_sentence, save_best
 from mj_trainer.rl.trials import Verdict
-from mj_trainer.rl.workers import launcher
+from mj_trainer.rl.workers import Launcher, launcher
 from mj_trainer.run.feeding import Readout
-from mj_trainer.run.folder import State
+from mj_trainer.run.folder import State, in_folders, within
 from mj_trainer.run.method import Length, Method, Run
 from mj_trainer.run.stopping import Halted
 from mj_trainer.run.world import World
@@ -45,7 +45,13 @@ from mj_trainer.run.world import World
 _USUAL_MINUTES = 20
 _BEFORE_LAST_TRIALS = 0.9  # of --minutes
 _TRIAL_SHARE, _LAST_TRIAL_SHARE = 1 / 25, 1 / 5  # of an iteration's games, and of the run's
-_ROWS_FOR_A_TABLE, _MOST_TABLES = 32, 2048  # with more tables, a round spans more steps
+_STEPS = 32  # of a table in a rollout; with more tables, a round would span more updates
+# How far to look past a move: to the seat's next, or with no critic to the episode's end.
+_STEPS_TO_NEXT, _STEPS_OF_ROUND, _STEPS_OF_GAME = 64, 128, 1280
+_DIVISORS = {
+    **{"training_loss": "rows", "policy_change": "rows", "critic_loss": "criticised"},
+    **{"variance_share": "variance", "rates_of_play": "rounds"},
+}
 
 
 @dataclass
@@ -83,6 +89,10 @@ class SelfPlay(Method):
             check_players(settings.start.init, model.players, dataset.manifest.players)
         return model
 
+    @staticmethod
+    def sizes(settings: RlSettings, model: Model, on_gpu: bool) -> dict[str, Any]:
+        return settings.update.filled_in(model.network.cpu_rows, on_gpu)
+
     def __init__(self, run: Run, settings: RlSettings, model: Model, state: State | None) -> None:
         super().__init__(run, settings, model, state)
         self.settings, world = settings, run.world
@@ -93,25 +103,17 @@ class SelfPlay(Method):
         self.length = Length(seconds=60 * self._minutes * _BEFORE_LAST_TRIALS)
         if settings.run.steps:
             self.length = Length(steps=settings.run.steps)
-        self._sizes = settings.update.sizes(model.network.cpu_rows)
         self._compiled = self.length.compiles(settings.hardware.compile, world.device)
-        groups = settings.objective, settings.update, settings.criticism
-        self.learner = Learner(
-            run.target,
-            model,
-            *groups,
-            world,
-            every_row=settings.entropy.adapt_entropy == "on",
-            discards_only=settings.start.learn != "all",
-            bf16=model.uses_bf16(settings.hardware.precision),
-            compiled=self._compiled,
-        )
+        self.learner = Learner(run.target, model, settings, world, self._rules, self._compiled)
         self.model = self.learner.average
         # With the step in the seed, a resumed run does not play the first games again.
         self._random = np.random.default_rng([settings.run.seed, world.rank, run.progress.steps])
         if run.dataset:
-            cloning = Cloning(run.dataset, model, settings.cloning, settings.run.seed, world)
-            self.learner.cloning = run.held.enter_context(closing(cloning))
+            cloning = Cloning(
+                run.dataset, model, settings.cloning.cloning_rows, settings.run.seed, world
+            )
+            self.learner.cloning = cloning
+            run.held.callback(cloning.batches.close)
             self.record.update(record_of(run.dataset))
         self.league, self._saved_pool = League([Snapshot.of(model, 0)]), 0
         self.schedules = Schedules(
@@ -127,10 +129,13 @@ class SelfPlay(Method):
         self.league = self.run.world.on_first(load)
         self._saved_pool = len(self.league.pool)
         self.schedules = Schedules.load(state.method["schedules"])
-        learner.load_tensors(state.tensors)
+        for name, part in learner.parts.items():
+            if tensors := within(state.tensors, name):  # version 3 had no judge
+                part.load_state_dict(tensors)
         learner.updates = state.method["updates"]
         if learner.cloning:
-            learner.cloning.load_state_dict(state.stream)
+            learner.cloning.stream.load_state_dict(state.stream)
+            learner.cloning.position = state.stream
 
     def _start_again(self) -> Model:
         model = first_model(self.settings.start)
@@ -145,122 +150,104 @@ class SelfPlay(Method):
             f"in {'bf16' if self.learner.bf16 else 'fp32'}"
             f"{', with moves from the shards' if self.learner.cloning else ''}."
         )
-        rewards = settings.rewards
-        if rewards.reward == "rank" and Head.RANK not in self.model.heads:
-            run.tell(
-                f"{settings.start.init} predicts no places, so the reward is a round's points."
-            )
-            rewards = replace(rewards, reward="points")
         if run.world.is_first:
             expect_compilation(*SIMULATING)
-        overlaps = run.target == "impala" or settings.acting.overlap == "on"
-        workers = run.held.enter_context(launcher(settings.acting, run.world, overlaps))
-        has_facts = settings.criticism.critic == "facts"
-        tables = -(-self._sizes.rollout // (_ROWS_FOR_A_TABLE * workers.count))
-        plan = ActorPlan(
-            rewards,
-            settings.league,
-            settings.acting.tables or min(tables, _MOST_TABLES),
-            settings.objective.temperature,
-            rules=self._rules,
-            judge=self.league.start,
-            records_facts=has_facts,
-            records_luck=has_facts and settings.criticism.luck == "on",
-            device=workers.device,
-            precision=settings.hardware.precision,
-            compiled=self._compiled
-            and (settings.hardware.compile == "on" or workers.device != "cpu"),
-        )
-        self._actors = run.held.enter_context(closing(ActorGroup(workers, plan, self._random)))
+        self._overlaps = run.target == "impala" or settings.acting.overlap == "on"
+        workers = run.held.enter_context(launcher(settings.acting, run.world, self._overlaps))
+        # In ppo the actors share a rollout, so that its moves are as fresh however many they are.
+        self._parts = workers.count if run.target == "ppo" else 1
+        actors = ActorGroup(workers, self._plan(workers), self._random)
+        self._actors = run.held.enter_context(closing(actors))
         self._actors.wait_until_ready()  # so that compiling the engine takes none of --minutes
-        # In ppo the actors share a rollout, so that its moves are a step old however many they are.
-        parts = workers.count if run.target == "ppo" else 1
-        self._gather: Any = self._actors.all_at_once
-        if overlaps:
-            self._gather = partial(self._actors.first_ready, count=parts)
         verdicts = {name: Verdict(**each) for name, each in self.record.get("trials", {}).items()}
         self.tournament = Tournament(self.league, self._actors, run, self._rules.players, verdicts)
 
+    def _plan(self, workers: Launcher) -> ActorPlan:
+        settings, on_gpu = self.settings, workers.device != "cpu"
+        rows, critic = (settings.update.rollout or 0) / self._parts, settings.criticism.critic
+        tables = settings.acting.tables or math.ceil(rows / _STEPS)
+        steps, ahead = math.ceil(rows / tables), _STEPS_TO_NEXT
+        if critic == "none":
+            ahead = _STEPS_OF_GAME if settings.rewards.reward == "placement" else _STEPS_OF_ROUND
+        shares = {
+            Role.TEACHER: settings.league.teacher_share,
+            Role.RIVAL: settings.league.pool_share,
+        }
+        cores = (
+            (self.run.world.cores - 1) // workers.count if on_gpu and not settings.acting.ray else 1
+        )
+        return ActorPlan(
+            *(tables, steps, 1 + math.ceil(ahead / steps), settings.objective.temperature),
+            rules=self._rules,
+            opponents={role: share for role, share in shares.items() if share},
+            records_facts=critic == "facts",
+            records_luck=critic == "facts" and settings.criticism.luck == "on",
+            threads=settings.acting.threads or max(cores, 1),
+            device=workers.device,
+            precision=settings.hardware.precision,
+            compiled=self._compiled and (on_gpu or settings.hardware.compile == "on"),
+        )
+
     def step(self) -> int:
         """Learn from one rollout."""
-        sizes, start, share = self._sizes, time.monotonic(), self.share_done()
-        newest = Snapshot.of(self.learner.model, self.run.progress.steps)
-        rollouts = self._rollouts(newest)
-        waited = time.monotonic() - start
-        episodes = self._scaled(Episodes.joined([rollout.episodes for rollout in rollouts]))
-
-        is_warming = self.learner.critic and share < self.settings.criticism.critic_warmup
-        rate = 0 if is_warming else sizes.learning_rate * max(1 - share, 0)
+        settings, start, share = self.settings, time.monotonic(), self.share_done()
+        windows = self._gather(Snapshot.of(self.learner.model, self.run.progress.steps))
+        waited, schedules = time.monotonic() - start, self.schedules
+        is_warming = self.learner.critic and share < settings.criticism.critic_warmup
+        rate = 0 if is_warming else (settings.update.learning_rate or 0) * max(1 - share, 0)
         if rate and not self.learner.updates:
             self.learner.become_teacher()  # the same policy, and now a critic worth following
-        passes = self.settings.update.passes if self.run.target == "ppo" else 1
-        # Every rank must take as many updates, whatever the size of its rollout.
-        count = -(-sizes.rollout // sizes.batch_size)
-        batches = [rows for _ in range(passes) for rows in episodes.shuffled(count, self._random)]
-        sums = self.learner.learn(map(episodes.take, batches), rate, self.schedules.entropy.bonuses)
+        scale = schedules.scale.factor() if settings.rewards.scale_returns == "on" else 1
+        bonuses = torch.tensor([float(schedules.entropy.bonuses[head]) for head in HEADS])
+        sums = self.learner.learn(windows, rate, scale, bonuses.to(self.run.world.device))
         # The weights go to the actors next, so the device is waited for here in any case.
-        own = Readout(sums).values() | {"count/rows": sum(map(len, batches))}
-        own |= self._tally(rollouts, episodes) | {"count/waited": waited}
+        own, rollouts = Readout(sums).values(), [window[0] for window in windows]
+        replaced, self._actors.replaced = self._actors.replaced, 0
+        own |= {
+            **{"count/waited": waited, "count/replaced": replaced},
+            "count/acting": sum(rollout.seconds for rollout in rollouts),
+            "count/tables": sum(rollout.waited for rollout in rollouts),
+            "count/lag": self.run.progress.steps - fmean(each.version for each in rollouts),
+        }
         totals = Counter[str]()
         for each in self.run.world.gather(own):
             totals.update(each)
         self._conclude_step(totals, rate, time.monotonic() - start)
-        return len(episodes)
+        return int(own["count/decisions"])
 
-    def _rollouts(self, newest: Snapshot) -> list[Rollout]:
-        rollouts, halt = [], None
+    def _gather(self, newest: Snapshot) -> list[list[Rollout]]:
+        def weights() -> dict[Role, Snapshot]:
+            rival = self.league.pool[self._random.integers(len(self.league.pool))]
+            return {Role.LEARNER: newest, Role.TEACHER: self.league.teacher, Role.RIVAL: rival}
+
+        windows, halt = [], None
         try:
-            rollouts = self._gather(self._sizes.rollout, lambda: self._weights_by_role(newest))
+            windows = self._actors.gather(self._parts, weights, self._overlaps)
         except FloatingPointError as error:
             raise self.run.diverged("The policy is") from error
         except Halted as error:
             halt = error
         if halts := list(filter(None, self.run.world.gather(halt))):
             raise halts[0]
-        return rollouts
-
-    def _weights_by_role(self, newest: Snapshot) -> dict[Role, Snapshot]:
-        rival = self.league.pool[self._random.integers(len(self.league.pool))]
-        return {Role.LEARNER: newest, Role.TEACHER: self.league.teacher, Role.RIVAL: rival}
-
-    def _scaled(self, episodes: Episodes) -> Episodes:
-        if self.settings.rewards.scale_returns == "off":
-            return episodes
-        (extremes,) = self.run.world.total(extreme_return(episodes.returns()))
-        self.schedules.scale.observe(extremes / self.run.world.size)
-        return replace(episodes, rewards=self.schedules.scale.apply(episodes.rewards))
-
-    def _tally(self, rollouts: list[Rollout], episodes: Episodes) -> dict[str, float]:
-        replaced, self._actors.replaced = self._actors.replaced, 0
-        return {
-            "count/decisions": len(episodes),
-            "count/games": sum(rollout.games for rollout in rollouts),
-            "count/acting": sum(rollout.seconds for rollout in rollouts),
-            "count/network": sum(rollout.network_seconds for rollout in rollouts),
-            "count/lag": float((self.run.progress.steps - episodes.versions).sum()),
-            "count/replaced": replaced,
-            "count/rounds": int(episodes.ends_round.sum()),
-            **{f"rates_of_play/{name}": count for name, count in episodes.rounds_with().items()},
-        }
+        return windows
 
     def _conclude_step(self, totals: Counter[str], rate: float, seconds: float) -> None:
         count = Counter({k[6:]: value for k, value in totals.items() if k.startswith("count/")})
-        divisors = {"training_loss": "rows", "policy_change": "rows", "variance_share": "variance"}
-        divisors["rates_of_play"] = "rounds"
-        values = {
-            name: total / max(count[divisors[panel]], 1e-9)
-            for name, total in totals.items()
-            if (panel := name.partition("/")[0]) in divisors
-        }
+        values, ranks = {}, self.run.world.size
+        for name, total in totals.items():
+            if (panel := name.partition("/")[0]) in _DIVISORS:
+                curve = name.replace("critic_loss", "training_loss")
+                values[curve] = total / max(count[_DIVISORS[panel]], 1e-9)
         if not all(map(math.isfinite, values.values())):
             raise self.run.diverged("The loss is")
         for head in filter(count.get, HEADS):
             values |= self._steer(head, totals[f"entropy/{head}"] / count[head])
         values["learning_rate/rate"] = rate
         values["speed/decisions_per_second"] = count["decisions"] / seconds
-        values["policy_lag/steps"] = lag = count["lag"] / count["decisions"]
-        values["time_share/waiting_for_actors"] = count["waited"] / seconds / self.run.world.size
-        values["time_share/actors_outside_the_network"] = 1 - count["network"] / count["acting"]
+        values["policy_lag/steps"] = lag = count["lag"] / ranks
+        values["time_share/waiting_for_actors"] = count["waited"] / seconds / ranks
+        values["time_share/actors_waiting_for_tables"] = count["tables"] / count["acting"]
+        self.schedules.scale.observe(count["extreme"] / ranks)
         self.schedules.games += int(count["games"])
         self.schedules.replaced_actors += int(count["replaced"])
         self._pending = values
@@ -301,7 +288,7 @@ class SelfPlay(Method):
         (self.run.progress.seconds,) = self.run.world.total(self.run.read_clock())
 
     def tensors(self) -> dict[str, Tensor]:
-        return self.learner.tensors()
+        return in_folders({name: part.state_dict() for name, part in self.learner.parts.items()})
 
     def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
         self.record["games"], cloning = self.schedules.games, self.learner.cloning
@@ -314,7 +301,7 @@ class SelfPlay(Method):
             "updates": self.learner.updates,
         }
         self._saved_pool = len(self.league.pool)
-        return cloning.state_dict() if cloning else {}, rest
+        return cloning.position if cloning else {}, rest
 
     def save_models(self) -> None:
         super().save_models()

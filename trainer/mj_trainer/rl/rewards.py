@@ -1,107 +1,99 @@
-"""What a seat earns, in hundreds of points."""
+"""What a seat earns at the end of a round, and the judge who says what the standings are worth."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
 
-import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot, pad
 
-from mj_agent.model.model import Model
-from mj_agent.model.policy import Floats
-from mj_agent.players.player import Flags, Integers
-from mj_engine import FEATURES, Ended, Ending, Pending, Simulator
-from mj_engine.rules.decisions import ACTION
-from mj_engine.rules.events import SEATS, seat_order
-from mj_engine.rules.game import RIICHI_STICK
-from mj_trainer.rl.experience import Columns
+from mj_agent.model.graphs import Named, constant
+from mj_engine import Rules
+from mj_engine.rules.events import SEATS
+from mj_engine.rules.table import NORTH_FOUR
+from mj_trainer.rl.experience import POINTS, news_fields
 from mj_trainer.rl.settings import RewardSettings
+from mj_trainer.run.optimizer import Optimizer
 
-POINTS = 100
-"""In a reward of 1."""
-
-_SEATS = np.arange(SEATS)
-
-
-@dataclass(frozen=True, eq=False)
-class Settled(Columns):
-    """Rounds that have ended. What differs by seat has a column for each."""
-
-    table: Integers
-    ends_episode: Flags
-    reward: Floats
-    """Without the change in predicted place, until `Rewards.completed` adds it."""
-    change: Integers
-    won: Flags
-    dealt_in: Flags
-    luck: NDArray[Any]
-    goes_on: Flags
-    """The game has another round."""
-    openings: NDArray[np.uint8]
-    """The features of the first decision of this round, and of the table's next."""
-    dealers: Integers
-    """The seats that made those two decisions."""
+_WIDTH, _STEPS, _RATE = 64, 4, 1e-3  # of the judge, which takes those steps for each rollout
+_SWING = 4500  # points: the scale of the logistic curve for overtaking a seat in one round
+_FINER_SWINGS = 500, 2000, 8000  # for the gaps that matter in the last rounds
+_FEWEST_STEPS = 16  # of a round, on average; they take about 60
 
 
-class Rewards:
-    """`judge` predicts the places. `pending` is the start of every table's first game."""
+class Judge(nn.Module):
+    """The worth of the final place that each seat can expect, from -1 to 1, between two rounds.
 
-    def __init__(self, settings: RewardSettings, judge: Model, pending: Pending) -> None:
-        self._settings, self._judge = settings, judge
-        self._places = np.array([*settings.place_values(judge.players), 0][:SEATS], np.float32)
-        self._openings, self._dealers = pending.features.copy(), pending.actions["seat"].copy()
+    It learns from the run's own games, as a correction to a guess from the gaps in points.
+    """
 
-    def settle(self, ended: Ended, simulator: Simulator) -> Settled:
-        """What the simulator asks next opens those tables' next rounds."""
-        settings, pending = self._settings, simulator.pending
-        tables, change, won, dealt_in = _round_outcomes(ended)
-        is_over = np.isin(tables, ended.games["table"])
-        places = np.zeros(change.shape, np.float32)
-        places[is_over] = self._places[ended.games["ranks"] - 1]
-        shaping = np.select([won, dealt_in], [settings.win_bonus, -settings.deal_in_penalty])
-        earned = (change if settings.reward == "points" else places) + shaping
+    def __init__(self, rules: Rules, places: list[float]) -> None:
+        super().__init__()
+        self._players, self._deals = rules.players, rules.players * (1 + rules.hanchan)
+        self._start, mean = rules.starting_score, sum(places) / len(places)
+        self.unit = max(abs(place - mean) for place in places) or 1
+        """The points that a worth of 1 stands for."""
+        self._by_rank = 0.0, *((place - mean) / self.unit for place in places)
+        views = (rules.players - 1) * (2 + len(_FINER_SWINGS)) + rules.players + NORTH_FOUR + 4
+        layers = nn.Linear(views, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU()
+        self.layers = nn.Sequential(*layers, last := nn.Linear(_WIDTH, 1, bias=False))
+        nn.init.zeros_(last.weight)
 
-        rows = np.searchsorted(pending.table, tables)
-        openings = np.stack([self._openings[tables], pending.features[rows]], axis=1)
-        dealers = np.stack([self._dealers[tables], pending.actions["seat"][rows]], axis=1)
-        self._openings[tables], self._dealers[tables] = openings[:, 1], dealers[:, 1]
-        return Settled(
-            tables,
-            is_over | (settings.reward != "placement"),
-            (earned / POINTS).astype(np.float32),
-            *(change, won, dealt_in, simulator.luck[tables], ~is_over, openings, dealers),
+    def forward(self, standing: Mapping[str, Tensor]) -> Tensor:
+        """`(rounds, 4)`, of STANDING records."""
+        players, number = self._players, standing["number"].long()
+        scores, seat = standing["scores"][:, :players], torch.arange(players, device=number.device)
+        leads = torch.stack([scores - scores.roll(-step, 1) for step in range(1, players)], dim=2)
+        left = (self._deals - number // SEATS * players - number % SEATS).clamp(min=1)
+        ahead = (leads / (2 * _SWING * left.sqrt()[:, None, None])).tanh()
+        shared = (
+            one_hot(number, NORTH_FOUR + 1),
+            standing["honba"][:, None] / 2,
+            standing["sticks"][:, None] / 2,
         )
+        views = [
+            *(ahead, leads / 20_000, *((leads / swing).tanh() for swing in _FINER_SWINGS)),
+            one_hot((seat - number[:, None] % SEATS) % players, players),
+            (scores[..., None] - self._start) / 20_000,
+            torch.cat(shared, dim=1)[:, None].expand(-1, players, -1),
+        ]
+        guess = ahead.mean(2) * (self._by_rank[1] - self._by_rank[-1]) / 2
+        worth = guess + self.layers(torch.cat(views, dim=2))[..., 0] / 4
+        return pad(worth - worth.mean(1, keepdim=True), (0, SEATS - players))
 
-    def completed(self, rounds: Settled) -> Settled:
-        """With the change in predicted place. Many rounds at once spare calls of the network."""
-        if self._settings.reward != "rank":
-            return rounds
-        features = rounds.openings.reshape(-1, FEATURES.width)
-        placements = self._judge.predict(features, np.zeros(len(features), ACTION)).placements
-        assert placements is not None
-        from_dealer = (placements @ self._places / POINTS).reshape(-1, 2, SEATS)
-        places_by_seat = seat_order(self._judge.players).argsort()[rounds.dealers]
-        worth = np.take_along_axis(from_dealer, places_by_seat, axis=2)
-        after = np.where(rounds.goes_on[:, None], worth[:, 1], 0)
-        return replace(rounds, reward=rounds.reward + after - worth[:, 0])
+    def of_rounds(self, news: Tensor) -> tuple[Tensor, Tensor]:
+        """The worth before each round, and after it. After a game's last round that is known."""
+        told = news_fields(news)
+        final = constant(self._by_rank, news.device)[told["ranks"].long()]
+        with torch.no_grad():
+            after = torch.where(told["ends_game"][:, None] > 0, final, self(told["after"]))
+        return self(told["before"]), after
+
+    def fit(self, news: Tensor, optimizer: Optimizer) -> None:
+        """By temporal differences: the worth before a round should be the mean of that after it."""
+        for some in news.tensor_split(_STEPS):
+            before, after = self.of_rounds(some)
+            ((after - before).square().sum(1) * news_fields(some)["ends_round"]).sum().backward()
+            optimizer.step(constant((_RATE,), news.device)[0])
 
 
-def shanten_rewards(features: NDArray[np.uint8], ends_round: Flags, bonus: float) -> Floats:
-    """`bonus` points for each step towards tenpai between a decision and the seat's next."""
-    shanten = FEATURES.unpack(features, "shanten").astype(np.float32)
-    steps = (shanten - np.roll(shanten, -1)) * ~ends_round
-    return (steps * (bonus / POINTS)).astype(np.float32)
+def rounds_in(news: Tensor) -> Tensor:
+    """The cells of a rollout that end a round, flat, and then others up to a fixed number."""
+    ends = news_fields(news)["ends_round"].flatten()
+    return ends.float().topk(min(len(ends), len(ends) // _FEWEST_STEPS + 8), sorted=False).indices
 
 
-def _round_outcomes(ended: Ended) -> tuple[Integers, Integers, Flags, Flags]:
-    """Tables, and each seat's point change, win and deal-in. A double ron has two results."""
-    results = ended.results
-    tables, first = np.unique(ended.result_tables, return_index=True)
-
-    def summed(values: NDArray[Any]) -> Integers:
-        return np.add.reduceat(values.astype(np.int64), first)
-
-    sticks = RIICHI_STICK * results["sticks_paid"][first].astype(np.int64)
-    is_ron = results["ending"][:, None] == Ending.RON.value
-    won = summed(results["winner"][:, None] == _SEATS) > 0
-    dealt_in = summed((results["source"][:, None] == _SEATS) & is_ron) > 0
-    return tables, summed(results["changes"]) - sticks, won, dealt_in
+@torch.no_grad()
+def rewards_of(news: Tensor, judge: Judge, settings: RewardSettings) -> Named:
+    """`(time, tables, 4)`: each seat's reward for the round that a cell's `news` tell of."""
+    cells = rounds_in(news)
+    told = news_fields(rounds := news.flatten(0, 1)[cells])
+    points = (told["after"]["scores"] - told["before"]["scores"]).float()
+    if settings.reward != "points":
+        before, after = judge.of_rounds(rounds)
+        paid = after - before if settings.reward == "rank" else after * told["ends_game"][:, None]
+        points = paid * judge.unit
+    points += settings.win_bonus * told["won"].float()
+    points -= settings.deal_in_penalty * told["dealt_in"].float()
+    rewards = points.new_zeros(news.shape[0] * news.shape[1], SEATS)
+    rewards[cells] = points * told["ends_round"][:, None] / POINTS
+    return {"earned": rewards.view(*news.shape[:2], SEATS)}

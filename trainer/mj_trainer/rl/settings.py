@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from mj_agent.model.starters import STARTERS
 from mj_common.errors import UsageError
@@ -106,12 +106,12 @@ class ObjectiveSettings:
 @dataclass(frozen=True)
 class UpdateSettings:
     rollout: int | None = setting(
-        None, "Decisions that each learner takes in at a step; by default 8 batches.", _ROWS
+        None, "Decisions that a learner takes at a step; by default 8 batches, on a GPU 16.", _ROWS
     )
     batch_size: int | None = setting(
         None,
-        "Decisions in an update, roughly: episodes stay whole. By default 8,192 for a `quick` "
-        "network, 4,096 for a `deep` one and 1,024 for a `resnet`.",
+        "Decisions in an update. By default 8,192 for a `quick` network, 4,096 for a `deep` one "
+        "and 1,024 for a `resnet`, and on a GPU eight times as many.",
         _ROWS,
     )
     passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))
@@ -121,7 +121,7 @@ class UpdateSettings:
     learning_rate: float | None = setting(
         None,
         "The policy's first rate, which falls in a straight line to 0. By default 0.0004 for a "
-        "batch of 8,192, and in proportion to the root of the batch size.",
+        "`quick` network's batch, and in proportion to the root of the batch size.",
         POSITIVE,
         common=True,
     )
@@ -130,17 +130,14 @@ class UpdateSettings:
         0.9999, "The decay of the moving average of weights that is saved; 0 turns it off.", SHARE
     )
 
-    def sizes(self, cpu_rows: int) -> "UpdateSizes":
-        """With the defaults filled in, for a network that judges `cpu_rows` rows at once."""
-        batch_size = self.batch_size or min(8 * cpu_rows, _LARGE_BATCH, self.rollout or _ROWS[1])
-        rate = self.learning_rate or 4e-4 * (batch_size / _LARGE_BATCH) ** 0.5
-        return UpdateSizes(self.rollout or 8 * batch_size, batch_size, rate)
-
-
-class UpdateSizes(NamedTuple):
-    rollout: int
-    batch_size: int
-    learning_rate: float
+    def filled_in(self, cpu_rows: int, on_gpu: bool) -> dict[str, Any]:
+        """The sizes and the rate, for a network that judges `cpu_rows` rows at once on a CPU."""
+        usual = min(8 * cpu_rows, _LARGE_BATCH) * (8 if on_gpu else 1)
+        batch_size = self.batch_size or min(usual, self.rollout or usual)
+        rate = 4e-4 * (batch_size / _LARGE_BATCH / (8 if on_gpu else 1)) ** 0.5
+        rollout = self.rollout or (16 if on_gpu else 8) * batch_size
+        rate = self.learning_rate or rate
+        return {"rollout": rollout, "batch_size": batch_size, "learning_rate": rate}
 
 
 @dataclass(frozen=True)
@@ -150,6 +147,7 @@ class CriticSettings:
         "What it sees of the other hands: facts such as their live waits, or their tiles beside "
         "the network's embedding of each kind. With none, ppo takes Satori's loss.",
     )
+    critic_width: int = setting(128, "Channels of its first layer.", (16, 4096))
     luck: Switch = setting("on", "With facts: take the luck of the draws off the rewards.")
     critic_learning_rate: float = setting(2e-3, "The critic's rate, which stays.", POSITIVE)
     critic_warmup: float = setting(
@@ -172,6 +170,9 @@ class EntropySettings:
     entropy_reset: float = setting(
         0.75, "An iteration's target begins at this share of the last one's.", SHARE
     )
+
+    def is_on(self) -> bool:
+        return bool(self.entropy_bonus) or self.adapt_entropy == "on"
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,8 @@ class LeagueSettings:
         4, "Each ends with trials, and adds the learner to the pool.", (1, 1000)
     )
     teacher_moves: Literal["beaten", "always", "never"] = setting(
-        "beaten", "After which iterations the learner takes the teacher's place."
+        "beaten",
+        "After which iterations the learner takes the teacher's place: beaten is if it led their trial.",
     )
     trial_games: int | None = setting(
         None,
@@ -227,6 +229,12 @@ class ActorSettings:
         (1, 100_000),
         incidental=True,
     )
+    threads: int | None = setting(
+        None,
+        "Threads that step an actor's tables. By default one, or on a GPU all cores but one.",
+        (1, 1024),
+        incidental=True,
+    )
     ray: str | None = setting(
         None,
         "The address of a Ray cluster for the actors, such as `auto`.",
@@ -243,24 +251,13 @@ class ActorSettings:
     )
 
 
-_FIRST_EDITION = {
-    **{"temperature": 1, "certainty": 1, "vtrace_trace": 1, "upgo_weight": 0.25, "trace": 0.8},
-    **{"teacher_weight": 0.05, "hidden_weight": 0.02, "value_weight": 0.005},
-    **{"rollout": 8192, "batch_size": 1024, "optimizer": "adamw", "learning_rate": 1e-4},
-    **{"critic": "tiles", "critic_warmup": 0.05, "teacher_value_weight": 0.01, "average": 0.99},
-    **{"entropy_bonus": 0.001, "adapt_entropy": "on", "cloning_weight": 0.05},
-    **{"teacher_share": 0.15, "pool_share": 0.15, "overlap": "off", "teacher_moves": "beaten"},
-    **{"critic_learning_rate": 1e-3, "iterations": 4, "places": "15000,5000,-5000,-15000"},
-}
-"""The defaults of the runs that mjforge 0.1 began."""
 _IMPALA = {"teacher_weight": 0.003}  # its advantages are not normalised, and are some 0.6 in size
 _SATORI = {
     **{"learn": "discard-network", "reward": "points", "discount": 0.99, "passes": 3},
-    **{"critic": "none", "scale_returns": "off", "adapt_entropy": "off", "certainty": 1},
+    **{"critic": "none", "scale_returns": "off", "certainty": 1},
     "learning_rate": 2e-5,  # with no baseline and three passes, a higher rate oscillates
     "entropy_bonus": 0.5,  # returns are in hundreds of points, so some 50 times the usual size
-    **dict.fromkeys(("teacher_weight", "teacher_value_weight", "teacher_share", "pool_share"), 0),
-    **dict.fromkeys(("hidden_weight", "value_weight", "cloning_weight", "critic_warmup"), 0),
+    "teacher_weight": 0,
 }
 
 
@@ -278,18 +275,16 @@ class RlSettings(Settings):
 
     @classmethod
     def settled(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        if given.get("shards") and not given.get("preset"):
+            given = {"cloning_weight": 0.05, **given}
         rules = given.get("rules")
         return {**given, "rules": rules_as_text(load_rules(rules))} if rules else given
 
     @classmethod
-    def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
+    def defaults(cls, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
         preset = _SATORI if given.get("preset") else {}
-        if edition == 1:
-            then = {"learn": "discards", "learning_rate": 1e-4} if preset else {}
-            return _FIRST_EDITION | preset | then
-        cloning = {"cloning_weight": 0.05} if given.get("shards") else {}
         start = {"init": STARTERS[load_rules(given["rules"]).players]} if given.get("rules") else {}
-        return (_IMPALA if target == "impala" else {}) | start | cloning | preset
+        return (_IMPALA if target == "impala" else {}) | start | preset
 
     def check(self, target: str) -> None:
         super().check(target)

@@ -18,7 +18,7 @@ from mj_trainer.run.method import Run
 from mj_trainer.run.metrics import HIGH, LOW
 
 BEST_FILE = "best.safetensors"
-_SEEDS_BETWEEN_LOOKS = 256  # for each process that plays
+_SEEDS_BETWEEN_LOOKS = 256  # for each thread that plays
 _LEAST_GAIN = 0.01  # in places; a smaller one is not worth the games that would show it
 
 

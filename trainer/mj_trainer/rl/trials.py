@@ -20,14 +20,15 @@ def play_trial(
     games: int,
     seed: int,
     rules: Rules,
+    threads: int,
     device: str,
     on_progress: Callable[[int, float], None] | None = None,
 ) -> NDArray[Any]:
     """The challenger's mean rank on each seed."""
-    first, second = (ModelPlayer([x.model(find_device(device))]) for x in (challenger, opponent))
-    return ranks_by_seed(
-        play_match(first, second, games, seed, rules=rules, on_progress=on_progress)
-    )
+    models = [each.model(find_device(device)) for each in (challenger, opponent)]
+    first, second = (ModelPlayer([model], bf16=model.uses_bf16("auto")) for model in models)
+    ways: dict[str, Any] = {"rules": rules, "threads": threads, "on_progress": on_progress}
+    return ranks_by_seed(play_match(first, second, games, seed, **ways))
 
 
 @dataclass(frozen=True)

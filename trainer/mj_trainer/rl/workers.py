@@ -1,6 +1,5 @@
 """Where an actor runs: in the learner's process, in a child of it, or on a Ray cluster."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
@@ -11,16 +10,13 @@ from typing import Any, Protocol
 import torch
 
 from mj_agent.model.hardware import keep_freed_memory
-from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.plugins import Portable, adopt_plugins, portable_plugins
 from mj_common.processes import child_processes, joined_ray, run_now
-from mj_trainer.rl.actor import Actor, Rollout
+from mj_trainer.rl.actor import Actor
 from mj_trainer.rl.settings import ActorSettings
 from mj_trainer.rl.trials import play_trial
 from mj_trainer.run.world import World
-
-_MOST_ACTORS_ON_A_GPU = 4
 
 
 class Worker:
@@ -40,7 +36,7 @@ class Worker:
             adopt_plugins(self._plugins)
         self._actor = Actor(*arguments)
 
-    def collect(self, *arguments: Any) -> Rollout:
+    def collect(self, *arguments: Any) -> Any:
         return self._actor.collect(*arguments)
 
     def trial(self, *arguments: Any) -> Any:
@@ -132,11 +128,11 @@ def launcher(settings: ActorSettings, world: World, overlaps: bool) -> Iterator[
 @contextmanager
 def _local(settings: ActorSettings, world: World, overlaps: bool) -> Iterator[Launcher]:
     """The actors and the learner share this machine's cores."""
-    cores = max(cli.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    cores = world.cores
     if settings.actors is not None:
         count = settings.actors
     elif world.device.type != "cpu":
-        count = min(max(cores - 1, 1), _MOST_ACTORS_ON_A_GPU)
+        count = 0  # the learner plays, so that rollouts stay on its device
     else:  # playing is about half of the work
         count = cores // 2 if overlaps or cores == 1 else cores
     device = str(world.device) if settings.actor_device == "auto" else settings.actor_device

@@ -26,7 +26,6 @@ from mj_trainer.run.folder import (
 )
 from mj_trainer.run.method import Method, Run
 from mj_trainer.run.metrics import Metrics
-from mj_trainer.run.settings import EDITION
 from mj_trainer.run.stopping import Halted, Stopped, StopRequest, stop_requests
 from mj_trainer.run.tracking import WeightsAndBiases
 from mj_trainer.run.world import World, join_world
@@ -36,7 +35,8 @@ class Start(NamedTuple):
     """What the first rank finds on its disk and tells the others, who need not share that disk."""
 
     folder: RunFolder
-    edition: int
+    kept: dict[str, Any]
+    """The run's own settings, in place of the defaults."""
     manifest: Manifest | None
     state: State
     is_new: bool
@@ -55,7 +55,7 @@ def train(
         start = world.on_first(lambda: _find_start(method_type, request, data, world, held))
         try:
             method = _assemble(method_type, request, start, data, world, held)
-            _train(method, request.settings(start.edition).run.checkpoint_seconds)
+            _train(method, request.settings().run.checkpoint_seconds)
         except torch.OutOfMemoryError as error:
             raise MjError(f"The GPU ran out of memory. {method_type.less_memory}") from error
     if not world.is_first:
@@ -66,27 +66,27 @@ def train(
 def _find_start(
     method_type: type[Method], request: Request, data: DataFolder, world: World, held: ExitStack
 ) -> Start:
-    @cache
-    def dataset_of(edition: int) -> Dataset | None:
-        location = method_type.find_dataset(request.settings(edition), data)
-        return Dataset(location) if location else None
+    opened = cache(Dataset)
 
-    dataset = dataset_of(EDITION)
+    def dataset_of(folder: RunFolder) -> Dataset | None:
+        location = method_type.find_dataset(request.settings(folder.kept(request)), data)
+        return opened(location) if location else None
+
     folder = claim_folder(data.runs, request, dataset_of, held)
-    state, edition = folder.load(), folder.edition()
+    state, dataset = folder.load(), dataset_of(folder)
     if state:
-        manifest = folder.manifest(dataset := dataset_of(edition))
+        manifest = folder.manifest(dataset)
         for name in folder.slight_changes(request):
             cli.warn(f"Since this run was saved, {name} has changed. It goes on all the same.")
         if dataset and manifest and manifest.digest != dataset.manifest.digest:
             cli.warn(f"{dataset.location} has changed. This run keeps to the games it began with.")
-        return Start(folder, edition, manifest, state, is_new=False)
+        return Start(folder, folder.kept(request), manifest, state, is_new=False)
     torch.manual_seed(request.settings().run.seed)
     model = method_type.first_model(request.target, request.settings(), dataset, world)
     model.history.append({})
     weights = in_folders({"weights": model.network.state_dict()})
     state = State(Progress(), {}, describe(model), weights)
-    return Start(folder, edition, dataset.manifest if dataset else None, state, is_new=True)
+    return Start(folder, {}, dataset.manifest if dataset else None, state, is_new=True)
 
 
 def _assemble(
@@ -97,9 +97,14 @@ def _assemble(
     world: World,
     held: ExitStack,
 ) -> Method:
-    folder, state, settings = start.folder, start.state, request.settings(start.edition)
+    folder, state = start.folder, start.state
     model = restore(within(state.tensors, "weights"), state.model, folder.state_file)
-    model.history[-1]["settings"] = request.essentials(start.edition)
+    # A run that stored no sizes began when they were the same on every device.
+    on_gpu = start.is_new and world.device.type != "cpu"
+    sizes = method_type.sizes(request.settings(start.kept), model, on_gpu)
+    settings = request.settings(start.kept | sizes)
+    essentials = {"target": request.target, "ranks": request.ranks, **settings.essentials()}
+    model.history[-1]["settings"] = essentials
     model.network.to(world.device)
     dataset = None
     if start.manifest:
@@ -110,11 +115,11 @@ def _assemble(
     torch.manual_seed(settings.run.seed)
     method = method_type(run, settings, model, None if start.is_new else state)
     if world.is_first:
-        run.config = folder.new_config(request, model.settings, dataset)
+        run.config = folder.new_config(request, settings, model.settings, dataset)
         folder.write_config(run.config, dataset)
         tracker = None
         if project := settings.run.wandb:
-            tracker = WeightsAndBiases(project, folder.path, request.essentials(start.edition))
+            tracker = WeightsAndBiases(project, folder.path, essentials)
             held.callback(tracker.close)
         run.metrics = held.enter_context(closing(Metrics(folder.path, run.progress.steps, tracker)))
     return method

@@ -27,9 +27,10 @@ from mj_common.files import remove_partial_files, replacing, write_json
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import MANIFEST, Manifest
 from mj_trainer.run.inputs import changes, inputs_of
-from mj_trainer.run.settings import EDITION, LENGTHS, Settings
+from mj_trainer.run.migration import upgraded
+from mj_trainer.run.settings import LENGTHS, Settings
 
-VERSION = 3
+VERSION = 4
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
 PREVIOUS_FILE = "previous-state.safetensors"
 _KEY = "mjforge.training state"
@@ -45,11 +46,9 @@ class Request:
     given: Mapping[str, Any]
     ranks: int
 
-    def settings(self, edition: int = EDITION) -> Any:
-        return self.settings_type.of(self.target, self.given, edition)
-
-    def essentials(self, edition: int) -> dict[str, Any]:
-        return {"target": self.target, "ranks": self.ranks, **self.settings(edition).essentials()}
+    def settings(self, kept: Mapping[str, Any] | None = None) -> Any:
+        """What a run has `kept` takes the place of the defaults."""
+        return self.settings_type.of(self.target, {**(kept or {}), **self.given})
 
 
 @dataclass
@@ -95,9 +94,20 @@ class RunFolder:
     def __reduce__(self) -> tuple[Any, ...]:
         return RunFolder, (self.path,)  # what it has read is not sent to other ranks
 
-    def edition(self) -> int:
-        """Of the defaults that its run began with. Version 1 did not say, and had the first."""
-        return self.config().get("defaults", 1) if self._has_state else EDITION
+    def kept(self, request: Request) -> dict[str, Any]:
+        """Its run's own settings, whatever the defaults are now. The length is the command's."""
+        if not self._has_state or self.config().get("target") != request.target:
+            return {}
+        had, _ = self._settings(request)
+        return {name: value for name, value in had.items() if name not in LENGTHS}
+
+    def _settings(self, request: Request) -> tuple[dict[str, Any], list[str]]:
+        """The essential ones, and the names of those that its command left to the defaults."""
+        config = upgraded(self.config())
+        keys = {name: _STORED_AS.get(name, name) for name in request.settings_type.declared()}
+        stored = {name: config[key] for name, key in keys.items() if key in config}
+        # A setting that was added after the run began has had its default all along.
+        return replace(request, given=stored).settings().essentials(), config["defaults"]
 
     def config(self) -> dict[str, Any]:
         if (state := self._read[0]) and state.config:
@@ -107,12 +117,13 @@ class RunFolder:
         except (FileNotFoundError, ValueError, TypeError):
             return {}
 
-    def new_config(self, request: Request, network: Any, dataset: Dataset | None) -> dict[str, Any]:
-        edition = self.edition()
-        values = request.essentials(edition) | request.settings(edition).values()
+    def new_config(
+        self, request: Request, settings: Settings, network: Any, dataset: Dataset | None
+    ) -> dict[str, Any]:
+        values = {"target": request.target, "ranks": request.ranks, **settings.values()}
         return {
             "version": VERSION,
-            "defaults": edition,
+            "defaults": [name for name in settings.essentials() if name not in request.given],
             **{_STORED_AS.get(name, name): value for name, value in values.items()},
             "network": asdict(network),
             "dataset": dataset.location if dataset else None,
@@ -172,7 +183,7 @@ class RunFolder:
                 cli.warn(f"{self.checkpoint} was missing or damaged, and is now written anew.")
 
     def slight_changes(self, request: Request) -> list[str]:
-        return changes(self._inputs(), inputs_of(request.settings(self.edition()).values()))[1]
+        return changes(self._inputs(), inputs_of(request.settings(self.kept(request)).values()))[1]
 
     @property
     def _has_state(self) -> bool:
@@ -205,15 +216,13 @@ class RunFolder:
             return f"its {CONFIG_FILE} is missing or damaged"
         if config["target"] != request.target:
             return f"the target was {config['target']} and is now {request.target}"
-        wanted = request.essentials(self.edition())
-        if request.given.get("name"):  # a named run may change its length
-            wanted = {name: value for name, value in wanted.items() if name not in LENGTHS}
-        # A setting that was added after the run began has had its default all along.
-        keys = {name: _STORED_AS.get(name, name) for name in request.settings_type.declared()}
-        stored = {name: config[key] for name, key in keys.items() if key in config}
-        had = replace(request, given=stored, ranks=config.get("ranks", 1)).essentials(
-            self.edition()
-        )
+        had, defaults = self._settings(request)
+        wanted = {
+            name: had[name] if name in defaults and name not in request.given else value
+            for name, value in request.settings().essentials().items()
+            if not (name in LENGTHS and request.given.get("name"))  # a named run's may change
+        }
+        had["ranks"], wanted["ranks"] = config.get("ranks", 1), request.ranks
         changed = [
             f"{_label(name)} was {_shown(had[name])} and is now {_shown(value)}"
             for name, value in wanted.items()
@@ -247,22 +256,22 @@ def _shown(value: Any) -> str:
 
 
 def claim_folder(
-    runs: Path, request: Request, dataset_of: Callable[[int], Dataset | None], held: ExitStack
+    runs: Path, request: Request, dataset_of: Callable[[RunFolder], Dataset | None], held: ExitStack
 ) -> RunFolder:
     """The folder of the run that a request begins or resumes, locked until `held` closes.
 
     With no name, another run's folder is passed over. Whether a run reads a dataset may depend on
-    the edition of its defaults.
+    its own settings.
     """
     if name := request.given.get("name"):
         folder = RunFolder(runs / name)
-        if obstacle := folder.obstacle(request, dataset_of(folder.edition())):
+        if obstacle := folder.obstacle(request, dataset_of(folder)):
             folder.mend_checkpoint()
             raise MjError(f"The run {folder.path} cannot be resumed: {obstacle}. {folder.ways_on}")
     else:
         for number in itertools.count(1):
             folder = RunFolder(runs / (request.target + ("" if number == 1 else f"-{number}")))
-            if not (obstacle := folder.obstacle(request, dataset_of(folder.edition()))):
+            if not (obstacle := folder.obstacle(request, dataset_of(folder))):
                 break
             cli.warn(f"Leaving {folder.path} as it is: {obstacle}.")
             with suppress(MjError):  # another run's faults are no reason to stop this one

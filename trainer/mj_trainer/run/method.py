@@ -37,7 +37,7 @@ class Length:
         """Whether to use torch.compile, which `auto` does on a GPU if the run is long enough."""
         if wish != "auto":
             return wish == "on"
-        return device.type == "cuda" and self.share(steps=5000, seconds=600) <= 1
+        return device.type != "cpu" and self.share(steps=1000, seconds=120) <= 1
 
     def __str__(self) -> str:
         return f"{self.steps:,} steps" if self.steps < math.inf else cli.duration(self.seconds)
@@ -119,6 +119,11 @@ class Method(ABC):
     @abstractmethod
     def first_model(target: str, settings: Any, dataset: Dataset | None, world: World) -> Model:
         """What a new run starts from. Only the first rank is asked."""
+
+    @staticmethod
+    @abstractmethod
+    def sizes(settings: Any, model: Model, on_gpu: bool) -> dict[str, Any]:
+        """The settings whose defaults depend on the network and the device, filled in."""
 
     @abstractmethod
     def begin(self) -> None:

@@ -1,20 +1,22 @@
 """Muon for the matrices and AdamW for the rest, their schedule, and a moving average of weights."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import get_ema_multi_avg_fn
+from torch.optim.adamw import adamw
 
 from mj_agent.model.conformance import random_rows
 from mj_agent.model.model import Model
 from mj_engine.features.declarations import FEATURES
-from mj_trainer.run.folder import within
+from mj_trainer.run.world import World
 
 _NARROWEST_MATRIX = 16  # narrower ones are output layers, whose rows are unrelated
 _ADAM_UPDATE_SIZE = 0.2  # the usual RMS of AdamW's update: scaled to it, Muon shares its rate
+_MOMENTUM, _MOMENTS = 0.95, ("exp_avg", "exp_avg_sq")
+_adamw = partial(adamw, beta1=0.9, beta2=0.99, eps=1e-8, fused=True, amsgrad=False, maximize=False)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -35,79 +37,76 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     return x
 
 
-class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised.
+class Optimizer:
+    """Steps every parameter of `network` that is not frozen, by the ranks' mean gradient.
 
-    torch's own takes one matrix at a time and always in bfloat16, which on a CPU without it costs
-    half as much again as the rest of a step.
+    Its state and its rate are tensors on the device, so that a CUDA graph can hold a step.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, bf16: bool) -> None:
-        by_shape = defaultdict(list)
-        for matrix in matrices:
-            by_shape[matrix.shape].append(matrix)
-        groups = [{"params": group} for group in by_shape.values()]
-        super().__init__(groups, {"lr": 0.0, "momentum": 0.95, "weight_decay": weight_decay})
+    def __init__(
+        self,
+        network: nn.Module,
+        world: World,
+        *,
+        muon: bool = True,
+        weight_decay: float = 0,
+        clip: float = 1,
+        bf16: bool = False,
+    ) -> None:
+        self._parameters = [p for p in network.parameters() if p.requires_grad]
+        self._world, self._weight_decay, self._clip = world, weight_decay, clip
         self._dtype = torch.bfloat16 if bf16 else torch.float32
+        self._state: dict[str, Tensor] = {}
+        matrices = [p for p in self._parameters if _is_matrix(p)]
+        others = [p for p in self._parameters if not _is_matrix(p)]
+        self._stacks, self._groups, first = [], [], 0
+        for shape in dict.fromkeys(matrix.shape for matrix in matrices if muon):
+            stack = [matrix for matrix in matrices if matrix.shape == shape]
+            self._stacks.append((stack, self._zeros(f"muon/{first}/momentum", len(stack), *shape)))
+            first += len(stack)
+        decayed = [] if muon else matrices
+        for first, group, decay in (0, others, 0), (len(others), decayed, weight_decay):
+            names = [(f"adamw/{first + index}", each.shape) for index, each in enumerate(group)]
+            moments = [[self._zeros(f"{n}/{key}", *size) for n, size in names] for key in _MOMENTS]
+            steps = [self._zeros(f"{name}/step") for name, _ in names]
+            self._groups.append((group, moments, steps, decay))
+
+    def _zeros(self, name: str, *shape: int) -> Tensor:
+        return self._state.setdefault(name, torch.zeros(shape, device=self._world.device))
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            matrices, rate = group["params"], group["lr"]
-            gradients = torch.stack([matrix.grad for matrix in matrices])
-            state = self.state[matrices[0]]  # one for the whole stack
-            if not state:
-                state["momentum"] = torch.zeros_like(gradients)
-            state["momentum"].lerp_(gradients, 1 - group["momentum"])
-            ahead = gradients.lerp_(state["momentum"], group["momentum"])
-            updates = orthogonalise(ahead.to(self._dtype)).float().contiguous()
-            size = _ADAM_UPDATE_SIZE * max(matrices[0].shape) ** 0.5
-            torch._foreach_mul_(matrices, 1 - rate * group["weight_decay"])
-            torch._foreach_add_(matrices, updates.unbind(), alpha=-rate * size)
-
-
-class Optimizer:
-    """Steps every parameter of `network` that is not frozen."""
-
-    def __init__(
-        self, network: nn.Module, *, muon: bool, weight_decay: float, clip: float, bf16: bool
-    ) -> None:
-        self.parameters = [p for p in network.parameters() if p.requires_grad]
-        self._clip = clip
-        matrices = [p for p in self.parameters if _is_matrix(p)]
-        groups = [{"params": [p for p in self.parameters if not _is_matrix(p)], "weight_decay": 0}]
-        self._parts: dict[str, torch.optim.Optimizer] = {}
-        if muon and matrices:
-            self._parts["muon"] = Muon(matrices, weight_decay, bf16)
-        else:
-            groups.append({"params": matrices, "weight_decay": weight_decay})
-        self._parts["adamw"] = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-
-    def step(self, rate: float) -> None:
+    def step(self, rate: Tensor) -> None:
         """Apply the gradients and clear them."""
-        nn.utils.clip_grad_norm_(self.parameters, self._clip)
-        for part in self._parts.values():
-            for group in part.param_groups:
-                group["lr"] = rate
-            part.step()
-            part.zero_grad()
+        self._world.average(_gradients(self._parameters))
+        nn.utils.clip_grad_norm_(self._parameters, self._clip)
+        for stack, momentum in self._stacks:
+            self._muon(stack, momentum, rate)
+        for group, (means, squares), steps, decay in self._groups:
+            _adamw(group, _gradients(group), means, squares, [], steps, lr=rate, weight_decay=decay)
+        for parameter in self._parameters:
+            parameter.grad = None
 
-    def tensors(self) -> dict[str, Tensor]:
-        """The state, flat, as safetensors takes it."""
-        return {
-            f"{name}/{index}/{key}": tensor
-            for name, part in self._parts.items()
-            for index, state in part.state_dict()["state"].items()
-            for key, tensor in state.items()
-        }
+    def _muon(self, stack: list[Any], momentum: Tensor, rate: Tensor) -> None:
+        """Nesterov momentum, orthogonalised. torch's own takes one matrix at a time and always in
+        bfloat16, which on a CPU without it costs half as much again as the rest of a step."""
+        gradients = torch.stack(_gradients(stack))
+        momentum.lerp_(gradients, 1 - _MOMENTUM)
+        updates = orthogonalise(gradients.lerp_(momentum, _MOMENTUM).to(self._dtype)).float()
+        updates = updates * (_ADAM_UPDATE_SIZE * max(stack[0].shape) ** 0.5)
+        if self._weight_decay:
+            updates = updates.add(torch.stack(stack), alpha=self._weight_decay)
+        torch._foreach_sub_(stack, (updates * rate).contiguous().unbind())
 
-    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
-        for name, part in self._parts.items():
-            state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for path, tensor in within(tensors, name).items():
-                index, key = path.split("/")
-                state[int(index)][key] = tensor.clone()
-            part.load_state_dict({**part.state_dict(), "state": dict(state)})
+    def state_dict(self) -> dict[str, Tensor]:
+        return self._state
+
+    def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            self._state[name].copy_(tensor)
+
+
+def _gradients(parameters: Iterable[Any]) -> list[Tensor]:
+    return [parameter.grad for parameter in parameters]
 
 
 def freeze_unreached(model: Model, wanted: Collection[str]) -> None:
@@ -135,11 +134,17 @@ def schedule(progress: float, warmup: float, decay: float) -> float:
     return max(min(rising, 1, falling), 0)
 
 
-def update_average(
-    average: nn.Module, network: nn.Module, decay: float, step: int, reach: float = 1 / 20
-) -> None:
-    """An exponential moving average, which at most looks back over `reach` of the steps so far."""
-    update = get_ema_multi_avg_fn(min(decay, step / (step + 1 / reach)))
-    update(list(average.parameters()), list(network.parameters()), step)
-    for kept, buffer in zip(average.buffers(), network.buffers(), strict=True):
-        kept.copy_(buffer)  # such as the statistics of a batch norm
+def average_decay(most: float, step: int, reach: float = 1 / 20) -> float:
+    """So that a moving average looks back over no more than `reach` of the steps so far."""
+    return min(most, step / (step + 1 / reach))
+
+
+@torch.no_grad()
+def update_average(average: nn.Module, network: nn.Module, decay: Tensor) -> None:
+    kept: list[Tensor] = list(average.parameters())
+    newest: list[Tensor] = list(network.parameters())
+    torch._foreach_sub_(kept, newest)
+    torch._foreach_mul_(kept, decay)
+    torch._foreach_add_(kept, newest)
+    for own, buffer in zip(average.buffers(), network.buffers(), strict=True):
+        own.copy_(buffer)  # such as the statistics of a batch norm

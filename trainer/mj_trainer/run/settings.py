@@ -12,8 +12,6 @@ from typing import Any, Literal, Self
 from mj_common.cli import flag
 from mj_common.errors import UsageError, need_extra
 
-EDITION = 2
-"""Of the defaults. A run keeps those that it began with, whatever later releases change."""
 LENGTHS = ("steps", "epochs", "minutes")
 
 Range = tuple[float, float]
@@ -88,9 +86,9 @@ class Settings:
         return {each.name: each for group in cls.groups().values() for each in fields(group)}
 
     @classmethod
-    def of(cls, target: str, given: Mapping[str, Any], edition: int = EDITION) -> Self:
-        """What the user has `given`, and the defaults of an edition for the rest."""
-        values = {**cls.defaults(target, given, edition), **given}
+    def of(cls, target: str, given: Mapping[str, Any]) -> Self:
+        """What the user has `given`, and the defaults for the rest."""
+        values = {**cls.defaults(target, given), **given}
         groups = {
             name: group(
                 **{each.name: values.pop(each.name, each.default) for each in fields(group)}
@@ -106,7 +104,7 @@ class Settings:
         return given
 
     @classmethod
-    def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
+    def defaults(cls, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Those that differ from the declared ones."""
         return {}
 

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from torch import nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
+from mj_agent.model.graphs import Step, replayed
 from mj_agent.model.hardware import find_device
+from mj_agent.networks.contract import Network
+from mj_common import cli
 from mj_common.errors import MjError
 
 T = TypeVar("T")
@@ -33,12 +35,29 @@ class World:
     def is_first(self) -> bool:
         return self.rank == 0
 
+    @property
+    def cores(self) -> int:
+        """This rank's share of its machine's."""
+        return max(cli.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+
     def __str__(self) -> str:
         return f"{self.size} × {self.device.type}" if self.size > 1 else self.device.type
 
-    def share(self, network: nn.Module) -> nn.Module:
-        """What to call in its place, so that the ranks average their gradients."""
-        return DistributedDataParallel(network) if self.size > 1 else network
+    def average(self, tensors: list[Tensor]) -> None:
+        """Replace each by its mean over the ranks, in one exchange between their devices."""
+        if self.size > 1:
+            flat = torch.cat([each.flatten() for each in tensors]) / self.size
+            dist.all_reduce(flat)
+            parts = zip(tensors, flat.split([each.numel() for each in tensors]), strict=True)
+            torch._foreach_copy_(tensors, [part.view_as(each) for each, part in parts])
+
+    def replayed(self, step: Step, *networks: Network) -> Step:
+        """A step that averages gradients. Only a process that trains alone makes it a graph."""
+        return replayed(step, *networks) if self.size == 1 else step
+
+    def scalar(self, value: float) -> Tensor:
+        """On the device, with no copy to wait for."""
+        return torch.full((), float(value), device=self.device)
 
     def total(self, *values: float) -> list[float]:
         """Each value, summed over the ranks."""
@@ -68,11 +87,6 @@ class World:
         if outcome[1]:
             raise outcome[1]
         return outcome[0]
-
-
-def gradients_held(shared: nn.Module) -> AbstractContextManager[None]:
-    """Gradients taken within stay on this rank, until they go along with the next ones."""
-    return shared.no_sync() if isinstance(shared, DistributedDataParallel) else nullcontext()
 
 
 @contextmanager

@@ -2,32 +2,28 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mj_agent.model import graphs
+from mj_agent.model.graphs import Named
 from mj_agent.model.hardware import in_bf16
 from mj_agent.model.model import Model
 from mj_datasets.loading.batch import Batch
+from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import Losses
 from mj_trainer.run.feeding import Send
 from mj_trainer.run.folder import in_folders, within
-from mj_trainer.run.optimizer import Optimizer, freeze_unreached, update_average
-from mj_trainer.run.world import World, gradients_held
+from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
+from mj_trainer.run.world import World
 from mj_trainer.supervised.settings import LearnerSettings
 from mj_trainer.supervised.teacher import Teacher
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
-
-
-class Prepared(NamedTuple):
-    tensors: Tensors
-    symmetries: Tensor
 
 
 class Learner:
@@ -45,8 +41,7 @@ class Learner:
     ) -> None:
         """`layouts` are those of the batches' features and hidden labels."""
         self.model, self.bf16 = model, bf16
-        self._settings, self._device, self._seed = settings, world.device, seed
-        self._rank = world.rank
+        self._settings, self._world, self._seed = settings, world, seed
         freeze_unreached(model, model.forecasts)
         self.average = copy.deepcopy(model)
         """The moving average of the weights: the model that is validated and saved."""
@@ -56,48 +51,51 @@ class Learner:
         self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
         self._optimizer = Optimizer(
             model.network,
+            world,
             muon=settings.optimizer == "muon",
             weight_decay=settings.weight_decay,
             clip=settings.clip,
             bf16=bf16,
         )
-        self._forward = world.share(model.network.train())
-        if compiled:
-            self._forward.compile()
+        self._losses_of = graphs.compiled(self._batch_losses) if compiled else self._batch_losses
+        teachers = [each.network for each in teacher.models] if teacher else []
+        self._update = world.replayed(self._take_step, model.network.train(), *teachers)
 
-    def prepare(self, batches: Sequence[Batch], number: int, send: Send) -> list[Prepared]:
-        """The batches of step `number`, on their way to the device."""
-        return [
-            Prepared(Tensors.of(b).map(send), send(self._symmetries(b, number))) for b in batches
-        ]
+    def prepare(self, batches: Sequence[Batch], number: int, send: Send) -> Named:
+        """The batches of step `number`, stacked and still packed, on their way to the device."""
+        parts = [as_packed(b) | {"symmetries": self._symmetries(b, number)} for b in batches]
+        return {name: send(torch.stack([part[name] for part in parts])) for name in parts[0]}
 
-    def step(self, batches: Sequence[Prepared], number: int, rate: float) -> dict[str, Tensor]:
+    def step(self, batches: Named, number: int, rate: float) -> Named:
         """Take step `number`, counted from 0. Returns sums over this rank's rows, on the device."""
         # So that dropout draws the same in a resumed run as in an unbroken one.
-        seed = hash((self._seed, self._rank, number))
+        world, seed = self._world, hash((self._seed, self._world.rank, number))
         torch.default_generator.manual_seed(seed)
-        if self._device.type in ("cuda", "mps"):
-            torch.get_device_module(self._device).manual_seed(seed)
-        rows = sum(len(batch.tensors) for batch in batches)
-        sums: dict[str, Tensor] = {}
-        for batch in batches:
-            with nullcontext() if batch is batches[-1] else gradients_held(self._forward):
-                losses = self._batch_losses(*batch)
-                weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
-                losses["total"] = torch.stack(weighted).sum()
-                (losses["total"] / rows).backward()
+        if world.device.type in ("cuda", "mps"):
+            torch.get_device_module(world.device).manual_seed(seed)
+        decay = average_decay(self._settings.average, number)
+        return self._update(batches | {"rate": world.scalar(rate), "decay": world.scalar(decay)})
+
+    def _take_step(self, inputs: Named) -> Named:
+        batches, sums = {name: each for name, each in inputs.items() if each.ndim}, Named()
+        for index in range(len(inputs["weights"])):
+            losses = self._losses_of({name: each[index] for name, each in batches.items()})
+            (losses["total"] / inputs["weights"].numel()).backward()
             sums = {name: loss.detach() + sums.get(name, 0) for name, loss in losses.items()}
-        self._optimizer.step(rate)
-        update_average(self.average.network, self.model.network, self._settings.average, number)
+        self._optimizer.step(inputs["rate"])
+        update_average(self.average.network, self.model.network, inputs["decay"])
         return sums
 
-    def _batch_losses(self, tensors: Tensors, symmetries: Tensor) -> dict[str, Tensor]:
+    def _batch_losses(self, batch: Named) -> Named:
+        tensors = Tensors.unpacked(batch)
         if self._settings.symmetries > 1:
-            tensors = self._augment(tensors, symmetries)
-        with in_bf16(self._device, self.bf16):
-            outputs = self._forward(self._read(tensors.features, self.model.forecasts))
+            tensors = self._augment(tensors, batch["symmetries"])
+        with in_bf16(self._world.device, self.bf16):
+            outputs = self.model.network(self._read(tensors.features, self.model.forecasts))
             taught = self._teacher(tensors.features, self._read.layout) if self._teacher else None
-        return self._losses(outputs, tensors, taught)
+        losses = self._losses(outputs, tensors, taught)
+        weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
+        return losses | {"total": torch.stack(weighted).sum()}
 
     def _symmetries(self, batch: Batch, step: int) -> Tensor:
         """They follow from the seed, the step and the row, whichever rank has it."""
@@ -110,11 +108,11 @@ class Learner:
         parts = {
             "weights": self.model.network.state_dict(),
             "average": self.average.network.state_dict(),
-            "optimizer": self._optimizer.tensors(),
+            "optimizer": self._optimizer.state_dict(),
         }
         return in_folders(parts)
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
         self.model.network.load_state_dict(within(tensors, "weights"))
         self.average.network.load_state_dict(within(tensors, "average"))
-        self._optimizer.load_tensors(within(tensors, "optimizer"))
+        self._optimizer.load_state_dict(within(tensors, "optimizer"))

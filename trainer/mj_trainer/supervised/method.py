@@ -13,6 +13,7 @@ from typing import Any
 from torch import Tensor
 
 from mj_agent.model.checkpoint import load_model
+from mj_agent.model.graphs import Named
 from mj_agent.model.model import Model
 from mj_agent.model.starters import check_players
 from mj_common import cli
@@ -32,7 +33,7 @@ from mj_trainer.run.folder import State
 from mj_trainer.run.method import Length, Method, Run
 from mj_trainer.run.optimizer import schedule
 from mj_trainer.run.world import World
-from mj_trainer.supervised.learner import Learner, Prepared
+from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.supervised.start import first_model
 from mj_trainer.supervised.teacher import Teacher, TeacherGames
@@ -41,6 +42,7 @@ from mj_trainer.supervised.validation import Validation
 _FEW_STEPS, _MOST_EPOCHS = 500, 6  # a small dataset is repeated up to the nearer of these
 _VALIDATIONS = 20  # along a run, unless that would be fewer than _STEPS_TO_VALIDATE apart
 _STEPS_TO_VALIDATE = 100
+_LOADING_THREADS = 4  # more would only wait for Python's lock
 _CHARTED = ("discard", "riichi", "chi", "pon", "kan")
 _FORECASTS = ("tenpai", "rank")
 
@@ -79,6 +81,15 @@ class Supervised(Method):
             check_players(settings.model.init, model.players, players)
         model.players = players
         return model
+
+    @staticmethod
+    def sizes(settings: TrainSettings, model: Model, on_gpu: bool) -> dict[str, Any]:
+        """A step of `quick` or `deep` is so short that the optimiser would take a third of it."""
+        is_light = model.network_name in ("quick", "deep")
+        usual = 1024 if is_light and not settings.model.init else 512
+        if on_gpu:
+            usual = 8192 if is_light else 1024
+        return {"batch_size": settings.dataset.batch_size or usual}
 
     def __init__(
         self, run: Run, settings: TrainSettings, model: Model, state: State | None
@@ -122,8 +133,9 @@ class Supervised(Method):
     def _open_stream(self, model: Model, teacher: Teacher | None) -> Stream | TeacherGames:
         data, seed, world = self.settings.dataset, self.settings.run.seed, self.run.world
         rows = rows_for(model.heads)
+        assert data.batch_size
         if teacher and self.settings.distillation.teacher_games == "self-play":
-            return TeacherGames(teacher.model, data.batch_size, rows, seed, world.rank)
+            return TeacherGames(teacher.models[0], data.batch_size, rows, seed, world.rank)
         assert self.run.dataset
         return Stream(
             self.run.dataset,
@@ -136,6 +148,7 @@ class Supervised(Method):
             world_size=world.size,
             hidden=needs_hidden(model.heads) or bool(model.extras),
             epochs=None,
+            threads=1 if world.device.type == "cpu" else min(world.cores, _LOADING_THREADS),
         )
 
     def _length(self) -> Length:
@@ -169,9 +182,7 @@ class Supervised(Method):
         for number in count(self.run.progress.steps):
             yield number, list(islice(batches, self.settings.dataset.accumulate))
 
-    def _prepare(
-        self, step: tuple[int, list[Batch]], send: Send
-    ) -> tuple[list[Prepared], int, Any]:
+    def _prepare(self, step: tuple[int, list[Batch]], send: Send) -> tuple[Named, int, Any]:
         """With the stream's position, which may be further on by the time that they are used."""
         number, batches = step
         rows = sum(int(batch.weights.sum()) for batch in batches)

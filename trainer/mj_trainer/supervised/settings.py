@@ -1,13 +1,10 @@
 """Every setting of a supervised run, grouped by the part that reads it. Needs no torch."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from mj_agent.networks.settings import QUICK_PRESETS
 from mj_common.errors import UsageError
-from mj_common.names import split_name
 from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
 
 Target = Literal["discard", "chi", "pon", "riichi", "kan", "all"]
@@ -25,7 +22,7 @@ class ModelSettings:
     )
     preset: Preset | None = setting(
         None,
-        "One of our networks. By default quick on a CPU, and tiny on a GPU. "
+        "One of our networks. By default quick on a CPU, and deep on a GPU. "
         "wide is a larger quick, deep is the starter's, and the others are resnets.",
         common=True,
     )
@@ -74,9 +71,10 @@ class DataSettings:
         None, 'Learn only from decisions that meet this SQL condition, such as "dan >= 8".'
     )
     player: str | None = setting(None, "Learn only from this player's seats.")
-    batch_size: int = setting(
-        512,
-        "Decisions that each process takes at once; 1024 if no flag rules out a quick network.",
+    batch_size: int | None = setting(
+        None,
+        "Decisions that each process takes at once. By default 512, or 1,024 for a new quick or "
+        "deep network. On a GPU it is 1,024, or 8,192 for those two.",
         (1, _MANY),
     )
     accumulate: int = setting(
@@ -153,14 +151,6 @@ class TrainSettings(Settings):
     learner: LearnerSettings
     schedule: ScheduleSettings
     logging: LogSettings
-
-    @classmethod
-    def defaults(cls, target: str, given: Mapping[str, Any], edition: int) -> dict[str, Any]:
-        """A quick network's step is so short that the optimiser would take a third of it."""
-        asked = given.get("preset") or given.get("network")
-        is_other = given.keys() & {"init", *vars(ResnetSettings())}
-        is_quick = split_name(asked)[0].lower() in QUICK_PRESETS if asked else not is_other
-        return {"batch_size": 1024} if is_quick and edition > 1 else {}
 
     def check(self, target: str) -> None:
         super().check(target)

@@ -25,8 +25,8 @@ def first_model(
     device: torch.device,
 ) -> Model:
     if settings.init is None:
-        is_quick = device.type == "cpu" and not resnet.changes()
-        usual = QUICK_PRESETS["quick"] if is_quick else PRESETS["tiny"]
+        preset = "tiny" if resnet.changes() else "quick" if device.type == "cpu" else "deep"
+        usual = (PRESETS | QUICK_PRESETS)[preset]
         name, shape = _network(settings, resnet, name_for(usual), usual)
         try:
             model = Model(shape, (), _features(settings, stored_features), network_name=name)

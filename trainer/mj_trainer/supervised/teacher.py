@@ -45,7 +45,8 @@ class Teacher:
                 )
             model.network.to(world.device)
             self._terms.append((model, sign))
-        self.model = self._terms[0][0]
+        self.models = [model for model, _ in self._terms]
+        """The teacher is the first."""
 
     @torch.no_grad()
     def __call__(self, rows: Tensor, layout: Layout) -> Outputs:

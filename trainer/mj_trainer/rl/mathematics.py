@@ -1,7 +1,7 @@
-"""Returns and advantages, as pure functions of sequences that have time first.
+"""Returns, advantages and losses, as pure functions.
 
-`rewards[t]` and `discounts[t]` follow action t, and a discount of 0 ends an episode. `values` has
-one step more than they: the last is where a sequence that was cut short goes on from.
+Sequences have time first. `rewards[t]` and `discounts[t]` follow action t, and a discount of 0
+ends an episode. `values` has one step more than they, from which a sequence that was cut goes on.
 """
 
 from collections.abc import Callable
@@ -9,15 +9,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+_MOST_WEIGHT = 50
+
 
 def discounted_returns(rewards: Tensor, discounts: Tensor) -> Tensor:
     """Gₜ = rₜ + γₜGₜ₊₁, with nothing after the last step."""
     _check(rewards, discounts)
-    return _backwards(
-        lambda t, later: rewards[t] + discounts[t] * later,
-        len(rewards),
-        torch.zeros_like(rewards[0]),
-    )
+    last = torch.zeros_like(rewards[0])
+    return _backwards(lambda t, later: rewards[t].addcmul(discounts[t], later), len(rewards), last)
 
 
 def gae(rewards: Tensor, discounts: Tensor, values: Tensor, trace: float) -> Tensor:
@@ -55,6 +54,40 @@ def vtrace_advantages(
     capped = ratios.clamp(max=1)
     td_errors = rewards + discounts * values[1:] - values[:-1]
     return discounted_returns(capped * td_errors, trace * capped * discounts)
+
+
+def clipped_loss(
+    log_probs: Tensor, old_log_probs: Tensor, advantages: Tensor, clip: float
+) -> Tensor:
+    """PPO (Schulman et al. 2017): −min(ρA, clamp(ρ, 1−ε, 1+ε)·A)."""
+    ratios = (log_probs - old_log_probs).exp()
+    return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages)
+
+
+def satori_loss(log_probs: Tensor, old_log_probs: Tensor, returns: Tensor, clip: float) -> Tensor:
+    """−clamp(ρ, 1−ε, 1+ε)·u·log π. The clamp caps a sample's weight but keeps its gradient."""
+    ratios = (log_probs - old_log_probs).detach().exp()
+    return -ratios.clamp(1 - clip, 1 + clip) * returns * log_probs
+
+
+def standardised(values: Tensor, counts: Tensor) -> Tensor:
+    """To a mean of 0 and a deviation of 1, among those that count."""
+    size = counts.sum().clamp(min=1)
+    centred = values - (values * counts).sum() / size
+    return centred / (((centred.square() * counts).sum() / size).sqrt() + 1e-6)
+
+
+def thinned(chances: Tensor, counts: Tensor, certainty: float, size: int) -> tuple[Tensor, Tensor]:
+    """`size` moves in a random order, and weights by which they stand for all that count.
+
+    A move's gradient is in proportion to 1 − p, and past `certainty` so is its chance to be picked.
+    This is priority sampling (Duffield et al. 2007), whose size is fixed.
+    """
+    doubts = ((1 - chances) / (1 - certainty)).clamp(1 / _MOST_WEIGHT, 1) if certainty < 1 else 1
+    keys = torch.rand_like(chances) / doubts + ~counts * _MOST_WEIGHT
+    lowest, picked = keys.topk(size, largest=False, sorted=False)
+    picked = picked[torch.randperm(size, device=picked.device)]
+    return picked, (counts / (doubts * lowest.max()).clamp(max=1))[picked]
 
 
 def _backwards(step: Callable[[int, Tensor], Tensor], length: int, last: Tensor) -> Tensor:
