@@ -42,9 +42,11 @@ class DamagedFile(MjError):
 
 
 def find_checkpoint(model: str | Path) -> Path:
-    """The file that a MODEL names: a checkpoint, a run folder, or a starter's name."""
-    # Somebody's own run may have had this name before we shipped a model of it.
-    if model in SHIPPED and not (model == "strong" and Path(model, MODEL_FILE).is_file()):
+    """The file that a MODEL names: a checkpoint, a run folder, or a shipped model.
+
+    A shipped model's bare name never means a folder. `./strong` and a `Path` always do.
+    """
+    if model in SHIPPED:
         path = Path(__file__).parents[1] / f"{model}.safetensors"
         if not path.is_file():
             raise MjError(
