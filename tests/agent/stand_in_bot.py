@@ -1,6 +1,6 @@
 """A program with akochan's manners, which shares no code with mjforge.
 
-    stand_in_bot.py pipe SEAT
+    stand_in_bot.py pipe TACTICS SEAT
     stand_in_bot.py client PORT [hang|die|cheat]    it does that when it has seat 2
 
 It discards what it draws, and calls whenever it knows that it may.
@@ -10,6 +10,7 @@ import json
 import socket
 import sys
 import time
+from pathlib import Path
 
 NONE = {"type": "none"}
 
@@ -34,22 +35,24 @@ class Seat:
         return {"type": "dahai", "actor": self.seat, "pai": tile, "tsumogiri": False}
 
 
-def pipe(seat):
-    """Only its own draws and the others' discards are answered, and a pon with two lines."""
-    me = Seat(int(seat))
+def pipe(tactics, seat):
+    """It answers with one array, and needs its own folder. It adds to its pons when it can."""
+    assert Path("params").is_dir() and Path(tactics).is_file()
+    me, pons = Seat(int(seat)), []
     for event in map(json.loads, sys.stdin):
         me.follow(event)
-        tile, answers = event.get("pai"), []
-        if event["type"] == "tsumo" and event["actor"] == me.seat:
-            answers = [me.discard(tile)]
-        elif event["type"] == "dahai" and event["actor"] != me.seat:
-            answers = [NONE]
-            if me.hand.count(tile) >= 2 and tile[0] != "5" and me.draws < 50:
-                pon = {"type": "pon", "actor": me.seat, "target": event["actor"], "pai": tile}
-                other = next(each for each in me.hand if each != tile)
-                answers = [pon | {"consumed": [tile] * 2}, me.discard(other)]
-        for answer in answers:
-            print(json.dumps(answer), flush=True)
+        type, tile, is_own = event["type"], event.get("pai"), event.get("actor") == me.seat
+        pons = [] if type == "start_kyoku" else pons + [tile] * (is_own and type == "pon")
+        if event.get("can_act") is False or type not in (["dahai", "kakan"], ["tsumo"])[is_own]:
+            continue
+        move = {"actor": me.seat, "pai": tile}
+        answer = [me.discard(tile) if is_own else NONE]
+        if is_own and tile in pons and me.draws < 50:
+            answer = [move | {"type": "kakan", "consumed": [tile] * 3}]
+        elif type == "dahai" and me.hand.count(tile) >= 2 and tile[0] != "5" and me.draws < 50:
+            pon = move | {"type": "pon", "target": event["actor"], "consumed": [tile] * 2}
+            answer = [pon, me.discard(next(each for each in me.hand if each != tile))]
+        print(json.dumps(answer), flush=True)
 
 
 def client(port, fault=None):

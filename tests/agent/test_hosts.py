@@ -6,7 +6,10 @@ import shlex
 import socket
 import subprocess
 import sys
+import tarfile
 import threading
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,8 @@ import pytest
 
 from mj_agent import load_player, play_match
 from mj_agent.commands import arena, bot
-from mj_agent.players.guest.dialects import as_seen
+from mj_agent.mjai.reviewer import for_the_viewer
+from mj_agent.players.guest.dialects import Akochan, as_seen
 from mj_engine import Rules, replay_game
 from mj_etl.formats import read_game
 from mj_etl.formats.mjai.names import TILE_NAMES
@@ -126,6 +130,9 @@ def test_it_is_an_engine_for_mjai_reviewer(tmp_path):
             meta = json.loads(engine.stdout.readline())["meta"]
             if meta["mask_bits"].bit_count() > 1:
                 assert len(meta["q_values"]) == meta["mask_bits"].bit_count() and "shanten" in meta
+                if "policy" in meta and meta["mask_bits"].bit_count() == len(meta["policy"]):
+                    likeliest = np.exp(max(meta["q_values"]) / 0.1)
+                    assert likeliest == pytest.approx(max(meta["policy"].values()), abs=1e-3)
                 coming = (
                     e for e in events[at + 1 :] if e["type"] not in ("dora", "reach_accepted")
                 )
@@ -149,10 +156,81 @@ def test_the_mask_has_a_red_five_that_we_would_keep():
     assert meta["mask_bits"] == sum(1 << TILE_NAMES.index(tile) for tile in [*hand, "2p"])
 
 
+def test_the_viewer_shows_the_policy_and_finds_every_own_kan():
+    def shown(meta):
+        weights = np.exp(np.array(meta["q_values"]) / 0.1)
+        return sorted(weights / weights.sum(), reverse=True)
+
+    deal, bot = messages_of(played_games(1)[0])[1], LocalBot()
+    hand = [*["1m"] * 3, *["9p"] * 4, "E", "E", "E", "2s", "3s", "7s"]
+    deal |= {"tehais": [hand, *[["?"] * 13] * 3], "dora_marker": "9s"}
+    for drawn, kans in ("N", ["9p"]), ("1m", ["1m", "9p"]):
+        reply = bot.ask([deal, {"type": "tsumo", "actor": 0, "pai": drawn}])
+        meta = for_the_viewer(reply)["meta"]
+        assert shown(meta) == pytest.approx(list(meta["policy"].values()), abs=1e-3)
+        assert meta["kan_select"]["mask_bits"] == sum(1 << TILE_NAMES.index(each) for each in kans)
+        chances = np.exp(np.array(meta["kan_select"]["q_values"]) / 0.1)
+        assert chances.sum() == pytest.approx(meta["policy"]["kan"], abs=1e-3)
+    discards = [
+        {"type": "dahai", "actor": 0, "pai": "7s", "tsumogiri": False},
+        {"type": "tsumo", "actor": 1, "pai": "?"},
+        {"type": "dahai", "actor": 1, "pai": "E", "tsumogiri": True},
+    ]
+    offered = bot.ask(discards)["meta"]
+    assert offered["mask_bits"] >> 42 & 1 and "kan_select" not in offered
+
+
+class Answering:
+    """A link to a program that has these answers ready."""
+
+    def __init__(self, answers):
+        self.answers = list(answers)
+
+    def send(self, events):
+        pass
+
+    def receive(self, shape):
+        assert isinstance(self.answers[0], shape)
+        return self.answers.pop(0)
+
+
+def test_what_akochan_really_said_is_what_it_then_played(real_data):
+    with tarfile.open(real_data / "faults.tar.xz") as archive:
+        lines = archive.extractfile("faults/akochan-transcript.txt").read().decode().splitlines()
+    events, answers = ([json.loads(line[2:]) for line in lines if line[0] == s] for s in "><")
+    seat, moves = Akochan(Answering(answers), 0), Counter()
+    for event, following in pairwise(events):  # the transcript stops before the last answer
+        reply = seat._exchange([event], None)
+        if following.get("actor") == 0 and following["type"] != "tsumo":
+            moves[following["type"]] += 1
+            assert reply == following or event["type"] == "reach_accepted"
+    assert not seat.link.answers and moves["pon"] and moves["dahai"] > 50
+
+
+def test_akochan_robs_a_kan_and_its_riichi_comes_with_the_discard():
+    win, riichi, discard = {"type": "hora"}, {"type": "reach", "actor": 0}, {"type": "dahai"}
+    seat = Akochan(Answering([[riichi, discard], [win]]), 0)
+    assert seat._exchange([{"type": "tsumo", "actor": 0}], None) == riichi
+    assert seat.confirm_riichi(None) == discard
+    assert seat._exchange([{"type": "ankan", "actor": 1}], None) == {"type": "none"}
+    assert seat._exchange([{"type": "kakan", "actor": 1}], None) == win
+
+
 @pytest.mark.parametrize(
-    "guest", [f"akochan:{STAND_IN} pipe", f"mjai-tcp:{STAND_IN} client {{port}}"]
+    "guest",
+    [
+        "akochan:./akochan/system.exe pipe ours.json",
+        f"akochan:{shlex.quote(sys.executable)} akochan/system.exe pipe its-own.json",
+        f"mjai-tcp:{STAND_IN} client {{port}}",
+    ],
 )
-def test_a_guest_in_each_dialect_plays_whole_games(guest):
+def test_a_guest_in_each_dialect_plays_whole_games(guest, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("akochan/params").mkdir(parents=True)
+    Path("ours.json").touch(), Path("akochan/its-own.json").touch()
+    source = Path(__file__).with_name("stand_in_bot.py").read_text()
+    Path("akochan/system.exe").write_text(f"#!{sys.executable}\n{source}")
+    Path("akochan/system.exe").chmod(0o755)
     logs = {}
     match = play_match(
         load_player(guest), load_player("rule"), 8, rules=EAST, on_log=logs.__setitem__

@@ -78,7 +78,13 @@ def command(options: BotOptions, output: TextIO) -> None:
         from mj_agent.mjai import reviewer
 
         bot = _bot(options := replace(options, model=options.model or _configured_model()))
-        serving.serve(bot, sys.stdin.buffer, say, options.name, reviewer.IDLE)
+        serving.serve(
+            bot,
+            sys.stdin.buffer,
+            lambda reply: say(reviewer.for_the_viewer(reply)),
+            options.name,
+            reviewer.IDLE,
+        )
         say(reviewer.last_line(f"mjforge {Path(options.model or STRONGEST[4]).name}", bot.deals))
     else:
         idle = serving.PASS if options.always_reply else None

@@ -41,12 +41,13 @@ def meta_of(
         "shanten": int(FEATURES.unpack(features, "shanten")),
         "at_furiten": bool(FEATURES.unpack(features, "furiten")),
     }
+    # mjai-reviewer looks for a closed or added kan only here, even if there is just one.
     kans = {kind: share for (choice, kind), share in policy.items() if choice == Choice.KAN}
     return {
         "policy": {name: round(probability, 6) for name, probability in ranked},
         **_as_mortal_has_it(by_index),
         **facts,
-        **({"kan_select": _as_mortal_has_it(kans) | facts} if len(kans) > 1 else {}),
+        **({"kan_select": _as_mortal_has_it(kans) | facts} if kans and not is_offered else {}),
     }
 
 

@@ -1,4 +1,4 @@
-"""What mjai-reviewer asks of its engine beside the moves: each seat's chances at every deal."""
+"""What mjai-reviewer asks of its engine: values on its own scale, and the chances at each deal."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +14,18 @@ from mj_engine.rules.ruleset import Rules
 
 IDLE = {"type": "none", "meta": {"mask_bits": 0}}
 ANY_HAND = parse_tiles("123456789p12345s")
+_TEMPERATURE = 0.1  # at which the viewer takes the softmax of q_values, by default
 
 Deal = tuple[Sequence[int], Rules] | None
 """A round's opening events; None if the round could not be followed."""
+
+
+def for_the_viewer(reply: dict[str, Any]) -> dict[str, Any]:
+    """With log-probabilities scaled so that the viewer shows the policy itself."""
+    scaled = {key: for_the_viewer(reply[key]) for key in reply.keys() & {"meta", "kan_select"}}
+    if "q_values" not in reply:
+        return reply | scaled
+    return reply | scaled | {"q_values": [round(_TEMPERATURE * q, 5) for q in reply["q_values"]]}
 
 
 def last_line(model_tag: str, deals: Sequence[Deal]) -> dict[str, Any]:

@@ -78,25 +78,21 @@ class Arrays(Each):
 
 
 class Akochan(Lines):
-    """Its pipe answers its own draws and the others' discards, whether it can act or not.
+    """Its pipe answers its own draw, or another's discard or added kan, with one array.
 
-    A riichi, chi or pon comes with its discard, on a second line.
+    A riichi, chi or pon has its discard after it in the array.
     """
 
     _discard = PASS
 
     def _exchange(self, messages: list[Message], offers: Offers) -> Message:
         self.link.send(messages)
-        discard, reply = self._discard, PASS  # so it never robs a kan
-        for message in messages:
-            is_own, reply = message.get("actor") == self.seat, PASS
-            if message["type"] == ("tsumo" if is_own else "dahai"):
-                reply = self.link.receive()
-                if reply.get("type") in ("reach", "chi", "pon"):
-                    self._discard = discard = self.link.receive()
-            elif is_own and message["type"] in ("reach", "chi", "pon"):
-                reply = discard
-        return reply
+        type, is_own = messages[-1]["type"], messages[-1].get("actor") == self.seat
+        if type not in (("tsumo",) if is_own else ("dahai", "kakan")):
+            return self._discard if is_own else PASS
+        moves = self.link.receive(list)
+        self._discard = moves[-1]
+        return dict(moves[0])
 
 
 class Original(Lines):

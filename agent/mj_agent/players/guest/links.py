@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, Queue
 from threading import Thread
 from typing import IO, Any
@@ -24,11 +25,16 @@ _UNREAD_LINES = 4096
 class Child:
     """A program that we started. With `piped`, its input and output are ours."""
 
-    def __init__(self, command: Sequence[str], piped: bool) -> None:
+    def __init__(self, command: Sequence[str], folder: Path | None, piped: bool) -> None:
         stream = subprocess.PIPE if piped else subprocess.DEVNULL
         try:
             self.process = subprocess.Popen(
-                command, stdin=stream, stdout=stream, stderr=subprocess.PIPE, start_new_session=True
+                command,
+                cwd=folder,
+                stdin=stream,
+                stdout=stream,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
             )
         except OSError as error:
             raise MjError(f"cannot be started: {error.strerror}") from error
@@ -79,7 +85,7 @@ class Link:
     def send(self, values: Sequence[Any]) -> None:
         self._outgoing.put("".join(json.dumps(value) + "\n" for value in values).encode())
 
-    def receive(self) -> dict[str, Any]:
+    def receive(self, shape: type[dict | list] = dict) -> Any:
         try:
             line = self._incoming.get(timeout=self._timeout)
         except Empty:
@@ -88,9 +94,10 @@ class Link:
             raise self._child.death() if self._child else MjError("closed the connection")
         self.last_line = line.decode(errors="replace").strip()
         with suppress(ValueError, RecursionError):
-            if isinstance(reply := json.loads(line), dict):
+            if isinstance(reply := json.loads(line), shape):
                 return reply
-        raise MjError(f"wrote a line that is no JSON object ({self.last_line:.200})")
+        wanted = "object" if shape is dict else "array"
+        raise MjError(f"wrote a line that is no JSON {wanted} ({self.last_line:.200})")
 
     def close(self, timeout: float) -> None:
         """It has `timeout` seconds to read what was sent, and to end."""

@@ -3,10 +3,12 @@
 import os
 import re
 import shlex
+import shutil
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from mj_agent.players.guest.replies import action_of
 from mj_agent.players.player import Moves, Player, Questions
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
+from mj_common.files import is_path
 from mj_engine import Game
 from mj_etl.formats.errors import MALFORMED
 
@@ -46,6 +49,7 @@ class Guest(Player):
         if not self._words:
             raise UsageError("Give a command after mjai:, as in 'mjai:mj-bot --model starter'.")
         self._command, self._dialect, self._timeout = command, DIALECTS[dialect], timeout
+        self._is_akochan = dialect == "akochan" or "mjai_client" in self._words
         self._address: tuple[str, int] | None = None
         if dialect == "mjai-tcp":
             if (address := _ADDRESS.fullmatch(command)) and int(address[2]) < 2**16:
@@ -120,10 +124,23 @@ class Guest(Player):
 
     def _link(self, seat: int) -> Link:
         words = [word.replace("{seat}", str(seat)) for word in self._words]
+        if not self._listener and words == self._words:
+            words.append(str(seat))
+        words, folder = _at_home(words) if self._is_akochan else (words, None)
         if not self._listener:
-            command = [*words, str(seat)] if words == self._words else words
-            return Link(Child(command, piped=True), self._timeout)
+            return Link(Child(words, folder, piped=True), self._timeout)
         port = str(self._listener.getsockname()[1])
-        child = Child([w.replace("{port}", port) for w in words], piped=False) if words else None
+        words = [word.replace("{port}", port) for word in words]
+        child = Child(words, folder, piped=False) if words else None
         seconds = self._timeout if child else max(self._timeout, _SECONDS_FOR_A_PERSON)
         return Link(child, self._timeout, accept(self._listener, child, seconds))
+
+
+def _at_home(words: list[str]) -> tuple[list[str], Path]:
+    """akochan reads `params/` where it runs. So this is its folder, and the command for there."""
+    program, *arguments = words
+    files = {word: Path(word) for word in arguments if "." in word and is_path(word)}
+    files = {program: Path(shutil.which(program) or program)} | files
+    folders = [*(file.resolve().parent for file in files.values()), Path()]  # it may have a wrapper
+    home = next((folder for folder in folders if (folder / "params").is_dir()), folders[0])
+    return [str(files[word].absolute()) if word in files else word for word in words], home
