@@ -5,7 +5,7 @@ from typing import Any
 
 from mj_common.cli import percent
 
-CARD = "README.md"
+CARD, TERMS = "README.md", "LICENSE.md"  # Hugging Face links to a licence by this name
 _MARKER = "<!-- mjforge writes this page anew. Delete this line to keep your own changes. -->"
 
 
@@ -13,8 +13,8 @@ def may_replace(card: bytes) -> bool:
     return not card or _MARKER.encode() in card
 
 
-def render_card(package: str, **facts: Any) -> str:
-    """From the package's `card.md`."""
+def render_card(package: str, **facts: Any) -> dict[str, bytes]:
+    """The package's `card.md`, and its block of terms on its own, by their files' names."""
     import jinja2
 
     pages = jinja2.Environment(
@@ -25,4 +25,6 @@ def render_card(package: str, **facts: Any) -> str:
     )
     pages.filters |= {"number": "{:,}".format, "percent": percent}
     pages.filters["word"] = lambda text: re.sub(r"\W", " ", str(text))
-    return pages.get_template("card.md").render(marker=_MARKER, **facts)
+    card, facts = pages.get_template("card.md"), facts | {"marker": _MARKER, "terms": TERMS}
+    terms = "".join(card.blocks["terms"](card.new_context(facts)))
+    return {CARD: card.render(facts).encode(), TERMS: f"{_MARKER}\n\n{terms}".encode()}

@@ -94,13 +94,15 @@ def test_a_plugins_network_with_memory_and_the_example_on_its_card(
     monkeypatch.chdir(tmp_path / "out")
     _, header, card = Path("README.md").read_text().split("---\n", 2)
     assert yaml.safe_load(header)["library_name"] == "onnx"
+    assert "tenhou.net/sc/raw" in Path(yaml.safe_load(header)["license_link"]).read_text()
     assert f"| `features` | uint8 | (rows, {FEATURES.width}) |" in card and "`next_memory`" in card
     exec(re.search(r"```python\n(.*?)```", card, re.DOTALL)[1], names := {})
     assert names["is_legal"][range(8), names["discards"]].all()
     assert str(Path(__file__).parent).encode() not in Path("model.onnx").read_bytes()
 
 
-def test_somebodys_readme_is_not_replaced(run, tmp_path):
-    (tmp_path / "README.md").write_text("My project.")
+@pytest.mark.parametrize("name", ["README.md", "model.onnx"])
+def test_somebodys_file_is_not_replaced(run, tmp_path, name):
+    (tmp_path / name).write_text("My project.")
     assert "another folder" in run(main, "starter", "--out", tmp_path, code=2)["error"]
-    assert (tmp_path / "README.md").read_text() == "My project."
+    assert (tmp_path / name).read_text() == "My project."

@@ -130,6 +130,8 @@ def test_the_card_says_whose_games_they_are_and_its_owner_may_take_it_over(tmp_p
     configs = yaml.safe_load(header)["configs"]
     assert [each["config_name"] for each in configs] == list(TABLES)
     assert all(any(card.parent.glob(f["path"])) for each in configs for f in each["data_files"])
-    card.write_text("Ours.")
+    terms = card.with_name(yaml.safe_load(header)["license_link"])
+    assert terms.name == "LICENSE.md" and "forbids redistributing" in terms.read_text()
+    card.write_text("Ours."), terms.write_text("Our terms.")
     build(tmp_path, write_logs(tmp_path / "logs", games[5:6]))
-    assert card.read_text() == "Ours."
+    assert (card.read_text(), terms.read_text()) == ("Ours.", "Our terms.")

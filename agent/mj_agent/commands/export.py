@@ -22,7 +22,7 @@ class ExportOptions(cli.Options):
     model: tyro.conf.Positional[str]
     """A checkpoint, a run folder or a shipped model's name."""
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
-    """The folder for model.onnx and README.md."""
+    """The folder for model.onnx, README.md and LICENSE.md."""
     onnx: bool = False
     """The format. ONNX is the only one, so this may be left out."""
 
@@ -31,10 +31,12 @@ def export(options: ExportOptions) -> cli.Result:
     need_extra("onnx", "mj-export", "onnx", "onnxscript")
     out = expanded(options.out)
     file, card = out / FILE, out / CARD
-    if card.exists() and not may_replace(card.read_bytes()):
+    if not _is_free(card):
         raise UsageError(
             f"{card} is not a card that mjforge may replace. Give --out another folder."
         )
+    if file.exists() and not (card.exists() and card.stat().st_size):
+        raise UsageError(f"{file} has no card of mjforge's beside it. Give --out another folder.")
     from mj_agent.exporting.card import model_card
     from mj_agent.exporting.graph import onnx_graph
     from mj_agent.model.checkpoint import load_model
@@ -44,8 +46,10 @@ def export(options: ExportOptions) -> cli.Result:
     layout = FEATURES if set(model.features) - set(BUILT_IN.names) else BUILT_IN
     cli.warn("Tracing the network. That takes up to a minute.")
     graph = onnx_graph(model, layout)
-    write_bytes(file, graph.SerializeToString())
-    write_bytes(card, model_card(model, layout, graph, FILE).encode())
+    for name, page in model_card(model, layout, graph, FILE).items():
+        if _is_free(out / name):
+            write_bytes(out / name, page)
+    write_bytes(file, graph.SerializeToString())  # last, so that it is never without its card
     cli.say(f"Wrote {file}. {card} says how to run it.")
     return {
         "model": options.model,
@@ -54,6 +58,10 @@ def export(options: ExportOptions) -> cli.Result:
         "inputs": [each.name for each in graph.graph.input],
         "outputs": [each.name for each in graph.graph.output],
     }
+
+
+def _is_free(page: Path) -> bool:
+    return not page.exists() or may_replace(page.read_bytes())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -24,7 +24,7 @@ _MEANINGS = {
 }
 
 
-def model_card(model: Model, layout: Layout, graph: onnx.ModelProto, file: str) -> str:
+def model_card(model: Model, layout: Layout, graph: onnx.ModelProto, file: str) -> dict[str, bytes]:
     return render_card(
         __package__,
         file=json.dumps(file),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
-from mj_common.cards import CARD, may_replace, render_card
+from mj_common.cards import may_replace, render_card
 from mj_common.tenhou_id import find_id
 from mj_datasets.shards.manifest import SPLITS, TABLES, Manifest
 from mj_datasets.shards.storage import Storage
@@ -24,15 +24,15 @@ def count_sites(game_ids: Iterable[str]) -> dict[str, int]:
 
 
 def write_card(storage: Storage, manifest: Manifest) -> None:
-    """A README that the user wrote or adopted is left alone."""
-    card = _render(manifest).encode()
-    with suppress(FileNotFoundError):
-        if (old := storage.read(CARD)) == card or not may_replace(old):
-            return
-    storage.write(CARD, card)
+    """A README or a licence that the user wrote or adopted is left alone."""
+    for name, page in _render(manifest).items():
+        with suppress(FileNotFoundError):
+            if (old := storage.read(name)) == page or not may_replace(old):
+                continue
+        storage.write(name, page)
 
 
-def _render(manifest: Manifest) -> str:
+def _render(manifest: Manifest) -> dict[str, bytes]:
     return render_card(
         __package__,
         manifest=manifest,
