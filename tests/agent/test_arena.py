@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mj_agent import Questions, load_player, play_match
+from mj_agent import Questions, load_player, play_match, save_model
 from mj_agent.arena.interval import is_clear, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
@@ -100,6 +100,19 @@ def test_the_tables_agree_with_the_saved_games(arena, tmp_path, format):
     challenger = seats.filter("challenger")
     assert result["mean_rank"] == challenger["rank"].mean()
     assert result["rates"]["riichi"] == challenger["riichi"].sum() / challenger["rounds"].sum()
+
+
+def test_the_same_command_keeps_what_it_wrote_for_an_earlier_model(arena, tmp_path, random_model):
+    def played(seed):
+        save_model(random_model(seed=seed), tmp_path / "model")
+        flags = "--games", 4, "--length", "east", "--save", tmp_path / "games"
+        arena(tmp_path / "model", "rule", *flags)
+        return {f: f.read_bytes() for f in tmp_path.glob("[ag]*/**/*") if f.is_file()}
+
+    first = played(0)
+    assert len(first) == 6 and played(0) == first
+    both = played(1)
+    assert len(both) == 12 and first.items() <= both.items()
 
 
 def test_a_blind_test_records_who_played(arena):

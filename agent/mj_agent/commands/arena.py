@@ -4,6 +4,7 @@ import io
 import re
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -109,7 +110,10 @@ def command(options: ArenaOptions) -> cli.Result:
             played = matches | ({pair: error.match} if error.match else {})
             raise _keeping(played, error, names, out) from error
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
-    _write(out, names, matches)
+    tables = _tables(names, matches)
+    if not options.out and any(_holds_other(out / name, data) for name, data in tables.items()):
+        out = Path(tempfile.mkdtemp(prefix="again-", dir=out))
+    _write(out, tables)
 
     for summary in summaries.values():
         if len(names) == 2 or summary["variants"]:
@@ -139,7 +143,7 @@ def _keeping(
         return MjError(str(error), {"games": 0})
     if (out / "seats.parquet").exists():  # of an earlier match, which may be whole
         out = Path(tempfile.mkdtemp(prefix="broken-off-", dir=out))
-    _write(out, names, matches)
+    _write(out, _tables(names, matches))
     return MjError(
         f"{error}\nThe {games:,} games before it are in {out}.", {"games": games, "results": out}
     )
@@ -193,13 +197,25 @@ def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game
         seats = game.rules.players
         places = (challenger if seat == number % seats else opponent for seat in range(seats))
         named = replace(game, players=tuple(PlayerInfo(options.players[place]) for place in places))
-        log = write_game(named, options.format)
-        write_bytes(folder / f"{stem}-{number:06d}.{suffix}", log, durable=False)
+        log, file = write_game(named, options.format), folder / f"{stem}-{number:06d}.{suffix}"
+        if _holds_other(file, log):
+            file = file.with_stem(f"{file.stem}-{zlib.crc32(log):08x}")
+        write_bytes(file, log, durable=False)
 
     return save
 
 
-def _write(out: Path, names: Sequence[str], matches: dict[tuple[int, int], "Match"]) -> None:
+def _holds_other(file: Path, data: bytes) -> bool:
+    """The same command plays other games once a run has trained on, and the old ones are kept."""
+    return file.exists() and file.read_bytes() != data
+
+
+def _write(out: Path, tables: dict[str, bytes]) -> None:
+    for name, data in tables.items():
+        write_bytes(out / name, data)
+
+
+def _tables(names: Sequence[str], matches: dict[tuple[int, int], "Match"]) -> dict[str, bytes]:
     import polars as pl
 
     def named(rows: "pl.DataFrame", challenger: str, opponent: str) -> "pl.DataFrame":
@@ -209,13 +225,15 @@ def _write(out: Path, names: Sequence[str], matches: dict[tuple[int, int], "Matc
             against=is_challenger.then(pl.lit(opponent)).otherwise(pl.lit(challenger)),
         )
 
+    files = {}
     for table in "seats", "rounds":
         parts = [
             named(getattr(match, table), *(cli.safe(names[p]) for p in pair)).with_columns(match=n)
             for n, (pair, match) in enumerate(matches.items())
         ]
         pl.concat(parts).write_parquet(buffer := io.BytesIO())
-        write_bytes(out / f"{table}.parquet", buffer.getvalue())
+        files[f"{table}.parquet"] = buffer.getvalue()
+    return files
 
 
 def main(argv: Sequence[str] | None = None) -> int:
