@@ -40,7 +40,7 @@ def measure(coach, seeds, per_band=POSITIONS_A_BAND, whole_game=True, player=Non
     for row in range(len(positions.games)):
         (best, _), *others = appraisal.costs(row).items()
         other, cost = others[random.integers(len(others))]
-        pairs.append((MOVES.index(best), MOVES.index(other), *cost, cost.is_mistake))
+        pairs.append((MOVES.index(best), MOVES.index(other), *cost[:3], cost.is_mistake))
     pairs = np.array(pairs)
     bands = np.digitize(pairs[:, 2], EDGES[1:])
     each = [random.permutation(np.flatnonzero(bands == band)) for band in range(len(EDGES) - 1)]

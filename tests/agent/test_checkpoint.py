@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,8 +7,11 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from mj_agent import Head, load_model, save_model
+from mj_agent import Head, load_model, load_player, save_model
+from mj_agent.coach.coach import find_coach
 from mj_agent.model import checkpoint
+from mj_agent.model.checkpoint import find_checkpoint
+from mj_agent.model.starters import SHIPPED
 from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
 
@@ -112,10 +116,26 @@ def test_starter_is_the_packaged_file(saved, monkeypatch, tmp_path):
     assert load_model("starter").heads == model.heads
 
 
-def test_a_run_that_is_named_strong_keeps_its_name(saved, monkeypatch, tmp_path):
-    model, path = saved
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_bare_name_is_the_shipped_model_and_a_path_is_the_folder(saved, monkeypatch, name):
+    (model, path), shipped = saved, find_checkpoint(name)
+    monkeypatch.chdir(path.parent)
+    Path(name).mkdir()
+    path = path.rename(Path(name, path.name))
+    assert find_checkpoint(name) == shipped
+    assert {find_checkpoint(each) for each in (f"./{name}", f"{name}/", Path(name))} == {path}
+    if name == "strong":
+        for text, heads in (name, set(Head)), (f"./{name}", model.heads):
+            for player in text, f"{text}@temperature=1", f"100%{text}", f"{text}+{text}":
+                assert load_player(player).parts()[0]._heads == heads
+
+
+def test_a_bare_name_is_the_shipped_coach(monkeypatch, tmp_path):
+    shipped = find_coach("coach")
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "strong").mkdir()
-    assert load_model("strong").heads == set(Head)
-    path.rename(tmp_path / "strong" / path.name)
-    assert load_model("strong").heads == model.heads
+    Path("coach").mkdir()
+    Path("coach/coach.safetensors").touch()
+    assert (find_coach("coach"), find_coach("./coach")) == (
+        shipped,
+        Path("coach/coach.safetensors"),
+    )

@@ -223,6 +223,21 @@ def test_a_phone_taps_and_swipes(opened, one):
     assert faces(page, "#moves .chosen") == faces(page, ".own .hand .latest") != []
 
 
+def test_a_red_five_and_a_plain_one_are_chosen_apart(opened, one):
+    page = opened(one)
+    address, red = page.evaluate(
+        """() => frames.flatMap(({ address, decision }) => {
+          const thrown = decision?.moves.filter(isDiscard).map((move) => move.tiles[0]) ?? [];
+          const red = thrown.find((name) => name[0] === "0" && thrown.includes(kindOf(name)));
+          return red ? [address, red] : [];
+        }).slice(0, 2)"""
+    )
+    page = opened(one, address=f"#{address}")
+    for name in red, f"5{red[1]}":
+        page.locator(f".own .choosable:has(use[href='#tile-{name}'])").first.click()
+        assert faces(page, "#moves .chosen") == faces(page, ".own .hand .latest") == [name]
+
+
 @SCREENS
 def test_the_index_leads_to_the_games_and_their_leaks(opened, pages, screen):
     page = opened(pages / "index.html", screen)
@@ -289,9 +304,9 @@ def test_every_frame_draws_whole_hands_of_known_tiles(review, opened, sort, rand
             hand.length + !!drawn + 3 * melds.length === 13 + (seat === holder));
           const uses = [...document.querySelectorAll("main use")];
           const isKnown = uses.every((use) => document.querySelector(use.getAttribute("href")));
-          const held = [...players[0].hand, players[0].drawn ?? ""].map(kindOf);
+          const held = [...players[0].hand, players[0].drawn];
           const discards = decision?.moves.filter(isDiscard) ?? [];
-          const isHeld = discards.every((move) => held.includes(kindOf(move.tiles[0])));
+          const isHeld = discards.every((move) => held.includes(move.tiles[0]));
           const hasGaps = /NaN|undefined|null/.test(document.querySelector("main").innerHTML);
           return isWhole && isKnown && isHeld && !hasGaps ? [] : [frame.address];
         })"""

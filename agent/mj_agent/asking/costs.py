@@ -7,6 +7,7 @@ import numpy as np
 from mj_agent.asking.question import Question
 from mj_agent.coach.coach import Coach
 from mj_agent.coach.judgement import Judgement, judge
+from mj_agent.coach.red_fives import with_twins
 from mj_agent.coach.situation import Situation
 from mj_agent.model.policy import Prediction, ron_risks
 from mj_engine.drivers.position import Position, table_of
@@ -27,4 +28,5 @@ def judge_question(
     situation = Situation(tables, 0, risks, float(appraisal.prediction.win.mean()))
     opponents = enumerate(situation.opponents, 1)
     situation.unknown_rivers = [o.name for at, o in opponents if at not in question.rivers_given]
-    return judge(situation, appraisal.costs(*range(len(rows.actions)))), situation.standings.advice
+    costs = with_twins(situation, appraisal.costs(*range(len(rows.actions))))
+    return judge(situation, costs), situation.standings.advice

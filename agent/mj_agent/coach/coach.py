@@ -37,6 +37,8 @@ class Cost(NamedTuple):
     """Of `places`, either way."""
     points: float
     """In this round. It is below 0 if the best move gives up points for a place."""
+    wins: float = 0
+    """In the chance to win this round."""
 
     @property
     def is_mistake(self) -> bool:
@@ -60,11 +62,12 @@ class Appraisal:
         """Best first. Of several rows, the mean, for the moves that are legal in all."""
         moves = reduce(np.intersect1d, self.moves[list(rows)])
         moves = moves[moves != NO_MOVE]
-        each = [self.values[:, row, np.isin(self.moves[row], moves), :2] for row in rows]
-        places, points = np.moveaxis(np.mean(each, axis=0), -1, 0)
+        each = [self.values[:, row, np.isin(self.moves[row], moves), :3] for row in rows]
+        places, points, wins = np.moveaxis(np.mean(each, axis=0), -1, 0)
         best = places.mean(0).argmin()
-        lost, lost_points = places - places[:, best, None], points[:, best, None] - points
-        columns = lost.mean(0).clip(0), _Z95 * lost.std(0, ddof=1), lost_points.mean(0)
+        lost = places - places[:, best, None]
+        forgone = ((gain[:, best, None] - gain).mean(0) for gain in (points, wins))
+        columns = lost.mean(0).clip(0), _Z95 * lost.std(0, ddof=1), *forgone
         costs = zip(moves.tolist(), np.transpose(columns).tolist(), strict=True)
         return {MOVES[move]: Cost(*cost) for move, cost in sorted(costs, key=lambda c: c[1][:2])}
 
@@ -100,6 +103,7 @@ class Coach:
 def find_coach(coach: str | Path) -> Path:
     is_ours = coach in COACHES.values()
     path = Path(__file__).parents[1] / f"{coach}.safetensors" if is_ours else expanded(coach)
+    path = path / "coach.safetensors" if path.is_dir() else path
     if not path.is_file():
         raise MjError(f"There is no coach at {path}. Leave --coach out to use the one included.")
     return path

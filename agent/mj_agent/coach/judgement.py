@@ -50,7 +50,7 @@ def _judgement(situation: Situation, move: Move, best: Move, cost: Cost) -> Judg
         verdict="best" if move == best else _verdict(cost),
         shanten=outlook.shanten if goes_on else None,
         acceptance=outlook.acceptance if goes_on else None,
-        risk=round(situation.risk(move[1]), 4) if move[0] in DISCARDING else None,
+        risk=round(situation.risk(outlook.discard), 4) if move[0] in DISCARDING else None,
         reasons=[{"kind": reason.kind, "text": reason.text} for reason in reasons],
         but=but.text if but else None,
     )

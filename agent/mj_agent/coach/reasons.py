@@ -56,12 +56,25 @@ def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:
     worth = max(a.points or 0, b.points or 0) or _USUAL_HAND
     stake = max(situation.win_chance, 0.05) * worth
     found = [
+        *_red_five(a, b, stake),
         *_speed(a, b, stake),
         *_value(a, b, stake),
         *_safety(situation, a, b, stake),
         *_standings(situation, a, b, stake),
     ]
     return sorted(found, key=lambda reason: -reason.weight)
+
+
+def _red_five(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+    if b.is_twin and not a.is_twin:
+        text = "throws the red five and keeps a plain one, which gives up a dora"
+        if b.choice in CALLS:
+            text = (
+                "leaves the red five in the hand, where it may have to go. In the meld it is safe"
+            )
+        yield Reason(
+            "value", f"{_opening(b.name)} {text}.", stake * (0.4 if a.dora > b.dora else 0.1)
+        )
 
 
 def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:

@@ -1,4 +1,8 @@
-"""A position as its seat sees it, and the facts about each move that a player would work out."""
+"""A position as its seat sees it, and the facts about each move that a player would work out.
+
+A move names a kind, and is made in the way that is best for a red five. A move's *twin* is the
+other way: a discard that names the red five, or a chi or pon that names the plain one.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ import numpy as np
 from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
-from mj_engine import TILE_NAMES, Choice, Yaku
+from mj_engine import TILE_NAMES, USES_RED, Choice, Yaku
 from mj_engine.drivers.prospects import AS_IT_IS, prospects_of
 from mj_engine.drivers.spectator import after_move
 from mj_engine.hand.tiles import (
@@ -18,6 +22,7 @@ from mj_engine.hand.tiles import (
     DRAGONS,
     EAST,
     KIND_OF,
+    NO_TILE,
     NORTH,
     ORPHANS,
     RANKS,
@@ -28,9 +33,11 @@ from mj_engine.hand.tiles import (
 from mj_engine.rules.decisions import CHOICE_OF_MELD, DISCARDING
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import PLACES
+from mj_engine.rules.melds import KINDS_FROM_HAND
 from mj_engine.rules.table import Phase
 
 CALLS = frozenset(CHOICE_OF_MELD.values())
+_CHI_OR_PON = {choice: meld for meld, choice in CHOICE_OF_MELD.items() if choice != Choice.KAN}
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,9 @@ class Outlook:
     """The share of those rons that has each."""
     plans: frozenset[str]
     """The yaku that the tiles point at, however far tenpai is."""
+    is_twin: bool
+    has_spare_red: bool
+    """Of a call's twin: the red five could go, and the shanten would stay."""
 
 
 class Opponent(NamedTuple):
@@ -78,7 +88,8 @@ class Situation:
         self.players = int(table["rules"]["players"])
         self.standings = standings_of(table, seat)
         seats = table["round"]["seats"]
-        self.held = seats[seat]["hand"]["counts"]
+        self._own = seats[seat]
+        self.held = self._own["hand"]["counts"]
         self.unseen = COPIES - table["round"]["visible"] - self.held
         self.opponents = []
         for place, name in enumerate(PLACES[self.players][1:]):
@@ -104,19 +115,37 @@ class Situation:
         is_own_turn = self.table["round"]["phase"] == Phase.TURN
         return move == (Choice.KAN, NORTH) and self.players == 3 and bool(is_own_turn)
 
+    def red_five_in(self, move: Move) -> int | None:
+        """The kind of the five, if the hand has the red one and the move takes one from it."""
+        choice, tile = move
+        kinds: Collection[int] = [int(KIND_OF[tile])] if choice in DISCARDING else []
+        if choice in _CHI_OR_PON:
+            kinds = KINDS_FROM_HAND[_CHI_OR_PON[choice], KIND_OF[self.table["round"]["tile"]]]
+        return next((kind for kind in kinds if self._own["hand"]["reds"] >> kind & 1), None)
+
+    def twin_of(self, move: Move) -> Move | None:
+        five, needed = self.red_five_in(move), 2 if move[0] == Choice.PON else 1
+        if five is None or self.held[five] == needed or self._own["riichi"]:
+            return None
+        return move[0], RED_OF[five] if move[0] in DISCARDING else five
+
     def outlook(self, move: Move) -> Outlook:
         if move not in self._outlooks:
             self._outlooks[move] = self._outlook(move)
         return self._outlooks[move]
 
     def _outlook(self, move: Move) -> Outlook:
-        choice, kind = move
-        tables = after_move(self.tables, self.seat, *move) if choice in CALLS else self.tables
-        prospects = prospects_of(tables, self.seat) if choice in CALLS else self.prospects
+        choice, tile = move
+        is_twin = tile != NO_TILE if choice in _CHI_OR_PON else tile in RED_OF.values()
+        tables, prospects = self.tables, self.prospects
+        five = self.red_five_in(move) if is_twin else None
+        if is_twin or choice in CALLS:
+            tables = self._after(move, five)
+            prospects = prospects_of(tables, self.seat)
         round = tables[0]["round"]
         own = round["seats"][self.seat]
         hand = own["hand"]
-        discard = kind if choice in DISCARDING else None
+        discard = int(KIND_OF[tile]) if choice in DISCARDING else None
         if choice in CALLS and choice != Choice.KAN:
             allowed = kinds_in(int(hand["held"] & ~round["kuikae"]))
             discard = max(allowed, key=lambda each: (*_merit(prospects[each]), -self.risk(each)))
@@ -147,30 +176,48 @@ class Situation:
             with_yaku=rons / max(ways, 1),
             yaku={Yaku(each): prospect["yaku_ways"][each] / max(rons, 1) for each in yaku},
             plans=self._plans(counts, hand["melded"]),
+            is_twin=is_twin,
+            has_spare_red=choice in CALLS
+            and five is not None
+            and prospects["shanten"][five] <= shanten,
         )
+
+    def as_played(self, move: Move, event: np.void) -> Move:
+        """The move, or its twin if that is what the event shows."""
+        is_usual = event["tile"] == move[1] if move[0] in DISCARDING else event["flags"] & USES_RED
+        return move if is_usual else self.twin_of(move) or move
+
+    def _after(self, move: Move, five: int | None) -> np.ndarray:
+        """The table after a call, or before a discard. The move takes `five` for a plain one."""
+        tables, red = self.tables.copy(), 0 if five is None else 1 << five
+        tables["round"]["seats"]["hand"]["reds"][0, self.seat] &= ~red
+        if move[0] in CALLS:
+            tables = after_move(tables, self.seat, *move)
+            tables["round"]["seats"]["hand"]["reds"][0, self.seat] |= red
+        return tables
 
     def _name(self, move: Move) -> str:
         choice = move[0]
         if choice in DISCARDING:
             return ("riichi on " if choice == Choice.RIICHI else "") + self.tiles_of(move)[0]
-        if choice in CALLS and choice not in (Choice.PON, Choice.KAN):
-            return "chi of " + " ".join(self.tiles_of(move))
+        if choice in _CHI_OR_PON and (choice != Choice.PON or self.twin_of(move)):
+            return f"{choice.name.lower()[:3]} of {' '.join(self.tiles_of(move))}"
         words = {Choice.PASS: "passing", Choice.WIN: "winning", Choice.ABORT: "aborting"}
         return "kita" if self.is_kita(move) else words.get(choice, choice.name.lower())
 
     def tiles_of(self, move: Move) -> list[str]:
         """The tiles that show a move."""
-        choice, kind = move
-        hand = self.table["round"]["seats"][self.seat]["hand"]
-        if choice in DISCARDING and hand["counts"][kind] == 1 and hand["reds"] >> kind & 1:
-            return [TILE_NAMES[RED_OF[kind]]]
-        if choice not in CALLS or choice == Choice.KAN:
-            return [TILE_NAMES[kind]] if kind >= 0 else []
-        offered = int(KIND_OF[self.table["round"]["tile"]])
-        if choice == Choice.PON:
-            return [TILE_NAMES[offered]]
-        lowest = offered - (Choice.CHI_LOW, Choice.CHI_MIDDLE, Choice.CHI_HIGH).index(choice)
-        return list(TILE_NAMES[lowest : lowest + 3])
+        (choice, tile), five = move, self.red_five_in(move)
+        in_play = int(self.table["round"]["tile"])
+        if choice in DISCARDING and five is not None and not self.twin_of(move):
+            tile = in_play if self._own["riichi"] else RED_OF[five]
+        if choice not in _CHI_OR_PON:
+            return [TILE_NAMES[tile]] if tile >= 0 else []
+        offered = int(KIND_OF[in_play])
+        tiles = sorted([offered, *KINDS_FROM_HAND[_CHI_OR_PON[choice], offered]])
+        if five is not None and tile == NO_TILE:
+            tiles[tiles.index(five)] = RED_OF[five]
+        return [TILE_NAMES[each] for each in dict.fromkeys(tiles)]
 
     def _plans(self, concealed: np.ndarray, melded: np.ndarray) -> frozenset[str]:
         table, counts, orphans = self.table, concealed + melded, kinds_in(ORPHANS)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mj_agent.coach.coach import Coach
 from mj_agent.coach.judgement import judge
+from mj_agent.coach.red_fives import with_twins
 from mj_agent.coach.situation import CALLS, Situation
 from mj_agent.model.model import Model
 from mj_agent.model.moves import Move
@@ -14,7 +15,6 @@ from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow
 from mj_engine import Choice, Game
 from mj_engine.drivers.replay import Replay
-from mj_engine.rules.decisions import DISCARDING
 from mj_engine.rules.ruleset import rules_as_text
 
 _BOLDER = 0.015  # the chance to deal in that makes one discard a push beside another
@@ -43,6 +43,7 @@ def analyse(
         situation = Situation(
             moments[at].tables, seat, risks[row], float(appraisal.prediction.win[row])
         )
+        costs, exact = with_twins(situation, costs), situation.as_played(made, game.events[at])
         policy, best = prediction.move_probabilities(row), next(iter(costs))
         decisions.append(
             {
@@ -57,10 +58,9 @@ def analyse(
                     vars(each) | {"chance": round(policy[move], 3) if move in policy else None}
                     for move, each in zip(costs, judge(situation, costs), strict=True)
                 ],
-                "played": list(costs).index(made),
-                "throws_red": _throws_red(game.events[at], situation, made),
+                "played": list(costs).index(exact),
                 "leak": _leak(situation, made, best),
-                "agreed": _agrees(prediction, row, policy, made),
+                "agreed": _agrees(prediction, row, policy, made) and exact == made,
             }
         )
     return {
@@ -71,11 +71,6 @@ def analyse(
         "decisions": decisions,
         "final": _final(game, played, rounds[-1]),
     }
-
-
-def _throws_red(event: np.void, situation: Situation, made: Move) -> bool:
-    """In place of a plain five. A move names only the kind, so its cost leaves that out."""
-    return bool(made[0] in DISCARDING and event["tile"] != made[1] and situation.held[made[1]] > 1)
 
 
 def _leak(situation: Situation, made: Move, best: Move) -> str:

@@ -23,8 +23,8 @@ function show(chosen = answers.get(current)) {
   if (chosen === undefined) {
     fill(byId("verdict"), make("p", { class: "headline" }, make("span", { class: "badge" }, "What would you do?")), choices(decision, answer));
     fill(byId("details"), make("p", { class: "note" }, decision.standings));
-    const discardOf = (kind) => decision.moves.findIndex((move) => move.choice === "discard" && kindOf(move.tiles[0]) === kind);
-    marks = { choose: (kind) => discardOf(kind) >= 0 && answer(discardOf(kind)) };
+    const discardOf = (name) => decision.moves.findIndex((move) => move.choice === "discard" && move.tiles[0] === name);
+    marks = { choose: (name) => discardOf(name) >= 0 && answer(discardOf(name)) };
   } else {
     marks = showDecision(decision, chosen, chosen === answers.get(current) ? "You chose" : "If", answer);
   }

@@ -101,19 +101,18 @@ function melds(player, sideOf) {
   return make("g", { class: "melds" }, drawn);
 }
 
-// `flags` are words to write over kinds, `raised` is a kind, and `choose` takes one.
+// `flags` are words to write over tiles, `raised` is a tile, and `choose` takes one.
 function ownHand(player, { flags = {}, raised, choose }) {
   const width = 43;
   const tiles = [...sorted(player.hand), ...(player.drawn ? [player.drawn] : [])];
   const drawn = tiles.map((name, index) => {
     const x = -306 + index * width + (index === player.hand.length ? 10 : 0);
-    const kind = kindOf(name);
-    const isLast = tiles.findLastIndex((other) => kindOf(other) === kind) === index;
+    const isLast = tiles.lastIndexOf(name) === index;
     return make(
       "g",
-      choose ? { class: "choosable", onclick: () => choose(kind) } : {},
-      tile(name, x, isLast && kind === raised ? 344 : 352, width, { style: isLast && kind === raised ? "latest" : "" }),
-      isLast && flags[kind] && make("text", { class: "flag", x: x + width / 2, y: 280 }, flags[kind]),
+      choose ? { class: "choosable", onclick: () => choose(name) } : {},
+      tile(name, x, isLast && name === raised ? 344 : 352, width, { style: isLast && name === raised ? "latest" : "" }),
+      isLast && flags[name] && make("text", { class: "flag", x: x + width / 2, y: 280 }, flags[name]),
     );
   });
   return make("g", { class: "hand" }, drawn);

@@ -21,7 +21,6 @@ function verdictOf(decision, chosen, words) {
   const other = decision.moves[chosen || 1];
   const inPoints = other.points < 0 ? `, though it gains ${tens(-other.points)} points` : ` and ${tens(other.points)} points`;
   const reasons = [
-    decision.throws_red && chosen === decision.played && ["Red five", "You threw the red five and kept a plain one. That loses a dora, which this cost leaves out."],
     ...other.reasons.map(({ kind, text }) => [kind === "unexplained" ? "Why" : capital(kind), text]),
     other.but && ["But", other.but],
     !other.reasons.some(({ text }) => text.endsWith(decision.standings)) && ["Scores", decision.standings],
@@ -77,11 +76,11 @@ function showDecision(decision, chosen, words, choose) {
   if (hadFocus) byId(`move-${chosen}`).focus({ preventScroll: true });
   byId("panel").scrollTop = 0;
   const [move, best] = [decision.moves[chosen], decision.moves[0]];
-  const discardOf = (kind) => decision.moves.findIndex((each) => isDiscard(each) && kindOf(each.tiles[0]) === kind);
+  const discardOf = (name) => decision.moves.findIndex((each) => isDiscard(each) && each.tiles[0] === name);
   return {
     tenpai: decision.tenpai,
-    flags: isDiscard(best) ? { [kindOf(best.tiles[0])]: "best" } : {},
-    raised: isDiscard(move) && kindOf(move.tiles[0]),
-    choose: (kind) => discardOf(kind) >= 0 && choose(discardOf(kind)),
+    flags: isDiscard(best) ? { [best.tiles[0]]: "best" } : {},
+    raised: isDiscard(move) && move.tiles[0],
+    choose: (name) => discardOf(name) >= 0 && choose(discardOf(name)),
   };
 }
