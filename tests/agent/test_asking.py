@@ -1,5 +1,7 @@
 import csv
 import io
+import re
+import string
 
 import numpy as np
 import pytest
@@ -8,11 +10,14 @@ from hypothesis import strategies as st
 
 from mj_agent import ask
 from mj_agent.asking.notation import read_round, read_tiles
+from mj_agent.asking.problems import read_problems
+from mj_agent.asking.question import read_question
 from mj_agent.commands.ask import main
 from mj_engine import FEATURES
 from mj_engine.drivers.position import Discard, Meld, Position, observe_positions
 from mj_engine.hand.tiles import TILE_NAMES, format_tiles, parse_tiles
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
+from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.commands import evaluate
 from tests.engine.script import Round
 
@@ -55,6 +60,9 @@ def test_other_notations_give_the_same_answer(run):
     assert answer("六六七八③④④⑤4567北北", "--dora", "7", "--drawn", "六") == plain
     assert answer("m6678p3445s4567z44", "--dora", "s7", "--drawn", "m6") == plain
     assert answer("https://tenhou.net/2/?q=678m3445p4567s44z6m", "--dora", "7s") == plain
+    scores = "31,000 29,000 21,000 19,000", "310,290,210,190", "31000 29000 21000 19000"
+    first, *others = (answer(HAND, "--scores", each) for each in scores)
+    assert others == [first, first]
     assert read_tiles("一二三4r56中中") == parse_tiles("123m406s77z")
     assert read_tiles("s123m456p") == read_tiles("S123m456p") == parse_tiles("2z123m456p")
 
@@ -104,10 +112,97 @@ def test_notation_reads_what_it_writes_and_refuses_clearly(tiles, text):
         (["5mr5p1m"], "either five"),
         ([HAND, "--river", "1z", "--river", "south:3z"], "two rivers"),
         ([HAND, "--river", "right:*"], "a star stands after"),
+        (["m34p456s22345z1*"], "in riichi"),
+        (["m34p456s22345z1,p999-,"], "has just called"),
+        (["m34p456s22345z1,p998-"], "899p is not a run"),
+        (["m34p456s22345z1p999-"], "'-'"),
+        (["m34p456s22345z1,p999-="], "'='"),
+        (["34m456p22345s1z+999p"], "'+'"),
+        (["34m456p22345s1z|999p"], "'|'"),
+        (["34m456p22345s1z", "--meld", "[9999p"], "'['"),
+        ([HAND, "--river", "left:z1m9-"], "'-'"),
+        ([f"tenhou.net/2/?q={HAND}", "5m"], "is not a tile"),
+        ([HAND, "--scores", "31", "29", "21000", "19000"], "are no table's"),
+        ([HAND, "--scores", "31000", "29000", "21000", "1900"], "are no table's"),
+        ([HAND, "--scores", "31050", "28950", "21000", "19000"], "are no table's"),
+        ([HAND, "--scores", "3100", "2900", "2100", "1900"], "are no table's"),
+        ([HAND, "--scores", "31,000", "29,000"], "four numbers"),
+        ([HAND, "--scores", "1", "2", "3", "4"], "are no table's"),
     ],
 )
 def test_an_impossible_question_names_the_cause(run, arguments, cause):
     assert cause in run(main, *arguments, code=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("majiang", "hand", "melds"),
+    [
+        ("m34p456s22345z1,p999-", "34m456p22345s1z", ["999p"]),
+        ("m34p456s22345z1，p999＋", "34m456p22345s1z", ["999p"]),
+        ("m34s22345z1,p40-6, z555=5", "34m22345s1z", ["406p", "5555z"]),
+        ("m34p456s22345z1,p9999", "34m456p22345s1z", ["[9999p]"]),
+        ("m34s22345z1,p5550,z7777+", "34m22345s1z", ["[5550p]", "7777z"]),
+        ("m34,p456,p999,s22345,z1", "34m456999p22345s1z", []),
+    ],
+)
+def test_majiangs_notation(majiang, hand, melds):
+    assert read_question(majiang) == read_question(hand, melds={"self": melds})
+
+
+def test_a_called_meld_opens_the_hand_wherever_it_is_written(run, tmp_path):
+    moves = run(main, "m34p456s22345z1,p999-")["moves"]
+    assert {move["choice"] for move in moves} == {"discard"}
+    plain = read_question("34m456p22345s1z", melds={"self": "999p"}, dora="1z")
+    assert read_question("m34p456s22345z1", melds={"self": "p999-"}, dora="z1") == plain
+    (tmp_path / "set.csv").write_text(sheet([ROWS[0], ["m34p456s22345z1,p999-", "z1", "z1"]]))
+    assert read_problems(tmp_path / "set.csv")[0][0].question == plain
+
+
+@pytest.mark.parametrize("sign", sorted(set(string.punctuation + "－＋＝｜?x") - set(",;/")))
+def test_no_sign_is_passed_over(sign):
+    facts = {"dora": "2z", "drawn": "6m", "indicator": "1z", "seat": "E", "round": "E"}
+    for hand in HAND, "m6678p3445s4567z44", "六六七八③④④⑤4567北北":
+        for name, text in (facts | {"hand": hand}).items():
+            for at in range(len(text) + 1):
+                with pytest.raises(ValueError, match=r"\w"):
+                    read_question(**{"hand": hand, name: text[:at] + sign + text[at:]})
+
+
+@pytest.mark.parametrize(
+    ("typed", "points"),
+    [
+        ([31, 29, 21, 19], [31000, 29000, 21000, 19000]),
+        ([312, 288, 210, 180], [31200, 28800, 21000, 18000]),
+        ([300, 300, 200, 200], [30000, 30000, 20000, 20000]),
+        ([99700, 300, 0, 0], [99700, 300, 0, 0]),
+        ([30000] * 4, [30000] * 4),
+        ([40, 35, 30], [40000, 35000, 30000]),
+    ],
+)
+def test_scores_without_their_zeros(typed, points):
+    facts = {"seat": "E", "rules": usual_rules(len(typed))}
+    assert read_question("123456789p12345s", scores=typed, **facts).known.scores == points
+
+
+@pytest.mark.parametrize(
+    ("question", "best"),
+    [
+        ("2344p34578s345m22z --dora 1z --round S4 --scores 31 29 21 19", "riichi 4p."),
+        ("234m234p234s67s55p1z --dora 4p --round S4 --scores 20 45 20 15", "1z. Stay quiet."),
+        ("1478m2569p1447s56z --dora 1z --turn 9 --riichi left", ""),
+        ("13468m2479p1358s1z --dora 9m", ""),
+        ("1289m134p2468s556z --dora 3p", ""),
+        ("234567s23456p88s4z --dora 1z --players 3", ""),
+        ("19m1479p258s12344z --dora 1z --players 3", ""),
+    ],
+)
+def test_there_is_one_recommendation(run, question, best):
+    result = run(main, *question.split())
+    (line,) = re.findall("(?im)^.*(?:best move|stay quiet|declare|set .* aside).*", result["said"])
+    first = result["moves"][0]
+    assert line.startswith(f"Best move: {best}") and first["tiles"][0] in line
+    assert ("riichi" in line) == (first["choice"] == "riichi")
+    assert result["discards"][0]["cost"] == min(each["cost"] for each in result["discards"])
 
 
 def test_the_answer_ranks_every_discard(run):

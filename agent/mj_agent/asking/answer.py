@@ -56,7 +56,7 @@ class Candidate:
     waits: list[Wait]
     furiten: bool
     riichi: float | None
-    """The probability of declaring it with this discard; None if that is illegal or untrained."""
+    """How often the model declares it with this discard; None if that is illegal or untrained."""
     cost: float | None = None
     """In places, with riichi if that is better."""
 
@@ -72,11 +72,11 @@ class Answer:
     turn: int
     can_win: bool
     discards: list[Candidate]
-    """Best first."""
+    """That of the cheapest move first, and then the likeliest."""
     kita: float | None = None
-    """With three players: the probability of setting a north aside first, if the hand has one."""
+    """With three players: how often the model sets a north aside first, if the hand has one."""
     moves: list[Judgement] = field(default_factory=list)
-    """Every legal move, the cheapest first."""
+    """Every legal move, the cheapest first. That one is the advice."""
     standings: str = ""
     """What the scores ask for."""
 
@@ -143,11 +143,11 @@ def answer(question: Question, model: Model, coach: Coach | None = None) -> Answ
     moves, standings = (
         judge_question(question, positions[0], rows, prediction, coach) if coach else ([], "")
     )
-    costs = {
-        move.tiles[0].replace("0", "5"): move.cost
-        for move in reversed(moves)
-        if move.choice in ("discard", "riichi")
-    }
+    costs: dict[str, float] = {}
+    for move in moves:
+        if move.choice in ("discard", "riichi"):
+            costs.setdefault(move.tiles[0].replace("0", "5"), move.cost)
+    discards.sort(key=lambda each: each.tile != next(iter(costs), None))
     return Answer(
         hand=format_tiles(known.hand),
         dora=[TILE_NAMES[dora_of(tile, players)] for tile in known.indicators],

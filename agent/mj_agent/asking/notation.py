@@ -28,10 +28,14 @@ _SPELLED = {
     ord("赤"): " r",
     **dict.fromkeys((0xFE0E, 0xFE0F, 0xFEFF, 0x200B), ""),
 }
-_GAP = r"[\s,;、・/|+\-]"
+_GAP = r"[\s,;、・/]"
+_STRAY_SIGN = re.compile(rf"(?!{_GAP})[\W_]")
 _GROUP = re.compile(rf"(?P<digits>(?:r?[0-9]{_GAP}*)+r?)(?P<suit>[{''.join(_SUITS)}])?")
 _RED_AFTER_SUIT = re.compile(r"5([mps])r(?=(5\d*([mps]))?)")
-_QUERY = re.compile(r"[?&][pq]=([^&#\s]*)")
+_ADDRESS = re.compile(r"(?i)\s*(?:https?://)?(?:www\.)?tenhou\.net/2\S*?[?&][pq]=([^&#\s]*)\S*\s*")
+_CALLED = re.compile("[-=+－＝＋]")  # Majiang's marks: from the left, from across, from the right
+_CLOSED_KAN = re.compile(r"(?i)[mpsz](?:(\d)\1{3}|[05]{4})")
+_BRACKETED = re.compile(r"\[.*\]|\(.*\)")
 _KANJI = "一二三四五伍六七八九"
 _NO_SUIT = r"(?![mpszMPSZｍｐｓｚ萬万筒索])"
 _BARE_KANJI = re.compile(rf"(?:[赤r]?(?:[五伍]r?|[{_KANJI}]){_GAP}*+)++{_NO_SUIT}")
@@ -49,8 +53,11 @@ def read_tiles(text: str, *, japanese: bool = False) -> list[int]:
     `japanese` takes bare digits as sou, as they are wherever `is_japanese` holds.
     """
     plain = _plain(text, _SPELLED)
-    if is_address(text):
-        return _read(unquote("".join(_QUERY.findall(text)[:1])), text)
+    if address := _ADDRESS.fullmatch(text):
+        return _read(unquote(address[1]), text)
+    if sign := _STRAY_SIGN.search(plain):
+        example = "m34p456s22345z1,p999-" if _CALLED.match(sign[0]) else "123m406p11z"
+        raise ValueError(f"{sign[0]!r} in {text!r} is not a tile; write as in {example}")
     # s and p are honours too, so s123m456p is a south wind and more.
     if _SUIT_FIRST.fullmatch(plain) or (_SUIT_FIRST.fullmatch(plain.lower()) and _ends_bare(plain)):
         return _read(_LEADING_SUIT.sub(r"\2\1 ", plain), text)
@@ -70,7 +77,31 @@ def is_japanese(text: str) -> bool:
 
 def is_address(text: str) -> bool:
     """Whether it is of Tenhou's efficiency calculator, which writes the drawn tile last."""
-    return "tenhou.net/2" in text.lower() and bool(_QUERY.search(text))
+    return bool(_ADDRESS.fullmatch(text))
+
+
+def split_hand(text: str) -> tuple[str, list[str]]:
+    """The concealed tiles, and the melds that Majiang writes after commas: m34p456z11,p999-."""
+    concealed, *melds = (part.strip() for part in re.split("[,，]", text))
+    if concealed.endswith("*"):
+        raise ValueError("the star says that the hand is in riichi, so it has no discard to choose")
+    if not all(_CALLED.search(meld) or _CLOSED_KAN.fullmatch(meld) for meld in filter(None, melds)):
+        return text, []  # the commas only part the tiles
+    if any(melds) and not all(melds):
+        raise ValueError(
+            "a comma with no meld after it says that the hand has just called, and only a hand "
+            "that has just drawn can be asked about"
+        )
+    return concealed, [meld if _CALLED.search(meld) else f"[{meld}]" for meld in melds if meld]
+
+
+def read_meld(text: str, *, japanese: bool = False) -> tuple[list[int], bool]:
+    """Its tiles, and whether it is a closed kan, which stands in brackets."""
+    closed = _BRACKETED.fullmatch(text.strip())
+    written = closed[0][1:-1] if closed else _CALLED.sub("", text, count=1)
+    if not (tiles := read_tiles(written, japanese=japanese)):
+        raise ValueError("a meld has no tiles")
+    return tiles, bool(closed)
 
 
 def _ends_bare(plain: str) -> bool:

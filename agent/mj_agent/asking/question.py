@@ -5,7 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from mj_agent.asking.notation import is_address, is_japanese, read_round, read_tiles, read_wind
+from mj_agent.asking.notation import (
+    is_address,
+    is_japanese,
+    read_meld,
+    read_round,
+    read_tiles,
+    read_wind,
+    split_hand,
+)
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, NOT_FOR_THREE, TILE_NAMES, dora_of
 from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, SEATS
@@ -55,14 +63,16 @@ def read_question(
     wind, players = read_wind(seat or "south"), rules.players
     if wind >= players:
         raise ValueError("three players have no north seat")
-    read = partial(read_tiles, japanese=is_japanese(hand))
-    tiles = read(hand)
+    (concealed, own_melds), japanese = split_hand(hand), is_japanese(hand)
+    read = partial(read_tiles, japanese=japanese)
+    tiles = read(concealed)
     if drawn is None and is_address(hand) and tiles:
         drawn = TILE_NAMES[tiles[-1]]
     seat_melds: list[list[Meld]] = [[] for _ in range(SEATS)]
-    for name, texts in (melds or {}).items():
+    for name, texts in [("self", own_melds), *(melds or {}).items()]:
         seat_melds[_place(name, wind, players)] += (
-            _meld(text, read) for text in ([texts] if isinstance(texts, str) else texts)
+            Meld(*read_meld(text, japanese=japanese))
+            for text in ([texts] if isinstance(texts, str) else texts)
         )
     given = {
         _place(name, wind, players): _river(text, read) for name, text in (rivers or {}).items()
@@ -126,14 +136,6 @@ def _place(name: str, own_wind: int, players: int) -> int:
     raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES[players])}")
 
 
-def _meld(text: str, read: Reader) -> Meld:
-    """A closed kan stands in brackets."""
-    inner = text.strip().strip("[]()")
-    if not (tiles := read(inner)):
-        raise ValueError("a meld has no tiles")
-    return Meld(tiles, closed=inner != text.strip())
-
-
 def _river(text: str, read: Reader) -> list[Discard]:
     """A star follows the tile that declared riichi."""
     before, star, after = text.replace("＊", "*").partition("*")
@@ -177,4 +179,20 @@ def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int], rules: R
     if len(by_wind) != len(places) or not all(least <= score <= MAX_SCORE for score in by_wind):
         count = "four" if rules.players == 4 else "three"
         raise ValueError(f"scores are {count} numbers of points, east's first, none below {least}")
-    return [by_wind[(wind + place) % rules.players] for place in places]
+    unit = _unit(by_wind, rules.players * rules.starting_score)
+    return [round(unit * by_wind[(wind + place) % rules.players]) for place in places]
+
+
+def _unit(scores: Sequence[int], at_start: int) -> int:
+    """People leave out two or three zeros, and the total shows how many."""
+    total = sum(scores)
+    if total > at_start / 2 and not any(score % 100 for score in scores):
+        unit = 1
+    else:
+        unit = next((unit for unit in (100, 1000) if 0.9 <= unit * total / at_start <= 1.2), 0)
+    if not unit or (at_start - round(unit * total)) % RIICHI_STICK:
+        raise ValueError(
+            f"the scores {' '.join(map(str, scores))} are no table's, which has {at_start:,} "
+            "points less its riichi sticks. Give them all in points, in hundreds or in thousands"
+        )
+    return unit

@@ -15,7 +15,7 @@ from mj_engine.rules.ruleset import Rules, usual_rules
 from mj_etl.formats.rules_file import load_rules
 
 if TYPE_CHECKING:
-    from mj_agent.asking.answer import Answer, Candidate, Wait
+    from mj_agent.asking.answer import Answer, Wait
     from mj_agent.coach.judgement import Judgement
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
@@ -32,7 +32,8 @@ class AskOptions(cli.Options):
     """Ask a model what to discard. A SEAT is a wind, or self, right, across or left."""
 
     hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")]
-    """The hand with its drawn tile, as in 6678m3445p4567s44z, or a tenhou.net/2 address."""
+    """The hand with its drawn tile, as in 6678m3445p4567s44z or m34p456s22345z1,p999-, or a
+    tenhou.net/2 address."""
     dora: Tiles = ()
     """The dora itself."""
     indicator: Tiles = ()
@@ -54,7 +55,7 @@ class AskOptions(cli.Options):
     turn: int | None = None
     """Your discards so far, plus 1; by default what is usual for the hand's shanten."""
     scores: Annotated[tuple[str, ...], tyro.conf.arg(metavar="POINTS")] = ()
-    """Of east, south, west and north."""
+    """Of east, south, west and north, in points, hundreds or thousands."""
     honba: int = 0
     """Repeat counters."""
     meld: SeatTiles = ()
@@ -68,7 +69,8 @@ class AskOptions(cli.Options):
 
     def facts(self) -> dict[str, Any]:
         plain = ("drawn", "seat", "round", "turn", "honba", "riichi")
-        scores = re.split(r"[\s,;/]+", " ".join(self.scores).strip()) if self.scores else []
+        typed = re.sub(r"(?<![\d,])(\d{1,3}),(\d00)(?!,?\d)", r"\1\2", " ".join(self.scores))
+        scores = re.split(r"[\s,;/]+", typed.strip()) if self.scores else []
         if not all(score.removeprefix("-").isdecimal() and len(score) < 9 for score in scores):
             raise ValueError("scores are numbers of points, as in 25000 24000 26000 25000")
         counts = {seat: "".join(parts).strip() for seat, parts in _by_seat(self.kita).items()}
@@ -145,8 +147,7 @@ def _print(answer: "Answer") -> None:
     if answer.can_win:
         cli.say("This hand is complete, and can win by tsumo.\n")
     if answer.kita is not None:
-        verdict = "Set the north aside first" if answer.kita > 0.5 else "Set no north aside"
-        cli.say(f"{verdict} (kita {answer.kita:.0%}).\n")
+        cli.say(f"The policy of kita is {answer.kita:.1%}.\n")
     cli.say(f"discard  {'policy':<{_BAR + 7}}   cost  shanten  tiles  accepts")
     for discard in answer.discards:
         bar = ("█" * round(_BAR * discard.probability)).ljust(_BAR, "·")
@@ -157,14 +158,17 @@ def _print(answer: "Answer") -> None:
     for discard in answer.discards:
         if discard.waits:
             furiten = ", furiten" if discard.furiten else ""
-            cli.say(f"\nAfter {discard.tile}{furiten}{_advice(discard)}")
+            policy = "" if discard.riichi is None else f" (policy of riichi {discard.riichi:.1%})"
+            cli.say(f"\nAfter {discard.tile}{furiten}{policy}")
             cli.say("\n".join(map(_wait_line, discard.waits)))
     _print_costs(answer)
 
 
 def _print_costs(answer: "Answer") -> None:
     best, *others = answer.moves
-    cli.say(f"\nBest move: {_words(best)}. {answer.standings}")
+    is_quiet = any((each.choice, each.tiles) == ("riichi", best.tiles) for each in others)
+    quiet = " Stay quiet." if is_quiet and best.choice == "discard" else ""
+    cli.say(f"\nBest move: {_words(best)}.{quiet} {answer.standings}")
     for move in others[:_EXPLAINED]:
         cost = f"{move.cost:.3f} ± {move.margin:.3f} places and {round(move.points, -1):,} points"
         cli.say(f"\n{_words(move)} costs {cost}: {_VERDICTS[move.verdict]}.")
@@ -181,13 +185,6 @@ def _joined(tiles: list[str]) -> str:
     from mj_engine.hand.tiles import format_tiles, parse_tiles
 
     return format_tiles(parse_tiles("".join(tiles)))
-
-
-def _advice(discard: "Candidate") -> str:
-    if discard.riichi is None:
-        return ""
-    verdict = "declare riichi" if discard.riichi > 0.5 else "stay quiet"
-    return f": {verdict} (riichi {discard.riichi:.0%})"
 
 
 def _wait_line(wait: "Wait") -> str:
