@@ -10,8 +10,9 @@ import pytest
 from mj_agent import load_player, play_match
 from mj_agent.coach.coach import load_coach
 from mj_agent.model.starters import COACHES, STARTERS
+from mj_agent.review.folder import ReviewFolder
 from mj_agent.review.overview import mean_of
-from mj_agent.review.reviewer import Subject
+from mj_agent.review.reviewer import Reviewer, Subject
 from mj_agent.review.source import MAX_GAMES
 from mj_datasets.store.logs import Log
 from mj_engine import RULESETS, Game, Rules, replay_game
@@ -61,7 +62,7 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
     log = write_game(game, "mjlog")
     files = {
         "a/game.xml": log,
-        "b/Game.json": write_game(game, "mjai"),
+        "b/Game.json": write_game(replace(played_games(2)[1], players=game.players), "mjai"),
         "three.xml": log.replace(b'type="137"', b'type="153"'),
         "notes.txt": b"hello",
     }
@@ -75,12 +76,52 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
     assert "three.xml" in failure and failure in result["said"]
     alone = review(log, "--seat", 0, "--out", "pages")
     assert Path(alone["out"]) == Path("pages/review-game-0.html")
-    assert (result["agreement"], result["decisions"]) == (
-        alone["agreement"],
-        2 * alone["decisions"],
-    )
+    assert alone["pages"][0] in result["pages"]
+    assert result["decisions"] == sum(page["decisions"] for page in result["pages"])
     assert "must be a folder" in review("games", "--out", "page.html", code=2)["error"]
-    assert len(review("games", "--seat", "nobody", code=1)["failures"]) == 3
+    refused = review("games", "--seat", "nobody", code=1)
+    assert len(refused["failures"]) == 3 and refused["said"].count("give --seat") == 1
+
+
+def test_a_folder_counts_each_game_once_and_prints_its_index(review):
+    first, second, third = played_games(3, rules=EAST_ONLY)
+    lines = write_game(first, "mjai").splitlines()
+    starts = [at for at, line in enumerate(lines) if b"start_kyoku" in line]
+    files = {
+        "a-view.json": one_seats_view(first, 0),
+        "b.xml": write_game(first, "mjlog"),
+        "c.json": write_game(first, "mjai"),
+        "d-excerpt.json": b"\n".join([lines[0], *lines[starts[1] : starts[2] + 20]]),
+        "e-excerpt.json": b"\n".join(write_game(third, "mjai").splitlines()[:60]),
+    }
+    Path("games").mkdir()
+    for name, log in files.items():
+        Path("games", name).write_bytes(log)
+    earlier = review(write_game(second, "mjlog"), "--seat", 0, "--out", "pages/")
+    alone = review("games/b.xml", "--seat", 0)
+    for run in range(2):
+        result = review("games", "--seat", 0, "--out", "pages")
+        index, loss = Path(result["index"]).read_text(), (earlier["loss"] + alone["loss"]) / 2
+        assert len(result["pages"]) == 3 and "<h1>3 games" in index
+        assert result["loss_per_game"] == pytest.approx(loss)
+        assert sum(leak["loss_per_game"] for leak in result["leaks"]) == pytest.approx(loss, 1e-3)
+        assert f'id="loss">{loss:.2f}' in index and f"lost {loss:.2f} places" in result["said"]
+        assert f"Mistakes: {earlier['mistakes'] + alone['mistakes']}." in result["said"]
+        assert not (run and result["reviewed"])
+
+
+def test_a_page_replaces_neither_somebodys_file_nor_another_games_page(review):
+    Path("review-game-0.html").write_text("<!doctype html>mine")
+    logs = [write_game(game, "mjai") for game in played_games(2, rules=EAST_ONLY)]
+    first, second = (b"\n".join(log.splitlines()[:30]) for log in logs)
+    pages = [review(log, "--seat", 0)["out"] for log in (first, second, first)]
+    assert pages == [f"review-game-0-{number}.html" for number in (2, 3, 2)]
+    assert Path("review-game-0.html").read_text() == "<!doctype html>mine"
+
+    folders, reviewer = [ReviewFolder(Path("shared")) for _ in range(2)], Reviewer(None, None, 1)
+    for folder, log in zip(folders, (first, second), strict=True):  # as two commands at once
+        folder.review(Subject.read(Log(None, "game", "mjai", log), "0"), reviewer)
+    assert len(list(Path("shared").iterdir())) == 2
 
 
 def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
@@ -91,6 +132,7 @@ def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
     assert "Seat 0 had 2 different players" in review("games", "--seat", 0)["said"]
     said = review("games", "--seat", "a", "--out", "own")["said"]
     assert "different players" not in said and "Phoenix room lose 0." in said
+    assert "Beside Phoenix players the weakest point is" in said
 
 
 def test_a_whole_collection_is_refused(review, tmp_path):
@@ -225,7 +267,10 @@ def test_somebodys_own_index_is_left_alone(review, tmp_path):
     for number, game in enumerate(played_games(2, rules=EAST_ONLY)):
         (tmp_path / f"{number}.xml").write_bytes(write_game(game, "mjlog"))
     (tmp_path / "index.html").write_text("<!doctype html>mine")
+    for name in "practice.html", "mjforge-practice.html":
+        (tmp_path / name).write_text("mine")
     assert review(".", "--seat", 0)["index"] == "mjforge-index.html"
+    assert (tmp_path / "mjforge-practice-2.html").exists()
     assert (tmp_path / "index.html").read_text() == "<!doctype html>mine"
 
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
-from mj_common.files import expanded
+from mj_common.files import expanded, write_page
 from mj_crawler.etiquette import TENHOU
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def _review_one(
     options: ReviewOptions,
     rules: "Rules | None",
 ) -> cli.Result:
-    from mj_agent.review.folder import ReviewFolder, page_name
+    from mj_agent.review.folder import ReviewFolder
     from mj_agent.review.reviewer import Subject
 
     subject, out = Subject.read(log, options.seat, rules), expanded(options.out or Path())
@@ -94,15 +95,18 @@ def _review_one(
         out, summary, _ = folder.review(subject, reviewer)
         folder.write_index(failures)
     else:
-        out = out / page_name(subject) if out.is_dir() else out
-        summary = reviewer.write(subject, out)
+        html, summary = reviewer.page(subject)
+        if options.out:
+            write_page(out, html)
+        else:
+            out = ReviewFolder(out).put(subject, html, summary)
     page = _page(out, summary)
     for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
         if cost["verdict"] == "mistake":
             cli.say(
                 "{round}, turn {turn}: {played} cost {cost:.3f}. Best was {best}.".format(**cost)
             )
-    totals = _sum_up([page], failures)
+    totals = _sum_up([page], [page], failures)
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return page | totals
 
@@ -115,47 +119,49 @@ def _review_several(
 ) -> cli.Result:
     """A game that cannot be reviewed stops no other."""
     from mj_agent.review.folder import ReviewFolder
-    from mj_agent.review.overview import leaks
     from mj_agent.review.reviewer import Subject
 
     reviewer.check()
-    folder, pages, failures, new = ReviewFolder(expanded(options.out or Path())), [], [], 0
+    folder, failures, new, seatless = ReviewFolder(expanded(options.out or Path())), [], 0, 0
     with cli.Progress("Reviewing", len(found)) as progress:
         for log in found:
             try:
                 if isinstance(log, MjError):
                     raise log
-                out, summary, is_new = folder.review(
-                    Subject.read(log, options.seat, rules), reviewer
-                )
-                pages.append(summary | {"page": out})
+                *_, is_new = folder.review(Subject.read(log, options.seat, rules), reviewer)
                 new += 1 if is_new else 0
             except MjError as error:
                 failures.append(str(error))
-                cli.warn(cli.safe(error))
+                seatless += 1 if isinstance(error, UsageError) else 0
+                if seatless == 1 or not isinstance(error, UsageError):
+                    cli.warn(cli.safe(error))
             progress.advance()
-    if not pages:
+    if seatless > 1:
+        cli.warn(f"The same goes for {seatless - 1:,} more.")
+    if len(failures) == len(found):
         raise MjError("None of these could be reviewed.", {"failures": failures})
-    index = folder.write_index(failures)
-    totals = _sum_up([_page(page["page"], page) for page in pages], failures)
-    found_leaks = leaks(pages)
-    largest = [
-        {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
-        for leak in found_leaks
-    ]
-    cli.say(
-        "The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**largest[0])
+    index, shown = folder.write_index(failures)
+    games, whole = (
+        [_page(folder.path / game["page"], game) for game in shown[part]]
+        for part in ("games", "whole")
     )
-    if (phoenix := found_leaks[0]["phoenix"]) is not None:
-        cli.say(f"Players of Tenhou's Phoenix room lose {phoenix:.2f} there.")
-    if options.seat and (players := len({page["player"] for page in pages})) > 1:
+    totals = _sum_up(games, whole, failures)
+    leaks = [
+        {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
+        for leak in shown["leaks"]
+    ]
+    cli.say("The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**leaks[0]))
+    if (phoenix := shown["leaks"][0]["phoenix"]) is not None:
+        cli.say(f"Players of Tenhou's Phoenix room lose {phoenix:.2f} there.\n{shown['weakness']}")
+    if (players := len(shown["players"])) > 1:
+        whose = f"Seat {options.seat}" if (options.seat or "").isdecimal() else "The seat"
         cli.warn(
-            f"Seat {options.seat} had {players} different players in these games. "
+            f"{whose} had {players} different players in these games. "
             "To review only one of them, give --seat a name and --out a new folder."
         )
-    cli.say(f"{len(pages)} of {len(found)} games have a page, {new} of them new.")
-    cli.say(f"Open {cli.safe(index)} in a browser.")
-    return totals | {"index": index, "reviewed": new, "leaks": largest}
+    cli.say(f"{len(found) - len(failures)} of {len(found)} logs were reviewed, {new} of them anew.")
+    cli.say(f"Games in the index: {len(games):,}. Open {cli.safe(index)} in a browser.")
+    return totals | {"index": index, "reviewed": new, "leaks": leaks}
 
 
 def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:
@@ -163,15 +169,17 @@ def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:
     return {"out": out, **{name: summary[name] for name in names}}
 
 
-def _sum_up(pages: list[dict[str, Any]], failures: list[str]) -> dict[str, Any]:
-    agreed, decisions, loss, mistakes = (
-        sum(page[name] for page in pages) for name in ("agreed", "decisions", "loss", "mistakes")
-    )
-    cli.say(f"The moves lost {loss / len(pages):.2f} places a game. Mistakes: {mistakes:,}.")
+def _sum_up(
+    pages: list[dict[str, Any]], whole: list[dict[str, Any]], failures: list[str]
+) -> dict[str, Any]:
+    """The loss is that of the `whole` games, as in the index."""
+    agreed, decisions = (sum(page[name] for page in pages) for name in ("agreed", "decisions"))
+    loss, mistakes = fmean(page["loss"] for page in whole), sum(page["mistakes"] for page in whole)
+    cli.say(f"The moves lost {loss:.2f} places a game. Mistakes: {mistakes:,}.")
     cli.say(
         f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreed / decisions:.1%})."
     )
-    totals = {"loss_per_game": loss / len(pages), "agreement": agreed / decisions}
+    totals = {"loss_per_game": loss, "agreement": agreed / decisions}
     return totals | {"decisions": decisions, "pages": pages, "failures": failures}
 
 

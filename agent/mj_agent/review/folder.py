@@ -1,8 +1,11 @@
 """A folder of reviews: which games it has, what their pages are called, and its index."""
 
 import re
-from itertools import count
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 from mj_agent.review.overview import overview
 from mj_agent.review.page import render
@@ -13,50 +16,85 @@ from mj_common.files import write_page
 _OUR_MARK = b'<meta name="generator" content="mjforge">'
 
 
-def page_name(subject: Subject, number: int = 1) -> str:
-    title = re.sub(r"[^\w-]+", "_", subject.title)[:50]
-    return f"review-{title}-{subject.seat}{'' if number == 1 else f'-{number}'}.html"
-
-
 class ReviewFolder:
+    """A page replaces only an empty file, a damaged page, or a page of the same game."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.summaries = self._read()
-        self._pages = {summary["log"]: name for name, summary in self.summaries.items()}
-        self._taken = {name.lower() for name in self.summaries}  # macOS and Windows ignore case
+        self._summaries: dict[str, Summary] = {}
+        self._pages: dict[str, str] = {}
+        for name, summary in self._read().items():
+            self._note(name, summary)
+        self._met: set[str] = set()
 
     def review(self, subject: Subject, reviewer: Reviewer) -> tuple[Path, Summary, bool]:
         """The game's page and summary, and whether they had to be made."""
-        names = (page_name(subject, number) for number in count(1))
-        name = self._pages.get(subject.key) or next(
-            n for n in names if n.lower() not in self._taken
-        )
-        is_new = self.summaries.get(name, {}).get("method") != reviewer.method(subject)
-        if is_new:
-            self.summaries[name] = reviewer.write(
-                subject, self.path / name, self._own_name("index")
-            )
-            self._pages[subject.key] = name
-            self._taken.add(name.lower())
-        return self.path / name, self.summaries[name], is_new
+        name = self._page_of(subject)
+        if name and (
+            name in self._met or self._summaries[name]["method"] == reviewer.method(subject)
+        ):
+            self._met.add(name)  # another log of the game may be guessed to have other rules
+            return self.path / name, self._summaries[name], False
+        page, summary = reviewer.page(subject, self._own_name("index"))
+        return self.put(subject, page, summary), summary, True
 
-    def write_index(self, failures: list[str]) -> Path:
-        """Of every game that has a page here."""
+    def put(self, subject: Subject, page: str, summary: Summary) -> Path:
+        name = self._page_of(subject) or self._claim(subject, page)
+        write_page(self.path / name, page)
+        self._note(name, summary)
+        self._met.add(name)
+        return self.path / name
+
+    def write_index(self, failures: list[str]) -> tuple[Path, dict[str, Any]]:
+        """Of every game that has a page here. Also gives the `overview` that it shows."""
         whole = overview(self._read())  # another command may have added some
         names = {name: self._own_name(name) for name in ("index", "practice")}
         for template in "practice", "index":
             write_page(
                 self.path / names[template], render(template, **whole, **names, failures=failures)
             )
-        return self.path / names["index"]
+        return self.path / names["index"], whole
 
     def _read(self) -> dict[str, Summary]:
         found = {page.name: read_summary(page) for page in sorted(self.path.glob("review-*.html"))}
         return {name: summary for name, summary in found.items() if summary}
 
+    def _note(self, name: str, summary: Summary) -> None:
+        self._summaries[name], self._pages[summary["log"]] = summary, name
+        if summary["rank"]:  # else another log of the game may tell more
+            self._pages[summary["game"]] = name
+
+    def _page_of(self, subject: Subject) -> str | None:
+        return self._pages.get(subject.key) or self._pages.get(subject.identity)
+
+    def _claim(self, subject: Subject, page: str) -> str:
+        """A new page's name. Its file is made here, so that no other command takes it too."""
+        stem = "review-{}-{}".format(re.sub(r"[^\w-]+", "_", subject.title)[:50], subject.seat)
+        taken = {name.lower() for name in self._summaries}  # macOS and Windows ignore case
+        self.path.mkdir(parents=True, exist_ok=True)
+        paths = (path for path in self._numbered(stem) if path.name.lower() not in taken)
+        return next(
+            p.name for p in paths if _create(p, page) or (_is_ours(p) and not read_summary(p))
+        )
+
     def _own_name(self, stem: str) -> str:
-        """Somebody's own index.html is left alone."""
-        if not (path := self.path / f"{stem}.html").exists():
-            return path.name
-        with path.open("rb") as file:
-            return path.name if _OUR_MARK in file.read(1024) else f"mjforge-{stem}.html"
+        paths = chain([self.path / f"{stem}.html"], self._numbered(f"mjforge-{stem}"))
+        return next(path.name for path in paths if not path.exists() or _is_ours(path))
+
+    def _numbered(self, stem: str) -> Iterator[Path]:
+        return (self.path / f"{stem}{f'-{n}' if n > 1 else ''}.html" for n in count(1))
+
+
+def _create(path: Path, page: str) -> bool:
+    try:
+        with path.open("xb") as file:
+            file.write(page.encode())
+    except FileExistsError:
+        return False
+    return True
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return _OUR_MARK in (start := file.read(1024)) or not start
+    return False

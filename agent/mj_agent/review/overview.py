@@ -37,9 +37,9 @@ def mean_of(values: Sequence[float]) -> Mean:
 
 
 def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
-    """`summaries` are by their page's name. A game that has two pages counts once."""
+    """`summaries` are by their page's name. A game counts once, and an excerpt of it not again."""
     named: list[Summary] = [summary | {"page": page} for page, summary in summaries.items()]
-    games = list({game["game"]: game for game in sorted(named, key=_order)}.values())
+    games = sorted(_each_once(named), key=_order)
     whole = [game for game in games if game["rank"]] or games  # an excerpt would flatter the mean
     losses = [game["loss"] for game in whole]
     window = max(min(_WINDOW, len(whole) // 3), 1)
@@ -57,13 +57,38 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
         "moving": [fmean(losses[max(end - window, 0) : end]) for end in range(1, len(whole) + 1)],
         "window": window,
         "trend": _trend(losses),
-        "leaks": leaks(whole),
+        "leaks": (found := _leaks(whole)),
+        "weakness": _weakness(found),
         "rates": {count: _rates(games, count) for count in sorted({g["players"] for g in games})},
         "problems": problems[:_PROBLEMS],
     }
 
 
-def leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
+def _each_once(games: list[Summary]) -> list[Summary]:
+    kept: dict[str, tuple[Summary, set[str]]] = {}
+    for game in sorted(games, key=lambda game: (not game["rank"], -len(game["costs"]))):
+        own = set(game.get("moments", ()))  # the pages of 0.2 have none
+        if game["rank"] or not (own and any(own <= others for _, others in kept.values())):
+            kept.setdefault(game["game"], (game, own))
+    return [game for game, _ in kept.values()]
+
+
+def _weakness(leaks: list[dict[str, Any]]) -> str:
+    """Everybody loses most to efficiency, so the largest leak says little of a player."""
+    if leaks[0]["phoenix"] is None:
+        return ""
+    leak = max(leaks, key=lambda leak: leak["loss"].value - leak["phoenix"])
+    loss, phoenix = leak["loss"], leak["phoenix"]
+    if loss.value <= phoenix:
+        return "No leak is larger than that of Phoenix players."
+    is_sure = loss.margin is not None and loss.value - loss.margin > phoenix
+    return (
+        f"Beside Phoenix players the weakest point is {leak['kind']}, at {loss.value:.2f} against "
+        f"{phoenix:.2f}{'' if is_sure else ', though that may be chance'}."
+    )
+
+
+def _leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
     """The largest first. Their costs add up to the loss."""
     found = []
     for kind, meaning in LEAKS.items():

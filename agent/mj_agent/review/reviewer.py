@@ -2,9 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from mj_agent.model.starters import COACHES, STARTERS, check_players
 from mj_agent.networks.heads import Head
@@ -13,18 +16,21 @@ from mj_agent.review.source import find_seat
 from mj_agent.review.summary import Summary, summarise
 from mj_common.cli import safe
 from mj_common.errors import MjError
-from mj_common.files import write_page
 from mj_datasets.store.logs import Log
-from mj_engine import Game, ReplayError, Rules, replay_game
+from mj_engine import EventType, Game, ReplayError, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
+from mj_engine.drivers.spectator import as_seen_by
 from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
 from mj_etl.formats import Skipped, Unreadable
+from mj_etl.formats.hashes import moves_hash
 from mj_etl.formats.reading import game_of, parse_log
 from mj_etl.formats.record import Wanted
 
 if TYPE_CHECKING:
     from mj_agent.coach.coach import Coach
     from mj_agent.model.model import Model
+
+_EDITION = 2  # raise it when verdicts change, so that a folder's games are reviewed again
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,20 @@ class Subject:
     def key(self) -> str:
         return _digest([self.log, self.title, self.seat])
 
+    @cached_property
+    def identity(self) -> str:
+        """The same for every log of this game, even one that shows only this seat's tiles."""
+        return self._hash_of(0, len(self.game.events))
+
+    def moment(self, event: int) -> str:
+        """Stands for a round up to an event. An excerpt has the moments of its whole game."""
+        start = np.flatnonzero(self.game.events["type"][:event] == EventType.ROUND)[-1]
+        return self._hash_of(start, event)[:12]
+
+    def _hash_of(self, start: int, end: int) -> str:
+        seen = as_seen_by(self.game.events[start:end], self.seat)
+        return _digest([moves_hash(replace(self.game, events=seen)), self.seat])
+
 
 class Reviewer:
     """Loads torch and the models when they are first needed, so that mistakes are told at once."""
@@ -72,11 +92,12 @@ class Reviewer:
     def __init__(self, model: str | None, coach: str | None, symmetries: int) -> None:
         self._model, self._coach, self._symmetries = model, coach, symmetries
         self._loaded: dict[int, tuple[Model, Coach, str]] = {}
+        self._load_model = cache(_load_model)
 
     def check(self) -> None:
         """A bad model or coach is the command's fault, and no game's."""
         if self._model:
-            _load_model(self._model)
+            self._load_model(self._model)
         if self._coach:
             from mj_agent.coach.coach import load_coach
 
@@ -84,11 +105,10 @@ class Reviewer:
 
     def method(self, subject: Subject) -> str:
         """Stands for all that a review depends on beside its log."""
-        return _digest(
-            [self._load(subject.game.rules.players)[2], self._symmetries, subject.game.rules]
-        )
+        rules = subject.game.rules
+        return _digest([_EDITION, self._load(rules.players)[2], self._symmetries, rules])
 
-    def write(self, subject: Subject, out: Path, index: str | None = None) -> Summary:
+    def page(self, subject: Subject, index: str | None = None) -> tuple[str, Summary]:
         """`index` is the name of the page to link back to."""
         from mj_agent.review.analysis import analyse
 
@@ -106,17 +126,15 @@ class Reviewer:
             "title": subject.title,
             # A log that names only its day is dated midnight.
             "date": game.date and f"{game.date:%Y-%m-%d %H:%M}".removesuffix(" 00:00"),
-            "game": _digest(
-                [seat, *((each["address"], each["played"]) for each in summary["costs"])]
-            ),
+            "game": subject.identity,
+            "moments": [subject.moment(each["event"]) for each in review["decisions"]],
             "has_our_coach": not self._coach,
             "log": subject.key,
             "method": self.method(subject),
         }
         review["names"] = list(map(safe, review["names"]))
         name = Path(self._model or STARTERS[game.rules.players]).name
-        write_page(out, render("review", review=review, summary=summary, model=name, index=index))
-        return summary
+        return render("review", review=review, summary=summary, model=name, index=index), summary
 
     def _load(self, players: int) -> tuple["Model", "Coach", str]:
         from mj_agent.coach.coach import find_coach, load_coach
@@ -124,7 +142,7 @@ class Reviewer:
 
         if players not in self._loaded:
             name, coach = self._model or STARTERS[players], self._coach or COACHES[players]
-            model = _load_model(name)
+            model = self._load_model(name)
             check_players(name, model.players, players)
             files = (path.read_bytes() for path in (find_checkpoint(name), find_coach(coach)))
             self._loaded[players] = model, load_coach(coach, players), _digest(files)
