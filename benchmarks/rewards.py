@@ -16,7 +16,7 @@ from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import news_fields
 from mj_trainer.rl.rewards import Judge
 from mj_trainer.rl.settings import RewardSettings
-from mj_trainer.rl.snapshot import Snapshot
+from mj_agent.model.snapshot import Snapshot
 from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.world import World
 

@@ -1,5 +1,6 @@
 """Our networks keep the contract, and `check_network` catches those that do not."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -13,8 +14,9 @@ from mj_agent.networks import look_up
 from mj_agent.networks.ragged import operations
 from mj_agent.networks.ragged.tokens import SORTS, FirstLayer
 from mj_agent.networks.registry import NETWORKS
+from mj_agent.networks.settings import DeepSettings
 from mj_datasets import Expander
-from mj_engine import FEATURES, TILE_NAMES, replay_game
+from mj_engine import FEATURES, TILE_NAMES, Simulator, replay_game
 from tests.games import played_games
 
 CPU = torch.device("cpu")
@@ -118,16 +120,22 @@ def test_a_token_sees_its_neighbours_in_its_own_suit_mirrored_about_the_five():
     assert seen_from("9m", "1p") == seen_from("9s", "1z") == seen_from("1z", "2z") == []
 
 
-def test_quicks_compiled_loops_equal_its_tensor_operations(decisions, monkeypatch):
+@pytest.mark.parametrize("shape", [QuickSettings(), DeepSettings(32, 48, 2, 32)])
+def test_the_fixed_and_the_ragged_forward_passes_agree(decisions, shape):
     torch.manual_seed(0)
-    model, found = Model(QuickSettings(), Head), []
-    for is_plain in False, True:
-        for module in look_up, operations:
-            monkeypatch.setattr(module, "is_plain", lambda _, is_plain=is_plain: is_plain)
-        outputs = model.network(model.reader()(decisions.features, model.forecasts)).by_name()
+    model, found = Model(shape, Head), []
+    with torch.no_grad():  # weights that begin at 0 would hide what lies behind them
+        for weight in model.network.parameters():
+            weight.add_(0.05 * torch.randn_like(weight))
+    rows = np.concatenate([decisions.features, Simulator(range(2000)).pending.features[::8]])
+    kinds = np.count_nonzero(FEATURES.unpack(rows, "hand") | FEATURES.unpack(rows, "offered"), 1)
+    assert kinds.max() == 14 and kinds.min() < 6
+    for way in nullcontext, look_up.briefly:
+        with way():
+            outputs = model.network(model.reader()(rows, model.forecasts)).by_name()
         total = sum(output.square().mean() for output in outputs.values())
         found.append((outputs, torch.autograd.grad(total, list(model.network.parameters()))))
-    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-5)
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)
 
 
 def test_looking_up_the_scalars_equals_a_linear_layer_on_their_channels(decisions):

@@ -1,31 +1,31 @@
-"""Devices other than the CPU: on torch's meta tensors anywhere, and on a GPU where there is one."""
+"""Devices other than the CPU: what can be shown without one, and on a GPU where there is one."""
 
 import os
 import subprocess
 import sys
 import threading
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from torch.fx.experimental import _config as tracing
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
 from mj_agent import Head, Model, NetworkSettings, QuickSettings, load_model
-from mj_agent.model import hardware
+from mj_agent.model import graphs, hardware
+from mj_agent.model.snapshot import Snapshot
+from mj_agent.networks.look_up import briefly
 from mj_agent.networks.settings import DeepSettings
 from mj_datasets import Batch
 from mj_engine import FEATURES, HIDDEN, replay_game
 from mj_trainer.rl import learner as rl
-from mj_trainer.rl.actions import HEADS
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
+from mj_trainer.rl.experience import Rollout
 from mj_trainer.rl.settings import RlSettings
-from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.run import feeding
 from mj_trainer.run.feeding import Readout, fed
 from mj_trainer.run.world import World
@@ -50,27 +50,49 @@ def model_on(device, shape):
     return model
 
 
-def supervised_steps(device, shape, watch=nullcontext, bf16=False):
-    """The sums of a second step, or on meta tensors, which are slow, of the first."""
+def supervised_steps(device, shape, count=2, watch=nullcontext, **ways):
+    """The sums of the last step."""
     model, rows = model_on(device, shape), vars(replay_game(played_games(1)[0]).decisions)
     learner = supervised.Learner(
-        model, LearnerSettings(), World(device), (FEATURES, HIDDEN), bf16=bf16
+        model, LearnerSettings(), World(device), (FEATURES, HIDDEN), **ways
     )
-    batch = Batch.of(*(values[:96] for values in rows.values()))
-    steps = fed(range(1 + (device != META)), partial(learner.prepare, [batch, batch]), device)
+
+    def prepare(number, send):
+        batch = Batch.of(*(values[number::6][:64] for values in rows.values()))
+        return learner.prepare([batch, batch], number, send)
+
+    steps = list(fed(range(count), prepare, device))
     with watch():
-        return [learner.step(batches, number, 1e-3) for number, batches in enumerate(steps)][-1]
+        return [learner.step(each, n, 1e-3 / (1 + n)) for n, each in enumerate(steps)][-1]
 
 
-def self_play_steps(device, shape, method, watch=nullcontext, bf16=False):
-    given = {"hidden_weight": 0.1, "entropy_bonus": 0.01, "upgo_weight": 0.1}
-    settings = RlSettings.of(method, given)
-    actor = Actor(ActorPlan(settings.rewards, settings.league, tables=2), seed=0)
-    episodes = actor.collect(64, {Role.LEARNER: Snapshot.of(model_on(CPU, shape), 0)}).episodes
-    groups = settings.objective, settings.update, settings.criticism
-    learner = rl.Learner(method, model_on(device, shape), *groups, World(device), bf16=bf16)
+def actor_on(device, shape, **ways):
+    actor = Actor(ActorPlan(8, 4, shares=(0.25, 0), device=str(device), **ways), seed=0)
+    actor.collect(0, dict.fromkeys(Role, Snapshot.of(model_on(CPU, shape), 0)))
+    return actor
+
+
+@cache
+def rollouts_of(shape):
+    return actor_on(CPU, shape).collect(24, {})[17:]  # some rounds end in these
+
+
+def self_play_steps(
+    device, shape, count=2, watch=nullcontext, method="ppo", bf16=False, compiled=False
+):
+    given = {"hidden_weight": 0.1, "entropy_bonus": 0.01, "upgo_weight": 0.1, "certainty": 1}
+    given |= {"rollout": 32, "batch_size": 32, "precision": "bf16" if bf16 else "fp32"}
+    settings, bonuses = RlSettings.of(method, given), torch.full([4], 0.01, device=device)
+    learner = rl.Learner(
+        method, model_on(device, shape), settings, World(device), compiled=compiled
+    )
+    sent = [
+        Rollout({name: array.to(device) for name, array in each.arrays.items()}, 0, 0, 0)
+        for each in rollouts_of(shape)
+    ]
     with watch():
-        return learner.learn([episodes] * (1 + (device != META)), 1e-4, dict.fromkeys(HEADS, 0.01))
+        rates = [1e-4 / (1 + n) for n in range(count)]
+        return [learner.learn([sent[n:][:2]], r, 0.05, bonuses) for n, r in enumerate(rates)][-1]
 
 
 class OnlyMeta(TorchDispatchMode):
@@ -83,26 +105,126 @@ class OnlyMeta(TorchDispatchMode):
         return operation(*arguments, **(keywords or {}))
 
 
-@pytest.fixture
-def meta(monkeypatch):
-    """A meta tensor has no values, so a step that reads one, and would wait for a GPU, fails."""
-    plain = torch.optim.AdamW
-    monkeypatch.setattr(torch.optim, "AdamW", lambda *given, fused, **rest: plain(*given, **rest))
-    with tracing.patch(meta_nonzero_assume_all_nonzero=True):
-        yield META
-
-
 @each_network
-def test_a_step_keeps_to_its_device_and_reads_nothing_back(meta, shape):
-    sums = supervised_steps(meta, shape, OnlyMeta)
+def test_a_step_keeps_to_its_device_and_reads_nothing_back(shape, monkeypatch):
+    """A meta tensor has a shape and no values, so whatever would wait for a GPU fails on it."""
+    monkeypatch.setattr("mj_trainer.rl.actor.find_device", torch.device)
+    sums = supervised_steps(META, shape, 1, OnlyMeta)
     for method in "ppo", *["impala"] * isinstance(shape, QuickSettings):
-        sums |= self_play_steps(meta, shape, method, OnlyMeta)
-    assert {each.device for each in sums.values()} == {meta} and "training_loss/policy" in sums
+        sums |= self_play_steps(META, shape, 1, OnlyMeta, method)
+    actor = actor_on(META, shape)
+    rows = {name: torch.from_numpy(b).to(META) for name, b in actor._halves[0][1].buffers.items()}
+    with OnlyMeta():
+        sums |= actor._step(rows | {name: each[:4] for name, each in actor._kept.items()})
+    assert {each.device for each in sums.values()} == {META}
+    assert sums.keys() > {"total", "training_loss/policy", "move"}
 
 
-def test_a_misplaced_tensor_would_be_caught(meta):
+class Recording(TorchDispatchMode):
+    """Stands in for a CUDA graph: it keeps a step's operations, and replays them without Python."""
+
+    def __init__(self, step):
+        super().__init__()
+        self.step, self.operations, self.calls = step, [], 0
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        indices = [each for each in tree_leaves(arguments[1:2]) if torch.is_tensor(each)]
+        is_plain = "index" in str(operation) and all(each.dtype != torch.bool for each in indices)
+        assert is_plain or not waits & {*operation.tags}, f"{operation} would wait"
+        result = operation(*arguments, **(keywords or {}))
+        self.operations.append((operation, arguments, keywords or {}, result))
+        return result
+
+    def __call__(self, inputs):
+        self.calls += 1
+        if self.calls == 1:
+            return self.step(inputs)
+        if self.calls == 2:
+            self.inputs = {name: each.clone() for name, each in inputs.items()}
+            with self:
+                self.outputs = self.step(self.inputs)
+            return self.outputs
+        anew = {id(self.inputs[name]): each for name, each in inputs.items()}
+        current = partial(tree_map, lambda each: anew.get(id(each), each))
+        with torch.no_grad():
+            for operation, arguments, keywords, result in self.operations:
+                found = tree_leaves(operation(*current(arguments), **current(keywords)))
+                pairs = zip(tree_leaves(result), found, strict=True)
+                anew |= {id(old): new for old, new in pairs if torch.is_tensor(old)}
+        return current(self.outputs)
+
+
+def acting_steps(device, shape, count, **ways):
+    actor = actor_on(device, shape, **ways)
+    torch.manual_seed(0)
+    return actor.collect(count, {})[-1].arrays
+
+
+STEPS = {"supervised": supervised_steps, "update": self_play_steps, "acting": acting_steps}
+
+
+@pytest.mark.parametrize("steps", STEPS.values(), ids=STEPS)
+@pytest.mark.parametrize("network", ["deep", "remembering resnet"])
+def test_a_whole_step_is_one_graph_that_replays_on_other_rows(steps, network, monkeypatch):
+    recordings = []
+
+    def recorded(step, *_):
+        recordings.append(Recording(step))
+        return recordings[-1]
+
+    rollouts_of(NETWORKS[network])
+    with briefly():
+        expected = steps(CPU, NETWORKS[network], 4)
+        for module in graphs, sys.modules[World.__module__]:
+            monkeypatch.setattr(module, "replayed", recorded)
+        torch.testing.assert_close(steps(CPU, NETWORKS[network], 4), expected)
+    assert recordings and all(each.calls > 2 and each.operations for each in recordings)
+
+
+@pytest.fixture
+def traced(monkeypatch):
+    """The graphs that torch.compile makes. It may not break one, and runs them as they are."""
+    found = []
+
+    def keep(graph, inputs):
+        assert all(type(size) is int for each in inputs for size in each.shape)
+        found.append(graph)
+        return graph.forward
+
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=keep, fullgraph=True))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("steps", "network", "count"),
+    [
+        *[(supervised_steps, "deep", 1), (acting_steps, "deep", 1), (acting_steps, "resnet", 1)],
+        (self_play_steps, "quick", 3),  # the critic's estimates, its loss and the policy's
+    ],
+)
+def test_each_step_compiles_once_to_one_graph(steps, network, count, traced, capsys):
+    steps(CPU, NETWORKS[network], 4, compiled=True)
+    assert (len(traced), capsys.readouterr().err) == (count, "")
+
+
+def test_a_network_that_cannot_be_compiled_still_runs(traced, capsys):
+    def by_value(rows):
+        return rows * 2 if rows.sum() > 0 else -rows
+
+    step = graphs.compiled(by_value)
+    assert [step(torch.tensor(each)).item() for each in (1, -1, 3)] == [2, 1, 6]
+    assert capsys.readouterr().err.count("runs as it is") == 1
+
+
+def test_a_misplaced_tensor_or_a_wait_would_be_caught():
     with OnlyMeta(), pytest.raises(AssertionError, match="takes tensors on"):
-        torch.zeros(3, device=meta)[torch.tensor([0, 1])]
+        torch.zeros(3, device=META)[torch.tensor([0, 1])]
+    for wait in torch.Tensor.item, torch.Tensor.nonzero, lambda each: each[each > 0]:
+        step = Recording(lambda inputs, wait=wait: wait(inputs["x"]))
+        with pytest.raises(AssertionError, match="would wait"):
+            [step({"x": torch.ones(1)}) for _ in "12"]
 
 
 def test_batches_for_a_gpu_are_pinned_in_another_thread_and_awaited_before_use(monkeypatch):
@@ -203,10 +325,10 @@ def precisions(device):
 @pytest.mark.gpu
 @each_network
 def test_training_gives_the_cpus_losses(gpu, shape):
-    for steps in supervised_steps, partial(self_play_steps, method="ppo"):
-        expected = Readout(steps(CPU, shape)).values()
+    for steps in supervised_steps, self_play_steps:
+        expected = Readout(steps(CPU, shape, 5)).values()  # the last two replay a graph
         for bf16, margin in precisions(gpu):
-            found = Readout(steps(gpu, shape, bf16=bf16)).values()
+            found = Readout(steps(gpu, shape, 5, bf16=bf16)).values()
             assert found == pytest.approx(expected, rel=margin, abs=20 * margin)
 
 

@@ -9,25 +9,22 @@ from mj_datasets.loading.tensors import Tensors
 from mj_engine.features.declarations import HIDDEN
 from mj_engine.rules.decisions import Choice
 from mj_trainer.losses import Losses, weighted_bce
-from mj_trainer.run.optimizer import Muon, schedule, update_average
+from mj_trainer.run.optimizer import Optimizer, average_decay, schedule, update_average
+from mj_trainer.run.world import World
 
 
 def test_muon_agrees_with_torchs():
     torch.manual_seed(0)
     start = [torch.randn(shape) for shape in ((16, 48), (16, 48), (40, 20))]
-    ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
-    optimizers = (
-        Muon(ours, weight_decay=0.1, bf16=False),
-        torch.optim.Muon(theirs, 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
-    )
-    for group in optimizers[0].param_groups:
-        group["lr"] = 0.01
+    ours, theirs = (torch.nn.ParameterList(each.clone() for each in start) for _ in range(2))
+    own = Optimizer(ours, World(torch.device("cpu")), weight_decay=0.1, clip=math.inf)
+    torchs = torch.optim.Muon(theirs, 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         for one, other in zip(ours, theirs, strict=True):
             one.grad = torch.randn_like(one)
             other.grad = one.grad.clone()
-        for optimizer in optimizers:
-            optimizer.step()
+        own.step(torch.tensor(0.01))
+        torchs.step()
     for before, one, other in zip(start, ours, theirs, strict=True):
         assert (one - other).norm() < 0.03 * (other - before).norm()  # theirs is in bfloat16
 
@@ -42,7 +39,7 @@ def test_the_average_forgets_the_first_weights_and_then_moves_slowly():
     average, network = (torch.nn.Linear(1, 1, bias=False) for _ in range(2))
     for step, weight in ((0, 1), (1000, 11)):
         torch.nn.init.constant_(network.weight, weight)
-        update_average(average, network, 0.9, step)
+        update_average(average, network, torch.tensor(average_decay(0.9, step)))
     assert average.weight.item() == pytest.approx(2)
 
 

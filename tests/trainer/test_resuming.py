@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from mj_agent import load_model
 from mj_trainer.supervised.learner import Learner
+from mj_trainer.supervised.settings import TrainSettings
 from tests.trainer.conftest import build
 from tests.trainer.test_training import metrics
 
@@ -108,3 +109,15 @@ def test_a_setting_that_a_later_release_adds_does_not_stop_a_run(mj):
     assert "--weight-decay was 0.05 and is now 1" in refused["error"]
     assert mj.train("discard", "--steps", 4, "--name", "old")["steps"] == 4
     assert "Resuming at step 2" in mj.said
+
+
+def test_a_run_keeps_the_defaults_that_it_began_with(mj, monkeypatch):
+    first = mj.train("discard", "--steps", 2)
+    monkeypatch.setattr(TrainSettings, "defaults", lambda *_: {"weight_decay": 0.5, "clip": 9})
+    assert mj.train("discard", "--steps", 2)["run"] == first["run"]
+    mj.train("discard", "--name", "discard", "--steps", 4, "--clip", 2)
+    config = json.loads((mj.runs / "discard" / "config.json").read_text())
+    assert "Resuming at step 2" in mj.said and config["weight_decay"] == 0.05
+    # What a command gave, it must give again.
+    refused = mj.train("discard", "--name", "discard", "--steps", 6, code=1)
+    assert "--clip was 2.0 and is now 9" in refused["error"]

@@ -150,14 +150,13 @@ def _keeping(
 
 
 def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
-    from mj_agent.players.model import ModelPlayer
     from mj_agent.players.naming import load_player
 
     shared = "mix_per", "device", "precision", "timeout"
     settings: Any = {name: getattr(options, name) for name in shared}
     players = {name: load_player(name, **settings) for name in dict.fromkeys(options.players)}
-    if any(isinstance(part, ModelPlayer) for each in players.values() for part in each.parts()):
-        from mj_agent.model.hardware import keep_freed_memory  # and torch with it, so only now
+    if "torch" in sys.modules:  # which players without a network do not wait for
+        from mj_agent.model.hardware import keep_freed_memory
 
         keep_freed_memory()
     return players

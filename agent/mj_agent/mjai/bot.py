@@ -10,7 +10,6 @@ import numpy as np
 
 from mj_agent.mjai.meta import meta_of
 from mj_agent.players.mixture import Mixture
-from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Player, Questions, rules_for, streams
 from mj_engine import TSUMOGIRI, Choice, EventType, Rules
 from mj_engine.drivers.position import Position, observe_positions
@@ -205,11 +204,11 @@ class Bot:
         return self._reply(choice, tile) | {"meta": meta | facts}
 
     def _decide(
-        self, player: Player, rows: Rows, asked_at: float
+        self, player: Any, rows: Rows, asked_at: float
     ) -> tuple[Choice, int, dict[tuple[Choice, int], float], int]:
         serial, self._serial = np.array([self._serial]), self._serial + 1
         questions = Questions(rows.features, rows.actions, np.zeros(1, int), self._stream, serial)
-        if not isinstance(player, ModelPlayer):
+        if not hasattr(player, "judge"):  # only a model does; naming its class would load torch
             choice, tile, _ = (int(column[0]) for column in player.decide(questions))
             return Choice(choice), tile, {(Choice(choice), tile): 1}, 1
         start = time.monotonic()

@@ -12,7 +12,8 @@ from mj_common import cli
 
 Named = dict[str, Tensor]
 Step = Callable[[Named], Named]
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _WARM_UP_CALLS = 3
 _constants: dict[Hashable, Tensor] = {}

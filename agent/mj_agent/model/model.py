@@ -156,7 +156,9 @@ class Model:
         wanted: Collection[str] | None = None,
     ) -> Outputs:
         """The network's own outputs for one batch, on its device; by default with its forecasts."""
-        given = {"rows": rows} if memory is None else {"rows": rows, "memory": memory}
+        given: dict[str, Any] = {"rows": rows}
+        if memory is not None:
+            given["memory"] = memory
         inputs = {name: padded(as_tensor(each, self.device), bf16) for name, each in given.items()}
         wanted = self.forecasts if wanted is None else tuple(wanted)
         self._calls += self.device.type == "cuda"

@@ -1,350 +1,375 @@
-"""What actors record, checked against the logs of the same games, and what a learner sees in it."""
+"""What actors record, and what a learner sees in it."""
 
-from dataclasses import replace
-from itertools import count
+import math
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
-from mj_agent.model.policy import members
+from mj_agent.coach.coach import load_coach
+from mj_agent.model.moves import CHOICE_OF, MOVES, legal_mask
+from mj_agent.model.policy import legal_masks, policy_of
+from mj_agent.model.snapshot import Snapshot
 from mj_agent.networks.ragged.quick import Quick
-from mj_engine import FEATURES, HIDDEN, Choice, Simulator, replay_game
-from mj_trainer.rl import facts
-from mj_trainer.rl.actions import HEADS, Policy, legal_sets, sample
+from mj_datasets.loading.packed import action_fields
+from mj_engine import FEATURES, RULESETS, Choice, Rules
+from mj_engine.drivers.simulator.reports import NEWS
+from mj_engine.features.facts import BY_DISCARD, FACTS, SIZES
+from mj_engine.rules.decisions import ACTION
+from mj_trainer.rl import mathematics
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
-from mj_trainer.rl.experience import Steps, timeline
+from mj_trainer.rl.critic import critic_facts
+from mj_trainer.rl.experience import Rollout, flat, news_fields
 from mj_trainer.rl.learner import Learner
-from mj_trainer.rl.minibatch import Minibatch, thinned
-from mj_trainer.rl.recorder import Recorder
-from mj_trainer.rl.rewards import Rewards
-from mj_trainer.rl.settings import RlSettings, UpdateSettings
-from mj_trainer.rl.snapshot import Snapshot
+from mj_trainer.rl.rewards import Judge, rewards_of
+from mj_trainer.rl.settings import RewardSettings, RlSettings, UpdateSettings
+from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.world import World
-from tests.games import answers
 from tests.trainer.rl.conftest import small_model
 
-CPU = torch.device("cpu")
+CPU, EAST_ONLY = World(torch.device("cpu")), Rules(hanchan=False)
+NO_BONUS = torch.zeros(4)
 
 
-def minibatch(episodes, objective, **ways):
-    return Minibatch(episodes, objective, torch.from_numpy, np.random.default_rng(0), **ways)
+def play(model, tables=6, steps=48, count=3, weights=None, **ways):
+    actor = Actor(ActorPlan(tables, steps, 0.5, EAST_ONLY, **ways), 0)
+    return actor.collect(count, weights or {Role.LEARNER: Snapshot.of(model, 0)})
 
 
-def settings_of(**given):
-    return RlSettings.of("ppo", given)
+@cache
+def _games():
+    """Of a player that wins and deals in, unlike a small model. It has `quick`'s usual shape."""
+    return play(load_coach("coach").player, 8, 400, 3)
 
 
-def recorded(settings, games=12):
-    """Episodes, in which `versions` says the game, and the replay of each game's log."""
-    simulator = Simulator(count(), tables=5, record=True, luck=True)
-    recorder, logs = Recorder(5, settings.rewards.shanten_bonus), {}
-    rewards, parts = Rewards(settings.rewards, small_model(), simulator.pending), []
-    while not logs.keys() >= set(range(games)):
-        pending = simulator.pending
-        actions, moves = pending.actions.copy(), answers(pending)
-        actions["choice"], actions["tile"] = moves
-        log_probs = np.zeros((len(pending), len(HEADS)), np.float32)
-        columns = pending.features.copy(), actions, pending.hidden.copy(), log_probs
-        recorder.add(
-            Steps(*columns, pending.game.copy(), log_probs, simulator.luck[pending.table]),
-            pending.table,
+@cache
+def _played(network, memory):
+    return play(small_model(memory, network))
+
+
+def fresh(rollouts):
+    return [Rollout(dict(each.arrays), 0, 0, 0) for each in rollouts]
+
+
+def learner_of(model, method="ppo", **given):
+    settings = RlSettings.of(method, {"rollout": 1, "batch_size": 1, "precision": "fp32"} | given)
+    return Learner(method, model, settings, CPU, EAST_ONLY)
+
+
+def learn(learner, rollouts, rate=0.01):
+    return learner.learn([fresh(rollouts)], rate, 0.05, NO_BONUS)
+
+
+def targets(rollouts, **given):
+    learner = learner_of(load_coach("coach").player, **given)
+    if learner.critic:
+        torch.nn.init.normal_(learner.critic.luck_worth.weight)
+    window = [learner._appraised(each) for each in fresh(rollouts)]
+    whole = {name: torch.cat([each[name] for each in window]).numpy() for name in window[0]}
+    whole["news"], whole["actions"] = whole["news"].view(NEWS), whole["actions"].view(ACTION)
+    return {name: each.numpy() for name, each in learner._targets(window, 1).items()}, whole
+
+
+def episodes(whole, end="ends_round"):
+    """The plain way: each seat's times in each episode of the first rollout, and when it ended."""
+    news, seats = whole["news"][..., 0], whole["actions"]["seat"][..., 0]
+    for table in range(news.shape[1]):
+        ends = np.flatnonzero(news[end][:, table])
+        for start, stop in zip([0, *ends], ends, strict=False):
+            for seat in range(4):
+                times = start + np.flatnonzero(seats[start:stop, table] == seat)
+                if len(times) and times[0] < 400:
+                    yield table, seat, times, stop, news[stop, table]
+
+
+def test_a_rounds_points_and_its_outcome_reach_each_of_a_seats_decisions():
+    found, whole = targets(_games(), reward="points", win_bonus=700, deal_in_penalty=300)
+    sorts = set()
+    for table, seat, times, _, told in episodes(whole):
+        change, cells = (
+            (told["after"]["scores"] - told["before"]["scores"]) / 100,
+            (times[times < 400], table),
         )
-        ended = simulator.step(*moves)
-        logs.update(zip(ended.games["game"].tolist(), ended.logs, strict=True))
-        if len(ended.results):
-            recorder.settle(rewards.settle(ended, simulator))
-        if recorder.ready > 500 or len(ended.games):
-            parts.append(recorder.take(rewards))
-    return parts[0].joined(parts), [replay_game(logs[game]) for game in range(games)]
+        won, dealt_in = told["won"][seat], told["dealt_in"][seat]
+        assert found["returns"][cells] == pytest.approx(
+            change[seat] + 7 * won - 3 * dealt_in, abs=1e-3
+        )
+        assert (found["round_change"][cells] == np.roll(change, -seat)).all()
+        assert (found["won"][cells] == won).all() and (found["dealt_in"][cells] == dealt_in).all()
+        sorts.add((np.sign(change[seat]), won, dealt_in))
+    assert sorts >= {(1, 1, 0), (-1, 0, 1), (-1, 0, 0)}
 
 
-def seats(episodes, replays):
-    """Each seat's rows of the episodes, with its game's replay."""
-    for game, replay in enumerate(replays):
-        for seat in range(4):
-            is_own = (episodes.versions == game) & (episodes.actions["seat"] == seat)
-            yield episodes.take(np.flatnonzero(is_own)), replay, seat
+def test_placement_is_paid_at_the_end_of_a_game_to_all_its_decisions():
+    found, whole = targets(_games(), reward="placement", places="9000 4500 0 -13500")
+    games = list(episodes(whole, "ends_game"))
+    for table, seat, times, _, told in games:
+        due = [90, 45, 0, -135][told["ranks"][seat] - 1]
+        assert found["returns"][times[times < 400], table] == pytest.approx(due, abs=1e-3)
+    assert len(games) >= 32
 
 
-def test_a_rounds_points_reach_each_seats_last_decision():
-    episodes, replays = recorded(settings_of(reward="points"))
-    losses_between_turns = 0
-    for own, replay, seat in seats(episodes, replays):
-        # A log lacks the passes that another seat's call overruled, so rows are matched by round.
-        logged = np.flatnonzero(replay.decisions.actions["seat"] == seat)
-        rounds = replay.decisions.actions["round"][logged]
-        assert set(rounds) <= set(own.actions["round"])
-        own = own.take(np.flatnonzero(np.isin(own.actions["round"], rounds)))
-        outcomes = replay.decisions.outcomes[logged[rounds.searchsorted(own.actions["round"])]]
-        assert np.array_equal(own.ends_episode, np.diff(own.actions["round"], append=99) != 0)
-        assert np.array_equal(own.rewards, outcomes["round_change"][:, 0] * own.ends_episode)
-        for name in "round_change", "won", "dealt_in":
-            assert np.array_equal(own.outcomes[name], outcomes[name])
-        losses_between_turns += ((own.rewards < -10) & (outcomes["dealt_in"] == 0)).sum()
-    assert losses_between_turns > 20
+def test_changes_of_the_judges_worth_add_up_to_the_final_place():
+    news = torch.cat([each.arrays["news"] for each in _games()])
+    judge, told = Judge(EAST_ONLY, RewardSettings().place_values(4)), news_fields(news)
+    torch.nn.init.normal_(judge.layers[-1].weight)
+    earned, first_prospects = rewards_of(news, judge, RewardSettings()), []
+    for table, end in enumerate(told["ends_game"].argmax(0)):
+        places = torch.tensor([150, 50, -50, -150])[told["ranks"][end, table].long() - 1]
+        first_prospects.append(places - earned[: end + 1, table].sum(0))
+    assert (torch.stack(first_prospects) - first_prospects[0]).abs().max() < 0.01
+    assert earned.sum(2).abs().max() < 0.01 < earned.std()
 
 
-def test_placement_is_paid_once_at_the_end_of_a_game():
-    episodes, replays = recorded(
-        settings_of(reward="placement", places="9000 4500 0 -13500"), games=6
-    )
-    for own, replay, seat in seats(episodes, replays):
-        assert own.ends_episode.sum() == own.ends_episode[-1] == 1 and not own.rewards[:-1].any()
-        assert own.rewards[-1] == [90, 45, 0, -135][replay.ranks[seat] - 1]
+@pytest.mark.parametrize("rules", [EAST_ONLY, RULESETS["tenhou3"]], ids=["four", "three"])
+def test_the_judge_learns_what_the_gaps_alone_cannot_tell(rules):
+    """Here the dealer of the last round always comes first, though the scores are level."""
+    news, players = np.zeros(64, NEWS), rules.players
+    news["before"]["number"] = 4 * rules.hanchan + players - 1
+    news["ends_round"], news["ends_game"] = 1, 1
+    news["ranks"][:, :players] = np.roll(np.arange(players) + 1, -1)
+    rounds = torch.from_numpy(news.view(np.uint8).reshape(64, -1))
+    torch.manual_seed(0)
+    judge = Judge(rules, RewardSettings().place_values(players))
+    optimizer, (first, final) = Optimizer(judge, CPU), judge.of_rounds(rounds)
+    for _ in range(60):
+        judge.fit(rounds, optimizer)
+    assert final[0, players - 1] == 1 and not first.any()
+    assert (judge.of_rounds(rounds)[0] - final).abs().max() < 0.1
 
 
-def test_changes_of_predicted_place_add_up_to_the_final_place():
-    episodes, replays = recorded(settings_of(reward="rank"), games=6)
-    first_prospects = [[], [], [], []]
-    for own, replay, seat in seats(episodes, replays):
-        if own.ends_episode.sum() == own.actions["round"].max() + 1:  # it had a say in each round
-            assert own.rewards[own.ends_episode].all()
-            place = [150, 50, -50, -150][replay.ranks[seat] - 1]
-            first_prospects[seat].append(place - own.rewards.sum())
-    assert all(len(each) > 3 and np.ptp(each) < 0.01 for each in first_prospects)
+def test_advantages_follow_each_seats_own_decisions_without_their_luck():
+    found, whole = targets(_games(), reward="points", scale_returns="off", shanten_bonus=200)
+    luck, checked = whole["news"]["luck"][:, :, 0].astype(float), 0
+    for table, seat, times, stop, told in episodes(whole):
+        advantage, later = 0, (told["after"]["scores"] - told["before"]["scores"])[seat] / 100
+        for time, then in reversed(list(zip(times, [*times[1:], stop], strict=True))):
+            drawn = np.roll(luck[time + 1 : then + 1, table].sum(0), -seat, axis=0)
+            drawn[:, :4] = np.roll(drawn[:, :4], -seat, axis=1)
+            closer = (
+                0 if then == stop else whole["shanten"][time, table] - whole["shanten"][then, table]
+            )
+            value, lucky = whole["value"][time, table], whole["worth"][time, table] @ drawn.ravel()
+            advantage, later = 2 * closer + later - lucky - value + 0.9 * advantage, value
+            if time < 400:
+                assert found["gain"][time, table] == pytest.approx(advantage, abs=0.01)
+                assert found["target"][time, table] == pytest.approx(
+                    value + lucky + advantage, abs=0.01
+                )
+                checked += 1
+    assert checked == 8 * 400
 
 
-def test_shaping_pays_for_wins_deal_ins_and_shanten():
-    plain, _ = recorded(settings_of(reward="points"), games=3)
-    shaping = {"win_bonus": 700, "deal_in_penalty": 300}
-    shaped, _ = recorded(settings_of(reward="points", **shaping), games=3)
-    extra = 7 * plain.outcomes["won"] - 3 * plain.outcomes["dealt_in"].astype(int)
-    assert extra.any() and np.array_equal(shaped.rewards - plain.rewards, extra * plain.ends_round)
-
-    shaped, _ = recorded(settings_of(reward="points", shanten_bonus=200), games=3)
-    shanten = FEATURES.unpack(plain.features, "shanten").astype(int)
-    gained = shanten[timeline(plain.ends_round)[0]] - shanten[plain.ends_round]
-    assert gained.any() and np.array_equal(shaped.returns() - plain.returns(), 2 * gained)
+def test_satori_weights_each_discard_by_the_discounted_points():
+    found, whole = targets(_games(), preset="satori", discount=0.5)
+    legal = whole["actions"]["legal_discards"][..., 0]
+    is_discard = (CHOICE_OF[whole["move"]] == Choice.DISCARD) & (np.bitwise_count(legal) > 1)
+    assert np.array_equal(found["teaches"], is_discard[:400]) and found["gain"].any()
+    for table, seat, times, _, told in episodes(whole):
+        change = (told["after"]["scores"] - told["before"]["scores"])[seat] / 100
+        for back, time in enumerate(times[is_discard[times, table]][::-1]):
+            assert time >= 400 or found["gain"][time, table] == pytest.approx(0.5**back * change)
 
 
-def actor_of(settings):
-    plan = ActorPlan(settings.rewards, settings.league, 6, settings.objective.temperature)
-    return Actor(plan, 0)
-
-
-def rollout(model, settings, rows=400):
-    return actor_of(settings).collect(rows, dict.fromkeys(Role, Snapshot.of(model, 0))).episodes
-
-
-def learner_of(model, settings, method="ppo"):
-    groups = settings.objective, settings.update, settings.criticism
-    return Learner(method, model, *groups, World(CPU))
-
-
-def update(learner, episodes, rate=0.01):
-    return learner.learn([episodes], rate, dict.fromkeys(HEADS, 0.001))
+def test_the_rates_of_play_count_each_round_once():
+    sums = learn(learner_of(load_coach("coach").player), _games(), rate=0)
+    _, whole = targets(_games())
+    choices, expected = CHOICE_OF[whole["move"]], np.zeros(3)
+    for table, seat, times, _, told in episodes(whole):
+        calls = np.isin(choices[times[times < 400], table], range(Choice.CHI_LOW, Choice.KAN))
+        expected += times[-1] < 400, times[-1] < 400 and told["won"][seat], calls.any()
+    names = "count/rounds", "rates_of_play/win", "rates_of_play/call"
+    assert expected.all() and [sums[name] for name in names] == pytest.approx(expected, abs=1)
 
 
 @pytest.mark.parametrize("network", ["resnet", "quick"])
-@pytest.mark.parametrize(("memory", "reward"), [(0, "rank"), (4, "rank"), (4, "placement")])
-def test_fresh_samples_have_a_ratio_of_one(network, memory, reward):
-    model, settings = small_model(memory, network), settings_of(reward=reward)
-    episodes, learner = rollout(model, settings), learner_of(model, settings)
-    (rows,) = episodes.shuffled(1, np.random.default_rng(0))
-    fresh, stale = (update(learner, episodes.take(rows))["policy_change/log_ratio"] for _ in "12")
-    assert fresh / len(rows) < 1e-5 and stale / len(rows) > 1e-2
+@pytest.mark.parametrize("memory", [0, 4])
+def test_fresh_samples_have_a_ratio_of_one(network, memory):
+    learner, rollouts = learner_of(small_model(memory, network)), _played(network, memory)
+    first, stale = (learn(learner, rollouts[1:]) for _ in "12")  # these begin within a round
+    assert first["policy_change/log_ratio"] / first["count/rows"] < 1e-5
+    assert stale["policy_change/log_ratio"] / stale["count/rows"] > 1e-2
 
 
-def test_padding_a_batch_changes_nothing(monkeypatch):
-    episodes, sums = rollout(small_model(4), settings_of(), rows=100), []
-    for blanks in 0, 5:
-        for module in "mj_agent.model.hardware", "mj_trainer.rl.learner":
-            monkeypatch.setattr(f"{module}.padding", lambda *_, blanks=blanks: blanks)
-        learner = learner_of(small_model(4), settings_of())
-        sums.append([update(learner, episodes, rate=1e-4) for _ in "12"])
-    torch.testing.assert_close(*sums, rtol=1e-3, atol=1e-3)
+def test_a_memory_learns_through_the_seats_earlier_decisions():
+    learner = learner_of(model := small_model(4, "quick"))
+    cells = learner._targets([learner._appraised(each) for each in fresh(_played("quick", 4))], 1)
+    (batch,) = learner._policy_batches(cells)
+    gradients = []
+    model.network.memory.register_forward_hook(
+        lambda _, inputs, __: inputs[0].register_hook(gradients.append) and None
+    )
+    outputs, _ = learner._policy(model, batch)
+    outputs.memory[3].sum().backward()  # the first seat's fourth decision
+    assert sum(bool(each.any()) for each in gradients) == 4
 
 
-def test_only_the_learners_seats_are_recorded():
-    model, other = small_model(), small_model()
+@pytest.mark.parametrize("memory", [0, 4])
+def test_only_the_learners_seats_teach(memory):
+    model, other = small_model(memory), small_model(memory)
     other.network.tile_head.weight.data *= -5
-    news = dict.fromkeys(Role, Snapshot.of(other, 0)) | {Role.LEARNER: Snapshot.of(model, 1)}
-    settings = settings_of(teacher_share=0.5, pool_share=0.5)
-    episodes = actor_of(settings).collect(400, news).episodes
-    sums = update(learner_of(model, settings), episodes)
-    assert sums["policy_change/log_ratio"] / len(episodes) < 1e-5
+    weights = dict.fromkeys(Role, Snapshot.of(other, 0)) | {Role.LEARNER: Snapshot.of(model, 1)}
+    rollouts = play(model, 8, weights=weights, shares=(0.25, 0.5))
+    shares = rollouts[0].arrays["learns"].float().mean(0).view(2, 4)
+    assert (shares[:, :3] - 0.5).abs().max() < 0.2 and (shares[:, 3] == 1).all()
+    sums = learn(learner_of(model), rollouts)
+    assert sums["policy_change/log_ratio"] / sums["count/rows"] < 1e-5
+    assert sums["count/decisions"] == rollouts[0].arrays["learns"].sum()
 
 
 def test_moves_do_not_depend_on_the_hidden_hands(monkeypatch):
-    model = small_model()
-    honest, play = rollout(model, settings_of()), Actor._play
+    act = Actor._act
 
-    def lie(self, pending):
-        return play(self, replace(pending, hidden=~pending.hidden))
+    def lie(self, rows):
+        return act(self, rows | {name: ~rows[name] for name in ("hidden", "facts")})
 
-    monkeypatch.setattr(Actor, "_play", lie)
-    fooled = rollout(model, settings_of())
-    assert np.array_equal(fooled.hidden, ~honest.hidden)
-    assert np.array_equal(fooled.log_probs, honest.log_probs)
-    assert np.array_equal(fooled.actions, honest.actions)
+    honest = _played("resnet", 0)[0].arrays
+    monkeypatch.setattr(Actor, "_act", lie)
+    fooled = play(small_model(), count=1)[0].arrays
+    assert not torch.equal(fooled["facts"], honest["facts"])
+    assert all(torch.equal(fooled[name], honest[name]) for name in ("move", "log_probs"))
 
 
 @pytest.mark.parametrize("critic", ["facts", "tiles"])
 def test_the_critic_sees_the_hidden_hands_and_the_policy_does_not(critic):
-    episodes, sums = rollout(small_model(), settings_of()), []
-    for hidden in episodes.hidden, episodes.hidden[::-1].copy():
-        learner = learner_of(small_model(), settings_of(critic=critic))
-        update(learner, episodes, rate=0)  # the critic begins by answering 0
-        sums.append(update(learner, replace(episodes, hidden=hidden)))
+    sums = []
+    for change in torch.clone, torch.flipud:
+        learner, rollouts = learner_of(small_model(), critic=critic), fresh(_played("resnet", 0))
+        learn(learner, rollouts, rate=0)  # the critic begins by answering 0
+        rollouts[0].arrays["hidden"] = change(rollouts[0].arrays["hidden"])
+        sums.append(learn(learner, rollouts))
     true, swapped = sums
-    assert true["training_loss/critic"] != swapped["training_loss/critic"]
+    assert true["critic_loss/critic"] != swapped["critic_loss/critic"]
     for name in "policy_change/log_ratio", "entropy/choice", "entropy/discard":
         assert true[name] == swapped[name]
 
 
 @pytest.mark.parametrize("critic", ["facts", "tiles"])
-def test_the_critic_warms_up_without_touching_the_policy(critic):
-    model, settings = small_model(), settings_of(reward="points", trace=1, critic=critic)
-    episodes, learner = rollout(model, settings), learner_of(model, settings)
-    episodes = replace(episodes, rewards=episodes.ends_episode.astype(np.float32))
+def test_the_critic_warms_up_without_touching_the_policy(critic, monkeypatch):
+    def one_each(news, *_):
+        return 20.0 * news_fields(news)["ends_round"][..., None].expand(-1, -1, 4)
+
+    monkeypatch.setattr("mj_trainer.rl.learner.rewards_of", one_each)
+    learner = learner_of(model := small_model(), trace=1, critic=critic)
     before = Snapshot.of(model, 0).weights
-    losses = [update(learner, episodes, rate=0) for _ in range(20)]
-    assert losses[-1]["training_loss/critic"] < losses[0]["training_loss/critic"] / 5
-    assert Snapshot.of(model, 0).weights == before
+    losses = [learn(learner, _played("resnet", 0), rate=0)["critic_loss/critic"] for _ in range(20)]
+    assert losses[-1] < losses[0] / 5 and Snapshot.of(model, 0).weights == before
     assert all(parameter.grad is None for parameter in model.network.parameters())
 
 
+def some_rows():
+    rows = flat(_games()[0].arrays)
+    return rows, legal_masks(action_fields(rows["actions"]))
+
+
 def test_a_tile_head_learns_only_where_its_choice_was_made():
-    settings = settings_of()
-    episodes = rollout(small_model(), settings)
-    batch = minibatch(episodes, settings.objective, every_row=True)
-    logits = torch.zeros(batch.legal.shape, requires_grad=True)
-    policy = Policy(logits.masked_fill(~batch.legal, -1e4).log_softmax(-1))
-    batch.log_probs(policy).sum().backward()
-    learns, choices = logits.grad.any(-1).numpy(), episodes.actions["choice"]
-    for head, choice in enumerate([Choice.DISCARD, Choice.RIICHI, Choice.KAN], 1):
+    rows, legal = some_rows()
+    logits = [torch.zeros(each.shape, requires_grad=True) for each in legal]
+    sum(policy_of(*logits, legal).of(rows["move"])).sum().backward()
+    learns, choices = logits[1].grad.any(-1).numpy(), CHOICE_OF[rows["move"]]
+    for head, choice in enumerate([Choice.DISCARD, Choice.RIICHI, Choice.KAN]):
         assert not learns[choices != choice, head].any()
-    assert (
-        learns[choices == Choice.DISCARD, 1].mean() > 0.9
-        and learns[choices == Choice.PASS, 0].all()
+    assert learns[choices == Choice.DISCARD, 0].mean() > 0.9
+    assert logits[0].grad.any(-1)[choices == Choice.PASS].all()
+
+
+def test_moves_are_sampled_from_the_policy():
+    rows, legal = some_rows()
+    some = torch.cat([legal[0][:, c].nonzero()[:4, 0] for c in range(len(Choice))])
+    torch.manual_seed(0)
+    logits = [2 * torch.randn(each[some].shape) for each in legal]
+    policy = policy_of(*logits, [each[some] for each in legal], temperature=2)
+    draws = torch.stack([policy.sample(torch.rand(len(some), 44)) for _ in range(2000)])
+    shares = torch.nn.functional.one_hot(draws, len(MOVES)).float().mean(0)
+    allowed = legal_mask(rows["actions"][some].numpy().view(ACTION)[:, 0])
+    assert (shares - policy.moves().exp()).abs().max() < 0.05 and not shares[~allowed].any()
+    torch.testing.assert_close(
+        sum(policy.of(draws[0])), policy.moves().gather(1, draws[:1].T)[:, 0]
     )
-
-
-def test_satori_weights_each_discard_by_the_discounted_points():
-    settings = settings_of(discount=0.5, preset="satori")
-    episodes, _ = recorded(settings, games=2)
-    objective = replace(settings.objective, certainty=1)
-    batch = minibatch(episodes, objective, discards_only=True, every_row=True)
-    log_probs = batch.old_log_probs.clone().requires_grad_()
-    batch.satori_losses(log_probs).sum().backward()
-
-    legal = episodes.actions["legal_discards"]
-    is_discard = (episodes.actions["choice"] == Choice.DISCARD) & (legal & (legal - 1) != 0)
-    expected = np.zeros(len(episodes), np.float32)
-    for rows in timeline(episodes.ends_episode).T:
-        for back, row in enumerate(row for row in rows[::-1] if row >= 0 and is_discard[row]):
-            expected[row] = 0.5**back * episodes.outcomes["round_change"][row, 0]
-    assert expected.any() and np.allclose(-log_probs.grad, expected)
+    for extreme in 0.0, 1 - 2**-24:
+        assert allowed[range(len(some)), policy.sample(torch.full((len(some), 44), extreme))].all()
 
 
 @pytest.mark.parametrize("method", ["ppo", "impala"])
-def test_a_rewarded_move_becomes_likelier(method):
-    model, settings = small_model(), settings_of(discount=0, teacher_weight=0)
-    episodes = rollout(model, settings)
-    is_call = np.isin(episodes.actions["choice"], [Choice.PON, Choice.CHI_LOW])
-    learner = learner_of(model, settings, method)
+def test_a_rewarded_move_becomes_likelier(method, monkeypatch):
+    model, rollouts = small_model(), _played("resnet", 0)
+    choices = CHOICE_OF[torch.cat([each.arrays["move"] for each in rollouts])]
+    is_call = np.isin(choices, [Choice.PON, Choice.CHI_LOW])
+    earned = 20 * torch.from_numpy(is_call).float()
+    monkeypatch.setattr("mj_trainer.rl.experience.Timeline.earned", lambda *_: earned)
+    rows, calls = flat(rollouts[0].arrays), is_call[:48].ravel()
 
-    def logits():
-        return model.predict(episodes.features, episodes.actions).choice_logits
+    def chances():
+        actions = rows["actions"].numpy().view(ACTION)[:, 0]
+        found = model.predict(rows["features"].numpy(), actions).choice_probabilities()
+        return found[calls, choices[:48].ravel()[calls]]
 
-    before = torch.from_numpy(logits()).softmax(-1)
-    update(learner, replace(episodes, rewards=is_call.astype(np.float32)))
-    gains = (torch.from_numpy(logits()).softmax(-1) - before).numpy()
-    assert gains[is_call, episodes.actions["choice"][is_call]].mean() > 0.01
-
-
-def test_few_of_the_moves_that_are_all_but_certain_get_a_gradient():
-    model, settings = small_model(), settings_of(certainty=0.5)
-    episodes = rollout(model, settings)
-    episodes.log_probs[::3] = 0
-    everything = minibatch(episodes, settings.objective, every_row=True)
-    probabilities, advantages = everything.old_log_probs.exp().numpy(), torch.randn(len(episodes))
-    losses = everything.ppo_losses(everything.old_log_probs, advantages)
-    is_kept = (losses != 0).numpy()
-    assert is_kept[probabilities <= 0.5].all() and is_kept[::3].mean() < 0.1
-    assert 0 < is_kept[(probabilities > 0.5) & (probabilities < 1)].mean() < 1
-    some = minibatch(episodes, settings.objective)
-    assert set(some.rows.tolist()) == {0, *np.flatnonzero(is_kept)}
-    assert losses.sum() == pytest.approx(some.ppo_losses(some.old_log_probs, advantages).sum())
+    before = chances()
+    learn(learner_of(model, method, discount=0, teacher_weight=0), rollouts)
+    assert (chances() - before).mean() > 0.01
 
 
-def test_the_rates_of_play_count_each_round_once():
-    episodes = rollout(small_model(), settings_of())
-    rounds = [episodes.take(rows[rows >= 0]) for rows in timeline(episodes.ends_round).T]
-    calls = Choice.CHI_LOW, Choice.CHI_MIDDLE, Choice.CHI_HIGH, Choice.PON
-    called = [np.isin(each.actions["choice"], calls).sum() for each in rounds]
-    assert max(called) > 1 and episodes.rounds_with()["call"] == np.count_nonzero(called)
-    assert episodes.rounds_with()["win"] == episodes.outcomes["won"][episodes.ends_round].sum()
+def test_the_pull_to_the_teacher_is_that_of_all_rows_however_they_are_thinned():
+    def pull(certainty):
+        learner = learner_of(load_coach("coach").player, certainty=certainty)
+        learner.teacher.network.choice_head[-1].bias.data[Choice.PON] += 3
+        cells = learner._targets([learner._appraised(each) for each in fresh(_games())], 1)
+        # As if the policy had been sure wherever it could call, and so those rows are thinned.
+        can_pon = action_fields(cells["actions"])["legal_choices"] >> Choice.PON & 1 == 1
+        cells["old"] = torch.where(can_pon, math.log(0.98), -1.0)
+        batches = [next(learner._policy_batches(cells)) for _ in range(60 if certainty < 1 else 10)]
+        with torch.no_grad():
+            sums = [learner._policy_loss(each | {"bonuses": NO_BONUS})[1] for each in batches]
+        return np.mean([each["training_loss/teacher"] / each["count/rows"] for each in sums])
 
-
-def test_a_slower_network_takes_smaller_batches_at_a_lower_rate():
-    update = UpdateSettings()
-    assert update.sizes(Quick.cpu_rows) == (65536, 8192, 4e-4)
-    assert update.sizes(128) == (8192, 1024, pytest.approx(4e-4 / 8**0.5))
-    assert UpdateSettings(rollout=512, learning_rate=1).sizes(128) == (512, 512, 1)
+    assert pull(0.9) == pytest.approx(pull(1), rel=0.25)
 
 
 def test_thinning_adds_no_bias():
-    probabilities = np.repeat(np.float32([0.2, 0.9, 0.95, 0.99, 1]), 100_000)
-    weights = thinned(probabilities, 0.9, np.random.default_rng(0)).reshape(5, -1)
-    np.testing.assert_allclose((weights > 0).mean(1), [1, 1, 0.5, 0.1, 0.02], atol=0.01)
-    np.testing.assert_allclose(weights.mean(1), 1, atol=0.05)
-    assert (thinned(probabilities, 1, np.random.default_rng(0)) == 1).all()
+    torch.manual_seed(0)
+    chances = torch.tensor([0.2, 0.9, 0.95, 0.99, 1, 0.2]).repeat_interleave(100_000)
+    counts = torch.arange(600_000) < 500_000
+    picked, weights = mathematics.thinned(chances, counts, 0.9, 262_000)
+    kept, weighed = (torch.bincount(picked // 100_000, each, 6) for each in (None, weights))
+    np.testing.assert_allclose(kept / 100_000, [1, 1, 0.5, 0.1, 0.02, 0], atol=0.01)
+    np.testing.assert_allclose(weighed / 100_000, [1, 1, 1, 1, 1, 0], atol=0.05)
+    _, weights = mathematics.thinned(chances, counts | True, 1, len(chances))
+    np.testing.assert_allclose(weights, 1, atol=1e-3)
 
 
-def test_the_compiled_sampler_draws_from_the_policy():
-    actions = rollout(small_model(), settings_of()).actions[:40]
-    logits = 2 * torch.randn(len(actions), len(HEADS), 34)
-    legal = members(legal_sets(actions), 34)
-    policy = Policy.of(logits, torch.from_numpy(legal))
-    random, expected = np.random.default_rng(0), policy.log_probs.exp().numpy() * legal
-    draws = [sample(logits.numpy(), actions, random) for _ in range(2000)]
-    np.testing.assert_allclose(draws[0].probabilities, expected, atol=1e-5)
-    own = policy.of_picks(torch.from_numpy(draws[0].picked)).numpy() * legal.any(-1)
-    np.testing.assert_allclose(draws[0].log_probs, own, atol=1e-4)
-    shares = np.mean([np.eye(34)[draw.picked] for draw in draws], axis=0) * legal.any(-1)[..., None]
-    assert np.abs(shares - expected).max() < 0.05 and not shares[~legal].any()
+def test_a_slower_network_takes_smaller_batches_at_a_lower_rate():
+    def sizes(cpu_rows, on_gpu=False, **given):
+        return tuple(UpdateSettings(**given).filled_in(cpu_rows, on_gpu).values())
+
+    assert sizes(Quick.cpu_rows) == (65536, 8192, 4e-4)
+    assert sizes(128) == (8192, 1024, pytest.approx(4e-4 / 8**0.5))
+    assert sizes(128, rollout=512, learning_rate=1) == (512, 512, 1)
+    assert sizes(Quick.cpu_rows, on_gpu=True) == (16 * 65536, 65536, 4e-4)
 
 
 def test_the_luck_of_the_draws_averages_to_nothing_and_tells_who_won():
-    episodes, _ = recorded(settings_of(reward="points"), games=60)
-    luck = episodes.luck.reshape(-1, 4, 6)
+    found, whole = targets(_games())
+    luck = whole["news"]["luck"].reshape(-1, 4, 6)
     assert luck.any(0).all()
     assert (np.abs(luck.sum(0)) < 4 * np.sqrt(np.square(luck).sum(0))).all()
     # The viewer drew a tile that completes its own hand, so at its next decision it may win.
-    is_next_draw = (FEATURES.unpack(episodes.features, "moment") == 0)[1:]
-    is_closed = (FEATURES.unpack(episodes.features, "calls")[:, 0] == 0)[1:]
-    rows = np.flatnonzero(is_next_draw & is_closed & ~episodes.ends_round[:-1])
-    can_win = episodes.actions["legal_choices"][rows + 1] >> Choice.WIN & 1 == 1
-    assert can_win.sum() > 20 and (luck[rows[can_win], 0, 0] > 0).mean() > 0.9
-    assert (luck[rows[~can_win], 0, 0] <= 0).all()
+    moments, lucky = FEATURES.unpack(whole["features"], "moment"), {True: [], False: []}
+    for table, _, times, _, _ in episodes(whole):
+        for time, then in zip(times[times < 400], times[1:], strict=False):
+            if moments[then, table] == 0:
+                can_win = whole["actions"]["legal_choices"][then, table, 0] >> Choice.WIN & 1 == 1
+                lucky[can_win].append(found["luck"][time, table, 0] > 0)
+    assert len(lucky[True]) > 2 and np.mean(lucky[True]) > 0.9 and np.mean(lucky[False]) < 0.01
 
 
-def test_the_critics_facts_are_those_of_the_hands():
-    episodes, _ = recorded(settings_of(), games=4)
-    policy = np.zeros((len(episodes), len(HEADS), 34), np.float32)
-    discards = episodes.actions["choice"] == Choice.DISCARD
-    policy[discards, 0, Choice.DISCARD] = 1
-    policy[discards, 1, episodes.actions["tile"][discards]] = 1
-    found = facts.critic_facts(episodes.features, episodes.hidden, policy)
-    each = found[:, : facts.LIVE_ACCEPTED].reshape(len(found), 3, -1)
-
-    def seen(name):
-        return FEATURES.unpack(episodes.features, name).astype(int)
-
-    hands, reds, waits = (
-        HIDDEN.unpack(episodes.hidden, f"opponent_{name}") for name in ("hand", "red_five", "waits")
-    )
-    wall = seen("unseen") - hands.sum(1)
-    deadly = waits * (seen("safe") < 2)
-    for fact, expected in [
-        (2 * each[..., facts.DORA], (hands * seen("dora")[:, None] + reds).sum(2)),
-        (3 * each[..., facts.LIVE_WAITS], (waits * wall[:, None]).sum(2)),
-        (each[..., facts.DANGEROUS_KINDS], (deadly * (seen("hand") > 0)[:, None]).sum(2)),
-        (each[..., facts.DEAL_IN] / 2, (deadly * policy[:, 1:2]).sum(2)),
-        (12 * found[:, facts.LIVE_ACCEPTED], (seen("accepted") * wall).sum(1)),
-        (24 * found[:, facts.ACCEPTANCE], (seen("acceptance") * policy[:, 1]).sum(1)),
-    ]:
-        assert expected.any()
-        np.testing.assert_allclose(fact, expected, atol=1e-3)
+def test_the_critics_facts_are_means_over_the_policys_discards():
+    facts = np.zeros(1, FACTS)
+    facts["by_discard"][0, 1, 5], facts["by_discard"][0, 4, [5, 6]] = 1, (12, 24)
+    facts["opponents"]["dora"][0, 2] = 3
+    choices, tiles = torch.full((1, 10), -1e9), torch.full((1, 3, 34), -1e9)
+    choices[0, :2], tiles[0, 0, [5, 6]], tiles[0, 1, 6] = 0, 0, 0  # a riichi is with the second
+    found = critic_facts(torch.from_numpy(facts.view(np.uint8)[None]), policy_of(choices, tiles))[0]
+    expected = {BY_DISCARD[1]: 2 * 0.25, 24: 1.5, BY_DISCARD[4]: 0.25 * 0.5 + 0.75}
+    expected |= {len(SIZES): 0.5, len(SIZES) + 1: 0.5}
+    assert {at: value for at, value in enumerate(found.tolist()) if value} == expected

@@ -8,10 +8,9 @@ import torch
 from torch.distributions import Categorical, kl_divergence
 from torch.testing import assert_close
 
-from mj_agent.model.policy import MASKED
-from mj_trainer import losses
-from mj_trainer.rl import objectives, targets
-from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target, extreme_return
+from mj_agent.model.policy import policy_of
+from mj_trainer.rl import mathematics
+from mj_trainer.rl.controls import EntropyControl, ReturnScale, entropy_target
 
 STEPS = 9
 
@@ -35,7 +34,9 @@ def n_step_return(rewards, discounts, values, start, stop):
 
 
 def test_a_last_reward_is_discounted_back_within_its_episode():
-    returns = targets.discounted_returns(numbers(0, 0, 80, 0, -20), numbers(0.5, 0.5, 0, 0.5, 0))
+    returns = mathematics.discounted_returns(
+        numbers(0, 0, 80, 0, -20), numbers(0.5, 0.5, 0, 0.5, 0)
+    )
     assert_close(returns, numbers(20, 40, 80, -10, -20))
 
 
@@ -49,7 +50,7 @@ def test_lambda_returns_are_the_weighted_mean_of_n_step_returns(sequence, trace)
         return cut + trace ** (len(returns) - 1) * returns[-1]
 
     expected = torch.stack([mean(t) for t in range(STEPS)])
-    assert_close(targets.gae(rewards, discounts, values, trace), expected - values[:-1])
+    assert_close(mathematics.gae(rewards, discounts, values, trace), expected - values[:-1])
 
 
 def test_vtrace_is_the_sum_in_the_impala_paper(sequence):
@@ -62,26 +63,26 @@ def test_vtrace_is_the_sum_in_the_impala_paper(sequence):
     ]
     corrected = values + numbers(*corrections)
     expected = capped * (rewards + discounts * corrected[1:] - values[:-1])
-    assert_close(targets.vtrace_advantages(*sequence), expected)
+    assert_close(mathematics.vtrace_advantages(*sequence), expected)
 
 
 def test_vtrace_on_policy_is_gae(sequence):
     rewards, discounts, values, ratios = sequence
-    found = targets.vtrace_advantages(rewards, discounts, values, torch.ones_like(ratios), 0.6)
-    assert_close(found, targets.gae(rewards, discounts, values, 0.6))
+    found = mathematics.vtrace_advantages(rewards, discounts, values, torch.ones_like(ratios), 0.6)
+    assert_close(found, mathematics.gae(rewards, discounts, values, 0.6))
 
 
 def test_upgo_follows_an_episode_only_while_it_beats_the_critic():
     rewards, discounts, values = numbers(1, 0, 2, -6), numbers(1, 1, 1, 0), numbers(0, 1, 4, 0, 9)
     # -6; 2 + max(0, -3); 0 + max(4, 3); 1 + max(1, 2.5)
-    assert_close(targets.upgo_returns(rewards, discounts, values, 0.5), numbers(3.5, 4, 2, -6))
+    assert_close(mathematics.upgo_returns(rewards, discounts, values, 0.5), numbers(3.5, 4, 2, -6))
 
 
 def test_sequences_of_the_wrong_shape_are_refused():
     with pytest.raises(ValueError, match="one step more"):
-        targets.gae(numbers(1, 2), numbers(1, 0), numbers(0, 0), 1)
+        mathematics.gae(numbers(1, 2), numbers(1, 0), numbers(0, 0), 1)
     with pytest.raises(ValueError, match="rewards' shape"):
-        targets.discounted_returns(numbers(1, 2), numbers(1))
+        mathematics.discounted_returns(numbers(1, 2), numbers(1))
 
 
 def gradients(loss, ratios, advantages):
@@ -92,22 +93,23 @@ def gradients(loss, ratios, advantages):
 
 def test_ppo_stops_the_gradient_where_satori_caps_it():
     ratios, advantages = numbers(0.5, 1, 2, 0.5, 1, 2), numbers(3, 3, 3, -3, -3, -3)
-    clipped = gradients(objectives.clipped_loss, ratios, advantages)
+    clipped = gradients(mathematics.clipped_loss, ratios, advantages)
     assert_close(clipped, numbers(-1.5, -3, 0, 0, 3, 6))
-    capped = gradients(objectives.satori_loss, ratios, advantages)
+    capped = gradients(mathematics.satori_loss, ratios, advantages)
     assert_close(capped, numbers(-2.4, -3, -3.6, 2.4, 3, 3.6))
 
 
 def test_entropy_and_divergence_ignore_illegal_moves():
     logits = torch.randn(2, 7, 5, generator=torch.Generator().manual_seed(0))
-    masked = torch.nn.functional.pad(logits, (0, 3), value=MASKED).requires_grad_()
-    teacher, learner = masked.log_softmax(-1)
-    legal = [Categorical(logits=each) for each in logits]
-    entropy, divergence = objectives.entropy(learner), losses.divergence(teacher, learner)
-    assert_close(entropy, legal[1].entropy())
-    assert_close(divergence, kl_divergence(*legal))
+    padded = torch.nn.functional.pad(logits, (0, 3)).requires_grad_()
+    legal = [torch.arange(8) < 5] * 2
+    teacher, learner = (policy_of(each, each[:, None], legal) for each in padded)
+    plain = [Categorical(logits=each) for each in logits]
+    entropy, divergence = learner.entropy(), teacher.divergence(learner)
+    assert_close(entropy, plain[1].entropy()[:, None].expand(-1, 2))
+    assert_close(divergence, kl_divergence(*plain)[:, None].expand(-1, 2))
     (entropy + divergence).sum().backward()
-    assert masked.grad.isfinite().all()
+    assert padded.grad.isfinite().all() and not padded.grad[..., 5:].any()
 
 
 def test_the_entropy_target_falls_and_resets_lower():
@@ -128,6 +130,6 @@ def test_each_heads_bonus_moves_against_its_own_error():
 def test_returns_of_any_size_are_scaled_to_five(size):
     random, scale = np.random.default_rng(0), ReturnScale()
     for _ in range(20):
-        scale.observe(extreme_return(returns := size * random.laplace(size=2000)))
-    scaled = np.abs(scale.apply(returns))
-    assert scaled.max() == 5 and (scaled == 5).mean() < 0.02
+        returns = torch.from_numpy(size * random.laplace(size=2000))
+        scale.observe(float(mathematics.extreme(returns)))
+    assert 0 < (scale.factor() * returns.abs() > 5).float().mean() < 0.02

@@ -80,7 +80,6 @@ def test_every_tool_takes_the_examples_checkpoint(trained, mj, run, self_play, t
 
     for method, *flags in ["ppo"], ["impala"], ["ppo", "--learn", "discards"]:
         result = self_play(method, "--init", folder, "--steps", 2, "--actors", 0, *flags)
-        assert "predicts no places, so the reward is a round's points" in result["said"]
         assert not torch.equal(flat(result["run"])[: len(flat(folder))], flat(folder))
     for flags, lack in (["--memory", 4], "for a memory"), (["--critic", "tiles"], "no embedding"):
         assert lack in self_play("ppo", "--init", folder, *flags, code=2)["error"]

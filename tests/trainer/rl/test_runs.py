@@ -15,12 +15,12 @@ import torch
 
 from mj_agent import load_model
 from mj_agent.commands import arena
+from mj_agent.model.snapshot import Snapshot
 from mj_engine import Simulator
-from mj_trainer.rl import workers
+from mj_trainer.evaluation.trials import Verdict
 from mj_trainer.rl.league import League
 from mj_trainer.rl.method import SelfPlay
-from mj_trainer.rl.snapshot import Snapshot
-from mj_trainer.rl.trials import Verdict
+from mj_trainer.run import workers
 from tests.ray_cluster import kill, ray_cluster
 from tests.trainer.rl.conftest import small_model
 from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
@@ -74,15 +74,20 @@ def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, f
 
 def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_play):
     result = self_play("ppo", "--steps", 6, "--actors", 2, "--tables", 1)
-    assert 6 * 256 <= result["samples"] < 6 * 400
-    assert np.mean(self_play.curve("ppo", "policy_lag/steps")) < 1.5
+    assert result["samples"] == 6 * 256
+    # One step for the look ahead, and one for playing on while the learner works.
+    assert max(self_play.curve("ppo", "policy_lag/steps")) <= 3
 
 
-def test_the_teacher_is_replaced_only_by_a_confident_win():
+def test_the_teacher_is_replaced_by_a_learner_that_leads_their_trial():
     start, first, second = (Snapshot.of(small_model(), step) for step in range(3))
     league = League([start])
-    assert not league.admit(first, {"start": WIN, "teacher": DRAW}) and league.teacher is start
-    assert league.admit(second, {"start": DRAW, "teacher": WIN}) and league.teacher is second
+    league.admit(first, {"start": WIN, "teacher": Verdict(400, 2.5, 2.4, 2.6)}, "beaten")
+    assert league.teacher is start
+    league.admit(
+        second, {"start": DRAW, "teacher": DRAW}, "beaten"
+    )  # as a usual trial shows a gain
+    assert league.teacher is second
     assert league.favourite() is first
     assert not Verdict.of(np.array([2.0, 2.0])).is_win(4)
 
@@ -105,9 +110,10 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
 
     def moment(method):
         league, learner = method.league, method.learner
-        tensors = {name: tensor.clone() for name, tensor in learner.tensors().items()}
+        tensors = {name: tensor.clone() for name, tensor in method.tensors().items()}
         pool = [(each.version, each.weights) for each in league.pool]
-        rest = repr(method.schedules), learner.updates, learner.cloning.state_dict()
+        kept = method.entropy, method.scale, method.games
+        rest = repr(kept), learner.updates, learner.cloning.position
         return tensors, (pool, league.teacher_place, list(league.against_start), *rest)
 
     def watched(method):
@@ -120,7 +126,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
         return samples
 
     monkeypatch.setattr(SelfPlay, "step", watched)
-    monkeypatch.setattr(Verdict, "is_win", lambda *_: True)
+    flags += ["--teacher-moves", "always"]
     assert self_play(*flags, code=130)["steps"] == 4
     assert self_play(*flags)["steps"] == 6
     (tensors, rest), (resumed_tensors, resumed_rest) = moments
@@ -184,25 +190,27 @@ def test_training_goes_on_when_an_actor_on_ray_is_killed_and_then_its_node(self_
 
 
 def test_with_no_room_for_any_actor_a_run_stops_with_a_checkpoint(self_play, monkeypatch):
-    class Doomed(workers.InProcess):
-        """The first dies after three rollouts, and no other ever gets a place."""
+    launched = []
 
-        launched = 0
+    def doomed():
+        """The first dies after three requests for rollouts, and no other ever gets a place."""
+        launched.append(worker := workers.in_process())
+        left = iter(range(5))
 
-        def __init__(self):
-            super().__init__()
-            Doomed.launched, self.left = Doomed.launched + 1, 5
-
-        def ask(self, *request):
-            future, self.left = Future(), self.left - 1
-            if self.left < 0:
+        def ask(*request):
+            future = Future()
+            if next(left, None) is None:
                 future.set_exception(BrokenPipeError())
-            return super().ask(*request) if self.left >= 0 and self.launched == 1 else future
+            elif worker is launched[0]:
+                return worker.ask(*request)
+            return future
+
+        return worker._replace(ask=ask)
 
     with monkeypatch.context() as patch:
-        launcher = workers.Launcher(1, Doomed, (BrokenPipeError,), "cpu", may_queue=True)
-        patch.setattr("mj_trainer.rl.method.launcher", lambda *_: nullcontext(launcher))
-        patch.setattr("mj_trainer.rl.actor_group._SECONDS_FOR_A_PLACE", 0.1)
+        launcher = workers.Launcher(1, doomed, (BrokenPipeError,), "cpu", may_queue=True)
+        patch.setattr("mj_trainer.rl.actor_group.on_this_machine", lambda *_: nullcontext(launcher))
+        patch.setattr("mj_trainer.run.crew._SECONDS_FOR_A_PLACE", 0.1)
         result = self_play("ppo", "--steps", 5, code=1)
     assert "No actor is left" in result["error"] and result["steps"] == 3
     assert "Resuming at step 3" in self_play("ppo", "--steps", 5, "--actors", 0)["said"]

@@ -1,9 +1,9 @@
 """An actor plays many tables at once. Only their rows go to its device, and only moves return."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -15,15 +15,16 @@ from mj_agent.model.hardware import allow_tf32, find_device, in_bf16
 from mj_agent.model.model import Model
 from mj_agent.model.moves import answers
 from mj_agent.model.policy import legal_masks, policy_of
+from mj_agent.model.snapshot import Snapshot
 from mj_datasets.loading.packed import action_fields
 from mj_engine import IllegalAction, Rules
 from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES
 from mj_engine.rules.events import SEATS
+from mj_trainer.evaluation.trials import play_trial
 from mj_trainer.rl.critic import critic_facts
 from mj_trainer.rl.experience import Rollout, news_fields
-from mj_trainer.rl.snapshot import Snapshot
 
 _NOT_THE_ARENAS = 1 << 31  # no seed of an arena's match has this bit
 
@@ -41,12 +42,10 @@ class ActorPlan:
     tables: int
     steps: int
     """Of each table, in a rollout."""
-    window: int = 2
-    """The rollouts that the learner needs at once, to see what came of the first one's moves."""
     temperature: float = 1
     rules: Rules = Rules()
-    opponents: dict[Role, float] = field(default_factory=dict)
-    """The share of the tables at which each takes every second seat."""
+    shares: tuple[float, float] = 0, 0
+    """Of the tables at which the teacher, and a rival, takes every second seat."""
     records_facts: bool = True
     records_luck: bool = True
     threads: int = 1
@@ -57,6 +56,8 @@ class ActorPlan:
 
 class Actor:
     """Its games go on from one call of `collect` to the next, with whatever weights it is given."""
+
+    trial = staticmethod(play_trial)
 
     def __init__(self, plan: ActorPlan, seed: int) -> None:
         self._plan, self._device = plan, find_device(plan.device)
@@ -71,29 +72,30 @@ class Actor:
         for start, stop in pairwise(sorted({0, plan.tables // 2, plan.tables})):
             ways = plan.rules, plan.threads, plan.records_luck, plan.records_facts
             tables = Tables(stop - start, *ways, allocate=allocate)
-            seeds = (seed % 2**31 << 32 | _NOT_THE_ARENAS) + np.arange(start, stop)
+            seeds = (seed << 32 | _NOT_THE_ARENAS) + np.arange(start, stop)
             tables.seat_games(seeds, stride=plan.tables)
             tables.step()
             self._halves.append((slice(start, stop), tables))
         self._models: dict[Role, Model] = {}
+        self._versions: dict[Role, int] = {}
 
     def collect(self, count: int, weights: dict[Role, Snapshot]) -> list[Rollout]:
         """Play so many rollouts. At first, the learner and each opponent need weights."""
         for role, snapshot in weights.items():
+            self._versions[role] = snapshot.version
             if role in self._models:
                 snapshot.load_into(self._models[role])
             else:
                 self._models[role] = snapshot.model(self._device)
                 if role == Role.LEARNER:
                     self._begin(self._models[role])
-        self._version = weights[Role.LEARNER].version if Role.LEARNER in weights else self._version
         try:
             return [self._rollout() for _ in range(count)]
         except IllegalAction as error:
             raise FloatingPointError("the network's outputs have overflowed") from error
 
     def _begin(self, model: Model) -> None:
-        self._version, self._bf16 = 0, model.uses_bf16(self._plan.precision)
+        self._bf16 = model.uses_bf16(self._plan.precision)
         act = graphs.compiled(self._act) if self._plan.compiled else self._act
         self._step, self._kept = graphs.replayed(act, model.network), Named()
         if shape := model.network.memory_shape:
@@ -121,7 +123,7 @@ class Actor:
                         arrays[name] = each.new_empty(plan.steps, plan.tables, *each.shape[1:])
                     arrays[name][step, half] = each
                 tables.begin_step(*answers(done["move"].cpu().numpy()))
-        return Rollout(arrays, self._version, time.perf_counter() - began, waited)
+        return Rollout(arrays, self._versions[Role.LEARNER], time.perf_counter() - began, waited)
 
     def _act(self, rows: Named) -> Named:
         """A move for each row, and what the learner must know of it."""
@@ -133,10 +135,8 @@ class Actor:
             memories = (rows["memories"].movedim(0, -1) * goes_on).movedim(-1, 0)
             done["memory"] = memories[table, seat]
         outputs = self._run(Role.LEARNER, slice(None), rows, done)
-        ends = [
-            min(ceil(end * len(table)), len(table)) for end in accumulate(plan.opponents.values())
-        ]
-        for role, start, stop in zip(plan.opponents, [0, *ends], ends, strict=False):
+        first, last = (ceil(min(end, 1) * len(table)) for end in (plan.shares[0], sum(plan.shares)))
+        for role, start, stop in (Role.TEACHER, 0, first), (Role.RIVAL, first, last):
             if start < stop:
                 done["learns"][start:stop] = is_own = (seat + table)[start:stop] % 2 == 0
                 for name, theirs in self._run(role, slice(start, stop), rows, done).items():

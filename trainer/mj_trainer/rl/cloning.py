@@ -12,31 +12,34 @@ from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.stream import Stream
 from mj_datasets.loading.tensors import Augmenter, Tensors
-from mj_datasets.shards.dataset import Dataset
+from mj_engine import HIDDEN
 from mj_engine.features.symmetry import SYMMETRIES
 from mj_trainer.losses import Losses
 from mj_trainer.run.feeding import Send, fed
-from mj_trainer.run.world import World
+from mj_trainer.run.folder import State
+from mj_trainer.run.method import Run
 
 
 class Cloning:
-    def __init__(self, dataset: Dataset, model: Model, rows: int, seed: int, world: World) -> None:
+    def __init__(self, run: Run, model: Model, rows: int, seed: int, state: State | None) -> None:
+        dataset, world = run.dataset, run.world
+        assert dataset
         ranks: dict[str, Any] = {"rank": world.rank, "world_size": world.size}
-        self.stream = Stream(dataset, "train", rows, seed=seed, epochs=None, **ranks)
-        self.position, self._network = self.stream.state_dict(), model.network
-        self.batches = fed(self.stream, self._prepare, world.device)
+        self._stream = Stream(dataset, "train", rows, seed=seed, epochs=None, **ranks)
+        if state:
+            self._stream.load_state_dict(state.stream)
+        self.position, self._network = self._stream.state_dict(), model.network
+        self.batches = fed(self._stream, self._prepare, world.device)
         """Each with the stream's position after it."""
+        run.held.callback(self.batches.close)
         self._random = np.random.default_rng([seed, world.rank])
-        self._read, self._losses = (
-            model.reader(dataset.layout),
-            Losses(model, dataset.hidden_layout),
-        )
+        self._read, self._losses = model.reader(dataset.layout), Losses(model, HIDDEN)
         self._augment = Augmenter(dataset.layout, device=world.device)
 
     def _prepare(self, batch: Batch, send: Send) -> tuple[Named, dict[str, Any]]:
         symmetries = {"symmetries": self._random.integers(SYMMETRIES, size=len(batch))}
         sent = {name: send(each) for name, each in (as_packed(batch) | symmetries).items()}
-        return sent, self.stream.state_dict()
+        return sent, self._stream.state_dict()
 
     def loss(self, packed: Named) -> Tensor:
         batch = self._augment(Tensors.unpacked(packed), packed["symmetries"])

@@ -3,19 +3,12 @@
 import math
 from dataclasses import dataclass, field
 
-from torch import Tensor
-
 HEADS = ("choice", "discard", "riichi", "kan")
 """The policy's distributions, in the order of `Policy.entropy`."""
 RETURN_LIMIT = 5.0
 _USUAL_EXTREME = 100  # hundreds of points
 _LEAST_BONUS, _MOST_BONUS = 1e-5, 0.1
 _BONUS_PACE = 0.1  # the logarithm of a step's change, at most
-
-
-def extreme_return(returns: Tensor) -> Tensor:
-    """The size that only one return in 200 exceeds."""
-    return returns.abs().topk(len(returns) // 200 + 1, sorted=False).values.min()
 
 
 @dataclass

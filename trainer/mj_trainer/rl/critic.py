@@ -34,7 +34,7 @@ def critic_facts(facts: Tensor, policy: Policy) -> Tensor:
 
 
 class FactsCritic(nn.Module):
-    """Reads the scalars, `critic_facts`, and the embedding that the actor recorded, if there is one."""
+    """Reads the scalars, `critic_facts`, and the network's embedding if it has one."""
 
     loss = staticmethod(mse_loss)
 
@@ -57,9 +57,7 @@ class FactsCritic(nn.Module):
     def forward(self, rows: Named) -> tuple[Tensor, Tensor]:
         summary = rows["summary"].float()
         summary = self.embedding_norm(summary) / 2 if summary.shape[1] else summary
-        unseen = torch.cat(
-            [self._unseen.scalars(rows["hidden"]), rows["facts"].float(), summary], 1
-        )
+        unseen = torch.cat([self._unseen.scalars(rows["hidden"]), rows["facts"], summary], dim=1)
         second = self.second((self._seen(self.seen, rows["features"]) + self.unseen(unseen)).relu())
         # What a lucky draw is worth depends on the move, as on a riichi. The value must not.
         moved = second + self.move(one_hot(choice_of(rows["move"]), CHOICES).float())

@@ -1,5 +1,6 @@
 """What actors hand to the learner, and how each seat's decisions in it follow one another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.model.graphs import Named, constant
+from mj_agent.model.graphs import Named, Step, constant
 from mj_agent.model.policy import choice_of, kind_of
 from mj_datasets.loading.batch import NO_GAME
 from mj_datasets.loading.packed import Fields, action_fields
@@ -79,16 +80,16 @@ class Timeline:
     def luck(self) -> Tensor:
         """That of the draws until then, flat and with the seats counted from the viewer."""
         luck = self._until_then(news_fields(self._news)["luck"].flatten(2))
-        return luck.gather(
-            2, self._luck_cells.index_select(0, self.seat.flatten()).view(luck.shape)
-        )
+        cells = self._luck_cells.index_select(0, self.seat.flatten())
+        return luck.gather(2, cells.view(luck.shape))
 
     def outcomes(self) -> Named:
-        """How the cell's round ended, as `Tensors` has it."""
+        """How the cell's round ended, as `Tensors` has it, and whether the seat decides again."""
         told = news_fields(self.later(self._news, self._round_end))
         change = (told["after"]["scores"] - told["before"]["scores"]) // POINTS
         own = {name: told[name].gather(2, self.seat[..., None])[..., 0] for name in _DEEDS}
-        return own | {"round_change": change.gather(2, self._from_viewer)}
+        changes = change.gather(2, self._from_viewer)
+        return own | {"round_change": changes, "goes_on": self.round_goes_on}
 
     def in_turn(self, values: Tensor) -> Tensor:
         """Each table's cells sorted by seat, so that a seat's next decision is the next in time."""
@@ -100,6 +101,24 @@ class Timeline:
     def _until_then(self, gains: Tensor) -> Tensor:
         totals = gains.cumsum(0)
         return self.later(totals) - totals
+
+
+def joined(parts: list[Tensor], axis: int) -> Tensor:
+    return torch.cat(parts, axis) if len(parts) > 1 else parts[0]
+
+
+def flat(cells: Named) -> Named:
+    return {name: each.flatten(0, 1) for name, each in cells.items()}
+
+
+def split(rows: Named, count: int) -> Iterator[Named]:
+    parts = zip(*(each.tensor_split(count) for each in rows.values()), strict=True)
+    return (dict(zip(rows, part, strict=True)) for part in parts)
+
+
+def in_batches(step: Step, cells: Named, count: int) -> Named:
+    parts, shape = list(map(step, split(flat(cells), count))), cells["move"].shape
+    return {n: joined([part[n] for part in parts], 0).unflatten(0, shape) for n in parts[0]}
 
 
 def labels(rows: Named) -> Tensors:

@@ -8,12 +8,10 @@ from typing import Any, Self
 from mj_agent.arena.interval import even_rank
 from mj_agent.model.checkpoint import DamagedFile, load_model, save_model
 from mj_agent.model.model import Model
+from mj_agent.model.snapshot import Snapshot
 from mj_common import cli
 from mj_common.errors import MjError
-from mj_trainer.rl.snapshot import Snapshot
-from mj_trainer.rl.trials import Verdict
-
-FOLDER = "pool"
+from mj_trainer.evaluation.trials import Verdict
 
 
 @dataclass
@@ -25,6 +23,8 @@ class League:
     teacher_place: int = 0
     against_start: list[Verdict] = field(default_factory=list)
     """How each of the pool but the start fared."""
+    saved: int = 0
+    """How many of the pool are on the disk."""
 
     @property
     def start(self) -> Snapshot:
@@ -34,17 +34,14 @@ class League:
     def teacher(self) -> Snapshot:
         return self.pool[self.teacher_place]
 
-    def admit(
-        self, newcomer: Snapshot, verdicts: dict[str, Verdict], moves: str = "beaten"
-    ) -> bool:
-        """Returns whether it becomes the teacher, as `--teacher-moves` says."""
+    def admit(self, newcomer: Snapshot, verdicts: dict[str, Verdict], moves: str) -> None:
+        """It may become the teacher, as `--teacher-moves` says."""
         self.pool.append(newcomer)
         self.against_start.append(verdicts["start"])
         # A lead is enough. A trial is too short to prove one, and a level teacher does no harm.
         has_won = verdicts["teacher"].mean_rank < even_rank(newcomer.description["players"])
-        if promoted := moves == "always" or (moves == "beaten" and has_won):
+        if moves == "always" or (moves == "beaten" and has_won):
             self.teacher_place = len(self.pool) - 1
-        return promoted
 
     def favourite(self) -> Snapshot:
         """The latest, unless another did clearly better against the start."""
@@ -52,15 +49,23 @@ class League:
         place, best = min(enumerate(self.against_start), key=lambda each: each[1].high)
         return self.pool[1 + place] if best.high < latest.mean_rank else self.pool[-1]
 
-    def save(self, run: Path, saved: int) -> dict[str, Any]:
-        """Write all of the pool but the first `saved`. The result goes into the run's state."""
-        for snapshot in self.pool[saved:]:
+    def save(self, run: Path) -> dict[str, Any]:
+        """Write the pool. The result goes into the run's state."""
+        for snapshot in self.pool[self.saved :]:
             save_model(snapshot.model(), _file(run, snapshot.version))
+        self.saved = len(self.pool)
         return {
             "pool": [snapshot.version for snapshot in self.pool],
             "teacher_place": self.teacher_place,
             "against_start": list(map(asdict, self.against_start)),
         }
+
+    def save_best(self, result: dict[str, Any], file: Path) -> None:
+        """The model that the last trial confirmed, or else the start."""
+        step = result["step"] if result["confirmed"] else 0
+        if best := next((each for each in self.pool if each.version == step), None):
+            (model := best.model()).history[-1].update(steps=step, best=result)
+            save_model(model, file)
 
     @classmethod
     def load(cls, run: Path, state: dict[str, Any], first_model: Callable[[], Model]) -> Self:
@@ -79,8 +84,8 @@ class League:
                     save_model(first_model(), file)
                 pool.append(pool[-1] if pool else Snapshot.of(load_model(file), 0))
         verdicts = [Verdict(**verdict) for verdict in state["against_start"]]
-        return cls(pool, state["teacher_place"], verdicts)
+        return cls(pool, state["teacher_place"], verdicts, len(pool))
 
 
 def _file(run: Path, step: int) -> Path:
-    return run / FOLDER / f"step-{step:08}.safetensors"
+    return run / "pool" / f"step-{step:08}.safetensors"

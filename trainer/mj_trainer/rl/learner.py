@@ -5,7 +5,8 @@ policy on them. All of that stays on the device, in fixed shapes.
 """
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,9 +25,19 @@ from mj_engine import FEATURES, HIDDEN, Choice, Rules
 from mj_trainer.losses import Losses
 from mj_trainer.rl import mathematics
 from mj_trainer.rl.cloning import Cloning
-from mj_trainer.rl.controls import HEADS, RETURN_LIMIT, extreme_return
+from mj_trainer.rl.controls import HEADS, RETURN_LIMIT
 from mj_trainer.rl.critic import CRITICS
-from mj_trainer.rl.experience import POINTS, Rollout, Timeline, labels, rates_of_play
+from mj_trainer.rl.experience import (
+    POINTS,
+    Rollout,
+    Timeline,
+    flat,
+    in_batches,
+    joined,
+    labels,
+    rates_of_play,
+    split,
+)
 from mj_trainer.rl.rewards import Judge, rewards_of, rounds_in
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.folder import in_folders, within
@@ -36,11 +47,13 @@ from mj_trainer.run.world import World
 _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, which a mean cancels
 _POLICY_SHARE = 0.4  # of the rows, which is about how many are in doubt
 _TAUGHT_SHARE = 1 / 4  # of the policy's rows: the pull towards the teacher has little noise
+_FOR_THE_POLICY = "features", "actions", "move", "old", "gain", "memory"
+_FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in"
 _SHANTEN = FEATURES.scalar_bytes["shanten"][0]
 
 
 class Learner:
-    """What it returns are sums over rows, named `panel/curve`, with the counts to divide them by."""
+    """It reports sums over rows, named `panel/curve`, with the counts to divide them by."""
 
     def __init__(
         self,
@@ -65,18 +78,18 @@ class Learner:
         self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
         """The moving average of the weights is the model that is tried and saved."""
         self.judge = Judge(rules, settings.rewards.place_values(model.players)).to(world.device)
-        self._batch_size: Any = settings.update.batch_size
+        self._count = math.ceil((settings.update.rollout or 1) / (settings.update.batch_size or 1))
+        """Of the updates in a pass. It is the same on every rank, whatever their actors bring."""
         self.cloning: Cloning | None = None
         self.updates, self._losses = 0, Losses(model, HIDDEN)
         optimizer = partial(Optimizer, world=world, clip=settings.update.clip, bf16=self.bf16)
         self.parts: dict[str, Any] = {
-            **{
-                "weights": network,
-                "average": self.average.network,
-                "teacher": self.teacher.network,
-            },
+            "weights": network,
+            "average": self.average.network,
+            "teacher": self.teacher.network,
             "optimizer": optimizer(network, muon=settings.update.optimizer == "muon"),
-            **{"judge": self.judge, "judge_optimizer": optimizer(self.judge)},
+            "judge": self.judge,
+            "judge_optimizer": optimizer(self.judge),
         }
         """Each has a `state_dict`, and with `updates` they are all that a resumed run needs."""
         self.critic: Any = None
@@ -98,60 +111,44 @@ class Learner:
         At a `rate` of 0 the policy stays. `scale` multiplies rewards, and `bonuses` weight each
         head's entropy.
         """
-        update, scalar = self._settings.update, self._world.scalar
+        settings, scalar = self._settings, self._world.scalar
         parts = [self._targets([self._appraised(each) for each in one], scale) for one in windows]
-        cells = {name: _joined([part[name] for part in parts], 1) for name in parts[0]}
-        rows = _flat(cells)
-        count = -(-(update.rollout or 0) // self._batch_size)  # the same on every rank
-        sums, learns = rates_of_play(rows), rows["learns"]
-        sums["count/extreme"] = extreme_return(rows["returns"] / scale)
+        cells = {name: joined([part[name] for part in parts], 1) for name in parts[0]}
         if self.critic and self._algorithm == "ppo":
-            rows["gain"] = mathematics.standardised(rows["gain"], learns)
+            cells["gain"] = mathematics.standardised(cells["gain"], cells["learns"])
+        rows = flat(cells)
         self.judge.fit(rows["news"][rounds_in(cells["news"])], self.parts["judge_optimizer"])
-
-        criticism, losses = self._settings.criticism, []
-        knobs = {
-            "rate": scalar(criticism.critic_learning_rate),
-            "follows": scalar(self.updates > 0),
-        }
-        for _ in range(update.passes if self._algorithm == "ppo" else 1):
-            for batch in _split(rows, count) if self.critic else ():
-                losses.append(self._update_critic(batch | knobs))
-            for batch in self._policy_batches(rows, cells["move"].shape, count) if rate else ():
-                if self.cloning:
-                    cloned, self.cloning.position = next(self.cloning.batches)
-                    batch |= in_folders({"cloned": cloned})
-                losses.append(
-                    self._update_policy(batch | {"rate": scalar(rate), "bonuses": bonuses})
-                )
-                decay = scalar(average_decay(update.average, self.updates, _AVERAGED_SHARE))
-                update_average(self.average.network, self.model.network, decay)
+        for_critic = {"rate": scalar(settings.criticism.critic_learning_rate)}
+        for_critic["follows"] = scalar(self.updates > 0)
+        for_policy, reports = {"rate": scalar(rate), "bonuses": bonuses}, [rates_of_play(rows)]
+        for _ in range(settings.update.passes if self._algorithm == "ppo" else 1):
+            for batch in split(rows, self._count) if self.critic else ():
+                reports.append(self._update_critic(batch | for_critic))
+            for batch in self._policy_batches(cells) if rate else ():
+                reports.append(self._update_policy(batch | for_policy))
+                decay = average_decay(settings.update.average, self.updates, _AVERAGED_SHARE)
+                update_average(self.average.network, self.model.network, scalar(decay))
                 self.updates += 1
-        for name in dict.fromkeys(name for each in losses for name in each):
-            sums[name] = torch.stack([each[name] for each in losses if name in each]).sum()
-        return sums
+        names = dict.fromkeys(name for each in reports for name in each)
+        sums = {n: torch.stack([each[n] for each in reports if n in each]).sum() for n in names}
+        return sums | {"count/extreme": mathematics.extreme(rows["returns"] / scale)}
 
     @torch.no_grad()
     def _appraised(self, rollout: Rollout) -> Named:
         """Its arrays on the device, with the rewards and the critic's estimates. Each only once."""
-        if "earned" not in rollout.arrays:
-            cells = rollout.arrays = {
-                n: a.to(self._world.device) for n, a in rollout.arrays.items()
-            }
-            choice, kinds = (
-                choice_of(cells["move"]),
-                action_fields(cells["actions"])["legal_discards"],
-            )
-            is_discard = (choice == Choice.DISCARD.value) & (kinds & (kinds - 1) != 0)
-            cells["teaches"] = (
-                cells["learns"] & is_discard if self._discards_only else cells["learns"]
-            )
-            cells["old"] = self._log_probs(*cells["log_probs"].unbind(2), cells["move"])
+        if "earned" not in (cells := rollout.arrays):
+            cells |= {name: each.to(self._world.device) for name, each in cells.items()}
+            cells["earned"] = rewards_of(cells["news"], self.judge, self._settings.rewards)
+            cells["old"] = self._log_probs(cells["log_probs"].unbind(2), cells["move"])
             cells["shanten"] = cells["features"][..., _SHANTEN].float()
+            cells["teaches"] = cells["learns"]
+            if self._discards_only:
+                kinds = action_fields(cells["actions"])["legal_discards"]
+                is_discard = choice_of(cells["move"]) == Choice.DISCARD.value
+                cells["teaches"] = cells["learns"] & is_discard & (kinds & (kinds - 1) != 0)
             if self.critic:
-                cells |= self._in_batches(self._estimate, cells)
-            cells |= rewards_of(cells["news"], self.judge, self._settings.rewards)
-        return rollout.arrays
+                cells |= in_batches(self._estimate, cells, self._count)
+        return cells
 
     @torch.no_grad()
     def _targets(self, window: Sequence[Named], scale: float) -> Named:
@@ -159,23 +156,18 @@ class Learner:
         cells, objective, rewarding = window[0], self._settings.objective, self._settings.rewards
 
         def whole(name: str) -> Tensor:
-            return _joined([each[name] for each in window], 0)
+            return joined([each[name] for each in window], 0)
 
         whole_games = rewarding.reward == "placement"
         line = Timeline(whole("actions"), whole("news"), self.model.players, whole_games)
         progress = (whole("shanten") - line.later(whole("shanten"))) * line.round_goes_on
-        rewards = scale * (
-            line.earned(whole("earned")) + progress * rewarding.shanten_bonus / POINTS
-        )
+        shaping = progress * (rewarding.shanten_bonus / POINTS)
+        rewards = scale * (line.earned(whole("earned")) + shaping)
         # Time passes only from one decision that teaches to the next.
         passes = line.later(whole("teaches"))
         discounts = line.in_turn(torch.where(passes, objective.discount, 1) * line.goes_on)
         returns = line.by_time(mathematics.discounted_returns(line.in_turn(rewards), discounts))
-        found = line.outcomes() | {
-            "returns": returns,
-            "gain": returns,
-            "goes_on": line.round_goes_on,
-        }
+        found = line.outcomes() | {"returns": returns, "gain": returns}
         if self.critic:
             if rewarding.scale_returns == "on":
                 rewards = rewards.clamp(-RETURN_LIMIT, RETURN_LIMIT)
@@ -188,50 +180,44 @@ class Learner:
             found |= {"luck": luck, "target": values + lucky + advantages, "gain": advantages}
             if self._algorithm == "impala":
                 ratios = torch.zeros_like(values)  # which cuts the trace at the rollout's end
-                ratios[: len(cells["old"])] = self._in_batches(self._ratios, cells)["ratio"]
+                ratios[: len(cells["old"])] = in_batches(self._ratios, cells, self._count)["ratio"]
                 trace = line.in_turn(ratios), objective.vtrace_trace
                 gain = line.by_time(mathematics.vtrace_advantages(*sequences, *trace))
                 upgo = line.by_time(mathematics.upgo_returns(*sequences, objective.trace)) - values
                 found["gain"] = gain + objective.upgo_weight * ratios.clamp(max=1) * upgo
         return cells | {name: each[: len(cells["old"])] for name, each in found.items()}
 
-    def _policy_batches(self, rows: Named, shape: Sequence[int], count: int) -> Iterator[Named]:
+    def _policy_batches(self, cells: Named) -> Iterator[Named]:
         """Most moves were all but certain and teach next to nothing, so a few stand for them all.
 
         A network with memory takes whole tables, with each seat's rows in turn.
         """
-        (steps, tables), device, certainty = (
-            shape,
-            self._world.device,
-            self._settings.objective.certainty,
-        )
+        (steps, tables), rows, count = cells["move"].shape, flat(cells), self._count
         if self.model.network.memory_shape:
-            turns = (
-                action_fields(rows["actions"])["seat"]
-                .view(steps, tables)
-                .argsort(dim=0, stable=True)
-            )
-            order = torch.randperm(tables, device=device).repeat(count)[
-                : count * -(-tables // count)
-            ]
-            picked = (turns[:, order] * tables + order).T.reshape(count, -1, steps)
+            turns = action_fields(cells["actions"])["seat"].argsort(dim=0, stable=True)
+            order = torch.randperm(tables, device=turns.device).repeat(count)
+            order = order[: count * math.ceil(tables / count)]
+            picked = (turns[:, order] * tables + order).T.flatten()
             weights = rows["teaches"][picked].float()
         else:
-            share = _POLICY_SHARE if certainty < 1 else 1
-            size = min(max(int(share * steps * tables), count), steps * tables) // count * count
-            thinned = mathematics.thinned(rows["old"].exp(), rows["teaches"], certainty, size)
-            picked, weights = (each.view(count, -1) for each in thinned)
-        for some, weighted in zip(picked, weights, strict=True):
-            names = {*_FOR_THE_POLICY, *(_FOR_FORECASTS if self._forecasts else ())} & rows.keys()
-            batch = {name: rows[name].index_select(0, some.flatten()) for name in sorted(names)}
-            if some.ndim == 2:
-                batch["timeline"] = torch.arange(some.numel(), device=device).view(some.shape).T
-            yield batch | {"weights": weighted.flatten()}
+            certainty = self._settings.objective.certainty
+            size = int((_POLICY_SHARE if certainty < 1 else 1) * steps * tables / count) or 1
+            chances = rows["old"].exp()
+            picked, weights = mathematics.thinned(chances, rows["teaches"], certainty, count * size)
+        names = [n for n in _FOR_THE_POLICY + _FOR_FORECASTS * bool(self._forecasts) if n in rows]
+        for some, weighted in zip(picked.chunk(count), weights.chunk(count), strict=True):
+            batch = {name: rows[name].index_select(0, some) for name in names}
+            if "memory" in batch:
+                batch["timeline"] = torch.arange(len(some), device=some.device).view(-1, steps).T
+            if self.cloning:
+                cloned, self.cloning.position = next(self.cloning.batches)
+                batch |= in_folders({"cloned": cloned})
+            yield batch | {"weights": weighted}
 
     def _policy_loss(self, batch: Named) -> tuple[Tensor, Named]:
         objective, weights = self._settings.objective, batch["weights"]
         outputs, policy = self._policy(self.model, batch, self._forecasts)
-        log_probs = self._log_probs(*policy.of(batch["move"]), batch["move"])
+        log_probs = self._log_probs(policy.of(batch["move"]), batch["move"])
         if self._algorithm == "impala":
             losses = -log_probs * batch["gain"]
         else:
@@ -247,8 +233,8 @@ class Learner:
             some = len(weights) if "memory" in batch else max(int(_TAUGHT_SHARE * len(weights)), 1)
             with torch.no_grad():
                 _, taught = self._policy(self.teacher, batch, (), some)
-            distances = taught.divergence(policy)
-            parts["teacher"] = (distances * deciding[:some]).sum() * len(weights) / some
+            distance = (taught.divergence(policy) * deciding[:some]).sum()
+            parts["teacher"] = distance * len(weights) / some
             total = total + objective.teacher_weight * parts["teacher"]
         if self._forecasts:
             for name, loss_of_head in self._losses.of_forecasts(outputs, labels(batch)).items():
@@ -309,8 +295,9 @@ class Learner:
         temperature = self._settings.objective.temperature
         return outputs, policy_of(outputs.choices, outputs.tiles, legal_masks(actions), temperature)
 
-    def _log_probs(self, of_choices: Tensor, of_tiles: Tensor, moves: Tensor) -> Tensor:
+    def _log_probs(self, parts: Sequence[Tensor], moves: Tensor) -> Tensor:
         """Of the part of each move that rewards teach."""
+        of_choices, of_tiles = parts
         if self._discards_only:
             return of_tiles * (choice_of(moves) == Choice.DISCARD.value)
         return of_choices + of_tiles
@@ -320,34 +307,10 @@ class Learner:
 
     def _ratios(self, batch: Named) -> Named:
         _, policy = self._policy(self.model, batch)
-        now = self._log_probs(*policy.of(batch["move"]), batch["move"])
+        now = self._log_probs(policy.of(batch["move"]), batch["move"])
         return {"ratio": (now - batch["old"]).exp()}
-
-    def _in_batches(self, step: Step, cells: Named) -> Named:
-        rows, size = _flat(cells), self._batch_size
-        starts = range(0, len(rows["move"]), size)
-        parts = [step({n: each[at : at + size] for n, each in rows.items()}) for at in starts]
-        found = {name: _joined([part[name] for part in parts], 0) for name in parts[0]}
-        return {name: each.unflatten(0, cells["move"].shape) for name, each in found.items()}
 
     def become_teacher(self) -> None:
         self.teacher.network.load_state_dict(self.average.network.state_dict())
         if self.critic:
             self.parts["teacher_critic"].load_state_dict(self.critic.state_dict())
-
-
-_FOR_THE_POLICY = "features", "actions", "move", "old", "gain", "memory"
-_FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in"
-
-
-def _joined(parts: list[Tensor], axis: int) -> Tensor:
-    return torch.cat(parts, axis) if len(parts) > 1 else parts[0]
-
-
-def _flat(cells: Mapping[str, Tensor]) -> Named:
-    return {name: each.flatten(0, 1) for name, each in cells.items()}
-
-
-def _split(rows: Named, count: int) -> Iterator[Named]:
-    size = len(rows["move"]) // count
-    return ({n: each[at * size :][:size] for n, each in rows.items()} for at in range(count))

@@ -70,6 +70,11 @@ def satori_loss(log_probs: Tensor, old_log_probs: Tensor, returns: Tensor, clip:
     return -ratios.clamp(1 - clip, 1 + clip) * returns * log_probs
 
 
+def extreme(returns: Tensor) -> Tensor:
+    """The size that only one in 200 exceeds."""
+    return returns.abs().topk(len(returns) // 200 + 1, sorted=False).values.min()
+
+
 def standardised(values: Tensor, counts: Tensor) -> Tensor:
     """To a mean of 0 and a deviation of 1, among those that count."""
     size = counts.sum().clamp(min=1)

@@ -3,18 +3,16 @@
 import math
 import time
 from collections import Counter
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mj_agent.model.model import Model
-from mj_agent.model.starters import check_players
+from mj_agent.model.snapshot import Snapshot
 from mj_common import cli
 from mj_common.folder import DataFolder
 from mj_datasets.shards.dataset import Dataset
@@ -23,7 +21,7 @@ from mj_engine.drivers.warm_up import SIMULATING, expect_compilation
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import load_rules
 from mj_trainer.evaluation.overlap import record_of
-from mj_trainer.rl.actor import ActorPlan, Role
+from mj_trainer.rl.actor import Role
 from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.controls import HEADS, EntropyControl, ReturnScale, entropy_target
@@ -31,42 +29,22 @@ from mj_trainer.rl.experience import Rollout
 from mj_trainer.rl.league import League
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.settings import RlSettings
-from mj_trainer.rl.snapshot import Snapshot
 from mj_trainer.rl.start import first_model
-from mj_trainer.rl.tournament import BEST_FILE, Tournament, in_a_sentence, save_best
-from mj_trainer.rl.trials import Verdict
-from mj_trainer.rl.workers import Launcher, launcher
+from mj_trainer.rl.tournament import Tournament, in_a_sentence
 from mj_trainer.run.feeding import Readout
 from mj_trainer.run.folder import State, in_folders, within
 from mj_trainer.run.method import Length, Method, Run
 from mj_trainer.run.stopping import Halted
 from mj_trainer.run.world import World
 
+BEST_FILE = "best.safetensors"
 _USUAL_MINUTES = 20
 _BEFORE_LAST_TRIALS = 0.9  # of --minutes
 _TRIAL_SHARE, _LAST_TRIAL_SHARE = 1 / 25, 1 / 5  # of an iteration's games, and of the run's
-_STEPS = 32  # of a table in a rollout; with more tables, a round would span more updates
-# How far to look past a move: to the seat's next, or with no critic to the episode's end.
-_STEPS_TO_NEXT, _STEPS_OF_ROUND, _STEPS_OF_GAME = 64, 128, 1280
 _DIVISORS = {
     **{"training_loss": "rows", "policy_change": "rows", "critic_loss": "criticised"},
     **{"variance_share": "variance", "rates_of_play": "rounds"},
 }
-
-
-@dataclass
-class Schedules:
-    """What a run keeps beside its weights and its league."""
-
-    entropy: EntropyControl
-    scale: ReturnScale = field(default_factory=ReturnScale)
-    games: int = 0
-    replaced_actors: int = 0
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "Schedules":
-        entropy, scale = EntropyControl(**saved["entropy"]), ReturnScale(**saved["scale"])
-        return cls(entropy, scale, saved["games"], saved["replaced_actors"])
 
 
 class SelfPlay(Method):
@@ -83,11 +61,7 @@ class SelfPlay(Method):
     def first_model(
         target: str, settings: RlSettings, dataset: Dataset | None, world: World
     ) -> Model:
-        model = first_model(settings.start)
-        settings.rewards.place_values(model.players)
-        if dataset:
-            check_players(settings.start.init, model.players, dataset.manifest.players)
-        return model
+        return first_model(settings, dataset)
 
     @staticmethod
     def sizes(settings: RlSettings, model: Model, on_gpu: bool) -> dict[str, Any]:
@@ -106,41 +80,28 @@ class SelfPlay(Method):
         self._compiled = self.length.compiles(settings.hardware.compile, world.device)
         self.learner = Learner(run.target, model, settings, world, self._rules, self._compiled)
         self.model = self.learner.average
-        # With the step in the seed, a resumed run does not play the first games again.
-        self._random = np.random.default_rng([settings.run.seed, world.rank, run.progress.steps])
         if run.dataset:
-            cloning = Cloning(
-                run.dataset, model, settings.cloning.cloning_rows, settings.run.seed, world
-            )
-            self.learner.cloning = cloning
-            run.held.callback(cloning.batches.close)
+            rows, seed = settings.cloning.cloning_rows, settings.run.seed
+            self.learner.cloning = Cloning(run, model, rows, seed, state)
             self.record.update(record_of(run.dataset))
-        self.league, self._saved_pool = League([Snapshot.of(model, 0)]), 0
-        self.schedules = Schedules(
-            EntropyControl(dict.fromkeys(HEADS, settings.entropy.entropy_bonus))
-        )
-        self._pending: dict[str, float] = {}
+        self.league, self._pending = League([Snapshot.of(model, 0)]), dict[str, float]()
+        self.entropy = EntropyControl(dict.fromkeys(HEADS, settings.entropy.entropy_bonus))
+        self.scale, self.games = ReturnScale(), 0
         if state:
             self._resume(state)
 
     def _resume(self, state: State) -> None:
-        folder, learner = self.run.folder.path, self.learner
-        load = partial(League.load, folder, state.method["league"], self._start_again)
-        self.league = self.run.world.on_first(load)
-        self._saved_pool = len(self.league.pool)
-        self.schedules = Schedules.load(state.method["schedules"])
-        for name, part in learner.parts.items():
+        def start_again() -> Model:
+            (model := first_model(self.settings, None)).history.append({"method": self.run.target})
+            return model
+
+        load = partial(League.load, self.run.folder.path, state.method["league"], start_again)
+        self.league, saved = self.run.world.on_first(load), state.method["schedules"]
+        self.entropy, self.scale = EntropyControl(**saved["entropy"]), ReturnScale(**saved["scale"])
+        self.games, self.learner.updates = saved["games"], state.method["updates"]
+        for name, part in self.learner.parts.items():
             if tensors := within(state.tensors, name):  # version 3 had no judge
                 part.load_state_dict(tensors)
-        learner.updates = state.method["updates"]
-        if learner.cloning:
-            learner.cloning.stream.load_state_dict(state.stream)
-            learner.cloning.position = state.stream
-
-    def _start_again(self) -> Model:
-        model = first_model(self.settings.start)
-        model.history.append({"method": self.run.target})
-        return model
 
     def begin(self) -> None:
         run, settings = self.run, self.settings
@@ -152,59 +113,25 @@ class SelfPlay(Method):
         )
         if run.world.is_first:
             expect_compilation(*SIMULATING)
-        self._overlaps = run.target == "impala" or settings.acting.overlap == "on"
-        workers = run.held.enter_context(launcher(settings.acting, run.world, self._overlaps))
-        # In ppo the actors share a rollout, so that its moves are as fresh however many they are.
-        self._parts = workers.count if run.target == "ppo" else 1
-        actors = ActorGroup(workers, self._plan(workers), self._random)
-        self._actors = run.held.enter_context(closing(actors))
-        self._actors.wait_until_ready()  # so that compiling the engine takes none of --minutes
-        verdicts = {name: Verdict(**each) for name, each in self.record.get("trials", {}).items()}
-        self.tournament = Tournament(self.league, self._actors, run, self._rules.players, verdicts)
-
-    def _plan(self, workers: Launcher) -> ActorPlan:
-        settings, on_gpu = self.settings, workers.device != "cpu"
-        rows, critic = (settings.update.rollout or 0) / self._parts, settings.criticism.critic
-        tables = settings.acting.tables or math.ceil(rows / _STEPS)
-        steps, ahead = math.ceil(rows / tables), _STEPS_TO_NEXT
-        if critic == "none":
-            ahead = _STEPS_OF_GAME if settings.rewards.reward == "placement" else _STEPS_OF_ROUND
-        shares = {
-            Role.TEACHER: settings.league.teacher_share,
-            Role.RIVAL: settings.league.pool_share,
-        }
-        cores = (
-            (self.run.world.cores - 1) // workers.count if on_gpu and not settings.acting.ray else 1
-        )
-        return ActorPlan(
-            *(tables, steps, 1 + math.ceil(ahead / steps), settings.objective.temperature),
-            rules=self._rules,
-            opponents={role: share for role, share in shares.items() if share},
-            records_facts=critic == "facts",
-            records_luck=critic == "facts" and settings.criticism.luck == "on",
-            threads=settings.acting.threads or max(cores, 1),
-            device=workers.device,
-            precision=settings.hardware.precision,
-            compiled=self._compiled and (on_gpu or settings.hardware.compile == "on"),
-        )
+        self._actors = ActorGroup(run, settings, self._rules, self._compiled)
+        self.tournament = Tournament(self.league, self._actors, run, self._rules.players)
 
     def step(self) -> int:
         """Learn from one rollout."""
         settings, start, share = self.settings, time.monotonic(), self.share_done()
         windows = self._gather(Snapshot.of(self.learner.model, self.run.progress.steps))
-        waited, schedules = time.monotonic() - start, self.schedules
+        waited = time.monotonic() - start
         is_warming = self.learner.critic and share < settings.criticism.critic_warmup
         rate = 0 if is_warming else (settings.update.learning_rate or 0) * max(1 - share, 0)
         if rate and not self.learner.updates:
             self.learner.become_teacher()  # the same policy, and now a critic worth following
-        scale = schedules.scale.factor() if settings.rewards.scale_returns == "on" else 1
-        bonuses = torch.tensor([float(schedules.entropy.bonuses[head]) for head in HEADS])
+        scale = self.scale.factor() if settings.rewards.scale_returns == "on" else 1
+        bonuses = torch.tensor([float(self.entropy.bonuses[head]) for head in HEADS])
         sums = self.learner.learn(windows, rate, scale, bonuses.to(self.run.world.device))
         # The weights go to the actors next, so the device is waited for here in any case.
         own, rollouts = Readout(sums).values(), [window[0] for window in windows]
-        replaced, self._actors.replaced = self._actors.replaced, 0
         own |= {
-            **{"count/waited": waited, "count/replaced": replaced},
+            "count/waited": waited,
             "count/acting": sum(rollout.seconds for rollout in rollouts),
             "count/tables": sum(rollout.waited for rollout in rollouts),
             "count/lag": self.run.progress.steps - fmean(each.version for each in rollouts),
@@ -217,12 +144,12 @@ class SelfPlay(Method):
 
     def _gather(self, newest: Snapshot) -> list[list[Rollout]]:
         def weights() -> dict[Role, Snapshot]:
-            rival = self.league.pool[self._random.integers(len(self.league.pool))]
+            rival = self.league.pool[self._actors.random.integers(len(self.league.pool))]
             return {Role.LEARNER: newest, Role.TEACHER: self.league.teacher, Role.RIVAL: rival}
 
         windows, halt = [], None
         try:
-            windows = self._actors.gather(self._parts, weights, self._overlaps)
+            windows = self._actors.gather(weights)
         except FloatingPointError as error:
             raise self.run.diverged("The policy is") from error
         except Halted as error:
@@ -247,15 +174,16 @@ class SelfPlay(Method):
         values["policy_lag/steps"] = lag = count["lag"] / ranks
         values["time_share/waiting_for_actors"] = count["waited"] / seconds / ranks
         values["time_share/actors_waiting_for_tables"] = count["tables"] / count["acting"]
-        self.schedules.scale.observe(count["extreme"] / ranks)
-        self.schedules.games += int(count["games"])
-        self.schedules.replaced_actors += int(count["replaced"])
+        self.scale.observe(count["extreme"] / ranks)
+        self.games += int(count["games"])
         self._pending = values
-        notes = f"step {self.run.progress.steps + 1:,}, lag {lag:.1f}", self.tournament.news
-        self.note = ", ".join(filter(None, [*notes, "" if rate else "critic warming"]))
+        self.note = f"step {self.run.progress.steps + 1:,}, lag {lag:.1f}"
+        for trial in self.league.against_start[-1:]:
+            self.note += f", rank {trial.mean_rank:.2f} against the start"
+        self.note += "" if rate else ", critic warming"
 
     def _steer(self, head: str, entropy: float) -> dict[str, float]:
-        settings, control = self.settings.entropy, self.schedules.entropy
+        settings, control = self.settings.entropy, self.entropy
         values = {f"entropy/{head}": entropy}
         if settings.adapt_entropy == "on":
             shape = self.settings.league.iterations, settings.entropy_fall, settings.entropy_reset
@@ -274,15 +202,16 @@ class SelfPlay(Method):
             if not all(weight.isfinite().all() for weight in self.model.network.parameters()):
                 raise self.run.diverged("The weights are")
             done = max(min(self.share_done(), 1) * league.iterations, 1)
-            games = league.trial_games or max(round(_TRIAL_SHARE * self.schedules.games / done), 8)
-            self.record.update(vars(self.run.progress), games=self.schedules.games)
-            if self.tournament.try_out(Snapshot.of(self.model, steps), games, league.teacher_moves):
+            games = league.trial_games or max(round(_TRIAL_SHARE * self.games / done), 8)
+            self.record.update(vars(self.run.progress), games=self.games)
+            newcomer = Snapshot.of(self.model, steps)
+            self.record["trials"] = self.tournament.try_out(newcomer, games, league.teacher_moves)
+            if self.league.teacher is newcomer:
                 self.learner.become_teacher()
-            self.record["trials"] = {k: asdict(v) for k, v in self.tournament.verdicts.items()}
 
     def finish(self) -> None:
         self.evaluate_if_due()
-        usual = max(round(_LAST_TRIAL_SHARE * self.schedules.games), 16)
+        usual = max(round(_LAST_TRIAL_SHARE * self.games), 16)
         given = self.settings.league.trial_games
         self.record["best"] = self.tournament.name_best(2 * given if given else usual)
         (self.run.progress.seconds,) = self.run.world.total(self.run.read_clock())
@@ -291,22 +220,18 @@ class SelfPlay(Method):
         return in_folders({name: part.state_dict() for name, part in self.learner.parts.items()})
 
     def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        self.record["games"], cloning = self.schedules.games, self.learner.cloning
+        self.record["games"], cloning = self.games, self.learner.cloning
         self.record.setdefault("trials", {})
         if not self.run.progress.finished:
             self.record["best"] = None
-        rest = {
-            "league": self.league.save(self.run.folder.path, self._saved_pool),
-            "schedules": asdict(self.schedules),
-            "updates": self.learner.updates,
-        }
-        self._saved_pool = len(self.league.pool)
-        return cloning.position if cloning else {}, rest
+        kept = {"entropy": asdict(self.entropy), "scale": asdict(self.scale), "games": self.games}
+        rest = {"league": self.league.save(self.run.folder.path), "schedules": kept}
+        return cloning.position if cloning else {}, rest | {"updates": self.learner.updates}
 
     def save_models(self) -> None:
         super().save_models()
         if best := self.record.get("best"):
-            save_best(self.league, best, self.run.folder.path)
+            self.league.save_best(best, self.run.folder.path / BEST_FILE)
 
     def report(self) -> dict[str, Any]:
         folder, record, best = self.run.folder, self.record, self.record["best"]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
-from mj_agent.model.graphs import Named, constant
+from mj_agent.model.graphs import constant
 from mj_engine import Rules
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.table import NORTH_FOUR
@@ -45,16 +45,13 @@ class Judge(nn.Module):
         leads = torch.stack([scores - scores.roll(-step, 1) for step in range(1, players)], dim=2)
         left = (self._deals - number // SEATS * players - number % SEATS).clamp(min=1)
         ahead = (leads / (2 * _SWING * left.sqrt()[:, None, None])).tanh()
-        shared = (
-            one_hot(number, NORTH_FOUR + 1),
-            standing["honba"][:, None] / 2,
-            standing["sticks"][:, None] / 2,
-        )
+        counters = torch.stack([standing["honba"], standing["sticks"]], dim=1) / 2
+        shared = torch.cat([one_hot(number, NORTH_FOUR + 1), counters], dim=1)
         views = [
             *(ahead, leads / 20_000, *((leads / swing).tanh() for swing in _FINER_SWINGS)),
             one_hot((seat - number[:, None] % SEATS) % players, players),
             (scores[..., None] - self._start) / 20_000,
-            torch.cat(shared, dim=1)[:, None].expand(-1, players, -1),
+            shared[:, None].expand(-1, players, -1),
         ]
         guess = ahead.mean(2) * (self._by_rank[1] - self._by_rank[-1]) / 2
         worth = guess + self.layers(torch.cat(views, dim=2))[..., 0] / 4
@@ -83,7 +80,7 @@ def rounds_in(news: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def rewards_of(news: Tensor, judge: Judge, settings: RewardSettings) -> Named:
+def rewards_of(news: Tensor, judge: Judge, settings: RewardSettings) -> Tensor:
     """`(time, tables, 4)`: each seat's reward for the round that a cell's `news` tell of."""
     cells = rounds_in(news)
     told = news_fields(rounds := news.flatten(0, 1)[cells])
@@ -96,4 +93,4 @@ def rewards_of(news: Tensor, judge: Judge, settings: RewardSettings) -> Named:
     points -= settings.deal_in_penalty * told["dealt_in"].float()
     rewards = points.new_zeros(news.shape[0] * news.shape[1], SEATS)
     rewards[cells] = points * told["ends_round"][:, None] / POINTS
-    return {"earned": rewards.view(*news.shape[:2], SEATS)}
+    return rewards.view(*news.shape[:2], SEATS)

@@ -199,7 +199,7 @@ class LeagueSettings:
     )
     teacher_moves: Literal["beaten", "always", "never"] = setting(
         "beaten",
-        "After which iterations the learner takes the teacher's place: beaten is if it led their trial.",
+        "After which iterations the learner replaces the teacher: beaten is if it led their trial.",
     )
     trial_games: int | None = setting(
         None,

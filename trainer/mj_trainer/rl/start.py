@@ -10,12 +10,16 @@ from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.networks.split import SplitSettings
 from mj_common import cli
 from mj_common.errors import UsageError
+from mj_datasets.shards.dataset import Dataset
 from mj_etl.formats import load_rules
-from mj_trainer.rl.settings import StartSettings
+from mj_trainer.rl.settings import RlSettings, StartSettings
 
 
-def first_model(settings: StartSettings) -> Model:
-    model = load_model(settings.init)
+def first_model(whole: RlSettings, dataset: Dataset | None) -> Model:
+    model = load_model((settings := whole.start).init)
+    whole.rewards.place_values(model.players)
+    if dataset:
+        check_players(settings.init, model.players, dataset.manifest.players)
     if settings.rules:
         check_players(settings.init, model.players, load_rules(settings.rules).players)
     if lacking := MOVE_HEADS - model.heads:

@@ -53,7 +53,7 @@ class Optimizer:
         clip: float = 1,
         bf16: bool = False,
     ) -> None:
-        self._parameters = [p for p in network.parameters() if p.requires_grad]
+        self._parameters: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
         self._world, self._weight_decay, self._clip = world, weight_decay, clip
         self._dtype = torch.bfloat16 if bf16 else torch.float32
         self._state: dict[str, Tensor] = {}

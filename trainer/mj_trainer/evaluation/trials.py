@@ -1,6 +1,6 @@
 """Duplicate games between two snapshots, each playing greedily, as the arena plays them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,26 +9,25 @@ from numpy.typing import NDArray
 from mj_agent.arena.interval import anytime_interval, even_rank
 from mj_agent.arena.match import play_match, ranks_by_seed
 from mj_agent.model.hardware import find_device
+from mj_agent.model.snapshot import Snapshot
 from mj_agent.players.model import ModelPlayer
 from mj_engine import Rules
-from mj_trainer.rl.snapshot import Snapshot
 
 
 def play_trial(
-    challenger: Snapshot,
-    opponent: Snapshot,
-    games: int,
+    players: Sequence[Snapshot],
+    seeds: int,
     seed: int,
     rules: Rules,
     threads: int,
     device: str,
     on_progress: Callable[[int, float], None] | None = None,
 ) -> NDArray[Any]:
-    """The challenger's mean rank on each seed."""
-    models = [each.model(find_device(device)) for each in (challenger, opponent)]
+    """The first player's mean rank on each seed."""
+    models = [each.model(find_device(device)) for each in players]
     first, second = (ModelPlayer([model], bf16=model.uses_bf16("auto")) for model in models)
     ways: dict[str, Any] = {"rules": rules, "threads": threads, "on_progress": on_progress}
-    return ranks_by_seed(play_match(first, second, games, seed, **ways))
+    return ranks_by_seed(play_match(first, second, rules.players * seeds, seed, **ways))
 
 
 @dataclass(frozen=True)
