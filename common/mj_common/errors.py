@@ -24,6 +24,10 @@ class UsageError(MjError):
     exit_code = 2
 
 
+class BadValue(ValueError):
+    """A fault in outside input, in words for the user. Whoever catches it adds the place."""
+
+
 def need_extra(extra: str, user: str, *modules: str) -> None:
     """Refuse at once if the `modules` of one of mjforge's extras are not installed."""
     if not all(map(find_spec, modules)):

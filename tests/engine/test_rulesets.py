@@ -180,6 +180,24 @@ SIDES = {
         {(20, 10, -10, -20): [50, 10, -20, -40], (30, 10, -10, -30): [60, 10, -20, -50]},
     ),
     "oka": (final_points, {True: [50, 10, -20, -40], False: [35, 15, -15, -35]}),
+    "ippatsu": (
+        lambda **r: points({0: PINFU}, "dora=1z .4 9s* 1p ura=1z 0:ron", **r),
+        {True: 5800, False: 2900},
+    ),
+    "kan_dora": (
+        lambda **r: [
+            refusal(Round({0: "777z234567m2345p"}, f"7z> closed=7z {turned} .", **r)) is None
+            for turned in ("dora=1m", "")
+        ],
+        {True: [True, False], False: [False, True]},
+    ),
+    "ura_dora": (
+        lambda **r: [
+            refusal(Round({0: PINFU}, f"dora=1z .4 9s* 1p {turned} 0:ron", **r)) is None
+            for turned in ("ura=1z", "")
+        ],
+        {True: [True, False], False: [False, True]},
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""Replay of a log that shows only one seat's tiles, as a live client saves it."""
+"""Replay of a log that hides some seats' tiles, as a live client or an editor saves it."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mj_engine.compiling.jit import blank, kernel
 from mj_engine.drivers.replay import Replay, ReplayError, write_decisions
-from mj_engine.drivers.spectator import fault_as_seen
+from mj_engine.drivers.spectator import as_seen_by, fault_as_seen
 from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.rules.apply import apply
@@ -25,7 +25,7 @@ def replay_seat(game: Game, seat: int) -> Replay:
     The other hands cannot be scored, so `results` have only who won what, as the log states it.
     A win whose payment is not stated has 0 points.
     """
-    events, work, layout = game.events, blank(1, WORKSPACE), all_features()
+    events, work, layout = as_seen_by(game.events, seat), blank(1, WORKSPACE), all_features()
     rows, event_index = empty_rows(len(events), layout), np.empty(len(events), np.int32)
     starts = np.flatnonzero(events["type"] == EventType.ROUND).tolist()
     count = 0

@@ -36,6 +36,7 @@ from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
+    indicators_after,
     indicators_at_replacement,
     is_closed_kan_offered,
     is_first_turn,
@@ -212,7 +213,8 @@ def _discard(table: Table, move: Move) -> None:
         player.passed_unchanged = 0
     if not player.riichi:
         player.let_pass = 0
-    player.ippatsu = round.stick_owed = move.flags & DECLARES_RIICHI != 0
+    round.stick_owed = move.flags & DECLARES_RIICHI != 0
+    player.ippatsu = round.stick_owed and table.rules.ippatsu != 0
     if round.stick_owed:
         player.riichi = True
         player.double_riichi = is_first_turn(table, move.seat)
@@ -221,7 +223,7 @@ def _discard(table: Table, move: Move) -> None:
     player.discarded |= 1 << kind
     round.visible[kind] += 1
     round.phase, round.tile = Phase.DISCARD_OFFERED, move.tile
-    _turn_up(table, 1 + round.kans)
+    _turn_up(table, indicators_after(table, round.kans))
 
 
 @inner

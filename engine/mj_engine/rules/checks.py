@@ -30,11 +30,13 @@ from mj_engine.rules.table import (
     Phase,
     Table,
     has_drawn_tile,
+    indicators_after,
     is_offering,
     is_round_over,
     next_to_draw,
     players_at,
     steps_between,
+    uras_due,
 )
 
 MAX_ROUNDS = 1000
@@ -164,9 +166,9 @@ def _indicator_fault(table: Table, move: Move) -> Fault:
     if not 0 <= move.value < KINDS:
         return Fault.MALFORMED
     if move.type == EventType.DORA:
-        is_wanted = round.indicators_named < 1 + round.kans
+        is_wanted = round.indicators_named < indicators_after(table, round.kans)
     else:
-        is_wanted = round.uras_named < round.indicators_shown
+        is_wanted = round.uras_named < uras_due(table)
     return _supply_fault(table, move.tile) if is_wanted else Fault.OUT_OF_TURN
 
 
@@ -266,6 +268,6 @@ def _win_fault(table: Table, move: Move) -> Fault:
         for earlier in members(round.winners):
             if steps <= steps_between(table, round.actor, earlier):
                 return Fault.OUT_OF_TURN
-    if round.seats[move.seat].riichi and round.uras_named < round.indicators_shown:
+    if round.seats[move.seat].riichi and round.uras_named < uras_due(table):
         return Fault.MISSING_INDICATOR
     return Fault.NONE

@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.errors import BadValue
 from mj_engine.hand.tiles import dora_of
 
 SEATS = 4  # at a table. Three players leave the last one empty
@@ -97,7 +98,7 @@ def seat_order(players: int) -> NDArray[np.int64]:
 def event(type: int, seat: int = 0, tile: int = 0, flags: int = 0, value: int = 0) -> int:
     """An event as one integer, which a reader can look up in a table and gather in a list."""
     if not (0 <= seat < SEATS and 0 <= tile < 128 and 0 <= flags < 128 and abs(value) < 2**31):
-        raise ValueError(f"no event has seat {seat}, tile {tile} and value {value}")
+        raise BadValue(f"no event has seat {seat}, tile {tile} and value {value}")
     return type | seat << 8 | tile << 16 | flags << 24 | value << 32
 
 

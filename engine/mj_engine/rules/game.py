@@ -42,10 +42,19 @@ class Game:
     date: datetime | None = None
     """The hour at which it began, in Japan's time."""
     room: Room | None = None
+    """Only a game that was played on Tenhou has one."""
     lobby: int | None = None
+    final_points: tuple[float, ...] | None = None
+    """With uma and oka, as the log states them. Empty if nothing says what its uma was, and None
+    if they follow from `rules`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "players", self.players[: self.rules.players])
+
+    def points(self, scores: Sequence[int], ranks: Sequence[int]) -> Sequence[float]:
+        """The final points of the game that ended so; empty if they are not known."""
+        stated = self.final_points
+        return placement_points(scores, ranks, self.rules) if stated is None else stated
 
 
 def round_name(number: int) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
 
+from mj_common.errors import BadValue
+
 MAX_SCORE = 1_000_000
 
 
@@ -71,28 +73,34 @@ class Rules:
     oka: bool = True
     """Final points count from `target_score`, and the first place takes the difference. Else
     they count from `starting_score`."""
+    ippatsu: bool = True
+    """A win within one uninterrupted turn of riichi has a han more."""
+    kan_dora: bool = True
+    """Each kan turns up another dora indicator."""
+    ura_dora: bool = True
+    """A winner in riichi counts the tiles under the indicators too."""
 
     def __post_init__(self) -> None:
         if isinstance(self.uma, list):  # as JSON and TOML have it
             object.__setattr__(self, "uma", tuple(self.uma))
         for name, allowed in _NUMBERS.items():
             if type(value := getattr(self, name)) is not int or value not in allowed:
-                raise ValueError(f"{name} must be {_in_words(allowed)}, not {value!r:.40}")
+                raise BadValue(f"{name} must be {_in_words(allowed)}, not {value!r:.40}")
         uma = self.uma if isinstance(self.uma, tuple) else ()
         if len(uma) != self.players or any(type(n) is not int or abs(n) > 1000 for n in uma):
-            raise ValueError(f"uma must be {self.players} whole numbers, one for each place")
+            raise BadValue(f"uma must be {self.players} whole numbers, one for each place")
 
     def altered(self, changes: Mapping[str, Any]) -> "Rules":
         """With changes that come from outside. Raises a ValueError that names a wrong one."""
         for name, value in changes.items():
             if name not in RULE_NAMES:
-                raise ValueError(f"there is no rule {name!s:.40}")
+                raise BadValue(f"there is no rule {name!s:.40}")
             if name == "players" and value in _NUMBERS[name] and value != self.players:
                 fitting = [key for key, each in RULESETS.items() if each.players == value]
-                raise ValueError(f"for {value} players, start from {' or '.join(fitting)}")
+                raise BadValue(f"for {value} players, start from {' or '.join(fitting)}")
             may_be_open = value is None and getattr(Rules, name) is None
             if name not in (*_NUMBERS, "uma") and type(value) is not bool and not may_be_open:
-                raise ValueError(f"{name} must be true or false, not {value!r:.40}")
+                raise BadValue(f"{name} must be true or false, not {value!r:.40}")
         return replace(self, **changes)
 
     def changes_from(self, other: "Rules") -> dict[str, Any]:
@@ -180,7 +188,7 @@ def unspelled(text: str) -> tuple[str, Any]:
     try:
         return name.strip().replace("-", "_"), json.loads(value)
     except (ValueError, RecursionError):
-        raise ValueError(f"{text!r:.60} is not a rule and its value, as in kiriage=true") from None
+        raise BadValue(f"{text!r:.60} is not a rule and its value, as in kiriage=true") from None
 
 
 def rules_as_text(rules: Rules) -> str:
@@ -193,7 +201,7 @@ def rules_from_text(text: str) -> Rules:
     """Raises a ValueError that says what is wrong."""
     name, *changes = text.split("@")
     if (preset := RULESETS.get(name.strip().lower().replace("-", ""))) is None:
-        raise ValueError(f"there is no preset {name!r:.60}, only {', '.join(RULESETS)}")
+        raise BadValue(f"there is no preset {name!r:.60}, only {', '.join(RULESETS)}")
     return preset.altered(dict(map(unspelled, changes)))
 
 

@@ -241,10 +241,21 @@ def is_replacement_due(table: Table) -> bool:
 
 
 @inner
+def indicators_after(table: Table, kans: int) -> int:
+    return 1 + kans if table.rules.kan_dora else 1
+
+
+@inner
 def indicators_at_replacement(table: Table) -> int:
     """A closed kan's indicator is turned up at once; an open kan's may wait for the discard."""
     waits = table.round.open_kan and not table.rules.open_kan_dora_at_once
-    return table.round.kans if waits else 1 + table.round.kans
+    return indicators_after(table, table.round.kans - 1 if waits else table.round.kans)
+
+
+@inner
+def uras_due(table: Table) -> int:
+    """How many ura indicators a winner in riichi is shown."""
+    return table.round.indicators_shown if table.rules.ura_dora else 0
 
 
 @inner

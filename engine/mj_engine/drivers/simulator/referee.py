@@ -26,12 +26,14 @@ from mj_engine.rules.table import (
     WALL_SIZE,
     Move,
     Phase,
+    indicators_after,
     indicators_at_replacement,
     is_replacement_due,
     is_round_over,
     next_to_draw,
     players_at,
     seat_after,
+    uras_due,
 )
 
 MAX_WINNERS = 3
@@ -146,7 +148,7 @@ def emit(match: Match, move: Move) -> None:
 @inner
 def _play(match: Match, seat: int, choice: int, tile: int, flags: int) -> None:
     if choice in DISCARDING:
-        _name_indicators(match, 1 + match.table.round.kans)
+        _name_indicators(match, indicators_after(match.table, match.table.round.kans))
     emit(match, concrete_move(match.table, seat, choice, tile, flags))
 
 
@@ -193,7 +195,7 @@ def _declare_wins(match: Match, claimants: int) -> None:
         seat = seat_after(table, round.actor, steps)
         if has(claimants, seat) and size(winners) < table.rules.ron_winners:
             winners |= 1 << seat
-            for index in range(round.uras_named, round.indicators_shown):
+            for index in range(round.uras_named, uras_due(table)):
                 if round.seats[seat].riichi:
                     _name(match, EventType.URA.value, walls.FIRST_URA + index)
     for steps in range(players_at(table)):
