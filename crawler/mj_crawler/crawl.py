@@ -87,10 +87,7 @@ class _Run:
                 self._queue.add(listings, named=True)
         left_out = self._queue.count(Selection(named=True)) - self._queue.count(self._selection)
         if left_out:
-            cli.warn(
-                f"The filters leave out {left_out:,} of the games named; "
-                "--players is 4 unless you give 3 or all."
-            )
+            cli.warn(f"The filters leave out {left_out:,} of the games named.")
 
     def _follow(self) -> None:
         clock = self._client.clock
@@ -210,8 +207,9 @@ def _selection(options: CrawlOptions) -> Selection:
         first_day = max(first_day, f"{options.year}0101")
         if not options.follow:
             last_day = min(last_day, f"{options.year}1231")
+    players = options.players or ("all" if options.ids else "4")
     return Selection(
-        players=None if options.players == "all" else int(options.players),
+        players=None if players == "all" else int(players),
         hanchan=None if options.length == "all" else options.length == "hanchan",
         first_day=first_day,
         last_day=last_day,

@@ -30,8 +30,8 @@ class CrawlOptions(cli.DataOptions):
     """Take the games named in these files: ids, viewer URLs, scc files or a yearly archive."""
     follow: bool = False
     """Go on taking new games as they end, until stopped."""
-    players: Literal["4", "3", "all"] = "4"
-    """Players at the table."""
+    players: tyro.conf.DisallowNone[Literal["4", "3", "all"] | None] = None
+    """Players at the table. By default 4, or all with --ids."""
     length: Literal["all", "hanchan", "east"] = "all"
     """Length of the game."""
     since: Annotated[date | None, tyro.conf.arg(metavar="YYYY-MM-DD")] = None

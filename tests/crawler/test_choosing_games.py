@@ -123,10 +123,12 @@ def test_ids_left_out_are_told(site, crawl, stored, tmp_path):
     site.logs = {game_id: tiny_log(game_id)}
     lines = ["tenhou.net/0/?log=2017022002gm-000b-2873-xc0294a92421e", "2017gm-oops", *SANMA]
     (tmp_path / "ids").write_text("\n".join(lines))
-    result = crawl("--ids", tmp_path / "ids")
+    result = crawl("--ids", tmp_path / "ids", "--players", 4)
     assert stored() == site.logs
     assert "no game id on line 2." in result["stderr"]
     assert "leave out 2 of the games" in result["stderr"]
+    site.logs |= SANMA
+    assert crawl("--ids", tmp_path / "ids")["downloaded"] == 2
 
 
 @pytest.mark.parametrize(
