@@ -11,10 +11,12 @@ import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import zstandard
+from filelock import ReadWriteLock, Timeout
 
 from mj_common.cli import command_line
 from mj_common.errors import MjError
@@ -107,7 +109,7 @@ class StoredLog:
                 raise MjError(f"the log unpacks to more than {MAX_LOG_BYTES // 2**20} MiB")
             return zstandard.decompress(self.packed, max_output_size=MAX_LOG_BYTES)
         except (zstandard.ZstdError, TypeError) as error:
-            raise MjError(f"the stored log is damaged ({error}). {MEND}") from error
+            raise MjError(f"the stored log is damaged (in its bytes). {MEND}") from error
 
 
 class Outcome(enum.Enum):
@@ -139,12 +141,15 @@ class LogStore(Database):
             )
         self._columns = "sequence, game_id, source, format, packed, digest, checksum"
         self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
-        super().__init__(path, create=write)
-        try:
+        with ExitStack() as held:
+            held.enter_context(locked(path))
+            super().__init__(path, create=write)
+            held.callback(super().close)
             self._prepare(write)
-        except BaseException:
-            self.close()
-            raise
+            self._held = held.pop_all()
+
+    def close(self) -> None:
+        self._held.close()
 
     @property
     def identity(self) -> str:
@@ -283,6 +288,32 @@ class LogStore(Database):
 
     def _is_blank(self) -> bool:
         return self.value("SELECT count(*) FROM sqlite_master") == 0
+
+
+def lock_path(store: Path) -> Path:
+    return store.with_name(f"{store.name}.lock")
+
+
+@contextmanager
+def locked(store: Path, *, alone: bool = False) -> Iterator[None]:
+    """All who have a store open share this lock, so that its file is not replaced under them.
+
+    SQLite's own locks would not do: they go with the file, and need it to be sound.
+    """
+    with ExitStack() as held:
+        try:
+            lock = ReadWriteLock(lock_path(store.resolve()), is_singleton=False)
+            held.callback(lock.close)
+            lock.acquire_write(blocking=False) if alone else lock.acquire_read(BUSY_SECONDS)
+        except Timeout:
+            user = "Another command" if alone else "mj-import --salvage"
+            raise MjError(f"{user} is using {store}. Try again when it has ended.") from None
+        except (sqlite3.Error, ValueError) as error:
+            raise MjError(
+                f"Cannot lock {lock_path(store)}. Check the folder's permissions and free space, "
+                "or delete that file while no command runs."
+            ) from error
+        yield
 
 
 def log_digest(data: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Getting back all that a damaged log store still holds."""
 
 import itertools
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -9,9 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from mj_common.errors import MjError
-from mj_common.files import replacing
 from mj_common.tenhou_id import find_id
-from mj_datasets.store.logs import FORMATS, MAX_LOG_BYTES, Log, LogStore, StoredLog, log_digest
+from mj_datasets.store.logs import (
+    FORMATS,
+    MAX_LOG_BYTES,
+    Log,
+    LogStore,
+    StoredLog,
+    locked,
+    log_digest,
+)
 from mj_datasets.store.pages import Cell, Pages
 
 _STATES = ("pending", "gone", "done")
@@ -75,16 +83,18 @@ def salvage(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise MjError(f"There is no log store at {path} to salvage.")
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
-    kept = next(name for name in names if not name.exists())
-    with replacing(path) as partial:
-        with Wreck(path) as wreck, LogStore(partial, write=True) as store, store.transaction():
+    with locked(path, alone=True), tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        new = Path(folder, path.name)
+        with Wreck(path) as wreck, LogStore(new, write=True) as store, store.transaction():
             for log in wreck.logs():
                 store.add(log)
             _queue_again(store, wreck.downloads)
             saved = store.count()
+        kept = next(name for name in names if not name.exists())
         for suffix in "-wal", "-shm", "":
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
+        new.replace(path)
     lost = max(wreck.held - saved, 0) if wreck.held else None
     return {
         "salvaged": saved,

@@ -6,7 +6,7 @@ reader of the old manifest looks next.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict
 from pathlib import PurePosixPath
 
@@ -99,8 +99,9 @@ def publish(storage: Storage, manifest: Manifest) -> None:
         storage.remove(staged_beside(MANIFEST))
     write_card(storage, manifest)
     remove_partial_files(storage, STAGING)  # of a worker that died while the build went on
-    for folder in (DAMAGED, STAGING):
-        _empty(storage, folder)
+    _empty(storage, STAGING)
+    # mj-inspect verify may have marked a shard since this build looked.
+    _empty(storage, DAMAGED, but={n for n in names if _staged_path(n, "tar") not in staged})
 
 
 def prune(storage: Storage) -> int:
@@ -143,11 +144,11 @@ def _is_sound(storage: Storage, shard: Shard, placed: Mapping[str, Listed], sinc
     )
 
 
-def _empty(storage: Storage, folder: str) -> int:
+def _empty(storage: Storage, folder: str, but: Container[str] = ()) -> int:
     ours = {
         path: file.size
         for path, file in storage.list(folder).items()
-        if SHARD_NAME.match(path.removeprefix(f"{folder}/"))
+        if SHARD_NAME.match(name := path.removeprefix(f"{folder}/")) and name not in but
     }
     for path in ours:
         storage.remove(path)

@@ -62,7 +62,7 @@ class ImportReport:
 
 def import_paths(paths: Iterable[Path], store: LogStore) -> ImportReport:
     """Add every log under `paths` to `store`, showing progress and rejections on stderr."""
-    own_files = [Path(f"{store.path}{suffix}") for suffix in ("", "-wal", "-shm")]
+    own_files = [Path(f"{store.path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")]
     walk = Walk(paths, leave_out=own_files)
     report = ImportReport()
     batch = _Batch(store, report)
