@@ -26,10 +26,11 @@ def sample_games():
     games, seed = [], 0
     while any(room.values()):
         for game in played_games(40, seed=seed):
+            game = named(game, len(games))
             split = Filters().split(game, deal_hash(game))
             if room[split]:
                 room[split] -= 1
-                games.append(named(game, len(games)))
+                games.append(game)
         seed += 1000
     return tuple(games)
 
@@ -51,7 +52,7 @@ def write_logs(folder, games, format="mjlog", ids=True):
     folder.mkdir(parents=True, exist_ok=True)
     for number, game in enumerate(games):
         name = game.game_id if ids else f"game-{number:04d}"
-        (folder / f"{name}.{format}").write_bytes(write_game(game, format))
+        (folder / f"{name}.{format}").write_bytes(write_game(replace(game, game_id=None), format))
     return folder
 
 

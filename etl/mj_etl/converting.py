@@ -12,10 +12,11 @@ from typing import Any, Literal
 
 from mj_common import cli, files
 from mj_common.errors import MjError
-from mj_datasets.store.logs import FORMATS, MAX_LOG_BYTES, Log, StoredLog
+from mj_datasets.store.logs import MAX_LOG_BYTES, Log, StoredLog
 from mj_engine.drivers.replay import ReplayError
 from mj_engine.rules.game import Game
 from mj_etl import formats
+from mj_etl.formats.hashes import copy_rank
 from mj_etl.formats.mjlog.document import tidied
 from mj_etl.importing import Reason, Rejection
 
@@ -57,8 +58,7 @@ class Converter:
         self._extension = _EXTENSIONS[format] + (".gz" if compress else "")
         self._report = ConvertReport()
         self._seen: dict[str, tuple[str, int] | None] = {}
-        """By hash of the moves: the file's name and its source's place in FORMATS, or None if
-        the file was there before."""
+        """By hash of the moves: the file's name and its `copy_rank`, or None if it was there."""
 
     def convert(
         self, logs: Iterable[Log | StoredLog | Rejection], total: int | None = None
@@ -89,22 +89,23 @@ class Converter:
                 self._save(formats.write_game(game, self._format, played), game, log)
 
     def _save(self, data: bytes, game: Game, log: Log | StoredLog) -> None:
-        moves, format_rank = formats.moves_hash(game), FORMATS.index(log.format)
+        moves, rank = formats.moves_hash(game), copy_rank(game, log.format)
+        earlier = self._seen.get(moves)
         if moves in self._seen:
             self._report.duplicates += 1
-            if (earlier := self._seen[moves]) and format_rank < earlier[1]:
-                self._write(earlier[0], data)
-                self._seen[moves] = earlier[0], format_rank
-            return
+            if earlier is None or earlier[1] <= rank:
+                return
+            (self._out / earlier[0]).unlink()  # this run's own, from a poorer copy
+        else:
+            self._report.games += 1
         for name in self._names(game, log.source, moves):
             if not (self._out / name).exists():
                 self._write(name, data)
-                self._seen[moves] = name, format_rank
+                self._seen[moves] = name, rank
                 break
             if self._holds(name, data, moves):
                 self._seen[moves] = None
                 break
-        self._report.games += 1
 
     def _names(self, game: Game, source: str, moves: str) -> Iterator[str]:
         """File names in order of preference. Nothing in them can lead out of the folder."""

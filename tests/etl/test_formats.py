@@ -214,7 +214,8 @@ def test_a_rule_that_mjai_leaves_open_is_worked_out(value):
 
 
 def test_convert_writes_each_game_once_and_counts_the_rest(run, tmp_path):
-    logs, games = tmp_path / "logs", played_games(3)
+    logs = tmp_path / "logs"
+    games = [replace(game, room="phoenix", lobby=0) for game in played_games(3)]
     logs.mkdir()
     for number, game in enumerate(games):
         (logs / f"{number}.xml").write_bytes(write_game(game, "mjlog"))

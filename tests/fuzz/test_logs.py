@@ -3,17 +3,22 @@
 import json
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from xml.sax.saxutils import quoteattr
 
 import pytest
 from lxml import etree
 
+from mj_common.errors import BadValue
+from mj_common.tenhou_id import JAPAN
 from mj_engine import RULESETS, EventType, ReplayError, Rules, replay_game
-from mj_etl.formats import Skipped, Unreadable, moves_hash, read_game, replay_log, write_game
-from tests.etl.majsoul import as_majsoul
+from mj_engine.drivers.one_seat import replay_seat
+from mj_etl.formats import Skipped, Unreadable, moves_hash, replay_log, write_game
+from mj_etl.formats.reading import game_of, parse_log
+from mj_etl.formats.record import Wanted
+from tests.etl.majsoul import UUID, as_majsoul
 from tests.etl.test_formats import as_tenhou6
 from tests.fuzz.mutation import Mutator, damaged, fuzz
 from tests.games import played_games
@@ -23,6 +28,9 @@ PLACE = re.compile(
 )
 
 
+PYTHON = re.compile(r"\b(None|True|False|\w+Error|object (is|has|of)|unpack|literal|slice)\b")
+
+
 @cache
 def games():
     """Short ones, with all sorts of kan among them."""
@@ -30,7 +38,7 @@ def games():
     played += played_games(3, rules=replace(RULESETS["tenhou3"], hanchan=False))
     types = {type for game in played for type in game.events["type"].tolist()}
     assert types >= {*range(EventType.LEAVE), EventType.KITA}
-    return [replace(game, lobby=0) for game in played]
+    return [replace(game, game_id=UUID, date=datetime(2024, 1, 2, tzinfo=JAPAN)) for game in played]
 
 
 def mjlog_tree(game):
@@ -108,18 +116,39 @@ FORMS = {
 }
 
 
+def cut_and_swapped(text, dice):
+    """With a field gone, or two fields in each other's places. Early ones are the most varied."""
+    parts = re.split(r'(-?\b\d+\b|(?<=[:\[, ])"[^"]*"(?!:)|\[[^][]*\])', text)
+    one, other = (2 * int(len(parts) // 2 * dice.random() ** 3) + 1 for _ in range(2))
+    parts[one], parts[other] = dice.choice([(parts[other], parts[one]), ("", parts[other])])
+    return "".join(parts)
+
+
 def type_of(node):
     return node.get("type") if isinstance(node, dict) else None
 
 
+def assert_our_words(refusal):
+    """Neither the text of an error from Python or a library, nor a value as Python has it."""
+    message, cause = re.sub(r"<[^>]*>|'[^']*'", "", str(refusal)), refusal.__cause__
+    assert not PYTHON.search(message), refusal
+    if cause and not isinstance(cause, BadValue | KeyError | Unreadable):
+        assert str(cause)[:20] not in str(refusal)
+
+
 def outcome_of(data, format):
-    with suppress(Skipped, Unreadable, ReplayError):  # as mj-review reads an excerpt
-        replay_game(read_game(data, format, partial=True))
+    try:  # as mj-review reads it
+        log = parse_log(data, format, None, Wanted(partial=True, one_seat=True))
+        replay_seat(log.game, log.viewer or 0) if log.hidden else replay_game(game_of(log, None))
+    except (Skipped, Unreadable, ReplayError) as error:
+        assert_our_words(error)
     try:
         game, played = replay_log(data, format, decisions=False)
-    except Skipped:
+    except Skipped as error:
+        assert_our_words(error)
         return "skipped"
     except (Unreadable, ReplayError) as error:
+        assert_our_words(error)
         assert PLACE.search(str(error)) and len(str(error)) < 1000
         return type(error).__name__
     for other in "mjlog", "mjai":
@@ -139,6 +168,7 @@ def test_a_changed_log(format):
     def check(dice):
         data = text_of(mutator.mutant(dice)).encode(errors="replace")
         outcomes[outcome_of(damaged(data, dice) if dice.random() < 0.1 else data, format)] += 1
+        outcome_of(cut_and_swapped(text_of(dice.choice(trees)), dice).encode(), format)
 
     check()
     assert outcomes.keys() >= {"read", "Unreadable", "ReplayError"}

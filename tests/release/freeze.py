@@ -70,7 +70,7 @@ def _games() -> list[Game]:
     """East-only games: one for the validation split, then four for training."""
     splits: dict[str, list[Game]] = {"train": [], "val": [], "test": []}
     for game in played_games(200, rules=Rules(hanchan=False)):
-        splits[Filters().split(game, deal_hash(game))].append(game)
+        splits[Filters().split(game, deal_hash(named(game, 0)))].append(game)
     shortest = {
         split: sorted(each, key=lambda game: len(game.events)) for split, each in splits.items()
     }

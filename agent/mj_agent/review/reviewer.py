@@ -56,12 +56,13 @@ class Subject:
             if seat is None and viewer is not None
             else find_seat(parsed.game, seat, log.source)
         )
-        if viewer not in (None, own):
+        if own in parsed.hidden:
+            known = " or ".join(map(str, set(range(parsed.game.rules.players)) - parsed.hidden))
             raise MjError(
-                f"{log.source} shows only the tiles of seat {viewer}. Give --seat {viewer}."
+                f"{log.source} shows only the tiles of seat {known}. Give --seat {known}."
             )
         expect_compilation(*REPLAYING)
-        return cls(log.source, game_of(parsed, rules), own, viewer is None, log.data)
+        return cls(log.source, game_of(parsed, rules), own, not parsed.hidden, log.data)
 
     @property
     def title(self) -> str:

@@ -13,7 +13,7 @@ from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
-VERSION = 3
+VERSION = 4
 REBUILD = "mj-build-shards --rebuild, and the filters and --lean if its README.md shows them"
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"

@@ -126,6 +126,7 @@ class Sample:
             date=header["date"] and datetime.fromisoformat(header["date"]),
             room=header["room"],
             lobby=header["lobby"],
+            final_points=(),
         )
 
     @property

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mj_common.errors import MjError
-from mj_datasets.store.logs import FORMATS, StoredLog
+from mj_datasets.store.logs import StoredLog
 from mj_engine.rules.game import Game
 from mj_engine.rules.results import unstated_results
 from mj_etl.building.filters import Filters
 from mj_etl.formats import Skipped, Unreadable, deal_hash, moves_hash, replay_log
+from mj_etl.formats.hashes import copy_rank
 
 FILTERED = "filtered out"
 DUPLICATE = "duplicate"
@@ -52,11 +53,6 @@ def log_hash(log: StoredLog) -> str:
     return hashlib.sha256(f"{log.game_id} ".encode() + log.packed).hexdigest()[:16]
 
 
-def _copy_rank(log: StoredLog) -> int:
-    """The richer format comes first and, within a format, the copy that has an id."""
-    return 2 * FORMATS.index(log.format) + (1 if log.game_id is None else 0)
-
-
 def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
     from mj_engine.drivers.replay import ReplayError
 
@@ -85,7 +81,7 @@ def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
         sequence=log.sequence,
         log_hash=log_hash(log),
         moves=bytes.fromhex(moves_hash(game)),
-        copy_rank=_copy_rank(log),
+        copy_rank=copy_rank(game, log.format),
         split=filters.split(game, deal_hash(game)),
         game=replace(game, claims=_NO_CLAIMS),
     )

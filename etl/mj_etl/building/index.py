@@ -25,7 +25,7 @@ from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
 from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES, WIND_NAMES
 from mj_engine.rules.decisions import Choice
 from mj_engine.rules.events import SEATS, Ending, EventType
-from mj_engine.rules.game import Game, placement_points
+from mj_engine.rules.game import Game
 from mj_engine.rules.ruleset import nearest_preset
 from mj_etl.building.filters import dan_of
 
@@ -183,7 +183,7 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
         "game_id": game.game_id,
         "date": game.date and game.date.replace(tzinfo=None),
         "room": game.room,
-        "lobby": game.lobby if game.lobby is not None and 0 <= game.lobby < 2**31 else None,
+        "lobby": game.lobby,
         **vars(game.rules),
         **dict(zip(("ruleset", "rule_changes"), nearest_preset(game.rules), strict=True)),
         "rounds": int(played.results["round"][-1]) + 1,
@@ -194,7 +194,7 @@ def _game_row(game: Game, played: "Replay", seats: Sequence[int]) -> dict[str, A
         "rating": [player.rating for player in game.players],
         "final_score": scores,
         "final_rank": ranks,
-        "final_points": placement_points(scores, ranks, game.rules),
+        "final_points": game.points(scores, ranks) or [None] * len(scores),
         "selected": [seat in seats for seat in range(len(scores))],
     }
 

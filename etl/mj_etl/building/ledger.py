@@ -132,7 +132,7 @@ class Ledger(Database):
             self.query(
                 "UPDATE places SET moves = NULL, game_id = NULL WHERE moves = ?", [new.moves]
             )
-            if split == new.split:  # it differs if only the richer copy has a date
+            if split == new.split:  # it differs if only the richer copy has a date or a room
                 place = old_place
         place = self.length(new.split) if place is None else place
         game_id = new.game.game_id

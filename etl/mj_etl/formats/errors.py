@@ -1,8 +1,11 @@
 """The two ways in which a log yields no game."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+
+from mj_common.errors import BadValue
 
 
 class SkipReason(StrEnum):
@@ -44,16 +47,21 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 or is nested too deeply to be printed."""
 
 
+def shown(value: object) -> str:
+    """A value from a log, as JSON spells it. Text is quoted as in every other message."""
+    return f"{value!r:.40}" if isinstance(value, str) else f"{json.dumps(value):.40}"
+
+
 def unreadable(error: Exception, place: str, round: int | None = None) -> Unreadable:
     """`error`, one of MALFORMED, as a sentence about a place in the log."""
     if isinstance(error, Unreadable):
         return error
-    if isinstance(error, KeyError):
-        fault = f"{error} is missing"
-    elif isinstance(error, ValueError):
+    if isinstance(error, BadValue):
         fault = str(error)
-    else:
-        fault = f"a value is of the wrong sort or size ({error})"
+    elif isinstance(error, KeyError) and isinstance(error.args[0], str):
+        fault = f"{error} is missing"
+    else:  # Python's own words would be about our code, and not about the log
+        fault = "a value is missing, or is not of the sort that belongs there"
     where = place if round is None else f"round {round}, {place}"
     return Unreadable(f"{where}: {fault:.200}", round)
 

@@ -19,7 +19,7 @@ from mj_etl.formats.implied import with_indicators_at_once
 from mj_etl.formats.ura import with_stand_ins
 
 _ENDS = (*ROUND_ENDS, EventType.ROUND)
-_STATED_OR_UNSEEN = ("dealer_gets_fourteen", "oka")  # no move or payment can show these
+_STATED_OR_UNSEEN = ("dealer_gets_fourteen", "oka", "ura_dora")  # no move or payment shows these
 _SWITCHES = [name for name in RULE_NAMES if type(getattr(Rules, name)) in (bool, type(None))]
 _VALUES: dict[str, tuple[Any, ...]] = {
     # Of two changes that explain as much, the earlier is taken.
@@ -55,20 +55,25 @@ def nearest_fit(game: Game, open_rules: Collection[str], says_it_is_over: bool) 
     A log that does not say that it is over may be cut short, so no rule is changed to end it.
     Without final scores, no more than one is.
     """
-    best = _attempt(game, ())
+    best, changeable = _attempt(game, ()), open_rules
     while not best.is_whole:
         events = best.game.events
         is_at_end = best.reached == len(events)
         if is_at_end and not says_it_is_over:
-            open_rules = {"hanchan"}.intersection(open_rules)
-        better = _best_step(game, best, open_rules, 1)
+            changeable = {"hanchan"}.intersection(open_rules)
+        better = _best_step(game, best, changeable, 1)
         # A round's end can show two things at once, such as kiriage and a habit.
         may_show_two = game.final_scores if is_at_end else events["type"][best.reached] in _ENDS
         if better is None and may_show_two:
-            better = _best_step(game, best, open_rules, 2)
+            better = _best_step(game, best, changeable, 2)
         if better is None:
             break
         best = better
+    rules, has_stand_ins = best.game.rules, len(best.game.events) > len(game.events)
+    if has_stand_ins and "ura_dora" in open_rules and not (rules.ippatsu and rules.kan_dora):
+        # Leagues drop these together, so here no ura was shown because there was none.
+        bare = _attempt(replace(game, rules=replace(rules, ura_dora=False)), best.habits)
+        return bare if isinstance(bare.outcome, Replay) else best
     return best
 
 

@@ -1,10 +1,11 @@
-"""Ways in which exporters misstate payments. Each function gives a game's claims put right."""
+"""Ways in which exporters misstate results. Each function gives a game's claims put right."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, MOVES, ROUND_ENDS, SEATS, EventType
 from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK, Game
 from mj_engine.rules.results import UNSTATED
@@ -46,10 +47,21 @@ def without_honba_for_later_winners(game: Game) -> NDArray[np.void]:
     return claims
 
 
+def without_sorts_of_dora(game: Game) -> NDArray[np.void]:
+    """Ura dora and red fives are listed as dora, so only their sum can be checked."""
+    claims = game.claims.copy()
+    for claim in claims:
+        if claim["yaku"][Yaku.DORA] > 0:
+            claim["han"] = claim["yaku"].sum()
+            claim["yaku"][[Yaku.DORA, Yaku.URA, Yaku.RED_FIVE]] = UNSTATED
+    return claims
+
+
 HABITS: tuple[Habit, ...] = (
     without_ronned_sticks,
     without_deposits_in_draws,
     without_honba_for_later_winners,
+    without_sorts_of_dora,
 )
 
 

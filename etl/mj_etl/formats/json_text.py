@@ -35,7 +35,8 @@ def _values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tupl
                 raise Unreadable(f"line {error.lineno}: {NOT_UTF8}") from error
             if error.msg.startswith("Unterminated") or not _CLOSER.search(text, error.pos):
                 raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
-            raise Unreadable(f"the JSON is broken: {error}") from error
+            place = f"line {error.lineno}, column {error.colno}"
+            raise Unreadable(f"{place}: the JSON is broken") from error
         except (RecursionError, ValueError) as error:
             fault = "the JSON is nested too deeply, or has a number that is too long"
             raise Unreadable(f"line {line_of(text, start)}: {fault}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mj_common.errors import BadValue
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, RED_OF, TILE_NAMES
 from mj_engine.rules.events import CHIS, USES_RED, EventType, event
 from mj_engine.rules.melds import KINDS_FROM_HAND, meld_type
@@ -12,7 +13,7 @@ KIND = KIND_OF.tolist()
 def chi_event(seat: int, called: int, from_hand: Sequence[int], source: int) -> int:
     type = meld_type(called, from_hand)
     if type is None or type not in CHIS:
-        raise ValueError(f"{_names([called, *from_hand])} is not a run")
+        raise BadValue(f"{_names([called, *from_hand])} is not a run")
     return event(type, seat, called, _flags(from_hand), source)
 
 
@@ -41,7 +42,7 @@ def other_copies(tile: int, red_fives: bool) -> list[int]:
 def _check_alike(tiles: Sequence[int], count: int) -> None:
     reds = [tile for tile in tiles if tile >= FIRST_RED_FIVE]
     if len(tiles) != count or len({KIND[tile] for tile in tiles}) != 1 or len(reds) > 1:
-        raise ValueError(f"{_names(tiles)} is not a set of {count}")
+        raise BadValue(f"{_names(tiles)} is not a set of {count}")
 
 
 def _flags(from_hand: Sequence[int]) -> int:

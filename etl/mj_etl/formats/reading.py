@@ -78,15 +78,25 @@ def parse_log(data: bytes, format: str, game_id: str | None, wanted: Wanted) -> 
     if format not in _READERS:
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
     log = _READERS[format](data, wanted)
-    game_id = game_id or log.game.game_id
-    tenhou_id = find_id(game_id) if game_id else None
-    game = replace(log.game, game_id=game_id, date=tenhou_id.start if tenhou_id else log.game.date)
-    log = log._replace(game=game, format=format, site=log.site or ("tenhou" if tenhou_id else None))
+    game = replace(log.game, game_id=game_id or log.game.game_id)
+    if tenhou_id := find_id(game.game_id or ""):
+        lobby = tenhou_id.lobby if game.lobby is None else game.lobby
+        room = game.room or ("general" if format == "mjlog" else tenhou_id.room)  # as its <GO> says
+        game = replace(game, date=tenhou_id.start, room=room, lobby=lobby)
+    known = set(range(game.rules.players)) - log.hidden
+    if log.hidden and not (wanted.one_seat and known):
+        raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's tiles are shown")
+    log = log._replace(
+        game=game,
+        format=format,
+        site=log.site or ("tenhou" if game.room else None),
+        viewer=known.pop() if len(known) == 1 else log.viewer,
+    )
     return _with_starting_score(log, wanted.partial)
 
 
 def game_of(log: ParsedLog, rules: Rules | None) -> Game:
-    if log.format == "mjlog" or log.viewer is not None:
+    if log.format == "mjlog" or log.hidden:
         return _under(log, rules)
     fit = _fit(log, rules)
     if rules and isinstance(fit.outcome, Exception):
@@ -121,7 +131,8 @@ def _under(log: ParsedLog, rules: Rules | None) -> Game:
     if rules is None or log.site == "tenhou":
         return log.game
     stated = {name: getattr(log.game.rules, name) for name in log.stated}
-    return replace(log.game, rules=replace(rules, **stated))
+    points = log.game.final_points or (() if "uma" in stated else None)
+    return replace(log.game, rules=replace(rules, **stated), final_points=points)
 
 
 def _fit(log: ParsedLog, rules: Rules | None) -> "Fit":

@@ -7,22 +7,25 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.errors import BadValue
 from mj_engine.hand.tiles import FIRST_RED_FIVE, UNKNOWN
 from mj_engine.hand.yaku_list import YAKU_COUNT
 from mj_engine.rules.events import HAND_SIZE, SEATS, EventType, event, event_array, round_start
-from mj_engine.rules.game import Game
+from mj_engine.rules.game import Game, PlayerInfo
 from mj_engine.rules.results import UNSTATED, unstated_results
-from mj_engine.rules.ruleset import Rules, rules_as_text, usual_rules
+from mj_engine.rules.ruleset import MAX_SCORE, Rules, rules_as_text, usual_rules
 from mj_etl.formats import implied
-from mj_etl.formats.errors import Skipped, SkipReason
+from mj_etl.formats.errors import Skipped, SkipReason, shown
+from mj_etl.formats.origin import OWN
 
 Site = Literal["tenhou", "majsoul"]
 T = TypeVar("T")
 
 MAX_ROUNDS = 200
 """A long game has about 25."""
+HIGHEST_DAN = 20
 
-OWN_RULES = "mjforge_rules"
+OWN_RULES = OWN + "rules"
 
 _UNSTATED_YAKU = np.full(YAKU_COUNT, UNSTATED, np.int8).tobytes()
 
@@ -34,7 +37,7 @@ class Wanted(NamedTuple):
     """Excerpts too."""
     players: int | None = None
     one_seat: bool = False
-    """Those that show only one seat's tiles, too."""
+    """Those that hide some seats' tiles, too."""
 
     def check_players(self, players: int) -> None:
         if self.players not in (None, players):
@@ -57,7 +60,9 @@ class ParsedLog(NamedTuple):
     says_it_is_over: bool = True
     """tenhou.net/6 without final scores does not, and may be an excerpt."""
     viewer: int | None = None
-    """The seat whose tiles are shown, if the others' are not."""
+    """The seat that it was saved for."""
+    hidden: frozenset[int] = frozenset()
+    """The seats whose tiles it does not show."""
     format: str = ""
 
 
@@ -88,7 +93,7 @@ class GameRecord:
     def start_round(self, opening: Sequence[int]) -> None:
         self.round = 0 if self.round is None else self.round + 1
         if self.round >= MAX_ROUNDS:
-            raise ValueError(f"a game may have {MAX_ROUNDS} rounds at most")
+            raise BadValue(f"a game may have {MAX_ROUNDS} rounds at most")
         self._first_win, self._has_ura = None, False
         self.events += opening
 
@@ -122,7 +127,8 @@ class GameRecord:
     ) -> ParsedLog:
         """Of a format that names tiles, and not their copies. `facts` are fields of Game."""
         events, stated = event_array(self.events), dict(stated)
-        if ((events["tile"] >= FIRST_RED_FIVE) & (events["tile"] != UNKNOWN)).any():
+        is_hidden = events["tile"] == UNKNOWN
+        if ((events["tile"] >= FIRST_RED_FIVE) & ~is_hidden).any():
             stated["red_fives"] = True
         if site == "majsoul":
             stated["dealer_gets_fourteen"] = True
@@ -131,7 +137,8 @@ class GameRecord:
         if rules.dealer_gets_fourteen:
             implied.forget_first_tsumogiri(events)
         game = Game(events, rules, self.claimed_results(), **facts)
-        return ParsedLog(game, frozenset(stated), site, says_it_is_over)
+        hidden = frozenset(events["seat"][is_hidden].tolist())
+        return ParsedLog(game, frozenset(stated), site, says_it_is_over, hidden=hidden)
 
 
 def opening(
@@ -149,7 +156,7 @@ def opening(
         *hands[dealer], last = hands[dealer]
         draw = [event(EventType.DRAW, dealer, last)]
     if any(len(hand) != HAND_SIZE for hand in hands):
-        raise ValueError(f"a hand does not have {HAND_SIZE} tiles")
+        raise BadValue(f"a hand does not have {HAND_SIZE} tiles")
     sorted_hands = list(map(sorted, hands))
     return round_start(number, honba, sticks, dealer, scores, sorted_hands, indicator) + draw
 
@@ -167,14 +174,14 @@ def each_seat(values: Sequence[T], what: str, players: int) -> Sequence[T]:
     if len(values) == SEATS > players and not values[-1]:
         return values[:players]
     if len(values) != players:
-        raise ValueError(f"{what} has {len(values)} values, not one for each of {players} seats")
+        raise BadValue(f"{what} has {len(values)} values, not one for each of {players} seats")
     return values
 
 
 def whole_number(value: object, bits: int = 32) -> int:
     """A number from a log that a signed field of a result can hold."""
     if type(value) is not int or value.bit_length() >= bits:
-        raise ValueError(f"{value!r:.40} is not a whole number that can stand here")
+        raise BadValue(f"{shown(value)} is not a whole number that can stand here")
     return value
 
 
@@ -182,6 +189,20 @@ def amounts(values: Sequence[object], what: str, players: int) -> list[int]:
     return [whole_number(value) for value in each_seat(values, what, players)]
 
 
-def player_name(value: object) -> str:
-    """A name from JSON, which can spell halves of characters that no file can hold."""
-    return "" if value is None else str(value).encode(errors="replace").decode()
+def stated_points(values: Sequence[Any], players: int) -> tuple[float, ...]:
+    """A Game's `final_points`. A log that does not know them leaves them out, or has zeros."""
+    points = [v for v in values[:players] if type(v) in (int, float) and abs(v) < MAX_SCORE]
+    return tuple(map(float, points)) if len(points) == players and any(points) else ()
+
+
+def player_info(name: object, dan: Any = None, rating: Any = None) -> PlayerInfo:
+    """JSON can spell halves of characters that no file can hold. A rank that cannot be is None."""
+    return PlayerInfo(
+        "" if name is None else str(name).encode(errors="replace").decode(),
+        dan if type(dan) is int and 0 <= dan <= HIGHEST_DAN else None,
+        float(rating) if type(rating) in (int, float) and 0 < rating < MAX_SCORE else None,
+    )
+
+
+def lobby_number(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**31 else None

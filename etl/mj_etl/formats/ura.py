@@ -32,16 +32,16 @@ _TAKING = (EventType.DEAL, EventType.DRAW)
 
 def with_stand_ins(game: Game) -> Game:
     types = game.events["type"]
-    if (types == EventType.URA.value).any():
+    if not game.rules.ura_dora or (types == EventType.URA.value).any():
         return game
     starts = np.flatnonzero(types == EventType.ROUND.value).tolist()
-    events, is_legal = game.events[: starts[0]], True
+    events = game.events[: starts[0]]
     for start, end in pairwise([*starts, len(types)]):
         ways = [np.concatenate([events, way]) for way in _ways(game.events[start:end], game.rules)]
-        events = ways[0]
-        if len(ways) > 1 and is_legal:
-            legal = next((way for way in ways if _is_legal(game, way)), None)
-            events, is_legal = (events, False) if legal is None else (legal, True)
+        legal = next((way for way in ways if len(ways) == 1 or _is_legal(game, way)), None)
+        if legal is None:  # so no replay gets any further
+            return replace(game, events=np.concatenate([ways[0], game.events[end:]]))
+        events = legal
     return replace(game, events=events)
 
 

@@ -1,5 +1,6 @@
 """From a game to a log's bytes."""
 
+from dataclasses import replace
 from typing import Literal
 
 from mj_engine.drivers.replay import Replay, replay_game
@@ -18,7 +19,8 @@ def write_game(game: Game, format: Literal["mjlog", "mjai"], played: Replay | No
     if played is None:
         played = replay_game(game, decisions=False)
     if format == "mjai":
-        return write_mjai(game, played.results, played.finished)
+        points = game.points(played.scores, played.ranks) if played.finished else ()
+        return write_mjai(replace(game, final_points=(*points,)), played.results, played.finished)
     return write_mjlog(
         game, played.results, played.scores if played.finished else None, played.ranks
     )

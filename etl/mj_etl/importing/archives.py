@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from mj_etl.importing.rejection import Reason, Refused
-from mj_etl.importing.streams import MIB, Readable, Stream
+from mj_etl.importing.streams import GARBLED, MIB, Readable, Stream
 
 MAX_BYTES_IN_MEMORY = 512 * MIB
 """A zip or a database cannot be read as a stream, so one inside another file is held whole."""
@@ -71,10 +71,10 @@ def _open_zip_member(
         return Refused(Reason.NOT_A_LOG, _LINK)
     try:
         return Stream(_bounded_reader(archive, member), outer)
-    except NotImplementedError as error:
-        return Refused(Reason.UNSUPPORTED, f"{error}; unpack it first")
-    except (zipfile.BadZipFile, OSError, OverflowError, ValueError) as error:
-        return Refused(Reason.DAMAGED, str(error))
+    except NotImplementedError:
+        return Refused(Reason.UNSUPPORTED, "the zip packs it by a rare method; unpack it first")
+    except (zipfile.BadZipFile, OSError, OverflowError, ValueError):
+        return Refused(Reason.DAMAGED, GARBLED)
 
 
 def _bounded_reader(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Readable:

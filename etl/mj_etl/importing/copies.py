@@ -50,7 +50,7 @@ def _read(log: Log | StoredLog) -> _Copy | None:
 
     for partial in (False, True):
         try:
-            game = parse_log(log.data, log.format, None, Wanted(partial)).game
+            game = parse_log(log.data, log.format, log.game_id, Wanted(partial)).game
         except (formats.Skipped, formats.Unreadable, MjError):
             continue
         starts = (game.events["type"] == EventType.ROUND).nonzero()[0].tolist()

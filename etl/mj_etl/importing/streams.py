@@ -19,6 +19,7 @@ MIB = 2**20
 MAX_EXPANSION = 1000
 """A file may unpack to this many times its size, plus the allowance. Logs reach about 40."""
 EXPANSION_ALLOWANCE = 256 * MIB
+GARBLED = "its packing is broken, or fails its checksum"
 _STEP = 2**16
 
 DAMAGE = (
@@ -46,9 +47,11 @@ def refusal(error: Exception, stream: object = None) -> Refused:
     if isinstance(error, zstandard.ZstdError) and "too much memory" in str(error):
         detail = "zstd packed it with a window over 128 MiB; unpack it with zstd -d --long=31"
         return Refused(Reason.UNSUPPORTED, detail, stream)
+    if isinstance(error, sqlite3.DatabaseError):
+        return Refused(Reason.DAMAGED, "the database is malformed", stream)
     if isinstance(error, OSError) and error.strerror:
         return Refused(Reason.UNREADABLE, error.strerror, stream)
-    return Refused(Reason.DAMAGED, "cut short" if type(error) is EOFError else str(error), stream)
+    return Refused(Reason.DAMAGED, "cut short" if type(error) is EOFError else GARBLED, stream)
 
 
 class Stream:

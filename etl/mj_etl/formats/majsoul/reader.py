@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mj_common.errors import BadValue
 from mj_common.text import text_of
 from mj_engine.hand.tiles import NORTH, TILE_BY_NAME
 from mj_engine.hand.yaku_list import MANGAN_HAN
@@ -17,11 +18,11 @@ from mj_engine.rules.events import (
     event_array,
     indicator_event,
 )
-from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import implied, melds
-from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
+from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading, shown
 from mj_etl.formats.json_text import json_items
-from mj_etl.formats.majsoul.messages import Message, field, head_of, id_and_date, records_of
+from mj_etl.formats.majsoul.messages import Message, field, head_of, records_of
+from mj_etl.formats.origin import id_and_date
 from mj_etl.formats.record import (
     Claim,
     GameRecord,
@@ -29,7 +30,8 @@ from mj_etl.formats.record import (
     Wanted,
     amounts,
     opening,
-    player_name,
+    player_info,
+    stated_points,
     whole_number,
 )
 
@@ -49,7 +51,7 @@ def read_majsoul(data: bytes, wanted: Wanted) -> ParsedLog:
     for index, (name, message) in enumerate(records):
         with reading(f"record {index}, {name:.30}", reader.record.round or 0):
             if name not in _HANDLERS:
-                raise ValueError("no game by the ordinary rules has such a record")
+                raise BadValue("no game by the ordinary rules has such a record")
             _HANDLERS[name](reader, message)
     reader.end_play()
     if reader.record.round is None:
@@ -63,12 +65,9 @@ def _parsed(head: Message, record: GameRecord, players: int) -> ParsedLog:
     # A computer player has no account. Like an absent player, it gives no rows.
     computers = [seat for seat in range(players) if accounts and seat not in accounts]
     record.events[:0] = [event(EventType.LEAVE, seat) for seat in computers]
-    finals = {
-        field(each, "seat"): whole_number(field(each, "part_point_1"))
-        for each in field(field(head, "result", {}), "players", ())
-    }
-    game_id, date = id_and_date(head.get("uuid"), field(head, "start_time"))
-    names = (player_name(accounts.get(seat, {}).get("nickname")) for seat in range(players))
+    results = field(field(head, "result", {}), "players", ())
+    finals = sorted(results, key=lambda each: field(each, "seat"))
+    scores = finals and amounts([field(e, "part_point_1") for e in finals], "the result", players)
     return record.parsed(
         "majsoul",
         {
@@ -76,10 +75,10 @@ def _parsed(head: Message, record: GameRecord, players: int) -> ParsedLog:
             **_stated_rules(field(field(head, "config", {}), "mode", {}), players),
         },
         says_it_is_over=bool(finals),
-        final_scores=tuple(finals[seat] for seat in range(players)) if finals else None,
-        players=tuple(map(PlayerInfo, names)),
-        game_id=game_id,
-        date=date,
+        final_scores=tuple(scores) or None,
+        final_points=stated_points([field(e, "total_point") / 1000 for e in finals], players),
+        players=tuple(player_info(accounts.get(s, {}).get("nickname")) for s in range(players)),
+        **id_and_date(head.get("uuid"), field(head, "start_time")),
     )
 
 
@@ -118,7 +117,7 @@ class _Reader:
         self.players = self._wanted.players_of(hands)
         scores = amounts(message["scores"], "scores", self.players)
         if self._scores not in (None, scores):
-            raise ValueError(f"the scores are {scores}, and the last round left {self._scores}")
+            raise BadValue(f"the scores are {scores}, and the last round left {self._scores}")
         wind, self._actor, honba, sticks = (
             whole_number(field(message, name)) for name in ("chang", "ju", "ben", "liqibang")
         )
@@ -163,7 +162,7 @@ class _Reader:
         elif message["type"] == _ADDED_KAN:
             self._moves.append(event(EventType.ADDED_KAN, seat, held[0] if held else named))
         else:
-            raise ValueError(f"there is no kan of type {message['type']!r}")
+            raise BadValue(f"there is no kan of type {shown(message['type'])}")
 
     def north(self, message: Message) -> None:
         self._moves.append(event(EventType.KITA, self._mover(message), NORTH))
@@ -208,20 +207,20 @@ class _Reader:
         self._see_indicators(message)
         self._actor = field(message, "seat")
         if self._actor not in range(len(self._taken)):
-            raise ValueError(f"seat {self._actor!r} has no hand")
+            raise BadValue(f"seat {shown(self._actor)} has no hand")
         return self._actor
 
     def _check_winning_tile(self, win: Message) -> None:
         if bool(field(win, "zimo")) != (field(win, "seat") == self._actor):
-            raise ValueError("a tsumo is by the seat whose turn it is, and a ron by another")
+            raise BadValue("a tsumo is by the seat whose turn it is, and a ron by another")
         last = event_array(self._moves[-1:])["tile"].tolist()  # none if the deal itself wins
         if any(melds.KIND[tile] != melds.KIND[_tile(field(win, "hu_tile"))] for tile in last):
-            raise ValueError("the winning tile is not the one last drawn or given up")
+            raise BadValue("the winning tile is not the one last drawn or given up")
 
     def _see_indicators(self, message: Message) -> None:
         listed = _tiles(field(message, "doras", ()))
         if any(new != old for new, old in zip(listed, self._indicators, strict=False)):
-            raise ValueError("a dora indicator has changed")
+            raise BadValue("a dora indicator has changed")
         self._indicators = max(self._indicators, listed, key=len)
 
     def _paid(self, payments: Sequence[Message]) -> list[int]:
@@ -234,13 +233,13 @@ class _Reader:
             before = stated(payments[0], "old_scores")
             self._scores = [old + change for old, change in zip(before, changes, strict=True)]
             if field(payments[0], "scores") and stated(payments[0], "scores") != self._scores:
-                raise ValueError("the old scores and the payments do not add up to the new scores")
+                raise BadValue("the old scores and the payments do not add up to the new scores")
         return amounts(changes, "the payments", self.players)
 
 
 def _tile(name: Any) -> int:
     if name not in TILE_BY_NAME:
-        raise ValueError(f"{name!r} is not a tile")
+        raise BadValue(f"{shown(name)} is not a tile")
     return TILE_BY_NAME[name]
 
 

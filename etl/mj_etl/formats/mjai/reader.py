@@ -1,26 +1,30 @@
-"""Reading a file of mjai, in the original dialect, Mortal's or akochan's."""
+"""Reading mjai, in the original dialect, Mortal's or akochan's, or in a reviewer's report."""
 
 import math
 import re
+from collections.abc import Iterator
+from typing import Any
 
+from mj_common.errors import BadValue
+from mj_common.tenhou_id import ROOM_BITS
 from mj_common.text import text_of
-from mj_engine.hand.tiles import UNKNOWN
 from mj_engine.hand.yaku_list import MANGAN_HAN, YAKUMAN_HAN
 from mj_engine.rules.events import MAX_EVENTS, SEATS
-from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
 from mj_etl.formats.json_text import json_items, line_of
-from mj_etl.formats.majsoul.messages import id_and_date
 from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
+from mj_etl.formats.origin import OWN, id_and_date
 from mj_etl.formats.record import (
     Claim,
     GameRecord,
     ParsedLog,
     Wanted,
     each_seat,
-    player_name,
+    lobby_number,
+    player_info,
+    stated_points,
     whole_number,
 )
 
@@ -29,7 +33,7 @@ _SEVEN_PAIRS_FU = 25
 
 def read_mjai(data: bytes, wanted: Wanted) -> ParsedLog:
     text, reader = text_of(data), _Reader(wanted)
-    for offset, message in json_items(text, turns.PLAIN_TURNS):
+    for offset, message in reader.messages(text):
         try:
             if isinstance(message, re.Match):
                 reader.read_plain_turns(message[0])
@@ -44,13 +48,7 @@ def read_mjai(data: bytes, wanted: Wanted) -> ParsedLog:
         detail = f"the log stops in round {reader.record.round}, without end_game"
         raise Skipped(SkipReason.UNFINISHED, detail)
     with reading("the game's header or results"):
-        log = reader.parsed()
-    events = log.game.events
-    hidden = set(events["seat"][events["tile"] == UNKNOWN].tolist())
-    shown = [seat for seat in range(log.game.rules.players) if seat not in hidden]
-    if hidden and not (wanted.one_seat and len(shown) == 1):
-        raise Skipped(SkipReason.HIDDEN_HANDS, "it shows the game as one seat saw it")
-    return log._replace(viewer=shown[0]) if hidden else log
+        return reader.parsed()
 
 
 def _shown(message: object) -> str:
@@ -59,7 +57,7 @@ def _shown(message: object) -> str:
         return "tsumo"
     fields = message if isinstance(message, dict) else {}
     stated = (fields.get(key) for key in ("type", "actor", "pai"))
-    return " ".join(f"{v!s:.20}" for v in stated if isinstance(v, str | int)) or "a value"
+    return " ".join(f"{v!s:.20}" for v in stated if type(v) in (str, int)) or "a value"
 
 
 class _Reader:
@@ -72,6 +70,16 @@ class _Reader:
         self.moves: list[int] = []
         self.indicators: list[int] = []
         self.in_riichi: set[int] = set()
+        self.viewer: object = None
+
+    def messages(self, text: str) -> Iterator[tuple[int, Any]]:
+        """mjai-reviewer's report is one object, which holds them all."""
+        for offset, item in json_items(text, turns.PLAIN_TURNS):
+            if isinstance(item, dict) and isinstance(game := item.get("mjai_log"), list):
+                self.viewer = item.get("player_id")
+                yield from ((offset, message) for message in game)
+            else:
+                yield offset, item
 
     def read(self, message: Message) -> None:
         type = message["type"]
@@ -89,7 +97,7 @@ class _Reader:
             self.in_riichi.add(message["actor"])
         elif type == "start_game":
             if self.record.round is not None:
-                raise ValueError("a second game starts here; save each game in a file of its own")
+                raise BadValue("a second game starts here; save each game in a file of its own")
             self.header = message
         elif type == "end_game":
             self.footer = message
@@ -113,22 +121,29 @@ class _Reader:
         self.record.events += implied.with_indicators(self.moves, self.indicators)
         self.moves, self.indicators = [], []
         if len(self.record.events) > MAX_EVENTS:
-            raise ValueError(f"a game may have {MAX_EVENTS:,} events at most")
+            raise BadValue(f"a game may have {MAX_EVENTS:,} events at most")
 
     def parsed(self) -> ParsedLog:
         self._end_play()
-        players, converted = self.translator.players, self.header.get("majsoul") or {}
-        names = list(self.header.get("names") or [""] * players)
-        names = names[:players] if len(names) == SEATS else names
-        game_id, date = id_and_date(converted.get("uuid"), converted.get("start_time"))
-        return self.record.parsed(
+        header, players = self.header, self.translator.players
+        converted = header.get("majsoul") or {}
+        listed = list(header.get("names") or [""] * players)
+        names = each_seat(listed[:players] if len(listed) == SEATS else listed, "names", players)
+        ranks = each_seat(header.get(OWN + "ranks") or [()] * players, OWN + "ranks", players)
+        log = self.record.parsed(
             "majsoul" if converted or self.translator.dealt_fourteen else None,
-            stated_rules(self.header) | {"players": players},
+            stated_rules(header) | {"players": players},
             says_it_is_over=self.footer is not None,
-            players=tuple(PlayerInfo(player_name(n)) for n in each_seat(names, "names", players)),
-            game_id=game_id,
-            date=date,
+            players=tuple(player_info(n, *rank) for n, rank in zip(names, ranks, strict=True)),
+            room=next((room for room in ROOM_BITS if room == header.get(OWN + "room")), None),
+            lobby=lobby_number(header.get(OWN + "lobby")),
+            final_points=stated_points(header.get(OWN + "points") or (), players),
+            **id_and_date(
+                header.get(OWN + "id", converted.get("uuid")),
+                header.get(OWN + "start", converted.get("start_time")),
+            ),
         )
+        return log._replace(viewer=next((s for s in range(players) if s == self.viewer), None))
 
 
 def _claim(result: Message, changes: list[int] | None, players: int) -> Claim:

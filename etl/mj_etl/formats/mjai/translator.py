@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mj_engine.hand.tiles import NORTH, UNKNOWN
+from mj_common.errors import BadValue
+from mj_engine.hand.tiles import NORTH, NOT_FOR_THREE, UNKNOWN
 from mj_engine.rules.events import (
     DECLARES_RIICHI,
     HAND_SIZE,
@@ -17,12 +18,14 @@ from mj_engine.rules.events import (
 from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.ruleset import rules_from_text, usual_rules
 from mj_etl.formats import melds
+from mj_etl.formats.errors import shown
 from mj_etl.formats.mjai.names import EAST_ONLY, ENDING_BY_REASON, TILE_BY_NAME, WINDS
 from mj_etl.formats.record import OWN_RULES, Wanted, amounts, opening, whole_number
 
 Message = Mapping[str, Any]
 
 _URA_KEYS = ("ura_markers", "uradora_markers", "uradora_marker")
+_LEAST_POINTS = 100
 
 
 class Translator:
@@ -50,13 +53,13 @@ class Translator:
         """
         type = message["type"]
         if type not in _HANDLERS:
-            raise ValueError(f"mjai has no event {type!r}")
+            raise BadValue(f"mjai has no event {shown(type)}")
         return _HANDLERS[type](self, message)
 
     def expect_no_riichi(self) -> None:
         """Only its own discard may follow a seat's `reach`."""
         if self.declaring is not None:
-            raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
+            raise BadValue(f"seat {self.declaring} declared riichi and has not discarded")
 
     def _start_game(self, message: Message) -> list[int]:
         self._is_converted = "majsoul" in message
@@ -64,7 +67,7 @@ class Translator:
 
     def _start_round(self, message: Message) -> list[int]:
         hands = [_tiles(hand, hidden=True) for hand in message["tehais"]]
-        if _fills_the_empty_seat(message, hands):
+        if self._fills_the_empty_seat(message, hands):
             hands.pop()
         players = self._wanted.players_of(hands)
         dealer = _seat(message["oya"])
@@ -82,6 +85,21 @@ class Translator:
         self.dealt_fourteen |= max(map(len, hands)) > HAND_SIZE
         return events
 
+    def _fills_the_empty_seat(self, deal: Message, hands: Sequence[Sequence[int]]) -> bool:
+        """Some hosts of three players deal it a hidden hand, and give it no points.
+
+        A fourth player may have none either, but then the points and tiles are those of four.
+        """
+        scores = deal.get("scores") or []
+        if len(hands) != SEATS or set(hands[-1]) != {UNKNOWN} or any(scores[SEATS - 1 :]):
+            return False
+        if self.scores or not scores:
+            return self.players == 3
+        total = sum(scores) + RIICHI_STICK * deal.get("kyotaku", 0)
+        seen = {_tile(deal["dora_marker"])}.union(*hands)
+        is_for_four = any(NOT_FOR_THREE >> melds.KIND[tile] & 1 for tile in seen - {UNKNOWN})
+        return total % (3 * _LEAST_POINTS) == 0 and not is_for_four
+
     def _round_of(self, deal: Message, dealer: int, players: int) -> tuple[int, int]:
         """Its number and honba. Old hosts leave them out, and they follow from the last round."""
         wind, kyoku, honba = 0, dealer + 1, 0
@@ -93,7 +111,7 @@ class Translator:
             honba = last_honba + 1 if dealer == last_dealer or self._was_drawn else 0
         name, kyoku = deal.get("bakaze", WINDS[wind]), deal.get("kyoku", kyoku)
         if name not in WINDS or not 1 <= kyoku <= SEATS:
-            raise ValueError(f"there is no round {name!r} {kyoku!r}")
+            raise BadValue(f"there is no round {shown(name)} {shown(kyoku)}")
         return WINDS.index(name) * SEATS + kyoku - 1, whole_number(deal.get("honba", honba))
 
     def _draw(self, message: Message) -> list[int]:
@@ -107,7 +125,7 @@ class Translator:
             self.expect_no_riichi()
         tsumogiri = message.get("tsumogiri", self._drawn == (seat, tile))
         if tsumogiri not in (True, False):
-            raise ValueError(f"tsumogiri is {tsumogiri!r}, not true or false")
+            raise BadValue(f"tsumogiri is {shown(tsumogiri)}, not true or false")
         flags = (TSUMOGIRI if tsumogiri else 0) | (DECLARES_RIICHI if self.declaring == seat else 0)
         self.declaring = self._drawn = None
         self._discarder = seat
@@ -194,28 +212,20 @@ def stated_rules(start_game: Message) -> dict[str, Any]:
     return rules | ({"hanchan": length == "south"} if length in ("east", "south") else {})
 
 
-def _fills_the_empty_seat(deal: Message, hands: Sequence[Sequence[int]]) -> bool:
-    """Some hosts of three players deal it a hidden hand. It has no share in the three's points."""
-    scores = deal.get("scores") or []
-    if len(hands) != SEATS or set(hands[-1]) != {UNKNOWN} or len(scores) != SEATS or scores[-1]:
-        return False
-    return sum(scores) + RIICHI_STICK * deal.get("kyotaku", 0) == 3 * usual_rules(3).starting_score
-
-
 def _stated(message: Message, key: str, players: int) -> list[int] | None:
     return None if message.get(key) is None else amounts(message[key], key, players)
 
 
 def _seat(value: Any) -> int:
     if type(value) is not int or not 0 <= value < SEATS:
-        raise ValueError(f"there is no seat {value!r}")
+        raise BadValue(f"there is no seat {shown(value)}")
     return value
 
 
 def _tile(name: Any, hidden: bool = False) -> int:
     tile = TILE_BY_NAME.get(name)
     if tile is None or (tile == UNKNOWN and not hidden):
-        raise ValueError(f"{name!r} is not a tile")
+        raise BadValue(f"{shown(name)} is not a tile")
     return tile
 
 

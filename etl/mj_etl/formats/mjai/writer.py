@@ -21,6 +21,7 @@ from mj_engine.rules.game import Game
 from mj_engine.rules.melds import tiles_from_hand
 from mj_etl.formats.melds import KIND, other_copies
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
+from mj_etl.formats.origin import own_keys
 from mj_etl.formats.record import OWN_RULES, own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
@@ -42,6 +43,14 @@ def write_mjai(game: Game, results: NDArray[np.void], finished: bool) -> bytes:
         header["open_tanyao"] = False
     if own := own_rules(game.rules):
         header[OWN_RULES] = own
+    ranks = [[player.dan, player.rating] for player in game.players]
+    header |= own_keys(
+        game,
+        room=game.room,
+        lobby=game.lobby,
+        ranks=ranks if any(rank != [None, None] for rank in ranks) else None,
+        points=game.final_points or None,
+    )
     lines = [_line("start_game", **header)]
     for round in rounds_of(game, results):
         lines.append(_opening(round))

@@ -6,12 +6,12 @@ A *tile id* is one of the 136 physical tiles: four times its kind, plus which co
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
+from mj_common.errors import BadValue
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KINDS, RANKS, RED_OF, SUITS
 from mj_engine.rules.events import CHIS, SEATS, USES_RED, Ending, EventType, event
 
 TILE_IDS = KINDS * COPIES
 SCORE_UNIT = 100
-HIGHEST_DAN = 20
 DRAW_TAGS = "TUVW"
 DISCARD_TAGS = "DEFG"
 
@@ -46,7 +46,7 @@ def meld_event(seat: int, code: int, red_fives: bool) -> int:
     tiles = tiles_by_id(red_fives)
     type, named, from_hand = _unpack_meld(code)
     if code < 0 or named >= TILE_IDS:
-        raise ValueError(f"{code} is not a meld")
+        raise BadValue(f"{code} is not a meld")
     flags = USES_RED if any(tiles[tile_id] >= FIRST_RED_FIVE for tile_id in from_hand) else 0
     if type == EventType.CLOSED_KAN:
         return event(type, seat, named // COPIES, flags)
@@ -61,7 +61,7 @@ def _unpack_meld(code: int) -> tuple[int, int, Sequence[int]]:
         run, called = divmod(code >> 10, 3)
         suit, start = divmod(run, _RUNS_PER_SUIT)
         if suit >= SUITS:
-            raise ValueError(f"{code} is not a meld")
+            raise BadValue(f"{code} is not a meld")
         ids = [(suit * RANKS + start + i) * COPIES + (code >> 3 + 2 * i & 3) for i in range(3)]
         return CHIS[called], ids.pop(called), ids
     if code & (_PON | _ADDED_KAN):

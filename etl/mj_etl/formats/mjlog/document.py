@@ -55,7 +55,7 @@ def _parse_as_written(data: bytes) -> etree._Element:
     except etree.XMLSyntaxError as error:
         if "</mjloggm>" not in text_of(data):
             raise Skipped(SkipReason.UNFINISHED, "the file is cut short") from error
-        raise Unreadable(f"the XML is broken: {error.msg:.200}") from error
+        raise Unreadable("line {}, column {}: the XML is broken".format(*error.position)) from error
 
 
 def _parse(data: bytes) -> etree._Element:

@@ -1,6 +1,5 @@
 """Reading mjlog."""
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from lxml import etree
 from numpy.typing import NDArray
 
+from mj_common.errors import BadValue
 from mj_common.tenhou_id import GameType, room_of
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import (
@@ -31,6 +31,7 @@ from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, Unreadable, reading, unreadable
 from mj_etl.formats.mjlog import codes, document, tables
 from mj_etl.formats.mjlog.tables import look_up, points_of, seat_of
+from mj_etl.formats.origin import OWN, id_and_date
 from mj_etl.formats.record import (
     OWN_RULES,
     Claim,
@@ -38,6 +39,9 @@ from mj_etl.formats.record import (
     ParsedLog,
     Wanted,
     each_seat,
+    lobby_number,
+    player_info,
+    stated_points,
     whole_number,
 )
 
@@ -69,8 +73,7 @@ def read_mjlog(data: bytes, wanted: Wanted) -> ParsedLog:
     _mark_tsumogiri(events)
     if reader.rules.dealer_gets_fourteen:
         implied.forget_first_tsumogiri(events)
-    scores, players = reader.final_scores, reader.players or Game.players
-    game = Game(events, reader.rules, claims, scores, players, room=reader.room, lobby=reader.lobby)
+    game = Game(events, reader.rules, claims, reader.final_scores, **reader.facts)
     return ParsedLog(game, _ALL_RULES, "tenhou")
 
 
@@ -102,7 +105,6 @@ def _rules(game_type: int, own: str | None) -> Rules:
 class _Reader:
     def __init__(self, root: etree._Element, wanted: Wanted) -> None:
         self.record = GameRecord()
-        self.players: tuple[PlayerInfo, ...] = ()
         self.final_scores: tuple[int, ...] | None = None
         self.called_off = False
         self.declaring: int | None = None  # the seat whose next discard declares riichi
@@ -111,13 +113,16 @@ class _Reader:
             raise Unreadable("there is no <GO>, which states the rules")
         with reading("<GO>"):
             game_type = int(header.attrib["type"])
-            self.lobby = int(header.get("lobby", "")) if header.get("lobby") else None
+            lobby = lobby_number(int(header.get("lobby") or -1))
             self.rules = _rules(game_type, header.get(OWN_RULES))
         wanted.check_players(self.rules.players)
         for bits, reason in _OTHER_GAMES.items():
             if game_type & bits.value:
                 raise Skipped(reason, f"game type {game_type}")
-        self.room = room_of(game_type)
+        self.facts = id_and_date(header.get(OWN + "id"), header.get(OWN + "start"))
+        """Fields of Game."""
+        if OWN_RULES not in header.attrib or game_type & GameType.ROOM:
+            self.facts |= {"room": room_of(game_type), "lobby": lobby}
         self.tables = tables.tables(self.rules.red_fives, self.rules.players)
 
     def read_play(self, root: etree._Element) -> None:
@@ -126,7 +131,7 @@ class _Reader:
             self._read_moves(root.text or "")
             for place in root:
                 if len(place) or (place.text or "").strip():
-                    raise ValueError("it has text or other elements inside it")
+                    raise BadValue("it has text or other elements inside it")
                 if handler := _HANDLERS.get(place.tag):
                     handler(self, place.attrib)
                 elif place.tag not in _HEADER_TAGS:
@@ -146,10 +151,10 @@ class _Reader:
         except KeyError as error:
             if re.fullmatch("[T-W]", error.args[0]):
                 raise Skipped(SkipReason.HIDDEN_HANDS, "a draw does not name its tile") from None
-            raise ValueError(f"mjlog has no element {error}") from None
+            raise BadValue(f"mjlog has no element {error}") from None
         if tags and self.declaring is not None:
             if tags[0][0] != codes.DISCARD_TAGS[self.declaring]:
-                raise ValueError(f"seat {self.declaring} declared riichi and has not discarded")
+                raise BadValue(f"seat {self.declaring} declared riichi and has not discarded")
             events[first] |= _RIICHI
             self.declaring = None
 
@@ -157,16 +162,11 @@ class _Reader:
         seats = [seat for seat in range(SEATS) if f"n{seat}" in attributes]
         if len(seats) == 1:
             self.record.events.append(event(EventType.RETURN, seats[0]))
-        elif not self.players:
-            dans, ratings = (attributes.get(name, "").split(",") for name in ("dan", "rate"))
-            self.players = tuple(
-                PlayerInfo(
-                    unquote(attributes.get(f"n{seat}", "")),
-                    _dan(dans[seat]) if len(dans) == SEATS else None,
-                    _rating(ratings[seat]) if len(ratings) == SEATS else None,
-                )
-                for seat in range(SEATS)
-            )
+        elif "players" not in self.facts:
+            names = (attributes.get(f"n{seat}", "") for seat in range(SEATS))
+            ranks = (attributes.get(name, "").split(",") for name in ("dan", "rate"))
+            dans, ratings = (each if len(each) == SEATS else [""] * SEATS for each in ranks)
+            self.facts["players"] = tuple(map(_player, names, dans, ratings))
 
     def leave(self, attributes: Attributes) -> None:
         self.record.events.append(event(EventType.LEAVE, seat_of(attributes["who"])))
@@ -183,7 +183,7 @@ class _Reader:
             if not (tile_ids := attributes.get(name)):
                 raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
             if len(hand := look_up(tile_ids, deals)) != HAND_SIZE:
-                raise ValueError(f"{name} does not have {HAND_SIZE} tiles")
+                raise BadValue(f"{name} does not have {HAND_SIZE} tiles")
             events += sorted(hand)
         events += look_up(indicator, self.tables.dora)
 
@@ -214,7 +214,7 @@ class _Reader:
             self.called_off = True
             return
         if (ending := codes.ENDINGS.get(attributes.get("type"))) is None:
-            raise ValueError(f"{attributes['type']!r} is not a way for a round to end")
+            raise BadValue(f"{attributes['type']!r} is not a way for a round to end")
         claim = Claim(self._changes(attributes))
         if ending in (Ending.EXHAUSTED, Ending.NAGASHI):
             claim.tenpai = [name in attributes for name in _HANDS]
@@ -223,9 +223,10 @@ class _Reader:
     def _changes(self, attributes: Attributes) -> tuple[int, ...]:
         """What a result pays. The last one also has the final scores."""
         if "owari" in attributes:
-            self.final_scores = self._points(
-                attributes["owari"].split(",")[: 2 * SEATS : 2], "owari"
-            )
+            owari = attributes["owari"].split(",")[: 2 * SEATS]
+            self.final_scores = self._points(owari[::2], "owari")
+            points = list(map(float, owari[1::2]))
+            self.facts["final_points"] = stated_points(points, self.rules.players)
         return self._points(attributes["sc"].split(",")[1::2], "sc")
 
     def _points(self, hundreds: list[str], what: str) -> tuple[int, ...]:
@@ -241,17 +242,15 @@ def _yaku(attributes: Attributes) -> bytearray:
     han_of = bytearray(YAKU_COUNT)
     for yaku, han in listed:
         if not 0 <= yaku < YAKU_COUNT:
-            raise ValueError(f"there is no yaku {yaku}")
+            raise BadValue(f"there is no yaku {yaku}")
         han_of[yaku] = han
     return han_of
 
 
-def _dan(text: str) -> int | None:
-    return int(text) if text.strip().isdecimal() and int(text) <= codes.HIGHEST_DAN else None
-
-
-def _rating(text: str) -> float | None:
-    return float(text) if text.strip() and 0 < float(text) < math.inf else None
+def _player(name: str, dan: str, rating: str) -> PlayerInfo:
+    """The format has no blank for a rank, so a player without one has two zeros."""
+    ranks = int(dan) if dan.strip().isdecimal() else None, float(rating.strip() or 0)
+    return player_info(unquote(name), *(ranks if any(ranks) else ()))
 
 
 _HANDLERS: dict[str, Callable[[_Reader, Attributes], None]] = {

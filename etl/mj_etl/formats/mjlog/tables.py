@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from mj_common.errors import BadValue
 from mj_engine.rules.events import SEATS, EventType, event, indicator_event
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.record import whole_number
@@ -48,12 +49,12 @@ def look_up(tile_ids: str, table: Mapping[str, int]) -> list[int]:
     try:
         return list(map(table.__getitem__, tile_ids.replace(" ", "").split(",")))
     except KeyError as error:
-        raise ValueError(f"{error} is not a tile") from None
+        raise BadValue(f"{error} is not a tile") from None
 
 
 def seat_of(text: str) -> int:
     if not 0 <= (seat := int(text)) < SEATS:
-        raise ValueError(f"there is no seat {seat}")
+        raise BadValue(f"there is no seat {seat}")
     return seat
 
 

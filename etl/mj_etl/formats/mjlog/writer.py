@@ -14,14 +14,15 @@ from mj_engine.hand.tiles import TILES
 from mj_engine.hand.yaku import YAKUMAN
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
-from mj_engine.rules.game import RIICHI_STICK, Game, placement_points
+from mj_engine.rules.game import RIICHI_STICK, Game
 from mj_engine.rules.melds import tiles_from_hand
 from mj_engine.rules.results import NOBODY
-from mj_engine.rules.ruleset import Rules
+from mj_engine.rules.ruleset import Rules, rules_as_text
 from mj_etl.formats.melds import KIND
 from mj_etl.formats.mjlog import codes
 from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
-from mj_etl.formats.record import OWN_RULES, own_rules
+from mj_etl.formats.origin import own_keys
+from mj_etl.formats.record import own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
 _DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get
@@ -46,14 +47,14 @@ def write_mjlog(
     for round in rounds:
         elements += _RoundWriter(round, copies, names, game.rules).write()
     if scores is not None:
-        points = (f"{value:.1f}" for value in _padded(placement_points(scores, ranks, game.rules)))
-        owari = _joined(_interleaved(_hundreds(scores), points))
+        points = _padded(game.points(scores, ranks) or [0.0] * len(scores))
+        owari = _joined(_interleaved(_hundreds(scores), map(float, points)))
         elements[-1] = f'{elements[-1].removesuffix("/>")} owari="{owari}"/>'
     return "".join([*elements, "</mjloggm>"]).encode()
 
 
 def _element(tag: str, **attributes: object) -> str:
-    """No value needs escaping: names are percent-encoded, and the rest is numbers or rules."""
+    """No value needs escaping: names are percent-encoded, and the rest is numbers, ids or rules."""
     stated = (f' {name}="{value}"' for name, value in attributes.items() if value is not None)
     return f"<{tag}{''.join(stated)}/>"
 
@@ -81,9 +82,9 @@ def _rules(game: Game) -> str:
     bits |= 0 if game.rules.open_tanyao else GameType.NO_OPEN_TANYAO
     bits |= GameType.HANCHAN if game.rules.hanchan else 0
     bits |= GameType.THREE_PLAYERS if game.rules.players == 3 else 0
-    return _element(
-        "GO", type=int(bits), lobby=game.lobby or 0, **{OWN_RULES: own_rules(game.rules)}
-    )
+    # Naming its rules is also what tells a game that was not Tenhou's from one of its general room.
+    own = own_keys(game, rules=own_rules(game.rules) if game.room else rules_as_text(game.rules))
+    return _element("GO", type=int(bits), lobby=game.lobby or 0, **own)
 
 
 def _players(game: Game, names: Sequence[str]) -> str:

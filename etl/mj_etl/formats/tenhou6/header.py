@@ -1,20 +1,17 @@
 """What tenhou.net/6 says about the rules, the players and where a game was played."""
 
-import math
 import operator
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from mj_common.tenhou_id import Room, find_id
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats.errors import Skipped, SkipReason
-from mj_etl.formats.majsoul.messages import id_and_date
-from mj_etl.formats.record import Site, amounts, each_seat, player_name
+from mj_etl.formats.origin import id_and_date
+from mj_etl.formats.record import Site, amounts, each_seat, lobby_number, player_info, stated_points
 
 # Players, room, length, open tanyao, red fives, speed and chips, as in 鳳南喰赤.
 _TENHOU_RULES = re.compile(r"([三四])?([般上特鳳若銀琥孔])?([東南])(喰)?赤?速?(祝.*)?")
@@ -33,17 +30,12 @@ _DAN_NAMES = (
 _DANS = {name: dan for dan, name in enumerate(_DAN_NAMES)}
 
 
-@dataclass(frozen=True)
-class Header:
-    game_id: str | None
-    date: datetime | None
+class Header(NamedTuple):
     site: Site | None
     rules: dict[str, Any]
     """Those that it states."""
-    room: Room | None
-    lobby: int | None
-    players: tuple[PlayerInfo, ...]
-    final_scores: tuple[int, ...] | None
+    facts: dict[str, Any]
+    """Fields of Game."""
 
 
 def read_header(log: Mapping[str, Any], players: int) -> Header:
@@ -55,25 +47,28 @@ def read_header(log: Mapping[str, Any], players: int) -> Header:
     reds = [operator.index(rule[key]) for key in _RED_KEYS if key in rule]
     if reds and set(reds[1 - players :]) not in ({0}, {1}):  # three players have no 5m
         raise Skipped(SkipReason.CUSTOM, "there is not one red five in each suit, or none")
-    tenhou_id, (game_id, date) = find_id(reference), id_and_date(reference)
-    room = _ROOMS.get(tenhou[2]) if tenhou else None
-    mahjong_soul = bool(game_id or _MAHJONG_SOUL_ROOM.search(shown))
+    origin = id_and_date(reference)
+    is_its_id = origin["game_id"] and not find_id(reference)
+    mahjong_soul = bool(is_its_id or _MAHJONG_SOUL_ROOM.search(shown))
+    room = _ROOMS.get(tenhou[2]) if tenhou and not mahjong_soul else None
     rules = {
         "players": players,
         "red_fives": bool(reds[-1]) if reds else None,
         "open_tanyao": bool(tenhou[4]) if tenhou and room else None,
         "hanchan": _is_hanchan(shown),
     }
-    finals = amounts(log["sc"][: 2 * SEATS : 2], "sc", players) if log.get("sc") else None
+    finals = (log.get("sc") or [])[: 2 * SEATS]
+    facts = {
+        "room": room,
+        "lobby": None if mahjong_soul else lobby_number(log.get("lobby")),
+        "players": _players(log, players, ranked=not mahjong_soul),
+        "final_scores": tuple(amounts(finals[::2], "sc", players)) if finals else None,
+        "final_points": stated_points(finals[1::2], players),
+    }
     return Header(
-        game_id=tenhou_id.text if tenhou_id else game_id,
-        date=date,
-        site="majsoul" if mahjong_soul else "tenhou" if room else None,
-        rules={name: value for name, value in rules.items() if value is not None},
-        room=room,
-        lobby=_lobby(log.get("lobby")) if not mahjong_soul else None,
-        players=_players(log, players, ranked=not mahjong_soul),
-        final_scores=tuple(finals) if finals else None,
+        "majsoul" if mahjong_soul else "tenhou" if room else None,
+        {name: value for name, value in rules.items() if value is not None},
+        origin | facts,
     )
 
 
@@ -83,10 +78,6 @@ def _is_hanchan(shown: str) -> bool | None:
     return False if re.search("[東东]|East", shown) else None
 
 
-def _lobby(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None
-
-
 def _players(log: Mapping[str, Any], players: int, ranked: bool) -> tuple[PlayerInfo, ...]:
     """Other sites' ranks and ratings are not on Tenhou's scale, and are left out."""
     names, dans, ratings = (
@@ -94,16 +85,10 @@ def _players(log: Mapping[str, Any], players: int, ranked: bool) -> tuple[Player
         for key in ("name", "dan", "rate")
     )
     return tuple(
-        PlayerInfo(player_name(name), _dan(dan), _rating(rating))
-        if ranked
-        else PlayerInfo(player_name(name))
+        player_info(name, _dan(dan), rating) if ranked else player_info(name)
         for name, dan, rating in zip(names, dans, ratings, strict=True)
     )
 
 
 def _dan(name: Any) -> int | None:
     return _DANS.get(unicodedata.normalize("NFKC", f"{name!s:.20}").removesuffix("位"))
-
-
-def _rating(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 < value < math.inf else None

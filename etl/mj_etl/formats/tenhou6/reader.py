@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from mj_common.errors import BadValue
 from mj_common.text import text_of
-from mj_engine.rules.events import SEATS, EventType, event, indicator_event
+from mj_engine.hand.tiles import COPIES, UNKNOWN
+from mj_engine.rules.events import HAND_SIZE, SEATS, EventType, event, indicator_event
 from mj_etl.formats import implied
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
 from mj_etl.formats.json_text import json_items
@@ -35,9 +37,9 @@ def read_tenhou6(data: bytes, wanted: Wanted) -> ParsedLog:
             has_result = _read_round(record, parts, header, connections[index])
         if not has_result and not wanted.partial:
             raise Skipped(SkipReason.UNFINISHED, f"round {index} has no result")
-    facts = {k: v for k, v in vars(header).items() if k not in ("site", "rules")}
+    is_over = bool(header.facts["final_scores"])
     with reading("the game as a whole"):
-        return record.parsed(header.site, header.rules, bool(header.final_scores), **facts)
+        return record.parsed(header.site, header.rules, is_over, **header.facts)
 
 
 def _json_of(text: str) -> str:
@@ -47,7 +49,9 @@ def _json_of(text: str) -> str:
 
 
 def _joined(values: Sequence[Any]) -> dict[str, Any]:
-    """A game may come as an object for each round."""
+    """A game may come as an object for each round, as it does in mjai-reviewer's report."""
+    if len(values) == 1 and "split_logs" in values[0]:
+        values = values[0]["split_logs"]
     if not values or not all(isinstance(each, dict) for each in values):
         raise Unreadable("it is not a JSON object, nor one for each round")
     if any(each["log"][0][0] == [0, 0, 0] for each in values[1:]):
@@ -70,16 +74,20 @@ def _read_round(
 ) -> bool:
     """Returns whether the round has a result."""
     if len(parts) not in _PARTS:
-        raise ValueError(f"a round is a list of {_PARTS[-1]} parts, not {len(parts)}")
+        raise BadValue(f"a round is a list of {_PARTS[-1]} parts, not {len(parts)}")
     (number, honba, sticks), scores, indicators, ura, *seats, result = parts
-    players, dealer = len(header.players), number % SEATS
+    players, dealer = header.rules["players"], number % SEATS
     first, *later = (tile_of(code) for code in indicators)
-    hands, scores = _hands(seats[::3], players), amounts(scores, "the list of scores", players)
+    hands = [_hand(deal) if deal or seat < players else [] for seat, deal in enumerate(seats[::3])]
+    scores = amounts(scores, "the list of scores", players)
     record.start_round(opening(number, honba, sticks, dealer, scores, hands, first))
 
     name = result[0] if result else results.NO_RESULT
     wins = list(zip(result[1::2], result[2::2], strict=True)) if name == results.WIN else []
-    turns = [turns_of(s, seats[3 * s + 1], seats[3 * s + 2], players) for s in range(players)]
+    turns = [
+        turns_of(seat, seats[3 * seat + 1], seats[3 * seat + 2], players, UNKNOWN in hands[seat])
+        for seat in range(players)
+    ]
     moves = in_order(turns, dealer, last=wins[0][1][1] if wins else None)
     for step, change in sorted(connections, key=lambda entry: entry[0])[::-1]:
         moves.insert(max(step, 0), change)
@@ -101,7 +109,8 @@ def _read_round(
     return name != results.NO_RESULT
 
 
-def _hands(deals: Sequence[Sequence[Any]], players: int) -> list[list[int]]:
-    if any(not deal or 0 in deal for deal in deals[:players]):
-        raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's deal is shown")
-    return [list(map(tile_of, deal)) for deal in deals]
+def _hand(deal: Sequence[Any]) -> list[int]:
+    """An editor leaves a hand that is not known empty, or fills it with zeros or with one tile."""
+    if not deal or 0 in deal or max(map(deal.count, deal[:HAND_SIZE])) > COPIES:
+        return [UNKNOWN] * max(len(deal), HAND_SIZE)
+    return list(map(tile_of, deal))

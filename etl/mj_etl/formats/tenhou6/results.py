@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from mj_common.errors import BadValue
 from mj_engine.hand.yaku_list import YAKU_COUNT, YAKUMAN_HAN
 from mj_engine.rules.events import Ending
 from mj_engine.rules.results import NOBODY
@@ -39,6 +40,7 @@ _YAKU_NAMES = (
 )  # fmt: skip
 _YAKU = {name: yaku for yaku, name in enumerate(_YAKU_NAMES)}
 
+_SEATS_NAMED = 3  # by a win: its winner, who dealt in, and who is liable
 _LONGEST_LINE = 100  # normalising can take time that grows with the square of the length
 _VALUE = re.compile(r"(?:(\d+)符\d+飜)?\D*(\d+)(?:-(\d+))?点(∀)?")
 _YAKU_LINE = re.compile(r"([^(]+)\((?:(\d+)飜|役満)\)")
@@ -47,7 +49,7 @@ _YAKU_LINE = re.compile(r"([^(]+)\((?:(\d+)飜|役満)\)")
 def ryuukyoku_claim(result: Sequence[Any], players: int) -> tuple[Ending, Claim]:
     name, *rest = result
     if "\ufffd" in name:
-        raise ValueError(NOT_UTF8)
+        raise BadValue(NOT_UTF8)
     claim = Claim(_changes(rest[0], players)) if rest and rest[0] else Claim()
     if name in (_ALL_TENPAI, _NONE_TENPAI):
         claim.tenpai = [name == _ALL_TENPAI] * players
@@ -58,10 +60,10 @@ def win_claim(
     changes: Sequence[Any], detail: Sequence[Any], players: int, from_tenhou: bool
 ) -> Claim:
     """Only the payments are taken from other sites, whose words and yaku are not Tenhou's."""
-    claim = Claim(_changes(changes, players))
-    winner, _, liable, *texts = detail
-    if not from_tenhou or not texts:
+    claim = Claim(_changes(changes, players)) if any(changes) else Claim()
+    if not from_tenhou or len(detail) <= _SEATS_NAMED:  # editors leave out what they cannot tell
         return claim
+    winner, _, liable, *texts = detail
     value, *lines = (unicodedata.normalize("NFKC", text[:_LONGEST_LINE]) for text in texts)
     claim.liable = NOBODY if liable == winner else whole_number(liable, 8)
     if match := _VALUE.fullmatch(value):
@@ -84,5 +86,5 @@ def _yaku(lines: Sequence[str]) -> bytearray | None:
     for line in lines:
         if not (match := _YAKU_LINE.fullmatch(line)) or match[1] not in _YAKU:
             return None
-        han_of[_YAKU[match[1]]] = int(match[2] or YAKUMAN_HAN)
+        han_of[_YAKU[match[1]]] += int(match[2] or YAKUMAN_HAN)
     return han_of if lines else None

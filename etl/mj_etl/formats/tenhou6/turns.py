@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, NORTH, RANKS, SUITS
+from mj_common.errors import BadValue
+from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, NORTH, RANKS, SUITS, UNKNOWN
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType, event
 from mj_etl.formats import melds
+from mj_etl.formats.errors import shown
 
 MAX_TURNS = 128
 """In a round. The wall allows 70 draws, and the hands 16 calls."""
@@ -45,23 +47,24 @@ class Turn:
 
 def tile_of(code: Any) -> int:
     if code not in _TILES:
-        raise ValueError(f"{code!r} is not a tile")
+        raise BadValue(f"{shown(code)} is not a tile")
     return _TILES[code]
 
 
-def turns_of(seat: int, takes: Sequence[Any], discards: Sequence[Any], players: int) -> list[Turn]:
+def turns_of(
+    seat: int, takes: Sequence[Any], discards: Sequence[Any], players: int, is_hidden: bool
+) -> list[Turn]:
+    """The draws of a hand that `is_hidden` are fillers, but for those that it discards at once."""
     if not 0 <= len(takes) - len(discards) <= 1:
-        raise ValueError(f"seat {seat} takes {len(takes)} tiles and gives up {len(discards)}")
-    return [_turn(seat, take, discard, players) for take, discard in zip_longest(takes, discards)]
+        raise BadValue(f"seat {seat} takes {len(takes)} tiles and gives up {len(discards)}")
+    return [_turn(seat, *each, players, is_hidden) for each in zip_longest(takes, discards)]
 
 
-def _turn(seat: int, take: Any, discard: Any, players: int) -> Turn:
+def _turn(seat: int, take: Any, discard: Any, players: int, is_hidden: bool) -> Turn:
     if isinstance(take, str):
         first, called = _call(seat, take, players)
-        drawn = None
     else:
-        drawn, called = tile_of(take), None
-        first = event(EventType.DRAW, seat, drawn)
+        first, called = event(EventType.DRAW, seat, UNKNOWN if is_hidden else tile_of(take)), None
     is_chi = isinstance(take, str) and "c" in take
     if discard in (None, _NO_DISCARD):
         return Turn((first,), called, None, is_chi)
@@ -70,8 +73,8 @@ def _turn(seat: int, take: Any, discard: Any, players: int) -> Turn:
         if not discard.startswith("r"):
             return Turn((first, _own_kan(seat, discard)), called, None, is_chi)
         discard, flags = int(discard[1:]), DECLARES_RIICHI
-    if discard == _THE_DRAWN_TILE and drawn is not None:
-        tile, flags = drawn, flags | TSUMOGIRI
+    if discard == _THE_DRAWN_TILE and not called:
+        tile, flags = tile_of(take), flags | TSUMOGIRI
     else:
         tile = tile_of(discard)
     second = event(EventType.DISCARD, seat, tile, flags)
@@ -81,7 +84,7 @@ def _turn(seat: int, take: Any, discard: Any, players: int) -> Turn:
 def _meld(text: str, letters: str) -> tuple[str, int, list[int], int]:
     """A meld's letter, the tile after it, its other tiles, and how many of those come before."""
     if not (match := _MELD.fullmatch(text)) or match[2] not in letters:
-        raise ValueError(f"{text!r} is not a meld that can stand here")
+        raise BadValue(f"{text!r} is not a meld that can stand here")
     before, letter, marked, after = match.groups()
     others = [tile_of(int(code)) for code in re.findall("..", before + after)]
     return letter, tile_of(int(marked)), others, len(before) // 2
@@ -117,7 +120,7 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
     """
     total = sum(map(len, turns))
     if total > MAX_TURNS:
-        raise ValueError(f"no round has {total} turns")
+        raise BadValue(f"no round has {total} turns")
     taken = [0] * len(turns)
     path: list[Turn] = []
     dead_ends: set[tuple[int, ...]] = set()
@@ -146,9 +149,9 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
             path.pop()
         dead_ends.add((seat, *taken))
         if len(dead_ends) > MAX_DEAD_ENDS:
-            raise ValueError(f"no order of the turns was found in {MAX_DEAD_ENDS:,} tries")
+            raise BadValue(f"no order of the turns was found in {MAX_DEAD_ENDS:,} tries")
         return False
 
     if not search(dealer, None):
-        raise ValueError("the seats' draws, calls and discards fit together in no order")
+        raise BadValue("the seats' draws, calls and discards fit together in no order")
     return [move for turn in path for move in turn.events]
