@@ -1,16 +1,17 @@
 """The language of `--where`, against plain Python on the same rows."""
 
 import operator
-from datetime import datetime
+from datetime import date
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mj_common.errors import UsageError
-from mj_datasets import Dataset, Index
+from mj_datasets import Index
 from mj_datasets.loading.selection import Selection
 from tests.built import small_data
 
@@ -20,16 +21,21 @@ OR, AND, NOT, ATOM = range(4)  # how tightly each binds
 
 
 @pytest.fixture(scope="module")
-def table(tmp_path_factory):
+def index(tmp_path_factory):
+    return Index(small_data(tmp_path_factory) / "shards")
+
+
+@pytest.fixture(scope="module")
+def table(index):
     """A function from a condition to its truth in one shard, and some of that shard's rows."""
-    dataset = Dataset(small_data(tmp_path_factory) / "shards")
-    index, shard = Index(dataset), dataset.manifest.of_split("val")[0]
+    dataset, shard = index.dataset, index.dataset.manifest.of_split("val")[0]
     of_discards = index.discards.select("game_id", "event", "seat", "points", "tsumogiri")
     rows = (
         index.decisions.filter(shard=shard.name)
         .join(of_discards, ["game_id", "event", "seat"], "left", maintain_order="left")
         .join(index.games.select("game_id", "date"), "game_id", "left", maintain_order="left")
         .rename({"points": "discard.points"})
+        .with_columns(pl.col("date").dt.date())
     )
     return lambda where: Selection(dataset, "all", where)(shard), rows.collect().to_dicts()
 
@@ -65,13 +71,21 @@ NUMBERS = st.recursive(
 )
 TILES = st.sampled_from(["1m", "5p", "7z"])
 DAYS = constants(
-    st.builds(datetime, st.just(2024), st.integers(1, 2), st.integers(1, 28)), "'{:%F}'".format
+    st.builds(date, st.just(2024), st.integers(1, 2), st.integers(1, 28)), "'{:%F}'".format
 )
 
 
+def opposite(of_row):
+    """It holds wherever the other does not, be that for a null."""
+    return lambda row: of_row(row) is not True
+
+
 def compared(left, right):
+    def truth(a, sign, b):
+        return opposite(truth(a, "=", b)) if sign == "!=" else known(SIGNS[sign], a, b)
+
     return st.builds(
-        lambda a, sign, b: (f"{a[0]} {sign} {b[0]}", known(SIGNS[sign], a[1], b[1]), ATOM),
+        lambda a, sign, b: (f"{a[0]} {sign} {b[0]}", truth(a[1], sign, b[1]), ATOM),
         left,
         st.sampled_from(list(SIGNS)),
         right,
@@ -80,7 +94,7 @@ def compared(left, right):
 
 def listed(column, negated, tiles):
     text = f"{column[0]} {'NOT ' * negated}IN ({', '.join(map(repr, tiles))})"
-    return text, known(lambda tile: (tile in tiles) != negated, column[1]), ATOM
+    return text, lambda row: (column[1](row) in tiles) != negated, ATOM
 
 
 def bound(part, tightness):
@@ -124,7 +138,7 @@ CONDITIONS = st.recursive(
     ),
     lambda inner: (
         st.builds(joined, inner, st.sampled_from(["AND", "OR"]), inner)
-        | inner.map(lambda part: (f"not {bound(part, NOT)}", known(operator.not_, part[1]), NOT))
+        | inner.map(lambda part: (f"not {bound(part, NOT)}", opposite(part[1]), NOT))
     ),
     max_leaves=5,
 )
@@ -156,6 +170,10 @@ def test_a_condition_picks_the_rows_that_python_does(table, condition):
         ("date > 2024-03-01", "single quotes"),
         ("date > 20240301", "a date with a number"),
         ("can_pon = 2", "a number with true or false"),
+        ("'kiriaje=true' = ANY(rule_changes)", "no rule kiriaje"),
+        ("han >= 3", "round.han or discard.han or win.han"),
+        ("win.colour = 1", "The columns are .* win.han"),
+        ("not " * 100 + "can_pon", "Cannot select"),
         ("(" * 3000 + "true" + ")" * 3000, "Cannot select"),
     ],
     ids=lambda text: text[:30],
@@ -174,7 +192,15 @@ def test_what_would_be_misread_is_refused(table, where, cause):
         ("can_pon = 1", "can_pon"),
         ("(turn > 2) = (wall > 99)", "turn <= 2"),
         ("declares_riichi", "choice = 'riichi'"),
-        ("win.points > 0", "won"),
+        ("win.points > 0", "round.won"),
+        ("rounds.han >= 3 AND round.won", "win.han >= 3"),
+        (pl.col("win.han") >= 3, pl.col("win").struct.field("han") >= 3),
+        ("game.final_rank = 1 AND round = 0", "round.round = 0 AND 1 = games.final_rank"),
+        ("tile != '5M'", "tile IS NULL OR tile IS DISTINCT FROM '5m'"),
+        ("tile NOT LIKE '5%'", "tile IS NULL OR left(tile, 1) NOT IN ('5')"),
+        ("strpos(hand, '1z') > 0 -- a comment", "hand LIKE '%1z%'"),
+        ("ruleset != 'TENHOU' OR seat = 0", "seat = 0"),
+        ("'Kiriage = True' = ANY(rule_changes) OR seat = 0", "seat = 0"),
         ("'1m' = ANY(waits)", "array_contains(discard.waits, '1m')"),
     ],
     ids=str,
@@ -185,35 +211,60 @@ def test_two_ways_to_say_it_pick_the_same_rows(table, where, same):
 
 
 @pytest.mark.parametrize(
-    ("where", "splits_a_day"),
-    [
-        ("date = '2024-01-02'", True),
-        ("date <= '2024-01-02'", True),
-        ("'2024-01-02' >= date", True),
-        ("date between '2024-01-01' and '2024-01-02'", True),
-        ("date >= '2024-01-01' and '2024-01-02' > date", False),
-        ("date between '2024-01-01' and '2024-01-02 23:00:00'", False),
-    ],
-)
-def test_a_condition_that_splits_a_day_gets_a_warning(table, capsys, where, splits_a_day):
-    table[0](where)
-    assert ("start of that day" in capsys.readouterr().err) == splits_a_day
-
-
-@pytest.mark.parametrize(
     "where",
     [
-        "tile != 'E'",
-        "choice in ('pon', 'Riichi')",
-        "'E' = wind",
-        "room != 'Phoenix'",
-        "wait_shape != 'Ryanmen'",
-        "'E' = ANY(waits)",
-        "'Riichi' = ANY(yaku)",
+        *("tile != 'E'", "tile != '0m'", "choice in ('pon', 'Reach')", "'E' = wind", "seat != 4"),
+        *("ruleset != 'tenho'", "split != 'dev'", "'E' = ANY(waits)", "tile NOT LIKE '%x'"),
+        *("array_contains(win.yaku, 'reach')", "offered IS DISTINCT FROM 'E'", "number = 0"),
     ],
 )
-def test_a_name_that_never_occurs_gets_a_warning(table, capsys, where):
-    table[0]("tile = '1z' or left(tile, 1) = '5' or wind = 'east' or 'dora' = ANY(yaku)")
-    assert not capsys.readouterr().err
-    table[0](where)
-    assert "is never" in capsys.readouterr().err
+def test_a_value_that_never_occurs_is_refused_with_those_that_do(table, where):
+    with pytest.raises(UsageError, match=r"is never .* Its values are \w+, "):
+        table[0](where)
+
+
+def test_every_value_in_the_index_is_read_in_capitals_too(table, index):
+    for name in "games", "rounds", "decisions", "discards", "wins":
+        rows = getattr(index, name).collect()
+        for column in rows.select(cs.string() | cs.list(cs.string())):
+            values = (column.explode() if column.dtype == pl.List else column).drop_nulls()
+            if column.name in ("game_id", "shard", "player", "hand") or values.is_empty():
+                continue
+            named = f"{name}.{column.name}"
+            form = f"{{!r}} = ANY({named})" if column.dtype == pl.List else f"{named} = {{!r}}"
+            right, loud = (
+                table[0](" OR ".join(form.format(spell(value)) for value in set(values)))
+                for spell in (str, str.upper)
+            )
+            assert right.any() and np.array_equal(right, loud), named
+
+
+def test_a_day_stands_for_all_its_hours(table):
+    select, rows = table
+    day = rows[0]["date"]
+    for where in (
+        f"date = '{day}'",
+        f"'{day}' >= date AND date >= '{day}'",
+        f"date IN ('{day}')",
+        f"date BETWEEN '{day}' AND '{day}'",
+        f"date BETWEEN '{day} 03:00:00' AND '{day}'",
+        f"date = '{day} 12:00:00'",
+    ):
+        assert select(where).tolist() == [row["date"] == day for row in rows], where
+
+
+def test_a_bare_name_is_known_at_the_decision(table, index):
+    known = {
+        *index.decisions.collect_schema(),
+        *("date", "room", "lobby", "hanchan", "red_fives", "open_tanyao", "ruleset"),
+        *("player", "dan", "rating", "selected", "wind", "number", "honba", "sticks", "dealer"),
+        *("score", "red", "tsumogiri", "forced", "declares_riichi", "waits", "wait_shape"),
+        *("unseen_waits", "furiten", "least_points", "copies_seen", "walled", "against"),
+        *("genbutsu", "suji", "rule_changes"),
+    }
+    table[0](" OR ".join(f"{name} IS NULL" for name in known))
+    for name in "game", "round", "discard", "win":
+        for column in set(getattr(index, f"{name}s").collect_schema()) - known:
+            for where in f"{column} IS NULL", pl.col(column).is_null():
+                with pytest.raises(UsageError, match=f"Name its table: .*{name}.{column}"):
+                    table[0](where)
