@@ -11,6 +11,7 @@ import numpy as np
 from mj_agent.mjai.meta import meta_of
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import Player, Questions, rules_for, streams
+from mj_common.errors import BadValue
 from mj_engine import TSUMOGIRI, Choice, EventType, Rules
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.drivers.spectator import Spectator
@@ -105,7 +106,7 @@ class Bot:
             self._start_game(message)
             return
         if type == "reach" and not self._is_on_turn(message["actor"]):
-            raise ValueError("it comes out of turn")
+            raise BadValue("it comes out of turn")
         if type == "start_kyoku":
             self.deals.append(None)
         events = self._translator.translate(message)
@@ -115,7 +116,7 @@ class Bot:
             self._spectator = None
         elif events:
             if self._spectator is None:
-                raise ValueError("no round is being followed; the next start_kyoku begins one")
+                raise BadValue("no round is being followed; the next start_kyoku begins one")
             self._spectator.follow(self._corrected(message, events))
             if type == "start_kyoku":
                 self.deals[-1] = events, self._rules
@@ -137,7 +138,7 @@ class Bot:
     def _start_game(self, message: Message) -> None:
         seat = message.get("id")  # in some logs it is the game's, as text
         if type(seat) is int and not 0 <= seat < SEATS:
-            raise ValueError(f"there is no seat {seat}")
+            raise BadValue(f"there is no seat {seat}")
         self._seat = seat if type(seat) is int else self._default_seat
         self._rules, self._stated_rules = self._default_rules, stated_rules(message)
         self._translator, self._spectator = Translator(), None
@@ -151,7 +152,7 @@ class Bot:
         self._seat_players(self._translator.players)
         shown = [seat for seat, hand in enumerate(message["tehais"]) if hand and "?" not in hand]
         if self._seat is None and len(shown) != 1:
-            raise ValueError("the seat is unknown: give it as an argument, or as id in start_game")
+            raise BadValue("the seat is unknown: give it as an argument, or as id in start_game")
         self._seat = shown[0] if self._seat is None else self._seat
         self._spectator, self._round = Spectator(self._seat, self._rules), self._round + 1
         self._stream = streams(self._seed, self._game, self._seat)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mj_common.errors import BadValue
 from mj_engine.compiling.bits import has, members, size
 from mj_engine.compiling.jit import blank, inner, kernel
 from mj_engine.drivers.simulator.moves import USUAL, concrete_move
@@ -50,19 +51,19 @@ class Spectator:
 
     def __init__(self, seat: int, rules: Rules) -> None:
         if seat not in range(rules.players):
-            raise ValueError(f"there is no seat {seat}")
+            raise BadValue(f"there is no seat {seat}")
         self.seat, self._rules = seat, rules
         self._tables, self._work = new_tables(1, rules), blank(1, WORKSPACE)
         self._events: list[int] = []  # of this round
 
     def follow(self, events: Sequence[int]) -> None:
-        """Apply all of these, or raise ValueError and apply none. A ROUND begins afresh."""
+        """Apply all of these, or raise BadValue and apply none. A ROUND begins afresh."""
         moves = as_seen_by(event_array(events), self.seat)
         is_new = len(moves) and moves["type"][0] == EventType.ROUND
         tables = new_tables(1, self._rules) if is_new else self._tables.copy()
         fault, at = _apply_checked(tables, moves, self.seat)
         if fault != Fault.NONE:
-            raise ValueError(describe_fault(tables[0], moves[at], Fault(fault), None))
+            raise BadValue(describe_fault(tables[0], moves[at], Fault(fault), None))
         self._tables, self._events = tables, [*([] if is_new else self._events), *events]
 
     def on_turn(self) -> int | None:
