@@ -10,13 +10,13 @@ import tyro
 
 from mj_agent import load_model
 from mj_agent.model.placements import placements
+from mj_agent.model.snapshot import Snapshot
 from mj_engine.rules.events import SEATS, seat_order
 from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import news_fields
 from mj_trainer.rl.rewards import Judge
 from mj_trainer.rl.settings import RewardSettings
-from mj_agent.model.snapshot import Snapshot
 from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.world import World
 

@@ -102,6 +102,8 @@ class OnlyMeta(TorchDispatchMode):
         tensors = [each for each in tree_leaves([arguments, keywords]) if torch.is_tensor(each)]
         devices = {each.device for each in tensors if each.ndim}
         assert len(devices) <= 1, f"{operation} takes tensors on {devices}"
+        if operation is torch.ops.aten._fused_adamw_.tensor_lr:
+            return None  # it returns nothing anyway, and torch has no form of it for meta tensors
         return operation(*arguments, **(keywords or {}))
 
 
@@ -144,7 +146,7 @@ class Recording(TorchDispatchMode):
             self.inputs = {name: each.clone() for name, each in inputs.items()}
             with self:
                 self.outputs = self.step(self.inputs)
-            return self.outputs
+            return dict(self.outputs)
         anew = {id(self.inputs[name]): each for name, each in inputs.items()}
         current = partial(tree_map, lambda each: anew.get(id(each), each))
         with torch.no_grad():

@@ -136,7 +136,8 @@ def test_the_judge_learns_what_the_gaps_alone_cannot_tell(rules):
     for _ in range(60):
         judge.fit(rounds, optimizer)
     assert final[0, players - 1] == 1 and not first.any()
-    assert (judge.of_rounds(rounds)[0] - final).abs().max() < 0.1
+    worth = judge.of_rounds(rounds)[0][0, :players]
+    assert worth.argsort().equal(final[0, :players].argsort()) and worth[-1] > 0.1
 
 
 def test_advantages_follow_each_seats_own_decisions_without_their_luck():

@@ -7,7 +7,7 @@ from math import prod
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, one_hot, smooth_l1_loss
+from torch.nn.functional import mse_loss, smooth_l1_loss
 
 from mj_agent.model.graphs import Named, constant
 from mj_agent.model.model import Model
@@ -60,7 +60,8 @@ class FactsCritic(nn.Module):
         unseen = torch.cat([self._unseen.scalars(rows["hidden"]), rows["facts"], summary], dim=1)
         second = self.second((self._seen(self.seen, rows["features"]) + self.unseen(unseen)).relu())
         # What a lucky draw is worth depends on the move, as on a riichi. The value must not.
-        moved = second + self.move(one_hot(choice_of(rows["move"]), CHOICES).float())
+        is_chosen = choice_of(rows["move"])[:, None] == torch.arange(CHOICES, device=second.device)
+        moved = second + self.move(is_chosen.float())
         return self.value(second.relu())[:, 0], self.luck_worth(moved.relu())
 
 

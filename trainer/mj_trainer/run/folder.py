@@ -222,6 +222,8 @@ class RunFolder:
             for name, value in request.settings().essentials().items()
             if not (name in LENGTHS and request.given.get("name"))  # a named run's may change
         }
+        if request.given.get("name") and config["version"] < 4 and had.get("where"):
+            del wanted["where"]  # it may need a new spelling. The stream checks its rows
         had["ranks"], wanted["ranks"] = config.get("ranks", 1), request.ranks
         changed = [
             f"{_label(name)} was {_shown(had[name])} and is now {_shown(value)}"
