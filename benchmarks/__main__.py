@@ -12,10 +12,12 @@ from typing import Literal, get_args
 
 import tyro
 
-from benchmarks import building, learning, loading, networks, self_play, shanten, starting
+from benchmarks import acting, building, learning, loading, networks, self_play, shanten, starting
 from benchmarks.measuring import Section, run
 
-Job = Literal["building", "self-play", "learning", "shanten", "loading", "starting", "networks"]
+Job = Literal[
+    "building", "self-play", "acting", "learning", "shanten", "loading", "starting", "networks"
+]
 
 
 def show(section: Section) -> None:
@@ -32,6 +34,7 @@ def main(
     /,
     only: tuple[Job, ...] = get_args(Job),
     repeats: int = 3,
+    against: str = "3cd5bb3",
     device: str = "auto",
     batch_size: int = 512,
     compiled: bool = False,
@@ -39,16 +42,19 @@ def main(
     """
     Args:
         repeats: The median of this many is shown, but for the networks.
+        against: The commit beside which training, self-play and the arena are timed.
         device: Of the networks, as are the next two.
         compiled: Also train with torch.compile.
     """
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
-        run("mj-build-shards", *logs, "--data", data, "--json")
+        if {"building", "loading", "networks"} & set(only):
+            run("mj-build-shards", *logs, "--data", data, "--json")
         jobs = {
             "building": lambda: [building.measure(data, repeats)],
             "self-play": lambda: [self_play.measure(repeats)],
-            "learning": lambda: learning.measure(data, repeats),
+            "acting": lambda: acting.measure(repeats),
+            "learning": lambda: learning.measure(logs, against, repeats),
             "shanten": lambda: [shanten.measure(repeats)],
             "loading": lambda: [loading.measure(data / "shards", repeats)],
             "starting": lambda: [starting.measure(repeats)],

@@ -1,43 +1,67 @@
-"""Self-play with `quick`, beside the bare simulator: learning from it, and judging it."""
+"""Training, self-play and the arena with `quick` on all cores, beside an earlier commit's."""
 
+import io
+import os
+import subprocess
+import tarfile
+import tempfile
+import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks import self_play
-from benchmarks.measuring import Figure, Section, medians, one_core, rate, run
-from mj_agent import load_player, play_match
-from mj_agent.model.hardware import keep_freed_memory
+from benchmarks.measuring import Section, medians, run
 
-PEER, STEPS, GAMES = "the bare simulator, on one core", 40, 4096
+ROOT = Path(__file__).parents[1]
+GAMES = 4096
 
 
-def learning_rate(method: str, start: str, data: Path) -> float:
-    """From the run's own clock, so with its slow first step and its short trials."""
-    flags = "--steps", STEPS, "--iterations", 1, "--trial-games", 8, "--data", data, "--json"
-    result = run("mj-rl", method, "--init", start, *flags).result
+def source_of(commit: str, folder: Path) -> str:
+    """A value for PYTHONPATH, under which the commands run that commit's code."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    return os.pathsep.join(str(package.parent) for package in folder.glob("*/mj_*"))
+
+
+def learning_rate(*command: object) -> float:
+    """From the run's own clock, so with its slow first step."""
+    with tempfile.TemporaryDirectory() as data:
+        result = run(*command, "--data", data, "--json").result
     return result["samples"] / result["seconds"]
 
 
 def arena_rate(start: str) -> float:
-    import torch
-
-    keep_freed_memory()
-    players, threads = (load_player(start), load_player(start)), torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        return rate(lambda: play_match(*players, GAMES).games)
-    finally:
-        torch.set_num_threads(threads)
+    with tempfile.TemporaryDirectory() as data:
+        began = time.perf_counter()
+        run("mj-arena", start, start, "--games", GAMES, "--data", data, "--json")
+        return GAMES / (time.perf_counter() - began)
 
 
-def measure(data: Path, repeats: int) -> list[Section]:
-    flags = "--preset", "quick", "--steps", 1000, "--data", data, "--json"
-    start = run("mj-train", "all", *flags).result["run"]
-    with one_core():
-        bare = medians({PEER: partial(self_play.ours, "random")}, repeats)
-        arena = Figure("quick against quick", arena_rate(start))
-    methods = [Figure(f"mj-rl {m}", learning_rate(m, start, data)) for m in ("ppo", "impala")]
-    return [
-        Section("Playing and learning, on all cores", "decisions/s", [*methods, *bare], PEER),
-        Section("The arena", "games/s", [arena]),
-    ]
+def measure(logs: list[Path], commit: str, repeats: int) -> list[Section]:
+    with tempfile.TemporaryDirectory() as folder:
+        sources = {"now": "", commit: source_of(commit, Path(folder, "source"))}
+
+        def under(source: str, work):
+            with patch.dict(os.environ, PYTHONPATH=source):
+                return work()
+
+        # The earlier code makes the data and the start, since both can read those.
+        data, short = ("--data", folder, "--json"), ("--iterations", 1, "--trial-games", 8)
+        under(sources[commit], lambda: run("mj-build-shards", *logs, *data))
+        train = "mj-train", "all", "--steps", 1000, "--shards", Path(folder, "shards")
+        start = under(sources[commit], lambda: run(*train, *data)).result["run"]
+        for source in sources.values():  # so that each has compiled its engine
+            under(source, lambda: run("mj-arena", start, start, "--games", 4, *data))
+        self_play = "--init", start, "--steps", 24, *short
+        jobs = [
+            ("mj-train all", "samples/s", partial(learning_rate, *train)),
+            ("mj-rl ppo", "decisions/s", partial(learning_rate, "mj-rl", "ppo", *self_play)),
+            ("mj-rl impala", "decisions/s", partial(learning_rate, "mj-rl", "impala", *self_play)),
+            ("mj-arena, with its start", "games/s", partial(arena_rate, start)),
+        ]
+        return [
+            Section(title, unit, medians(ways, repeats), commit)
+            for title, unit, job in jobs
+            for ways in [{name: partial(under, each, job) for name, each in sources.items()}]
+        ]

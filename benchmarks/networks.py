@@ -30,7 +30,7 @@ def training_rate(learner: Learner, batches: Iterator[Batch], at_once: int) -> f
         some = list(islice(prepared, at_once))
         losses = [learner.step(batch, 0, 1e-4) for batch in some]
         float(losses[-1]["total"])  # waits for the GPU
-        return sum(len(batch.tensors) for (batch,) in some)
+        return sum(batch["weights"].numel() for batch in some)
 
     steps()
     return rate(steps, SECONDS)

@@ -1,7 +1,5 @@
 """The tables in lock step, without the simulator's face on them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -12,6 +10,7 @@ from mj_engine import (
     Choice,
     Ending,
     EventType,
+    Game,
     IllegalAction,
     Simulator,
     replay_game,
@@ -120,9 +119,7 @@ def test_a_position_with_a_seed_goes_on_with_the_tiles_that_were_left(rules):
         while len(tables.asked(tables.all)):
             step(tables)
         events = np.concatenate([game.events[:start], round_of(tables)])
-        replay_game(
-            replace(game, events=events, claims=game.claims[:0], final_scores=None), decisions=False
-        )
+        replay_game(Game(events, rules), decisions=False)
         others += events.tolist() != game.events[: len(events)].tolist()
     assert others > 0.8 * seed
 

@@ -306,7 +306,7 @@ def test_the_gpu_check_runs_through():
     assert done.returncode == 0, done.stdout + done.stderr
     assert ("Found no GPU" in done.stdout) != torch.backends.mps.is_available()
     assert " passed" in done.stdout and "skipped" not in done.stdout
-    assert "waiting for data" in done.stdout and "decisions a second" in done.stdout
+    assert all(f"{unit} a second" in done.stdout for unit in ("samples", "decisions", "games"))
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ def play_match(
     games += -games % seats
     players = opponent, challenger
     guests = {part for player in players for part in player.parts() if isinstance(part, Guest)}
-    usual = _FEWEST_TABLES if until_sure or on_log else _MOST_TABLES
+    usual = _FEWEST_TABLES if until_sure or on_log else max(_MOST_TABLES, _FEWEST_TABLES * threads)
     usual = 1 if guests else usual  # a guest is a process for each of its seats
     simulator = Simulator(
         ((seed << 32) + game // seats for game in range(games)),

@@ -57,8 +57,9 @@ class ArenaOptions(cli.DataOptions):
     """Where seats.parquet and rounds.parquet go; by default under arena/ in the data folder."""
     device: str = "auto"
     """cpu, cuda or cuda:N; auto takes a GPU if there is one."""
-    precision: Literal["auto", "bf16", "fp32"] = "fp32"
-    """Of models. auto takes bf16 where the hardware has it: faster, but a few moves change."""
+    precision: Literal["auto", "bf16", "fp32"] | None = None
+    """Of models; by default fp32 on a CPU, and auto on a GPU. auto takes bf16 where the hardware
+    has it: faster, but a few moves change."""
     threads: int | None = None
     """Of the simulator; by default one for each core."""
     timeout: float = 30

@@ -80,8 +80,9 @@ class Model:
     def device(self) -> torch.device:
         return self.network.device
 
-    def uses_bf16(self, precision: str) -> bool:
-        """What `--precision` comes to, for this network on its device."""
+    def uses_bf16(self, precision: str | None) -> bool:
+        """What `--precision` comes to on its device. None is fp32 on a CPU, and auto elsewhere."""
+        precision = precision or ("fp32" if self.device.type == "cpu" else "auto")
         gains = self.device.type != "cpu" or self.network.gains_from_cpu_bf16
         return precision == "bf16" or (precision == "auto" and gains and has_bf16(self.device))
 

@@ -31,7 +31,7 @@ def load_player(
     *,
     mix_per: Literal["game", "round"] = "game",
     device: str = "auto",
-    precision: Literal["auto", "bf16", "fp32"] = "fp32",
+    precision: Literal["auto", "bf16", "fp32"] | None = "fp32",
     timeout: float = 30,
 ) -> Player:
     """`timeout` is how many seconds another program may take to answer."""
@@ -54,7 +54,7 @@ def load_player(
     return Mixture(variants, mix_per)
 
 
-def _single(text: str, device: str, precision: str) -> Player:
+def _single(text: str, device: str, precision: str | None) -> Player:
     name, settings = (text, {}) if is_path(text) else split_name(text)
     for setting in settings.keys() & {"noise", "temperature"}:
         if settings[setting].startswith("-"):

@@ -77,8 +77,8 @@ class SelfPlay(Method):
         self.length = Length(seconds=60 * self._minutes * _BEFORE_LAST_TRIALS)
         if settings.run.steps:
             self.length = Length(steps=settings.run.steps)
-        self._compiled = self.length.compiles(settings.hardware.compile, world.device)
-        self.learner = Learner(run.target, model, settings, world, self._rules, self._compiled)
+        self.compiles = self.length.compiles(settings.hardware.compile, world.device)
+        self.learner = Learner(run.target, model, settings, world, self._rules, self.compiles)
         self.model = self.learner.average
         if run.dataset:
             rows, seed = settings.cloning.cloning_rows, settings.run.seed
@@ -113,7 +113,7 @@ class SelfPlay(Method):
         )
         if run.world.is_first:
             expect_compilation(*SIMULATING)
-        self._actors = ActorGroup(run, settings, self._rules, self._compiled)
+        self._actors = ActorGroup(run, settings, self._rules, self.compiles)
         self.tournament = Tournament(self.league, self._actors, run, self._rules.players)
 
     def step(self) -> int:

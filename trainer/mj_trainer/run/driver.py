@@ -30,6 +30,8 @@ from mj_trainer.run.stopping import Halted, Stopped, StopRequest, stop_requests
 from mj_trainer.run.tracking import WeightsAndBiases
 from mj_trainer.run.world import World, join_world
 
+_STEPS_TO_COMPILE = 2
+
 
 class Start(NamedTuple):
     """What the first rank finds on its disk and tells the others, who need not share that disk."""
@@ -158,12 +160,15 @@ def _train(method: Method, checkpoint_seconds: float) -> None:
 def _take_steps(method: Method, request: StopRequest, checkpoint_seconds: float) -> bool:
     """Returns whether a stop was asked for."""
     run, progress = method.run, method.run.progress
+    first_step = progress.steps
     saved_at, quiet = progress.seconds, not run.world.is_first
     run.read_clock()
     with cli.Progress(method.title, None, method.unit, done=progress.samples, quiet=quiet) as bar:
         while method.share_done() < 1:
             method.evaluate_if_due()
             own = method.step()
+            if method.compiles and progress.steps - first_step < _STEPS_TO_COMPILE:
+                run.hold_clock()  # or a schedule in minutes would begin past its warm-up
             samples, progress.seconds, stop = run.world.total(own, run.read_clock(), request.made)
             progress.steps += 1
             progress.samples += int(samples)

@@ -78,6 +78,10 @@ class Run:
             self._origin = time.monotonic() - self.progress.seconds
         return time.monotonic() - self._origin if self.world.is_first else 0
 
+    def hold_clock(self) -> None:
+        """The time since `progress` was last brought up to date does not count."""
+        self._origin = None
+
     def diverged(self, subject: str) -> MjError:
         checkpoint, step = self.folder.checkpoint, self.saved_step
         kept = "No checkpoint had been saved yet."
@@ -103,6 +107,7 @@ class Method(ABC):
     model: Model
     """The one that is saved. The last entry of its history is this run's."""
     length: Length
+    compiles: bool
     note = ""
     """For the progress bar."""
 

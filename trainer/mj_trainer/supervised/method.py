@@ -100,6 +100,7 @@ class Supervised(Method):
             teacher = Teacher(settings.distillation, settings.model.init, model, run.world)
         self.stream = self._open_stream(model, teacher)
         self.length = self._length()
+        self.compiles = self.length.compiles(settings.hardware.compile, model.device)
         source = self.stream.dataset if isinstance(self.stream, Stream) else None
         self.learner = Learner(
             model,
@@ -108,7 +109,7 @@ class Supervised(Method):
             (source.layout, source.hidden_layout) if source else (FEATURES, HIDDEN),
             seed=settings.run.seed,
             bf16=model.uses_bf16(settings.hardware.precision),
-            compiled=self.length.compiles(settings.hardware.compile, model.device),
+            compiled=self.compiles,
             teacher=teacher,
         )
         if state:
