@@ -166,6 +166,25 @@ def test_staying_quiet_with_a_large_hand():
     )
 
 
+@pytest.mark.parametrize(
+    ("lacking", "riichi", "kan"),
+    [
+        ([], ", and a chance of ippatsu and ura dora", ["dora and ura dora"]),
+        (["ippatsu", "kan_dora"], ", and a chance of ura dora", []),
+        (["ura_dora"], ", and a chance of ippatsu", ["dora"]),
+        (["ippatsu", "ura_dora"], "", ["dora"]),
+    ],
+)
+def test_reasons_name_only_what_the_rules_have(lacking, riichi, kan):
+    rules = dict.fromkeys(lacking, False)
+    big = seen("234m234p234s67s55p", "dora=1z 9m 8p 9m 8p 1z>", **rules)
+    assert f"Riichi adds a han{riichi}." in [e.text for e in reasons(big, "riichi 1z", "1z")]
+    script = "dora=1z 9m 7s>7s* 8p 8p 3z>"
+    quad = seen("127m49p12345s333z", script, others={1: "123p456p123s66z99s"}, **rules)
+    said = [each.text for each in reasons(quad, "9p", "kan 3z") if "turns up" in each.text]
+    assert said == [f"A kan turns up {each} for a seat in riichi." for each in kan]
+
+
 def test_what_a_tile_is_against_a_riichi():
     script = "dora=1z 9m 4m 9m 9m 8p 7s>7s* 8p 8p 8p 2z 2z 2z 3z>"
     situation = seen("127m49p1234567s3z", script, others={1: "123p456p123s66z99s"})

@@ -58,7 +58,7 @@ def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:
     found = [
         *_red_five(a, b, stake),
         *_speed(a, b, stake),
-        *_value(a, b, stake),
+        *_value(situation, a, b, stake),
         *_safety(situation, a, b, stake),
         *_standings(situation, a, b, stake),
     ]
@@ -108,7 +108,7 @@ def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
         yield Reason("speed", text, 0.25 * stake * gained)
 
 
-def _value(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     if b.points == 0 and (a.points or (b.is_open and not a.is_open)):
         when = "has no yaku, so it cannot ron"
         when = "is one draw from a tenpai without yaku" if b.shanten else when
@@ -116,14 +116,15 @@ def _value(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
             "value", f"After {b.name} the hand {when}.", stake * (0.9 if b.is_open else 0.5)
         )
     elif a.points and b.points:
-        yield from _points_of_a_ron(a, b, a.points, b.points, stake)
+        yield from _points_of_a_ron(situation, a, b, a.points, b.points, stake)
     else:
         yield from _makings(a, b, stake)
 
 
 def _points_of_a_ron(
-    a: Outlook, b: Outlook, more: float, less: float, stake: float
+    situation: Situation, a: Outlook, b: Outlook, more: float, less: float, stake: float
 ) -> Iterator[Reason]:
+    rules = situation.table["rules"]
     if a.with_yaku >= b.with_yaku + 0.25:
         text = f"After {b.name}, only {b.with_yaku:.0%} of the winning tiles give a yaku."
         yield Reason("value", text, 0.7 * stake * (a.with_yaku - b.with_yaku))
@@ -138,9 +139,9 @@ def _points_of_a_ron(
         text += f" The difference is {_listed(gains)}." if gains else ""
         yield Reason("value", text, 0.7 * stake * (1 - less / more))
     elif a.choice == Choice.RIICHI and b.choice == Choice.DISCARD and b.shanten == 0:
-        yield Reason(
-            "value", "Riichi adds a han, and a chance of ippatsu and ura dora.", 0.15 * stake
-        )
+        extras = [name.replace("_", " ") for name in ("ippatsu", "ura_dora") if rules[name]]
+        chance = f", and a chance of {_listed(extras)}" if extras else ""
+        yield Reason("value", f"Riichi adds a han{chance}.", 0.15 * stake)
     if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0:
         text = (
             f"Without riichi a ron is worth about {_points(more)}, and the hand can still change "
@@ -166,8 +167,10 @@ def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
 
 def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
     in_riichi = [opponent for opponent in situation.opponents if opponent.is_in_riichi]
-    if in_riichi and b.name == "kan" and a.name != "kan":
-        yield Reason("safety", "A kan turns up dora and ura dora for a seat in riichi.", 300)
+    rules = situation.table["rules"]
+    if in_riichi and b.name == "kan" and a.name != "kan" and rules["kan_dora"]:
+        ura = " and ura dora" if rules["ura_dora"] else ""
+        yield Reason("safety", f"A kan turns up dora{ura} for a seat in riichi.", 300)
     if in_riichi and b.choice == Choice.RIICHI and a.discard == b.discard and not a.points:
         yield Reason("safety", "After riichi the hand can no longer fold.", 300)
     if b.discard is None or a.discard == b.discard or a.choice == Choice.KAN:
