@@ -206,7 +206,11 @@ def test_a_pinned_run_reads_retired_shards_until_they_are_pruned(tmp_path):
         stream = Stream(Dataset(tmp_path / "shards", pinned), "all", where="turn > 0")
         return sum(batch.weights.sum() for batch in stream)
 
+    (run := tmp_path / "runs" / "just-begun").mkdir(parents=True)
+    pinned.save(run / "manifest.json")
+    assert build(tmp_path, "--prune")["pruned_bytes"] == 0
     assert rows() == pinned.decisions()
+    (run / "manifest.json").unlink()
     assert build(tmp_path, "--prune")["pruned_bytes"] > 0
     assert not (tmp_path / "shards" / "retired").exists()
     with pytest.raises(DamagedShard, match="is missing"):

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from mj_agent import load_model
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import TrainSettings
+from tests import built
 from tests.trainer.conftest import build
 from tests.trainer.test_training import metrics
 
@@ -61,7 +62,9 @@ def test_a_signal_loses_no_step_even_if_the_dataset_grows(mj, games, tmp_path, m
     stopped = mj.train(*flags, code=130)
     assert stopped["steps"] == load_model(stopped["checkpoint"]).history[-1]["steps"] == 5
     build(tmp_path, games["train"][2:4])
+    assert built.build(tmp_path, "--prune")["pruned_bytes"] == 0
     assert_same_weights(mj.train(*flags)["checkpoint"], unbroken["checkpoint"])
+    assert built.build(tmp_path, "--prune")["pruned_bytes"] > 0
     assert "the dataset has changed" in mj.train(*flags, "--name", "discard", code=1)["error"]
 
 

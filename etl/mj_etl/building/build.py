@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
+from mj_common.folder import DataFolder
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import (
     MANIFEST,
@@ -113,7 +114,7 @@ def build(
                 raise _nothing_to_hold(new, storage.location)
             failures = _write_report(ledger, store, storage)
         staging.publish(storage, new)
-        pruned = staging.prune(storage) if prune else 0
+        pruned = staging.prune(storage, DataFolder(store.path.parent).runs) if prune else 0
     return Outcome(
         new, new.games() - (old.games() if old else 0), planner.written, failures, pruned
     )

@@ -8,8 +8,11 @@ reader of the old manifest looks next.
 import json
 from collections.abc import Container, Mapping
 from dataclasses import asdict
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from safetensors import SafetensorError, safe_open
+
+from mj_common import cli
 from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError
 from mj_common.files import PARTIAL_SUFFIX
@@ -104,9 +107,25 @@ def publish(storage: Storage, manifest: Manifest) -> None:
     _empty(storage, DAMAGED, but={n for n in names if _staged_path(n, "tar") not in staged})
 
 
-def prune(storage: Storage) -> int:
-    """Delete the retired files, and return how many bytes that freed."""
-    return _empty(storage, RETIRED)
+def prune(storage: Storage, runs: Path) -> int:
+    """Delete the retired files that no unfinished run reads, and return the bytes that freed."""
+    needed: set[str] = set()
+    retired = {name[0] for path in storage.list(RETIRED) if (name := SHARD_NAME.search(path))}
+    for manifest in runs.glob(f"*/{MANIFEST}"):
+        listed = manifest.read_bytes()
+        if (own := {n for n in retired if n.encode() in listed}) and not _finished(manifest.parent):
+            cli.warn(cli.safe(f"Keeping the shards of the unfinished run {manifest.parent}."))
+            needed |= own
+    return _empty(storage, RETIRED, but=needed)
+
+
+def _finished(run: Path) -> bool:
+    """A run whose state is missing or damaged may have just begun, or go back to an earlier one."""
+    try:
+        with safe_open(run / "state.safetensors", "numpy") as state:
+            return bool(json.loads(state.metadata()["mjforge.training state"])["finished"])
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError):
+        return False
 
 
 def remove_partial_files(storage: Storage, folder: str) -> None:
@@ -148,7 +167,7 @@ def _empty(storage: Storage, folder: str, but: Container[str] = ()) -> int:
     ours = {
         path: file.size
         for path, file in storage.list(folder).items()
-        if SHARD_NAME.match(name := path.removeprefix(f"{folder}/")) and name not in but
+        if (name := SHARD_NAME.match(path.removeprefix(f"{folder}/"))) and name[0] not in but
     }
     for path in ours:
         storage.remove(path)

@@ -47,7 +47,7 @@ class BuildOptions(cli.DataOptions):
     rebuild: bool = False
     """Replace the dataset, whatever filters, features or logs it was built from."""
     prune: bool = False
-    """Then delete the retired shards, which only runs begun before this build still read."""
+    """Then delete the retired shards that no unfinished run in the data folder reads."""
     filters: Annotated[Filters, tyro.conf.OmitArgPrefixes] = field(default_factory=Filters)
 
     def __post_init__(self) -> None:
