@@ -10,9 +10,12 @@ from mj_agent import load_model
 from mj_agent.commands import arena, ask, review
 from mj_common.errors import MjError
 from mj_datasets import Dataset, Stream
+from mj_datasets.loading.tensors import Augmenter
 from mj_engine import FEATURES, EventType, Scalar, Simulator, register_feature, replay_game
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.features.declarations import BUILT_IN
+from mj_engine.hand.tiles import TILE_BY_NAME
+from mj_trainer.supervised.symmetries import broken_symmetries
 from tests.built import build
 from tests.games import answers
 
@@ -79,3 +82,42 @@ def test_a_feature_of_the_wrong_shape_or_name_is_refused(own_features):
     register_feature(Scalar("halves", ""))(lambda seen: np.full(len(seen), 0.5))
     with pytest.raises(MjError, match="halves must be whole numbers of the shape"):
         Simulator([0], tables=1)
+
+
+def ones_held(seen):
+    return seen.feature("hand")[:, [0, 9, 18]].sum(axis=1)
+
+
+def red_pin_seen(seen):
+    return (seen.history["tile"] == TILE_BY_NAME["0p"]).any(axis=1)
+
+
+def low_chis(seen):
+    return (seen.history["type"] == EventType.CHI_LOW).sum(axis=1)
+
+
+def test_each_feature_breaks_the_symmetries_that_change_it(plugged):
+    for compute in ones_held, red_pin_seen, low_chis:
+        register_feature(Scalar(compute.__name__, "", 20))(compute)
+    broken = broken_symmetries(FEATURES.names, 4, 12)
+    followed = {
+        name: [each for each in range(12) if name not in broken.get(each, ())]
+        for name in FEATURES.added
+    }
+    assert followed["open_hands"] == followed["early_discard"] == [*range(12)]
+    assert followed["ones_held"] == followed["low_chis"] == [*range(6)]
+    assert followed["red_pin_seen"] == [0, 5, 6, 11]  # which leave pin in the middle
+    assert not broken_symmetries(BUILT_IN.names, 4, 12)
+
+
+def test_training_leaves_out_the_symmetries_that_a_feature_breaks(mj, own_features, monkeypatch):
+    register_feature(Scalar("red_pin_seen", ""))(red_pin_seen)
+    used, augment = set(), Augmenter.__call__
+
+    def noting(self, batch, symmetries):
+        used.update(symmetries.tolist())
+        return augment(self, batch, symmetries)
+
+    monkeypatch.setattr(Augmenter, "__call__", noting)
+    mj.train("all", "--steps", 2)
+    assert used == {0, 5, 6, 11} and "4 of 12 symmetries" in mj.said

@@ -21,6 +21,7 @@ from mj_trainer.run.folder import in_folders, within
 from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
 from mj_trainer.run.world import World
 from mj_trainer.supervised.settings import LearnerSettings
+from mj_trainer.supervised.symmetries import broken_symmetries
 from mj_trainer.supervised.teacher import Teacher
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
@@ -47,6 +48,10 @@ class Learner:
         """The moving average of the weights: the model that is validated and saved."""
         self._read, self._teacher = model.reader(layouts[0]), teacher
         self._augment = Augmenter(*layouts, world.device)
+        teachers = teacher.models if teacher else []
+        read = {name for each in (model, *teachers) for name in each.features}
+        self.broken = broken_symmetries(read, model.players, settings.symmetries)
+        self.symmetries = np.setdiff1d(range(settings.symmetries), [*self.broken])
         self._losses = Losses(model, layouts[1])
         self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
         self._optimizer = Optimizer(
@@ -58,8 +63,8 @@ class Learner:
             bf16=bf16,
         )
         self._losses_of = graphs.compiled(self._batch_losses) if compiled else self._batch_losses
-        teachers = [each.network for each in teacher.models] if teacher else []
-        self._update = world.replayed(self._take_step, model.network.train(), *teachers)
+        networks = [each.network for each in teachers]
+        self._update = world.replayed(self._take_step, model.network.train(), *networks)
 
     def prepare(self, batches: Sequence[Batch], number: int, send: Send) -> Named:
         """The batches of step `number`, stacked and still packed, on their way to the device."""
@@ -88,7 +93,7 @@ class Learner:
 
     def _batch_losses(self, batch: Named) -> Named:
         tensors = Tensors.unpacked(batch)
-        if self._settings.symmetries > 1:
+        if len(self.symmetries) > 1:
             tensors = self._augment(tensors, batch["symmetries"])
         with in_bf16(self._world.device, self.bf16):
             outputs = self.model.network(self._read(tensors.features, self.model.forecasts))
@@ -100,7 +105,7 @@ class Learner:
     def _symmetries(self, batch: Batch, step: int) -> Tensor:
         """They follow from the seed, the step and the row, whichever rank has it."""
         random = np.random.default_rng([self._seed, step])
-        draws = random.integers(self._settings.symmetries, size=_DRAWS)
+        draws = self.symmetries[random.integers(len(self.symmetries), size=_DRAWS)]
         return torch.from_numpy(draws[(batch.games * 1009 + batch.rows) % _DRAWS])
 
     def tensors(self) -> dict[str, Tensor]:

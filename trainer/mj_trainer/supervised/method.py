@@ -173,6 +173,9 @@ class Supervised(Method):
             f"{run.folder.path}: {self.model.network_name} of {parameters:,} parameters, {source}, "
             f"{self.length} on {run.world} in {'bf16' if self.learner.bf16 else 'fp32'}."
         )
+        if names := ", ".join(sorted(set().union(*self.learner.broken.values()))):
+            used, asked = len(self.learner.symmetries), self.settings.learner.symmetries
+            run.tell(f"Using {used} of {asked} symmetries: the others do not hold for {names}.")
         if not self._validation.rows:
             run.tell("The validation split has none of these decisions, so there is no validation.")
         steps = fed(self._batches_by_step(), self._prepare, run.world.device)
