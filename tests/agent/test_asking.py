@@ -12,7 +12,7 @@ from mj_agent import ask
 from mj_agent.asking.notation import read_round, read_tiles
 from mj_agent.asking.problems import read_problems
 from mj_agent.asking.question import read_question
-from mj_agent.commands.ask import main
+from mj_agent.commands.ask import AskOptions, main
 from mj_engine import FEATURES
 from mj_engine.drivers.position import Discard, Meld, Position, observe_positions
 from mj_engine.hand.tiles import TILE_NAMES, format_tiles, parse_tiles
@@ -127,6 +127,7 @@ def test_notation_reads_what_it_writes_and_refuses_clearly(tiles, text):
         ([HAND, "--scores", "31050", "28950", "21000", "19000"], "are no table's"),
         ([HAND, "--scores", "3100", "2900", "2100", "1900"], "are no table's"),
         ([HAND, "--scores", "31,000", "29,000"], "four numbers"),
+        ([HAND, "--scores", "31.05", "28.95", "21", "19"], "are no table's"),
         ([HAND, "--scores", "1", "2", "3", "4"], "are no table's"),
     ],
 )
@@ -342,3 +343,9 @@ def test_bad_problems_are_named_and_counted(solve):
     assert "no header" in solve("a,b\n1,2\n", code=1)["error"]
     assert "neither dora nor indicator" in solve("hand,answer\n", code=1)["error"]
     assert "UTF-8" in solve(sheet(ROWS).encode("cp932"))["problems"]["rejected"][0]
+
+
+@pytest.mark.parametrize("typed", ["32.3 28.7 20.1 18.9", "32.300 28.700 20.100 18.900"])
+def test_thousands_may_have_a_decimal_point(typed):
+    facts = AskOptions(hand=(HAND,), scores=(typed,), seat="east").facts()
+    assert read_question(HAND, **facts).known.scores == [32_300, 28_700, 20_100, 18_900]

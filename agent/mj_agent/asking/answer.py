@@ -91,7 +91,7 @@ def ask(
     seat: str | None = None,
     round: str | None = None,
     turn: int | None = None,
-    scores: Sequence[int] | None = None,
+    scores: Sequence[float] | None = None,
     honba: int = 0,
     melds: Mapping[str, Sequence[str]] | None = None,
     rivers: Mapping[str, str] | None = None,

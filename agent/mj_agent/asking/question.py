@@ -51,7 +51,7 @@ def read_question(
     seat: str | None = None,
     round: str | None = None,
     turn: int | None = None,
-    scores: Sequence[int] | None = None,
+    scores: Sequence[float] | None = None,
     honba: int = 0,
     melds: Mapping[str, Sequence[str]] | None = None,
     rivers: Mapping[str, str] | None = None,
@@ -172,7 +172,9 @@ def _indicators(dora: str | None, indicator: str | None, players: int, read: Rea
     return shown or meant
 
 
-def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int], rules: Rules) -> list[int]:
+def _scores(
+    by_wind: Sequence[float] | None, wind: int, riichi: set[int], rules: Rules
+) -> list[int]:
     places, least = range(rules.players), 0 if rules.bankruptcy else -MAX_SCORE
     if by_wind is None:
         return [rules.starting_score - (RIICHI_STICK if p in riichi else 0) for p in places]
@@ -183,16 +185,16 @@ def _scores(by_wind: Sequence[int] | None, wind: int, riichi: set[int], rules: R
     return [round(unit * by_wind[(wind + place) % rules.players]) for place in places]
 
 
-def _unit(scores: Sequence[int], at_start: int) -> int:
+def _unit(scores: Sequence[float], at_start: int) -> int:
     """People leave out two or three zeros, and the total shows how many."""
     total = sum(scores)
-    if total > at_start / 2 and not any(score % 100 for score in scores):
-        unit = 1
-    else:
-        unit = next((unit for unit in (100, 1000) if 0.9 <= unit * total / at_start <= 1.2), 0)
-    if not unit or (at_start - round(unit * total)) % RIICHI_STICK:
+    unit = next((unit for unit in (100, 1000) if 0.9 <= unit * total / at_start <= 1.2), 1)
+    points = [round(unit * score) for score in scores]
+    missing = at_start - sum(points)
+    if missing >= at_start / 2 or missing % RIICHI_STICK or any(each % 100 for each in points):
         raise ValueError(
-            f"the scores {' '.join(map(str, scores))} are no table's, which has {at_start:,} "
-            "points less its riichi sticks. Give them all in points, in hundreds or in thousands"
+            f"the scores {' '.join(f'{score:g}' for score in scores)} are no table's, which has "
+            f"{at_start:,} points less its riichi sticks. Give them all in points, in hundreds or "
+            "in thousands"
         )
     return unit

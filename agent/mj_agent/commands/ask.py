@@ -71,7 +71,7 @@ class AskOptions(cli.Options):
         plain = ("drawn", "seat", "round", "turn", "honba", "riichi")
         typed = re.sub(r"(?<![\d,])(\d{1,3}),(\d00)(?!,?\d)", r"\1\2", " ".join(self.scores))
         scores = re.split(r"[\s,;/]+", typed.strip()) if self.scores else []
-        if not all(score.removeprefix("-").isdecimal() and len(score) < 9 for score in scores):
+        if not all(re.fullmatch(r"-?\d{1,8}(\.\d{1,3})?", score) for score in scores):
             raise ValueError("scores are numbers of points, as in 25000 24000 26000 25000")
         counts = {seat: "".join(parts).strip() for seat, parts in _by_seat(self.kita).items()}
         if not all(count.isdecimal() and len(count) == 1 for count in counts.values()):
@@ -79,7 +79,7 @@ class AskOptions(cli.Options):
         return {name: getattr(self, name) for name in plain} | {
             "dora": " ".join(self.dora),
             "indicator": " ".join(self.indicator),
-            "scores": list(map(int, scores)) or None,
+            "scores": list(map(float, scores)) or None,
             "kita": {seat: int(count) for seat, count in counts.items()},
             "melds": _by_seat(self.meld),
             "rivers": {seat: " ".join(parts) for seat, parts in _by_seat(self.river).items()},
