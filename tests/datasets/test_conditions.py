@@ -216,6 +216,7 @@ def test_two_ways_to_say_it_pick_the_same_rows(table, where, same):
         *("tile != 'E'", "tile != '0m'", "choice in ('pon', 'Reach')", "'E' = wind", "seat != 4"),
         *("ruleset != 'tenho'", "split != 'dev'", "'E' = ANY(waits)", "tile NOT LIKE '%x'"),
         *("array_contains(win.yaku, 'reach')", "offered IS DISTINCT FROM 'E'", "number = 0"),
+        *("round.winner != -1", "round.loser NOT IN (0, -1)"),
     ],
 )
 def test_a_value_that_never_occurs_is_refused_with_those_that_do(table, where):
@@ -268,3 +269,8 @@ def test_a_bare_name_is_known_at_the_decision(table, index):
             for where in f"{column} IS NULL", pl.col(column).is_null():
                 with pytest.raises(UsageError, match=f"Name its table: .*{name}.{column}"):
                     table[0](where)
+
+
+def test_a_part_of_a_value_is_read_in_capitals_too(table):
+    chosen = table[0]("ends_with(tile, 'M')")
+    assert chosen.any() and np.array_equal(chosen, table[0]("tile LIKE '%m'"))

@@ -22,6 +22,7 @@ from mj_engine.rules.ruleset import spelled, unspelled, usual_rules
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.In, exp.NullSafeEQ, exp.NullSafeNEQ)
 _BITWISE = (exp.BitwiseAnd, exp.BitwiseOr)
+_PARTS = ("starts_with", "ends_with")
 _NUMBER, _TEXT, _TRUTH, _DATE = "a number", "text", "true or false", "a date"
 _VALUES: dict[str, Sequence[Any]] = {
     **dict.fromkeys(("tile", "offered", "waits"), TILE_NAMES[:KINDS]),
@@ -120,13 +121,16 @@ def _settle_values(node: exp.Expr) -> None:
     if len(columns) != 1:
         return
     name = columns[0].name.rpartition(".")[2]
+    for negative in (each for each in operands if isinstance(each, exp.Neg)):
+        if isinstance(node, _EQUALITIES):  # as in winner != -1, where nobody is null
+            _known_value(name, exp.Literal(this=negative.sql(), is_string=False))
     for value in (each for each in operands if isinstance(each, exp.Literal)):
         if isinstance(node, _EQUALITIES) or node.name.lower() == "array_contains":
             value.set("this", _known_value(name, value))
         elif isinstance(node, exp.Like):
             value.set("this", _known_value(name, value, is_pattern=True))
-        elif isinstance(node, _COMPARISONS) and name in _VALUES:  # a bound need not occur
-            value.set("this", value.name.lower())
+        elif name in _VALUES and (isinstance(node, _COMPARISONS) or node.name.lower() in _PARTS):
+            value.set("this", value.name.lower())  # a bound or a part need not occur
     if name == "date" and isinstance(node, _COMPARISONS):
         days = [each for each in operands if _DAY.fullmatch(each.name)]
         if len(days) == len(operands) - 1:
