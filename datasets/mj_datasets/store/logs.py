@@ -290,19 +290,16 @@ class LogStore(Database):
         return self.value("SELECT count(*) FROM sqlite_master") == 0
 
 
-def lock_path(store: Path) -> Path:
-    return store.with_name(f"{store.name}.lock")
-
-
 @contextmanager
 def locked(store: Path, *, alone: bool = False) -> Iterator[None]:
     """All who have a store open share this lock, so that its file is not replaced under them.
 
     SQLite's own locks would not do: they go with the file, and need it to be sound.
     """
+    path = f"{store.resolve()}.lock"
     with ExitStack() as held:
         try:
-            lock = ReadWriteLock(lock_path(store.resolve()), is_singleton=False)
+            lock = ReadWriteLock(path, is_singleton=False)
             held.callback(lock.close)
             lock.acquire_write(blocking=False) if alone else lock.acquire_read(BUSY_SECONDS)
         except Timeout:
@@ -310,7 +307,7 @@ def locked(store: Path, *, alone: bool = False) -> Iterator[None]:
             raise MjError(f"{user} is using {store}. Try again when it has ended.") from None
         except (sqlite3.Error, ValueError) as error:
             raise MjError(
-                f"Cannot lock {lock_path(store)}. Check the folder's permissions and free space, "
+                f"Cannot lock {path}. Check the folder's permissions and free space, "
                 "or delete that file while no command runs."
             ) from error
         yield
