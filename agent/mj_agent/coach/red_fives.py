@@ -1,7 +1,7 @@
 """What it costs to throw a red five, or to leave it out of a call, where a plain one would do.
 
 The coach's network knows only the usual way of each move. The other way gives up a han if the seat
-wins, and pays one more if the tile deals in. The constants are fitted to playouts of both ways.
+wins, and pays one more if the tile deals in. It is a rule of thumb, with fitted constants.
 """
 
 import math
