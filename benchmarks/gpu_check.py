@@ -61,9 +61,9 @@ def watched(device: torch.device, *command: object) -> tuple[Any, str]:
 
 
 def curve(run_folder: str, name: str) -> float:
-    """The median of its later half, when all has warmed up."""
+    """The median of its later half, in the steps that learned."""
     lines = map(json.loads, Path(run_folder, "metrics.jsonl").read_text().splitlines())
-    values = [line[name] for line in lines if name in line]
+    values = [line[name] for line in lines if name in line and line["learning_rate/rate"]]
     return median(values[len(values) // 2 :])
 
 

@@ -23,8 +23,10 @@ def test_a_playout_of_the_players_own_move_ends_as_its_game_did(rules):
     player, simulator = ModelPlayer([model]), Simulator(range(8), tables=8, rules=rules)
     for _ in range(30):
         simulator.step(*player.decide(Questions.of(simulator.pending)))
-    pending, (choices, tiles, _) = simulator.pending, player.decide(Questions.of(simulator.pending))
+    pending = simulator.pending
+    assert len(pending) == 8  # no table asks two seats at once
     tables, seats = simulator._tables.copies(pending.table), pending.actions["seat"]
+    choices, tiles, _ = player.decide(Questions.of(pending))
     positions = Positions(rules, tables, pending.features, pending.actions, pending.game)
     moves = move_numbers(choices, tiles)[:, None]
     whole, short = (

@@ -10,6 +10,8 @@ import torch
 from mj_agent import Head, Model, NetworkSettings, save_model
 from mj_agent.commands import review
 from mj_engine.hand.tiles import parse_tiles
+from mj_etl.building.filters import Filters
+from mj_etl.formats import deal_hash
 from mj_trainer.evaluation.tally import Tally, interval_over_games
 from tests import built
 from tests.trainer.conftest import build
@@ -119,6 +121,11 @@ def test_a_model_that_learned_from_the_games_is_warned_of(mj, games, tmp_path):
     built.build(tmp_path / "renamed", built.write_logs(tmp_path / "with-ids", with_ids))
     renamed = "--shards", tmp_path / "renamed/shards", "--split", "all"
     assert "may have been" in mj.evaluate(model, *renamed)["warnings"][0]
+    # As Tenhou's, a game may fall into another split than its copy without an id did.
+    twins = (built.named(game, 9) for game in games["train"])
+    held_out = next(game for game in twins if Filters().split(game, deal_hash(game)) == "val")
+    built.build(tmp_path / "renamed", built.write_logs(tmp_path / "held-out", [held_out]))
+    assert "may have been" in mj.evaluate(model, *renamed[:2])["warnings"][0]
 
 
 def test_figures_for_classes():

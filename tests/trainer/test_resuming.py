@@ -10,6 +10,7 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 from mj_agent import load_model
+from mj_trainer.run.migration import upgraded
 from mj_trainer.supervised.learner import Learner
 from mj_trainer.supervised.settings import TrainSettings
 from tests import built
@@ -124,3 +125,15 @@ def test_a_run_keeps_the_defaults_that_it_began_with(mj, monkeypatch):
     # What a command gave, it must give again.
     refused = mj.train("discard", "--name", "discard", "--steps", 6, code=1)
     assert "--clip was 2.0 and is now 9" in refused["error"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "defaults"),
+    [
+        ({"target": "all", "defaults": 2, "batch_size": 1024}, ["batch_size"]),
+        ({"target": "all", "batch_size": 64}, []),
+        ({"target": "ppo", "defaults": 2, "batch_size": 1024}, []),
+    ],
+)
+def test_an_earlier_runs_own_batch_size_counts_as_given(stored, defaults):
+    assert upgraded(stored)["defaults"] == defaults

@@ -8,8 +8,10 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mj_agent import Head, load_model
-from mj_engine import FEATURES
+from mj_datasets import Stream, Tensors
+from mj_engine import FEATURES, HIDDEN
 from mj_trainer.commands import rl, train
+from mj_trainer.losses import Losses
 from tests.trainer.conftest import build
 
 
@@ -44,13 +46,18 @@ def test_a_discard_model_learns_and_leaves_its_records(mj, shards):
     assert mj.evaluate(run)["discard"]["top1"] == pytest.approx(after["top1"])
 
 
-def test_all_trains_every_head_and_fine_tuning_starts_from_it(mj):
+def test_all_trains_every_head_and_fine_tuning_starts_from_it(mj, shards):
     result = mj.train("all", "--steps", 120, "--log-steps", 10)
     assert load_model(result["checkpoint"]).heads == set(Head)
     lines = [line for line in metrics(result["run"]) if "training_loss/total" in line]
+    # On the same rows, since how many rows have a choice varies more than the loss on them falls.
+    batch = Tensors.of(next(iter(Stream(shards, "train", 4096, hidden=True))))
+    before, after = (
+        Losses(model, HIDDEN)(model.network(model.reader()(batch.features)), batch)
+        for model in map(load_model, (mj.train("all", "--steps", 1)["run"], result["run"]))
+    )
     for name in ("tile", "choice", "hidden", "value", "rank"):
-        losses = [line[f"training_loss/{name}"] for line in lines]
-        assert sum(losses[-3:]) < sum(losses[:3]), name
+        assert after[name] < before[name] and lines[-1][f"training_loss/{name}"] > 0, name
     assert result["validation"]["win"]["top1"] > 0.9
 
     tuned = mj.train("discard", "--init", result["run"], "--steps", 2, "--where", "seat = 0")

@@ -38,6 +38,8 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
             try:
                 with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
                     return fast(*arguments, **named)
+            except torch.OutOfMemoryError:
+                raise
             except Exception as error:  # torch's compilers share no base class
                 has_failed, cause = True, str(error).strip().partition("\n")[0]
                 cli.warn(f"torch cannot compile the network, so it runs as it is: {cause:.200}")
@@ -53,12 +55,17 @@ class Replayed:
     not run again.
     """
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._stream = step, torch.cuda.Stream()
+    def __init__(self, step: Step, device: torch.device) -> None:
+        self._step, self._stream = step, torch.cuda.Stream(device)
+        self._pool = torch.cuda.graph_pool_handle()  # its graphs take turns, so they share memory
         self._calls: Counter[Hashable] = Counter()
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Named, Named]] = {}
 
     def __call__(self, inputs: Named) -> Named:
+        with torch.cuda.device(self._stream.device):
+            return self._run(inputs)
+
+    def _run(self, inputs: Named) -> Named:
         shapes = tuple(each.shape for each in inputs.values())
         self._calls[shapes] += 1
         if self._calls[shapes] <= _WARM_UP_CALLS:
@@ -66,7 +73,7 @@ class Replayed:
         if shapes not in self._graphs:
             graph, kept = torch.cuda.CUDAGraph(), {n: each.clone() for n, each in inputs.items()}
             # Another thread may be sending the next batch meanwhile.
-            with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 self._graphs[shapes] = graph, kept, self._step(kept)
         graph, kept, outputs = self._graphs[shapes]
         for name, each in inputs.items():
@@ -86,4 +93,4 @@ class Replayed:
 def replayed(step: Step, *networks: Network) -> Step:
     """As a CUDA graph, if the `networks` that it runs are on such a GPU and allow that."""
     allows = all(each.device.type == "cuda" and each.never_waits for each in networks)
-    return Replayed(step) if allows else step
+    return Replayed(step, networks[0].device) if allows else step

@@ -1,5 +1,7 @@
 """A network with all that is needed to use it: the features it reads and the heads it has."""
 
+import threading
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +15,7 @@ from mj_agent.model.graphs import Named, Step, compiled, constant, replayed
 from mj_agent.model.hardware import has_bf16, in_bf16, padded
 from mj_agent.model.placements import placements
 from mj_agent.model.policy import TILE_HEADS, Floats, Prediction, known_choices, legal_masks, masked
-from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Outputs
+from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Network, Outputs
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.observations import Reader
 from mj_agent.networks.registry import find_network, name_for
@@ -24,7 +26,7 @@ from mj_engine.features.symmetry import SYMMETRIES, byte_sources, choice_images,
 from mj_engine.hand.tiles import KINDS
 
 _GPU_ROWS = 8192  # at once
-_CALLS_TO_REPLAY, _CALLS_TO_COMPILE = 100, 10_000  # on a GPU; by then each would have paid
+_CALLS_TO_REPLAY, _CALLS_TO_COMPILE = 100, 10_000  # of one size; by then each would have paid
 
 
 class Model:
@@ -55,7 +57,7 @@ class Model:
         self.network.use_heads(heads, extras)
         self.network.eval()
         self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
-        self._calls = 0
+        self._calls: Counter[int] = Counter()
         self._steps: dict[Hashable, Step] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -162,19 +164,16 @@ class Model:
             given["memory"] = memory
         inputs = {name: padded(as_tensor(each, self.device), bf16) for name, each in given.items()}
         wanted = self.forecasts if wanted is None else tuple(wanted)
-        self._calls += self.device.type == "cuda"
-        step: Step = partial(self._forward, layout, bf16, wanted)
-        if self._calls >= _CALLS_TO_REPLAY:
-            compiles = self._calls >= _CALLS_TO_COMPILE and len(inputs["rows"]) >= _GPU_ROWS // 8
-            if (key := (layout.names, bf16, wanted, compiles, *inputs)) not in self._steps:
-                self._steps[key] = replayed(compiled(step) if compiles else step, self.network)
-            step = self._steps[key]
+        step: Step = partial(_forward, self.network, self.reader(layout), bf16, wanted)
+        # Only one thread may record a graph at a time.
+        if self.device.type == "cuda" and threading.current_thread() is threading.main_thread():
+            self._calls[size := len(inputs["rows"])] += 1
+            if self._calls[size] >= _CALLS_TO_REPLAY:
+                compiles = self._calls[size] >= _CALLS_TO_COMPILE
+                if (key := (layout.names, bf16, wanted, compiles, *inputs)) not in self._steps:
+                    self._steps[key] = replayed(compiled(step) if compiles else step, self.network)
+                step = self._steps[key]
         return Outputs.of(step(inputs)).first(len(rows))
-
-    def _forward(self, layout: Layout, bf16: bool, wanted: Collection[str], inputs: Named) -> Named:
-        with in_bf16(self.device, bf16):
-            observations = self.reader(layout)(inputs["rows"], wanted, inputs.get("memory"))
-            return self.network(observations).by_name()
 
     def _average(
         self,
@@ -201,6 +200,13 @@ class Model:
                 each = [part[..., places[name][s]] for s, part in enumerate(each)]
             averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
         return averages
+
+
+def _forward(
+    network: Network, read: Reader, bf16: bool, wanted: Collection[str], inputs: Named
+) -> Named:
+    with in_bf16(network.device, bf16):
+        return network(read(inputs["rows"], wanted, inputs.get("memory"))).by_name()
 
 
 def _interpret(on_device: Outputs) -> Prediction:

@@ -20,7 +20,7 @@ from mj_engine.rules.decisions import ACTION
 from mj_trainer.rl import mathematics
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.critic import critic_facts
-from mj_trainer.rl.experience import Rollout, flat, news_fields
+from mj_trainer.rl.experience import Rollout, flat, labels, news_fields
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.rewards import Judge, rewards_of
 from mj_trainer.rl.settings import RewardSettings, RlSettings, UpdateSettings
@@ -374,3 +374,11 @@ def test_the_critics_facts_are_means_over_the_policys_discards():
     expected = {BY_DISCARD[1]: 2 * 0.25, 24: 1.5, BY_DISCARD[4]: 0.25 * 0.5 + 0.75}
     expected |= {len(SIZES): 0.5, len(SIZES) + 1: 0.5}
     assert {at: value for at, value in enumerate(found.tolist()) if value} == expected
+
+
+def test_the_forecasts_learn_only_from_rounds_that_have_ended():
+    learner = learner_of(load_coach("coach").player, value_weight=1, certainty=1)
+    cells = learner._targets([learner._appraised(each) for each in fresh(_games()[:1])], 1)
+    last_ends = 399 - news_fields(cells["news"])["ends_round"].flip(0).argmax(0)
+    (batch,) = learner._policy_batches(cells)
+    assert (labels(batch).weights > 0).sum() == last_ends.sum() < 8 * 399

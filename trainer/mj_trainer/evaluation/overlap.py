@@ -34,7 +34,7 @@ def record_of(dataset: Dataset, decisions: int | None = None) -> dict[str, Any]:
 
 def overlap_warning(name: str, model: Model, dataset: Dataset, split: str) -> str | None:
     runs = [run for run in model.history if "digest" in run.get("data", ())]
-    if split == "val" or not runs:  # a game's deal puts it there, in every dataset
+    if not runs:
         return None
     ids = _ids(dataset, split)
     judged, flattered = _hashes(ids), "so the figures flatter it"
@@ -45,19 +45,25 @@ def overlap_warning(name: str, model: Model, dataset: Dataset, split: str) -> st
         if found := int(np.isin(in_range, kept).sum()):
             share = f"about {found / len(in_range):.0%}"
             return f"{name} was trained on {share} of the games in this split, {flattered}."
-        if split != "test" and run["data"]["digest"] == dataset.manifest.digest:
+        if run["data"]["digest"] == dataset.manifest.digest:
+            if split in ("val", "test"):
+                continue
             return f"{name} was trained on this dataset's train split, {flattered}."
         ids_compare = len({*run["data"].get("namings", ["site"]), *_namings(ids)}) == 1
         is_answered = ids_compare and len(in_range) >= min(_ENOUGH, len(judged))
-        doubtful |= not is_answered and _may_share(run["data"]["filters"], dataset, split)
+        doubtful |= not is_answered and (
+            not ids_compare or _may_share(run["data"]["filters"], dataset, split)
+        )
     if doubtful:
-        return f"{name} may have been trained on some of these games. Only --split val is safe."
+        return f"{name} may have been trained on some of these games."
     return None
 
 
 def _may_share(filters: Mapping[str, Any], dataset: Dataset, split: str) -> bool:
-    """Two datasets hold out the same games for the test, unless one does that by date."""
-    return split != "test" or filters.get("test_from") != dataset.manifest.filters.get("test_from")
+    """Two datasets hold out the same games if they name them alike, unless one tests by date."""
+    if split == "test":
+        return filters.get("test_from") != dataset.manifest.filters.get("test_from")
+    return split != "val"
 
 
 def _ids(dataset: Dataset, split: str) -> list[str]:
@@ -67,8 +73,11 @@ def _ids(dataset: Dataset, split: str) -> list[str]:
 
 
 def _namings(ids: Iterable[str]) -> set[str]:
-    """A log that came without its site's id is named after its moves: one game can have both."""
-    return {"moves" if each.startswith("moves-") else "site" for each in ids}
+    """A log that came without its site's id is named after its moves: one game can have both.
+
+    Release 0.2 recorded "moves", and made those ids in another way.
+    """
+    return {"moves-2" if each.startswith("moves-") else "site" for each in ids}
 
 
 def _hashes(ids: Iterable[str]) -> NDArray[np.uint64]:

@@ -39,9 +39,11 @@ class ActorGroup:
         # In ppo the actors share a rollout, so that its moves are as fresh however many they are.
         self._parts, on_gpu = workers.count if run.target == "ppo" else 1, workers.device != "cpu"
         rows, ahead = settings.update.rollout or 0, _STEPS_TO_NEXT
-        tables = acting.tables or math.ceil(rows / _STEPS / workers.count)
-        if critic == "none":
-            ahead = _STEPS_OF_GAME if settings.rewards.reward == "placement" else _STEPS_OF_ROUND
+        steps = _STEPS if self._parts == workers.count else ahead  # then one rollout waits, not two
+        tables = acting.tables or math.ceil(rows / self._parts / steps)
+        if critic == "none" or settings.objective.value_weight:
+            is_long = critic == "none" and settings.rewards.reward == "placement"
+            ahead = _STEPS_OF_GAME if is_long else _STEPS_OF_ROUND
         self._window = 1 + math.ceil(ahead / (steps := math.ceil(rows / self._parts / tables)))
         cores = (world.cores - 1) // workers.count if on_gpu and not acting.ray else 1
         self._plan = ActorPlan(

@@ -12,7 +12,7 @@ from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.stream import Stream
 from mj_datasets.loading.tensors import Augmenter, Tensors
-from mj_engine import HIDDEN
+from mj_engine import FEATURES, HIDDEN
 from mj_engine.features.symmetry import SYMMETRIES
 from mj_trainer.losses import Losses
 from mj_trainer.run.feeding import Send, fed
@@ -33,11 +33,13 @@ class Cloning:
         """Each with the stream's position after it."""
         run.held.callback(self.batches.close)
         self._random = np.random.default_rng([seed, world.rank])
+        # A plug-in's feature need not follow the symmetries.
+        self._ways = 1 if {*model.features} & {*FEATURES.added} else SYMMETRIES
         self._read, self._losses = model.reader(dataset.layout), Losses(model, HIDDEN)
         self._augment = Augmenter(dataset.layout, device=world.device)
 
     def _prepare(self, batch: Batch, send: Send) -> tuple[Named, dict[str, Any]]:
-        symmetries = {"symmetries": self._random.integers(SYMMETRIES, size=len(batch))}
+        symmetries = {"symmetries": self._random.integers(self._ways, size=len(batch))}
         sent = {name: send(each) for name, each in (as_packed(batch) | symmetries).items()}
         return sent, self._stream.state_dict()
 

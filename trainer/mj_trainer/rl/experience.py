@@ -84,11 +84,12 @@ class Timeline:
         return luck.gather(2, cells.view(luck.shape))
 
     def outcomes(self) -> Named:
-        """How the cell's round ended, as `Tensors` has it, and whether the seat decides again."""
+        """How the cell's round ended, if it `has_ended`, and whether the seat decides again."""
         told = news_fields(self.later(self._news, self._round_end))
         change = (told["after"]["scores"] - told["before"]["scores"]) // POINTS
         own = {name: told[name].gather(2, self.seat[..., None])[..., 0] for name in _DEEDS}
         changes = change.gather(2, self._from_viewer)
+        own["has_ended"] = self._round_end < len(self.seat)
         return own | {"round_change": changes, "goes_on": self.round_goes_on}
 
     def in_turn(self, values: Tensor) -> Tensor:
@@ -125,6 +126,7 @@ def labels(rows: Named) -> Tensors:
     """As a dataset would have them, but for the final ranks, which are not known yet."""
     ends = {name: rows[name].long() for name in ("round_change", *_DEEDS)}
     ends |= {"choice": choice_of(rows["move"]), "tile": kind_of(rows["move"])}
+    ends["weights"] = rows["weights"] * rows["has_ended"]
     unpacked = Tensors.unpacked(rows | {"games": rows["move"] * 0 + NO_GAME})
     return replace(unpacked, final_rank=0 * ends["round_change"], **ends)
 

@@ -1,7 +1,17 @@
 """PPO from top to bottom, with IMPALA and Satori's method where they differ from it.
 
 `learn` works out a rollout's rewards and advantages, picks its rows, and updates the critic and the
-policy on them. All of that stays on the device, in fixed shapes.
+policy on them. All of that stays on the device, in fixed shapes. Beside the tables' buffers and the
+`move`, a cell comes to have:
+
+    learns    the learner made the move, and no opponent
+    teaches   and the policy is to learn from it
+    old       its log-probability under the weights that played
+    earned    each seat's reward, if a round ended just before
+    value     the return that the critic expects
+    luck      of the draws until the seat's next decision; `worth` is the critic's price for it
+    target    what the critic is fitted to
+    gain      what the policy is pushed by: the advantage, or with no critic the return
 """
 
 import copy
@@ -48,7 +58,7 @@ _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, whi
 _POLICY_SHARE = 0.4  # of the rows, which is about how many are in doubt
 _TAUGHT_SHARE = 1 / 4  # of the policy's rows: the pull towards the teacher has little noise
 _FOR_THE_POLICY = "features", "actions", "move", "old", "gain", "memory"
-_FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in"
+_FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in", "has_ended"
 _SHANTEN = FEATURES.scalar_bytes["shanten"][0]
 
 
@@ -119,7 +129,7 @@ class Learner:
         rows = flat(cells)
         self.judge.fit(rows["news"][rounds_in(cells["news"])], self.parts["judge_optimizer"])
         for_critic = {"rate": scalar(settings.criticism.critic_learning_rate)}
-        for_critic["follows"] = scalar(self.updates > 0)
+        for_critic["follows"] = scalar(self.updates > 0)  # the teacher's critic, once that is warm
         for_policy, reports = {"rate": scalar(rate), "bonuses": bonuses}, [rates_of_play(rows)]
         for _ in range(settings.update.passes if self._algorithm == "ppo" else 1):
             for batch in split(rows, self._count) if self.critic else ():
@@ -135,7 +145,7 @@ class Learner:
 
     @torch.no_grad()
     def _appraised(self, rollout: Rollout) -> Named:
-        """Its arrays on the device, with the rewards and the critic's estimates. Each only once."""
+        """Its arrays on the device. When it first comes, they gain the rewards and the values."""
         if "earned" not in (cells := rollout.arrays):
             cells |= {name: each.to(self._world.device) for name, each in cells.items()}
             cells["earned"] = rewards_of(cells["news"], self.judge, self._settings.rewards)
@@ -173,7 +183,8 @@ class Learner:
                 rewards = rewards.clamp(-RETURN_LIMIT, RETURN_LIMIT)
             values, luck = whole("value"), line.luck()
             lucky = (whole("worth") * luck).sum(2)
-            rewards = torch.where(line.is_known, rewards - lucky, values)  # else no surprise
+            # Where the outcome is not known yet, the value stands in for it.
+            rewards = torch.where(line.is_known, rewards - lucky, values)
             sequences = line.in_turn(rewards), discounts, pad(line.in_turn(values), (0, 0, 0, 1))
             advantages = line.by_time(mathematics.gae(*sequences, objective.trace))
             # The value and the luck together are fitted to the return, less the later luck.
@@ -184,7 +195,8 @@ class Learner:
                 trace = line.in_turn(ratios), objective.vtrace_trace
                 gain = line.by_time(mathematics.vtrace_advantages(*sequences, *trace))
                 upgo = line.by_time(mathematics.upgo_returns(*sequences, objective.trace)) - values
-                found["gain"] = gain + objective.upgo_weight * ratios.clamp(max=1) * upgo
+                # Without the move's own ratio, which each update takes afresh.
+                found["gain"] = gain / ratios.clamp(1e-9, 1) + objective.upgo_weight * upgo
         return cells | {name: each[: len(cells["old"])] for name, each in found.items()}
 
     def _policy_batches(self, cells: Named) -> Iterator[Named]:
@@ -219,7 +231,8 @@ class Learner:
         outputs, policy = self._policy(self.model, batch, self._forecasts)
         log_probs = self._log_probs(policy.of(batch["move"]), batch["move"])
         if self._algorithm == "impala":
-            losses = -log_probs * batch["gain"]
+            ratios = (log_probs.detach() - batch["old"]).exp()
+            losses = -log_probs * ratios.clamp(max=1) * batch["gain"]
         else:
             loss = mathematics.clipped_loss if self.critic else mathematics.satori_loss
             losses = loss(log_probs, batch["old"], batch["gain"], objective.clip_ratio)

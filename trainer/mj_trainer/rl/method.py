@@ -180,7 +180,8 @@ class SelfPlay(Method):
         self.note = f"step {self.run.progress.steps + 1:,}, lag {lag:.1f}"
         for trial in self.league.against_start[-1:]:
             self.note += f", rank {trial.mean_rank:.2f} against the start"
-        self.note += "" if rate else ", critic warming"
+        self.phase = "" if rate else ", critic warming"
+        self.note += self.phase
 
     def _steer(self, head: str, entropy: float) -> dict[str, float]:
         settings, control = self.settings.entropy, self.entropy

@@ -67,7 +67,7 @@ class Judge(nn.Module):
 
     def fit(self, news: Tensor, optimizer: Optimizer) -> None:
         """By temporal differences: the worth before a round should be the mean of that after it."""
-        for some in news.tensor_split(_STEPS):
+        for some in (news[first::_STEPS] for first in range(_STEPS)):
             before, after = self.of_rounds(some)
             ((after - before).square().sum(1) * news_fields(some)["ends_round"]).sum().backward()
             optimizer.step(constant((_RATE,), news.device)[0])

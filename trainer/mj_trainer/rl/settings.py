@@ -224,8 +224,8 @@ class ActorSettings:
     )
     tables: int | None = setting(
         None,
-        "Tables that an actor plays at once. By default the actors share one for each 32 decisions "
-        "of a rollout.",
+        "Tables that an actor plays at once. By default one for each 32 decisions that it plays of "
+        "a rollout, or 64 if impala has several actors.",
         (1, 100_000),
         incidental=True,
     )

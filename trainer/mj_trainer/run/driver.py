@@ -1,5 +1,6 @@
 """A run from end to end: find or resume it, take steps until its budget is spent, and save it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import cache
@@ -160,14 +161,15 @@ def _train(method: Method, checkpoint_seconds: float) -> None:
 def _take_steps(method: Method, request: StopRequest, checkpoint_seconds: float) -> bool:
     """Returns whether a stop was asked for."""
     run, progress = method.run, method.run.progress
-    first_step = progress.steps
+    taken = Counter[str]()
     saved_at, quiet = progress.seconds, not run.world.is_first
     run.read_clock()
     with cli.Progress(method.title, None, method.unit, done=progress.samples, quiet=quiet) as bar:
         while method.share_done() < 1:
             method.evaluate_if_due()
             own = method.step()
-            if method.compiles and progress.steps - first_step < _STEPS_TO_COMPILE:
+            taken[method.phase] += 1
+            if method.compiles and taken[method.phase] <= _STEPS_TO_COMPILE:
                 run.hold_clock()  # or a schedule in minutes would begin past its warm-up
             samples, progress.seconds, stop = run.world.total(own, run.read_clock(), request.made)
             progress.steps += 1

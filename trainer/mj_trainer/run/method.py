@@ -108,6 +108,8 @@ class Method(ABC):
     """The one that is saved. The last entry of its history is this run's."""
     length: Length
     compiles: bool
+    phase = ""
+    """Names the sort of step last taken. The first steps of each sort may have to compile."""
     note = ""
     """For the progress bar."""
 

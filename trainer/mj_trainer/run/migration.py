@@ -6,12 +6,11 @@ _ADDED_IN_2 = {"temperature": 1, "certainty": 1, "vtrace_trace": 1, "critic": "t
 """Settings of self-play that version 1 lacked, with the values that match what it did."""
 
 _RETUNED_IN_2 = (
-    *("learn", "places", "trace", "upgo_weight", "teacher_weight", "teacher_value_weight"),
+    *("places", "trace", "upgo_weight", "teacher_weight", "teacher_value_weight"),
     *("hidden_weight", "value_weight", "rollout", "optimizer", "learning_rate", "average"),
     *("critic_learning_rate", "critic_warmup", "entropy_bonus", "adapt_entropy"),
-    *("cloning_weight", "teacher_share", "pool_share", *_ADDED_IN_2),
+    *("cloning_weight", "teacher_share", "pool_share", "batch_size", *_ADDED_IN_2),
 )
-_RETUNED_IN_4 = ("batch_size",)
 
 
 def upgraded(config: dict[str, Any]) -> dict[str, Any]:
@@ -21,6 +20,9 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
     """
     if isinstance(generation := config.get("defaults", 1), list):
         return config
-    if generation == 1 and config["target"] in ("ppo", "impala"):
-        return _ADDED_IN_2 | config | {"defaults": [*_RETUNED_IN_2, *_RETUNED_IN_4]}
-    return config | {"defaults": list(_RETUNED_IN_4)}
+    if config["target"] not in ("ppo", "impala"):
+        return config | {"defaults": ["batch_size"] if config["batch_size"] in (512, 1024) else []}
+    if generation == 1:
+        retuned = [*_RETUNED_IN_2, *(["learn"] if config["preset"] else [])]
+        return _ADDED_IN_2 | config | {"defaults": retuned}
+    return config | {"defaults": []}

@@ -92,7 +92,6 @@ class Tables:
         """
         which = self.all if which is None else which
         self._seat(which, positions, game=which, has_asked=False)
-        self.matches["asking"][which] = self.matches["deciders"][which]
         if seeds is not None:
             self.matches["seed"][which] = seeds
             stepping.shuffle_rests(self.matches, which)
