@@ -81,6 +81,7 @@ def run(
     import tyro
 
     collect_garbage_rarely()
+    _spin_briefly()
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -166,6 +167,13 @@ def collect_garbage_rarely() -> None:
     """For the whole process. Scanning torch's and numba's objects takes a fifth of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def _spin_briefly() -> None:
+    """Before torch loads. Its idle threads would spin for milliseconds, and on a busy machine keep
+    the very thread that they wait for from a core."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "800")  # for GNU's OpenMP
+    os.environ.setdefault("KMP_BLOCKTIME", "0")  # for LLVM's and Intel's
 
 
 def console(*, stderr: bool = False) -> "Console":

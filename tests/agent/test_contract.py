@@ -100,7 +100,8 @@ def channels_of(names, *tokens):
 
 def test_quick_has_a_token_for_each_kind_that_is_held_or_offered(decisions):
     packed = torch.from_numpy(decisions.features)
-    rows, kinds, _ = operations.find_tokens(packed, FEATURES)
+    tokens = operations.find_tokens(packed, FEATURES)
+    rows, kinds = tokens.rows, tokens.kinds
     hand, offered = (FEATURES.unpack(decisions.features, name) for name in ("hand", "offered"))
     assert np.array_equal([rows, kinds], np.nonzero(hand + offered))
     planes, _ = Expander(FEATURES)(packed)

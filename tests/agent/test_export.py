@@ -42,13 +42,15 @@ def test_a_shipped_model_chooses_the_same_moves_on_real_decisions(run, real_data
         np.concatenate([getattr(g, part) for g in games])[:10_000]
         for part in ("features", "actions")
     )
-    runner = session(tmp_path)
-    parts = [runner.run(None, {"features": part}) for part in np.split(rows, range(1, 10_000, 500))]
-    outputs = {
-        key: torch.from_numpy(np.concatenate(each))
-        for key, each in zip(done["outputs"], zip(*parts, strict=True), strict=True)
-    }
-    theirs, ours = model._interpret(Outputs.of(outputs), actions), model.predict(rows, actions)
+    runner, ours = session(tmp_path), model.predict(rows, actions)
+
+    def run_in_onnx(part, *_):
+        parts = [runner.run(None, {"features": each}) for each in np.split(part, [1])]
+        outputs = (torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True))
+        return Outputs.of(dict(zip(done["outputs"], outputs, strict=True)))
+
+    model.run = run_in_onnx
+    theirs = model.predict(rows, actions)
     assert len(rows) == 10_000
     for logits in "choice_logits", "tile_logits":
         own, chosen = getattr(ours, logits), getattr(theirs, logits).argmax(-1)

@@ -1,5 +1,8 @@
 import errno
 import json
+import os
+import re
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,3 +94,13 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_suggested_command_is_quoted_for_the_system(monkeypatch, system, line):
     monkeypatch.setattr(cli, "sys", SimpleNamespace(platform=system))
     assert cli.command_line("mj-eval", r"runs\all", "my data") == line
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="torch has GNU's OpenMP only there")
+def test_torchs_threads_spin_only_briefly_in_a_command(tmp_path):
+    """With a core busy, a long spin makes a command thirty times as slow."""
+    command = Path(sys.executable).with_name("mj-eval"), "starter", "--data", tmp_path
+    variables = {name: each for name, each in os.environ.items() if name != "GOMP_SPINCOUNT"}
+    variables["OMP_DISPLAY_ENV"] = "verbose"
+    said = subprocess.run(command, env=variables, capture_output=True, text=True).stderr
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", said)) == {"800"}

@@ -37,7 +37,7 @@ def test_a_tar_holds_what_tarfile_would_write(written):
 
 def add_to_window(rows, sample, count):
     window = Window({"features": rows}, np.arange(len(rows)))
-    window.add(GameRows(sample, 0, np.zeros(count, ACTION), np.arange(count)))
+    window.add(GameRows(sample, 0, np.zeros(count, ACTION), np.arange(count)))()
 
 
 @pytest.mark.parametrize("start", [0, 1, 2])

@@ -253,3 +253,9 @@ def test_a_saved_manifest_is_the_same(dataset, tmp_path):
 def test_no_dataset_is_explained(tmp_path):
     with pytest.raises(MjError, match="mj-build-shards"):
         Dataset(tmp_path)
+
+
+def test_threads_unpack_the_same_batches(dataset):
+    one, three = (Stream(dataset, "all", 256, hidden=True, threads=n) for n in (1, 3))
+    for own, other in zip(one, three, strict=True):
+        np.testing.assert_equal(vars(other), vars(own))
