@@ -25,7 +25,7 @@ TABLES, STEPS = 2048, 32
 
 def play(model, rollouts: int) -> list[dict[str, torch.Tensor]]:
     """For each rollout, the cells that end a round."""
-    plan = ActorPlan(TABLES, STEPS, 1, 0.5, usual_rules(model.players), records_facts=False)
+    plan = ActorPlan(TABLES, STEPS, 0.5, usual_rules(model.players), records_facts=False)
     actor, weights, ends = Actor(plan, 1), {Role.LEARNER: Snapshot.of(model, 0)}, []
     for _ in range(rollouts):
         cells = actor.collect(1, weights)[0].arrays
