@@ -1,6 +1,7 @@
 """Training, self-play and the arena with `quick` on all cores, beside an earlier commit's."""
 
 import io
+import json
 import os
 import subprocess
 import tarfile
@@ -8,6 +9,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 from benchmarks.measuring import Section, medians, run
@@ -25,10 +27,12 @@ def source_of(commit: str, folder: Path) -> str:
 
 
 def learning_rate(*command: object) -> float:
-    """From the run's own clock, so with its slow first step."""
+    """The median over the run's later half, when its pipeline has filled."""
     with tempfile.TemporaryDirectory() as data:
-        result = run(*command, "--data", data, "--json").result
-    return result["samples"] / result["seconds"]
+        folder = run(*command, "--data", data, "--json").result["run"]
+        lines = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
+        rates = [each for line in lines for name, each in line.items() if name.startswith("speed/")]
+    return median(rates[len(rates) // 2 :])
 
 
 def arena_rate(start: str) -> float:
@@ -49,11 +53,11 @@ def measure(logs: list[Path], commit: str, repeats: int) -> list[Section]:
         # The earlier code makes the data and the start, since both can read those.
         data, short = ("--data", folder, "--json"), ("--iterations", 1, "--trial-games", 8)
         under(sources[commit], lambda: run("mj-build-shards", *logs, *data))
-        train = "mj-train", "all", "--steps", 1000, "--shards", Path(folder, "shards")
+        train = "mj-train", "all", "--steps", 600, "--shards", Path(folder, "shards")
         start = under(sources[commit], lambda: run(*train, *data)).result["run"]
         for source in sources.values():  # so that each has compiled its engine
             under(source, lambda: run("mj-arena", start, start, "--games", 4, *data))
-        self_play = "--init", start, "--steps", 24, *short
+        self_play = "--init", start, "--steps", 16, *short
         jobs = [
             ("mj-train all", "samples/s", partial(learning_rate, *train)),
             ("mj-rl ppo", "decisions/s", partial(learning_rate, "mj-rl", "ppo", *self_play)),

@@ -56,6 +56,7 @@ from mj_trainer.run.world import World
 
 _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, which a mean cancels
 _POLICY_SHARE = 0.4  # of the rows, which is about how many are in doubt
+_DOUBTFUL_SHARE = 1 / 4  # of the rows, whose ratios may be far enough from 1 to cut a trace
 _TAUGHT_SHARE = 1 / 4  # of the policy's rows: the pull towards the teacher has little noise
 _FOR_THE_POLICY = "features", "actions", "move", "old", "gain", "memory"
 _FOR_FORECASTS = "hidden", "round_change", "won", "dealt_in", "has_ended"
@@ -191,7 +192,7 @@ class Learner:
             found |= {"luck": luck, "target": values + lucky + advantages, "gain": advantages}
             if self._algorithm == "impala":
                 ratios = torch.zeros_like(values)  # which cuts the trace at the rollout's end
-                ratios[: len(cells["old"])] = in_batches(self._ratios, cells, self._count)["ratio"]
+                ratios[: len(cells["old"])] = self._ratios(cells)
                 trace = line.in_turn(ratios), objective.vtrace_trace
                 gain = line.by_time(mathematics.vtrace_advantages(*sequences, *trace))
                 upgo = line.by_time(mathematics.upgo_returns(*sequences, objective.trace)) - values
@@ -318,10 +319,16 @@ class Learner:
     def _estimates(self, batch: Named) -> Named:
         return dict(zip(("value", "worth"), self.critic(batch), strict=True))
 
-    def _ratios(self, batch: Named) -> Named:
-        _, policy = self._policy(self.model, batch)
-        now = self._log_probs(policy.of(batch["move"]), batch["move"])
-        return {"ratio": (now - batch["old"]).exp()}
+    def _ratios(self, cells: Named) -> Tensor:
+        """Of each move's probability now to that when it was made. A likely one counts as 1."""
+        rows, ratios = flat(cells), torch.ones_like(cells["old"]).flatten()
+        size = max(int(_DOUBTFUL_SHARE * len(ratios)), self._count)
+        for some in rows["old"].topk(size, largest=False).indices.tensor_split(self._count):
+            batch = {name: rows[name][some] for name in _FOR_THE_POLICY if name in rows}
+            _, policy = self._policy(self.model, batch)
+            now = self._log_probs(policy.of(batch["move"]), batch["move"])
+            ratios[some] = (now - batch["old"]).exp()
+        return ratios.view_as(cells["old"])
 
     def become_teacher(self) -> None:
         self.teacher.network.load_state_dict(self.average.network.state_dict())

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count, islice
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from mj_agent.model.checkpoint import load_model
@@ -43,6 +44,7 @@ _FEW_STEPS, _MOST_EPOCHS = 500, 6  # a small dataset is repeated up to the neare
 _VALIDATIONS = 20  # along a run, unless that would be fewer than _STEPS_TO_VALIDATE apart
 _STEPS_TO_VALIDATE = 100
 _LOADING_THREADS = 4  # more would only wait for Python's lock
+_SMALL_NETWORK = 100_000  # parameters. With its short operations, a core does more for the loader
 _CHARTED = ("discard", "riichi", "chi", "pon", "kan")
 _FORECASTS = ("tenpai", "rank")
 
@@ -166,6 +168,10 @@ class Supervised(Method):
     def begin(self) -> None:
         run, network, data = self.run, self.learner.model.network, self.record["data"]
         parameters = sum(p.numel() for p in network.parameters() if p.requires_grad)
+        if parameters < _SMALL_NETWORK and run.world.device.type == "cpu":
+            threads = torch.get_num_threads()
+            torch.set_num_threads(min(threads, max(run.world.cores - 1, 1)))
+            run.held.callback(torch.set_num_threads, threads)
         source = "the teacher's games"
         if "games" in data:
             source = f"{data['decisions']:,} decisions from {data['games']:,} games"
