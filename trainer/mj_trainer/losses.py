@@ -16,7 +16,7 @@ from mj_agent.model.graphs import constant
 from mj_agent.model.model import Model
 from mj_agent.model.moves import TILE_CHOICES
 from mj_agent.model.placements import order_of
-from mj_agent.model.policy import TILE_HEADS, Policy, known_choices, policy_of
+from mj_agent.model.policy import TILE_HEADS, Policy, known_choices, known_tiles, policy_of
 from mj_agent.networks.contract import VALUE_UNIT, Outputs
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.tensors import Expander, Tensors
@@ -51,7 +51,7 @@ class Losses:
     def __init__(self, model: Model, hidden_layout: Layout) -> None:
         self._heads, self._chooses = model.heads, model.network.chooses
         self._known = constant(known_choices(model.heads), model.device)
-        self._trained_tiles = constant(tuple(h in model.heads for h in TILE_HEADS), model.device)
+        self._trained_tiles = constant(known_tiles(model.heads), model.device)
         self._tile_choices = constant(tuple(map(int, TILE_CHOICES)), model.device)
         self._labels = {
             name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names

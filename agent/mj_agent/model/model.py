@@ -14,7 +14,14 @@ from torch import Tensor
 from mj_agent.model.graphs import Named, Step, compiled, constant, replayed
 from mj_agent.model.hardware import has_bf16, in_bf16, padded
 from mj_agent.model.placements import placements
-from mj_agent.model.policy import TILE_HEADS, Floats, Prediction, known_choices, legal_masks, masked
+from mj_agent.model.policy import (
+    Floats,
+    Prediction,
+    known_choices,
+    known_tiles,
+    legal_masks,
+    masked,
+)
 from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Network, Outputs
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.observations import Reader
@@ -143,7 +150,7 @@ class Model:
         outputs = Outputs.of(joined).first(len(actions))
         choices, kinds = legal_masks(action_fields(as_tensor(actions, self.device)))
         choices &= constant(known_choices(self.heads), self.device)
-        trained = constant(tuple(head in self.heads for head in TILE_HEADS), self.device)
+        trained = constant(known_tiles(self.heads), self.device)
         return outputs._replace(
             choices=masked(outputs.choices, choices),
             tiles=masked(outputs.tiles * trained[:, None], kinds),

@@ -42,6 +42,11 @@ def known_choices(heads: Collection[Head]) -> tuple[bool, ...]:
     return tuple(choice in (Choice.DISCARD, Choice.PASS, *trained) for choice in Choice)
 
 
+def known_tiles(heads: Collection[Head]) -> tuple[bool, ...]:
+    """The same for the rows of tile logits."""
+    return tuple(head in heads for head in TILE_HEADS)
+
+
 def legal_masks(actions: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Of the choices and of the tiles, from the fields of ACTION records."""
     kinds = torch.stack([actions[name] for name in LEGAL_KINDS], dim=1)
@@ -185,7 +190,7 @@ class Prediction:
         return np.where(logs > MASKED / 2, logs, -np.inf)
 
     def choice_probabilities(self) -> Floats:
-        return self.policy().choices.exp().numpy()
+        return self.policy().chances().numpy()
 
     def move_probabilities(self, row: int) -> dict[Move, float]:
         """The chance of each move of a row: a choice, and its kind or NO_TILE. Best first."""

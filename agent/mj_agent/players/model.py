@@ -9,7 +9,7 @@ from torch import Tensor
 from mj_agent.model.graphs import constant
 from mj_agent.model.model import Model
 from mj_agent.model.moves import TILE_CHOICES, answers, members
-from mj_agent.model.policy import TILE_HEADS, Prediction, known_choices, policy_of
+from mj_agent.model.policy import Prediction, known_choices, known_tiles, policy_of
 from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import MOVE_HEADS, Head
 from mj_agent.players import rng
@@ -68,7 +68,7 @@ class ModelPlayer(Player):
             memories.keep(questions, None if own.memory is None else own.memory.cpu().numpy())
         choices, tiles, device = parts[-1].choices, parts[-1].tiles, parts[-1].tiles.device
         for model, own in reversed(list(zip(self.models, parts[:-1], strict=False))):
-            trained = constant(tuple(head in model.heads for head in TILE_HEADS), device)
+            trained = constant(known_tiles(model.heads), device)
             choices = own.choices.where(constant(known_choices(model.heads), device), choices)
             tiles = own.tiles.where(trained[:, None], tiles)
         if self._noise:
