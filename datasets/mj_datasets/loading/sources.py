@@ -3,21 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mj_datasets.loading.batch import RowKind, row_mask
+from mj_datasets.loading.where import Where
 from mj_datasets.shards.dataset import DamagedShard, Dataset
 from mj_datasets.shards.manifest import Shard
 from mj_datasets.shards.samples import Sample
-
-if TYPE_CHECKING:
-    import polars as pl
-
-Where: TypeAlias = "pl.Expr | str | list[pl.Expr | str]"
-"""A polars expression or a condition in SQL, or several that must all hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +47,6 @@ class GameRows(NamedTuple):
     actions: NDArray[np.void]
     """Of the whole game."""
     rows: NDArray[np.intp]
-
-
-def in_words(where: Where) -> str:
-    return " and ".join(map(str, where if isinstance(where, list) else [where]))
 
 
 def find_sources(

@@ -19,7 +19,8 @@ import numpy as np
 
 from mj_common.errors import MjError, UsageError
 from mj_datasets.loading.batch import ROW_KINDS, Batch, RowKind
-from mj_datasets.loading.sources import GameRows, Where, cut, find_sources, in_words, read_piece
+from mj_datasets.loading.sources import GameRows, cut, find_sources, read_piece
+from mj_datasets.loading.where import Where, in_words
 from mj_datasets.loading.windows import Window, blank_arrays, fill_windows
 from mj_datasets.shards.dataset import Dataset
 

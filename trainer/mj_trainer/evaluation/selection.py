@@ -1,6 +1,6 @@
 """What `--where` and `--player` select."""
 
-from mj_datasets.loading.sources import Where
+from mj_datasets.loading.where import Where
 
 
 def condition(where: str | None, player: str | None) -> "Where | None":

@@ -8,8 +8,8 @@ from typing import Any
 from mj_agent.model.model import Model
 from mj_common import cli
 from mj_datasets.loading.batch import Batch
-from mj_datasets.loading.sources import Where
 from mj_datasets.loading.stream import NoRows, Position, Stream
+from mj_datasets.loading.where import Where
 from mj_datasets.shards.dataset import Dataset
 from mj_trainer.evaluation.scores import Scores, needs_hidden, rows_for
 from mj_trainer.run.world import World
