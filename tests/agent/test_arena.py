@@ -61,8 +61,8 @@ def test_a_few_seeds_that_happen_to_agree_give_no_certainty():
 
 
 def test_students_quantiles():
-    published = {1: 12.706, 5: 2.571, 9: 2.262, 30: 2.042, 1000: 1.962}
-    assert {n: student_quantile(n) for n in published} == pytest.approx(published, abs=0.004)
+    published = {1: 12.706, 5: 2.571, 9: 2.262, 30: 2.042, 1000: 1.962, 10**7: 1.96}
+    assert {n: student_quantile(n) for n in published} == pytest.approx(published, abs=0.0005)
 
 
 def test_a_match_is_the_same_at_any_batch_size_and_another_seed_is_not():
@@ -131,6 +131,28 @@ def test_a_round_robin(arena):
     ranks = {(m["player"], m["opponent"]["player"]): m["mean_rank"] for m in result["matches"]}
     assert len(ranks) == 6 and ranks["rule", "random"] < 1.5 and ranks["random", "rule"] > 3
     assert "3 rule@noise=300" in result["said"]
+    first, second, _ = result["comparison"]
+    assert first["mean_rank"] == (ranks["rule", "random"] + ranks["rule", "rule@noise=300"]) / 2
+    gap = ranks["random", "rule@noise=300"] - ranks["rule", "rule@noise=300"]
+    assert second["minus_first"]["mean_rank"] == gap
+
+
+def test_players_against_one_opponent_are_compared_seed_by_seed(arena):
+    players, flags = ("rule@noise=1", "rule@noise=1", "random"), ("--games", 40, "--length", "east")
+    result = arena(*players, "--against", "rule", *flags)
+    first, same, worse = result["comparison"]
+    alone = arena(players[0], "--against", "rule", *flags)
+    assert first["mean_rank"] == result["mean_rank"] == alone["mean_rank"]
+    assert first["ci95"] == pytest.approx(alone["ci95"]) and first["ci95"][0] < first["ci95"][1]
+    assert same["minus_first"] == {"mean_rank": 0, "ci95": [0, 0], "verdict": "not shown"}
+    seats = pl.read_parquet(f"{result['results']}/seats.parquet").filter("challenger")
+    ranks = seats.sort("match", "game")["rank"].to_numpy().reshape(3, 10, 4).mean(2)
+    gaps = ranks[2] - ranks[0]
+    margin = 2.26216 * gaps.std(ddof=1) / 10**0.5
+    ends = pytest.approx([gaps.mean() - margin, gaps.mean() + margin], abs=1e-5)
+    assert worse["minus_first"]["ci95"] == ends and worse["minus_first"]["verdict"] == "weaker"
+    assert "settings" not in result
+    assert "--until-sure" in arena(*players, "--against", "rule", "--until-sure", code=2)["error"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from mj_agent import Head, Model, NetworkSettings, save_model
-from mj_agent.commands import review
+from mj_agent.commands import arena, review
+from mj_common import curves
 from mj_engine.hand.tiles import parse_tiles
 from mj_etl.building.filters import Filters
 from mj_etl.formats import deal_hash
@@ -88,6 +89,34 @@ def test_two_models_are_compared_game_by_game(mj, shards, eager, tmp_path):
     assert gap["ci95"] == pytest.approx(
         interval_over_games(right[0]["len"].to_numpy(), by_game, -9, 9)
     )
+
+
+def test_several_runs_get_one_table_their_settings_and_one_plot(mj, run, tmp_path, monkeypatch):
+    def draw(panels, *rest):
+        drawn.append(panels)
+        curves.draw_curves({name: panels[name] for name in ["validation_accuracy: pon"]}, *rest)
+
+    drawn, odd = [], "_東$\\x$.low"
+    monkeypatch.setattr("mj_agent.arena.experiments.draw_curves", draw)
+    first = mj.train("pon", "--steps", 2, "--name", "a")["run"]
+    mj.train("pon", "--steps", 2, "--name", "b", "--seed", 7)
+    second = str((mj.runs / "b").rename(mj.runs / odd))
+    report = mj.evaluate(first, second, checkpoint := f"{first}/model.safetensors")
+    rows = report["comparison"]
+    assert [row["model"] for row in rows] == [first, second, checkpoint]
+    gap = rows[1]["minus_first"]["pon"]["log_loss"]
+    assert gap == pytest.approx(rows[1]["pon"]["log_loss"] - report["pon"]["log_loss"]) != 0
+    assert rows[2]["minus_first"]["pon"]["ci95"] == [0, 0]
+    assert report["settings"] == {"seed": {first: 0, second: 7, checkpoint: 0}}
+    assert re.search(rf"{re.escape(odd)} +seed=7", mj.said)
+    assert list(drawn[0]["validation_accuracy: pon"]) == ["run “a”", f"run “{odd}”"]
+    assert (tmp_path / report["plot"]).read_bytes().startswith(b"\x89PNG")
+
+    flags = "--against", "rule", "--games", 4, "--length", "east", "--data", tmp_path
+    played = run(arena.main, first, f"{second}@noise=1", *flags)
+    assert played["settings"] == {"seed": {first: 0, f"{second}@noise=1": 7}}
+    assert played["plot"].startswith(played["results"]) and drawn[1] == drawn[0]
+    assert ".png" in mj.evaluate(first, second, "--plot", "notes.txt", code=2)["error"]
 
 
 def test_the_worst_decision_opens_in_the_review(mj, run, shards, tmp_path):

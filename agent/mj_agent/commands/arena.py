@@ -7,7 +7,6 @@ import tempfile
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -30,13 +29,17 @@ if TYPE_CHECKING:
 class ArenaOptions(cli.DataOptions):
     """Play one player against a table of another, on the same walls from every seat.
 
-    More than two players give a round robin. A PLAYER is `random`, `rule` or a model (`starter`, a
-    checkpoint or a run folder), with settings as in starter@temperature=1; models that play as
-    one, as in runs/discard+runs/riichi; a mixture such as 15%starter,85%rule; or mjai:COMMAND.
+    More than two players give a round robin, unless --against names one opponent for them all.
+
+    A PLAYER is `random`, `rule` or a model (`starter`, a checkpoint or a run folder), with
+    settings as in starter@temperature=1; models that play as one, as in runs/discard+runs/riichi;
+    a mixture such as 15%starter,85%rule; or mjai:COMMAND.
     """
 
     players: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PLAYER")]
     """The challenger, then its opponent."""
+    against: Annotated[str | None, tyro.conf.arg(metavar="PLAYER")] = None
+    """Each of the players challenges this one, and is compared with the first of them."""
     games: int = 400
     """For each pair of players, rounded up to whole seeds. With --until-sure, the most."""
     until_sure: bool = False
@@ -66,6 +69,10 @@ class ArenaOptions(cli.DataOptions):
     """Seconds that an mjai command may take to answer."""
 
     def __post_init__(self) -> None:
+        if self.against is not None:
+            if self.until_sure and len(self.players) > 1:
+                raise UsageError("Players are compared over the same games: drop --until-sure.")
+            self.players += (self.against,)
         if len(self.players) < 2:
             raise UsageError("Name at least two players, as in: mj-arena starter rule")
         for name, least, most in ("games", 1, 10**7), ("seed", 0, 2**31 - 1), ("threads", 1, 1024):
@@ -75,19 +82,28 @@ class ArenaOptions(cli.DataOptions):
             raise UsageError("--timeout must be a number of seconds above 0.")
 
     @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The places in `players` of each match's challenger and opponent."""
+        *others, last = places = range(len(self.players))
+        if self.against or len(places) == 2:
+            return [(place, last) for place in others]
+        return [(first, second) for first in places for second in places if first != second]
+
+    @property
     def title(self) -> str:
         """Fit for a file's name, and different for other players and settings."""
         from mj_datasets.shards.manifest import digest_of
 
         names = [re.sub(r"[^\w]+", "-", Path(name).name).strip("-")[:20] for name in self.players]
         facts = [self.players, self.games, self.length or "hanchan", self.mix_per, self.precision]
-        facts += [self.rules] if self.rules else []
+        facts += filter(None, [self.rules, self.against])
         digest = digest_of([*facts, "until sure"] if self.until_sure else facts)
         return f"{'-vs-'.join(names[:3])}-seed{self.seed}-{digest[:6]}"
 
 
 def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
+    from mj_agent.arena.experiments import compare_runs
     from mj_agent.arena.match import BrokenOff
     from mj_agent.players.player import rules_for
     from mj_engine.rules.ruleset import rules_as_text
@@ -102,9 +118,8 @@ def command(options: ArenaOptions) -> cli.Result:
     from mj_engine.drivers.warm_up import REPLAYING, SIMULATING, expect_compilation
 
     expect_compilation(*SIMULATING, *(REPLAYING if options.save else ()))
-    pairs = [(0, 1)] if len(names) == 2 else list(permutations(range(len(names)), 2))
     matches: dict[tuple[int, int], Match] = {}
-    for pair in pairs:
+    for pair in options.pairs:
         try:
             matches[pair] = _play(options, players, pair, rules)
         except BrokenOff as error:
@@ -119,22 +134,40 @@ def command(options: ArenaOptions) -> cli.Result:
     for summary in summaries.values():
         if len(names) == 2 or summary["variants"]:
             report.print_match(summary)
-    if len(names) > 2:
-        report.print_round_robin(names, summaries)
+    others = _compare(options, matches, summaries) if len(names) > 2 else {}
+    parts = {name: getattr(players[name], "models", []) for name in names}
+    models = {name: each[0] for name, each in parts.items() if len(each) == 1}
+    others |= compare_runs(models, out / "comparison.png")
     cli.say(f"Results: {cli.safe(out)}")
     if options.save:
         build = "mj-build-shards", options.save, *(["--players", 3] if rules.players == 3 else [])
         cli.say(f"Games:   {cli.safe(options.save)}")
         cli.say(f"Next:    {cli.command_line(*build)}{options.data_flag}")
-    # Of a round robin, the figures at the top are those of the first two players.
-    others = {"matches": list(summaries.values())} if len(names) > 2 else {}
     return {
-        **summaries[0, 1],
+        **summaries[options.pairs[0]],
         **others,
         "rules": rules_as_text(rules),
         "seed": options.seed,
         "results": out,
     }
+
+
+def _compare(
+    options: ArenaOptions, matches: dict[tuple[int, int], "Match"], summaries: dict[Any, Any]
+) -> dict[str, Any]:
+    from mj_agent.arena.comparison import compare_players, print_comparison
+    from mj_agent.arena.report import print_round_robin
+
+    result = {"matches": list(summaries.values())}
+    if options.against:
+        games = matches[options.pairs[0]].games
+        cli.say(f"Each against a table of {cli.safe(options.against)}, in {games:,} games:\n")
+    else:
+        print_round_robin(options.players, summaries)
+    if not options.until_sure:  # whose matches end apart, and so are not paired
+        result["comparison"] = compare_players(options.players, matches)
+        print_comparison(result["comparison"])
+    return result
 
 
 def _keeping(

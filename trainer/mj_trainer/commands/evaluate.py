@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
@@ -11,6 +11,10 @@ from mj_agent.model.starters import check_players
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded
+
+if TYPE_CHECKING:
+    from mj_agent.model.model import Model
+    from mj_trainer.evaluation.scores import Scores
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -20,8 +24,8 @@ class EvalOptions(cli.DataOptions):
 
     model: tyro.conf.Positional[str]
     """A checkpoint, a run folder, or an included model such as `starter` or `strong`."""
-    other: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="OTHER")] = None
-    """A second model, to compare with on the same decisions."""
+    others: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="OTHER")] = ()
+    """More models, to compare with the first on the same decisions."""
     split: Literal["train", "val", "test", "all"] = "val"
     """Choose between models on val, and keep test for the last word."""
     player: str | None = None
@@ -32,6 +36,8 @@ class EvalOptions(cli.DataOptions):
     """Score this CSV of "what would you discard" problems, in place of a dataset."""
     decisions: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
     """Also write a row for each decision to this Parquet file."""
+    plot: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """The PNG file for compared runs' curves; by default under comparisons/ in the data folder."""
     symmetries: int = 1
     """Average over this many symmetries: 6 orders of the suits, or 12 with the ranks mirrored."""
     shards: str | None = None
@@ -46,10 +52,12 @@ class EvalOptions(cli.DataOptions):
             raise UsageError(
                 "--player, --where, --shards and --symmetries do not go with --problems."
             )
-        if sum(map(bool, (self.other, self.problems, self.decisions))) > 1:
+        if sum(map(bool, (self.others, self.problems, self.decisions))) > 1:
             raise UsageError("Give only one of a second model, --problems and --decisions.")
         if self.decisions and self.decisions.suffix.lower() != ".parquet":
             raise UsageError(f"--decisions names a .parquet file, not {self.decisions}.")
+        if self.plot and not (self.others and self.plot.suffix.lower() == ".png"):
+            raise UsageError("--plot names a .png file, and goes with two or more runs.")
 
 
 def command(options: EvalOptions) -> cli.Result:
@@ -84,10 +92,10 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     from mj_trainer.evaluation.decisions import DecisionRows
     from mj_trainer.evaluation.evaluate import evaluate
     from mj_trainer.evaluation.overlap import overlap_warning
-    from mj_trainer.evaluation.tables import print_difference, print_scores
+    from mj_trainer.evaluation.tables import print_scores
 
     keep_freed_memory()
-    names, split = [options.model, *filter(None, [options.other])], options.split
+    names, split = [options.model, *options.others], options.split
     models = [load_model(name, find_device(options.device)) for name in names]
     dataset, rows = Dataset(options.shards or options.folder.shards), DecisionRows()
     for name, model in zip(names, models, strict=True):
@@ -105,19 +113,13 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     except NoRows as error:
         remedy = "Check the selection." if split == "all" else "Try --split all."
         raise MjError(f"{error} {remedy}") from error
-    reports = [each.report() for each in scores]
-    result = {"model": options.model, "split": split, **reports[0]}
-    if options.other:
-        if not (difference := scores[0].minus(scores[1])):
-            raise MjError(f"{names[0]} and {names[1]} share no head that these decisions test.")
-        cli.say(
-            f"A is {names[0]} and B is {names[1]}, on the {split} split of {dataset.location}:\n"
-        )
-        print_difference(reports[0], reports[1], difference)
-        result |= {"other": {"model": options.other, **reports[1]}, "difference": difference}
+    report, where = scores[0].report(), f"on the {split} split of {dataset.location}"
+    result = {"model": options.model, "split": split, **report}
+    if options.others:
+        result |= _compare(options, models, scores, where)
     else:
-        cli.say(f"{options.model} on the {split} split of {dataset.location}:\n")
-        print_scores(reports[0], details=True)
+        cli.say(f"{options.model} {where}:\n")
+        print_scores(report, details=True)
     if options.decisions:
         count = rows.write(dataset, split, path := expanded(options.decisions))
         cli.say(f"Wrote {count:,} decisions to {path}.")
@@ -127,6 +129,35 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     for warning in warnings:
         cli.warn(f"Warning: {warning}")
     return result | {"warnings": warnings}
+
+
+def _compare(
+    options: EvalOptions, models: Sequence["Model"], scores: Sequence["Scores"], where: str
+) -> dict[str, Any]:
+    from mj_agent.arena.experiments import compare_runs
+    from mj_datasets.shards.manifest import digest_of
+    from mj_trainer.evaluation.tables import print_comparison, print_difference
+
+    names = [options.model, *options.others]
+    reports = [{"model": name, **each.report()} for name, each in zip(names, scores, strict=True)]
+    rows = reports[:1]
+    for report, each in zip(reports[1:], scores[1:], strict=True):
+        rows.append(report | {"minus_first": each.minus(scores[0])})
+        if not rows[-1]["minus_first"]:
+            both = f"{options.model} and {report['model']}"
+            raise MjError(f"{both} share no head that these decisions test.")
+    difference = scores[0].minus(scores[1])
+    if len(names) == 2:
+        cli.say(f"A is {names[0]} and B is {names[1]}, {where}:\n")
+        print_difference(reports[0], reports[1], difference)
+    else:
+        cli.say(f"{len(names)} models {where}:\n")
+        print_comparison(rows)
+    plot = options.plot or options.folder.root / "comparisons" / f"{digest_of(names)[:8]}.png"
+    runs = compare_runs(dict(zip(names, models, strict=True)), expanded(plot))
+    if options.plot and not runs.get("plot"):
+        cli.warn(f"{plot} is not written. It takes two models of your own, in their runs' folders.")
+    return {"other": reports[1], "difference": difference, "comparison": rows, **runs}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,15 +1,18 @@
 """A report of scores as tables for people."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.table import Table
 
+from mj_agent.arena.experiments import short_names
 from mj_common import cli
 from mj_common.cli import percent
 
 Report = Mapping[str, Mapping[str, Any]]
+
+_MAIN_HEADS = ("discard", "riichi", "chi", "pon", "kan")
 
 
 def print_scores(report: Report, *, details: bool) -> None:
@@ -36,6 +39,29 @@ def print_difference(first: Report, second: Report, difference: Report) -> None:
             f"{low:+{form}} to {high:+{form}}" if gap["ci95"] else "-",
             higher if low > 0 else lower if high < 0 else "not shown",
         )
+    cli.show(table)
+
+
+def print_comparison(models: Sequence[Mapping[str, Any]]) -> None:
+    """Each has its name, its report and, but for the first, its difference from the first."""
+    table = cli.table("", "top-1", "log loss", "minus first", "95% interval", "")
+    for column in table.columns[1:]:
+        column.no_wrap = True
+    labels = short_names([model["model"] for model in models])
+    gaps = {head: gap for model in models[1:] for head, gap in model["minus_first"].items()}
+    scored = [head for head, gap in gaps.items() if "top1" in gap]
+    for head in [head for head in _MAIN_HEADS if head in scored] or scored:
+        table.add_row(f"{head} ({gaps[head]['n']:,})")
+        for label, model in zip(labels, models, strict=True):
+            if head not in model:
+                continue
+            cells = [f"{model[head]['top1']:.2%}", f"{model[head]['log_loss']:.3f}"]
+            if gap := model.get("minus_first", {}).get(head):
+                low, high = gap["ci95"] or (-math.inf, math.inf)
+                interval = f"{low:+.2%} to {high:+.2%}" if gap["ci95"] else "-"
+                verdict = "better" if low > 0 else "worse" if high < 0 else "not shown"
+                cells += [f"{gap['top1']:+.2%}", interval, verdict]
+            table.add_row(f"  {label}", *cells)
     cli.show(table)
 
 
