@@ -1,6 +1,7 @@
+import random
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 
 import pytest
@@ -9,6 +10,7 @@ import zstandard
 from mj_common.errors import MjError
 from mj_common.tenhou_id import JAPAN, find_id
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log, LogStore, Outcome, StoredLog
+from mj_datasets.store.salvage import Wreck
 
 
 @pytest.fixture
@@ -103,3 +105,22 @@ def test_what_an_id_says():
 def test_hidden_hashes():
     assert find_id("2017022002gm-000b-2873-xc0294a92421e").text.endswith("-fb28df66")
     assert find_id("2010041111gm-0009-0000-x000000000000").text.endswith("-56789b97")
+
+
+def test_reading_the_pages_saves_logs_that_sqlite_cannot_reach(tmp_path):
+    path, logs = tmp_path / "logs.sqlite", [random.Random(n).randbytes(3000) for n in range(50)]
+    with LogStore(path, write=True) as store:
+        for data in logs:
+            store.add(log(data))
+        root = store.value("SELECT rootpage FROM sqlite_master WHERE name = 'logs'")
+    with path.open("rb+") as file:
+        file.seek(4096 * (root - 1))
+        file.write(bytes(4096))
+    reached = []
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # which makes it most tolerant
+        for number in range(1, 51):
+            with suppress(sqlite3.DatabaseError):
+                reached += database.execute("SELECT packed FROM logs WHERE sequence = ?", [number])
+    with Wreck(path) as wreck:
+        assert [each.data for each in wreck.logs()] == logs and not reached
