@@ -6,13 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mj_agent.envs.spaces import (
-    Observer,
-    Reward,
-    action_space,
-    checked_reward,
-    rewards_of,
-)
+from mj_agent.envs.spaces import Observer, Reward, action_space, checked_reward, rewards_of
 from mj_agent.model.moves import MOVES, answers, legal_mask
 from mj_engine import FEATURES, Rules
 from mj_engine.drivers.simulator.stepping import Pause

@@ -7,13 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_engine.hand.tiles import KIND_OF, TILE_NAMES, WIND_NAMES
-from mj_engine.rules.events import (
-    CALLS,
-    CHIS,
-    DECLARES_RIICHI,
-    TSUMOGIRI,
-    EventType,
-)
+from mj_engine.rules.events import CALLS, CHIS, DECLARES_RIICHI, TSUMOGIRI, EventType
 from mj_engine.rules.game import RIICHI_STICK, round_name
 from mj_engine.rules.melds import tiles_from_hand
 
