@@ -9,10 +9,11 @@ from typing import Self, TypeVar
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from mj_common import cli
 from mj_crawler.etiquette import Clock, Site
-from mj_crawler.responses import BrokenOff, Gone, Refusal, Stopped, TryAgain
+from mj_crawler.responses import Gone, Refusal, Stopped, TryAgain
 
 ATTEMPTS = 4
 MAX_WAIT = 15 * 60
@@ -52,22 +53,21 @@ class Client:
 
     def retry(self, attempt: Callable[[], T]) -> T:
         """Call `attempt` until it stops raising `TryAgain`, with ever longer pauses."""
-        used = 0
-        while True:
-            try:
-                result = attempt()
-            except Gone:
-                self._failures = self._refusals = 0
-                raise
-            except TryAgain as error:
-                used = 0 if isinstance(error, BrokenOff) else used + 1
-                self._pause(max(self.delay, _MIN_BACKOFF) * 2**used)
-                if used == ATTEMPTS:
-                    self._count_failure(error)
-                    raise
-            else:
-                self._failures = self._refusals = 0
-                return result
+
+        def back_off(state: RetryCallState) -> None:
+            self._pause(max(self.delay, _MIN_BACKOFF) * 2**state.attempt_number)
+
+        stop, again = stop_after_attempt(ATTEMPTS), retry_if_exception_type(TryAgain)
+        try:
+            result = Retrying(stop=stop, retry=again, after=back_off, reraise=True)(attempt)
+        except Gone:
+            self._failures = self._refusals = 0
+            raise
+        except TryAgain as error:
+            self._count_failure(error)
+            raise
+        self._failures = self._refusals = 0
+        return result
 
     def get(self, path: str, max_bytes: int) -> bytes:
         """One attempt at a short body, as it was sent: perhaps gzipped."""

@@ -19,10 +19,6 @@ class Refusal(TryAgain):
     """No connection, or a 429: this may be the site keeping us out."""
 
 
-class BrokenOff(TryAgain):
-    """A long download broke off, but further on than ever. That uses up no attempt."""
-
-
 class Stopped(MjError):
     """More requests now would be useless or unwelcome."""
 

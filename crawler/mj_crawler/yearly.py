@@ -9,7 +9,7 @@ import requests
 from mj_common import cli, files
 from mj_crawler import index
 from mj_crawler.client import Client, chunks
-from mj_crawler.responses import BrokenOff, TryAgain
+from mj_crawler.responses import TryAgain
 
 MAX_ARCHIVE_BYTES = 4 * 2**30
 
@@ -26,7 +26,7 @@ class YearlyArchive:
         self._furthest = self._partial_size()
 
     def download(self) -> None:
-        if not self.path.exists():
+        while not self.path.exists():
             self._client.retry(self._attempt)
 
     def _partial_size(self) -> int:
@@ -35,11 +35,11 @@ class YearlyArchive:
     def _attempt(self) -> None:
         try:
             self._fetch_the_rest()
-        except TryAgain as error:
+        except TryAgain:
             if self._partial_size() <= self._furthest:
                 raise
             self._furthest = self._partial_size()
-            raise BrokenOff(str(error)) from error
+            return  # it broke off further on than ever, which uses up no attempt
         try:
             for _ in index.scc_members(self._partial):  # which checks their checksums
                 pass

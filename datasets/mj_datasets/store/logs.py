@@ -7,7 +7,6 @@ reader that remembers the last number it saw can ask for just what is new.
 import enum
 import hashlib
 import sqlite3
-import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -275,16 +274,14 @@ class LogStore(Database):
 
     def _use_write_ahead_log(self) -> None:
         """So that a build may read while the crawler writes. SQLite does not wait for this lock."""
-        deadline = time.monotonic() + BUSY_SECONDS
+        from tenacity import Retrying, retry_if_exception_message, stop_after_delay, wait_fixed
+
+        busy = retry_if_exception_message(match="database is locked")
+        patiently = Retrying(
+            stop=stop_after_delay(BUSY_SECONDS), wait=wait_fixed(0.01), retry=busy, reraise=True
+        )
         with self._explained():
-            while True:
-                try:
-                    self._sqlite.execute("PRAGMA journal_mode = WAL").fetchall()
-                    return
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                time.sleep(0.01)
+            patiently(lambda: self._sqlite.execute("PRAGMA journal_mode = WAL").fetchall())
 
     def _is_blank(self) -> bool:
         return self.value("SELECT count(*) FROM sqlite_master") == 0
