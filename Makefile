@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(if $(LOGS),data,data/demo)
 
-.PHONY: install browser lint test gpu-check demo docs
+.PHONY: install browser lint check test gpu-check demo docs
 
 install: .venv/installed
 
@@ -17,6 +17,15 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests of the rules, features, formats and formulas, which start no training and no browser.
+LOGIC := $(patsubst %,tests/engine/test_%.py,rules rulesets scoring shanten features leaks replay tables) \
+	$(patsubst %,tests/datasets/test_%.py,store samples conditions tensors wait_shapes) \
+	tests/etl/test_formats.py tests/crawler/test_etiquette.py tests/agent/test_players.py \
+	tests/trainer/test_mathematics.py tests/trainer/rl/test_mathematics.py
+
+check: lint
+	$(BIN)/pytest -q -n 2 --dist loadfile $(LOGIC)
 
 # The review's pages are tested in the system's Chromium, or else in Playwright's own.
 browser: install
