@@ -1,6 +1,7 @@
 """What each earlier version offered is still there. More may be added."""
 
 import json
+from functools import cache
 from itertools import takewhile
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.release import surface
 
 RECORDS = sorted(surface.FROZEN.glob("*.json"))
+todays_api, todays_keys = cache(surface.api), cache(surface.json_keys)  # releases ask the same
 
 
 @pytest.fixture(params=RECORDS, ids=lambda file: file.stem)
@@ -55,7 +57,7 @@ def test_parameters_may_only_be_added(new, is_compatible):
 
 
 def test_each_public_name_keeps_its_parameters_members_and_value(record):
-    today = surface.api()
+    today = todays_api()
     assert sorted(record["api"].keys() - today.keys()) == []
     changed = {}
     for name, old in record["api"].items():
@@ -73,7 +75,7 @@ def test_each_command_keeps_its_flags_and_choices(record):
 
 
 def test_each_command_and_config_keeps_its_json_keys(record):
-    today = surface.json_keys([each for each in record["keys"] if each.startswith("mj-")])
+    today = todays_keys(tuple(each for each in record["keys"] if each.startswith("mj-")))
     assert sorted(paths(record["keys"]) - paths(today)) == []
 
 
