@@ -40,6 +40,8 @@ class Batch:
     """OUTCOME records."""
     history: NDArray[np.void] | None = None
     """`(rows, longest)` events of the round as the seat saw them, padded with the type -1."""
+    stakes: NDArray[np.void] | None = None
+    """STAKES records."""
 
     @classmethod
     def of(

@@ -28,7 +28,7 @@ def as_tensor(values: Tensor | NDArray[Any], device: torch.device | str = "cpu")
 
 def as_packed(batch: Batch) -> dict[str, Tensor]:
     """Its arrays as they are: the least that must cross to a device."""
-    names = "features", "actions", "weights", "games", "hidden", "outcomes"
+    names = "features", "actions", "weights", "games", "hidden", "outcomes", "stakes"
     return {name: as_tensor(each) for name in names if (each := getattr(batch, name)) is not None}
 
 

@@ -67,6 +67,7 @@ class Stream:
         rank: int = 0,
         world_size: int = 1,
         hidden: bool = False,
+        stakes: bool = False,
         history: bool = False,
         epochs: int | None = 1,
         prefetch: bool = True,
@@ -82,7 +83,7 @@ class Stream:
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
         self.split, self.batch_size, self.shuffle, self.seed = split, batch_size, shuffle, seed
         self.rank, self.world_size, self.hidden, self.epochs = rank, world_size, hidden, epochs
-        self.position, self._threads = Position(), threads
+        self.position, self._threads, self._stakes = Position(), threads, stakes
         self._kind, self._prefetch, self._history = rows, prefetch, history
         self._sources = find_sources(self.dataset, split, rows, where)
         self.rows = sum(source.count for source in self._sources)
@@ -172,7 +173,8 @@ class Stream:
         size = self._window_size
         # Used in turn, since fresh memory is slow: one is filled while the other is handed out.
         count = 2 if self._prefetch else 1
-        arrays = cycle(blank_arrays(self.dataset, size, self.hidden) for _ in range(count))
+        wanted = self.hidden, self._stakes
+        arrays = cycle(blank_arrays(self.dataset, size, *wanted) for _ in range(count))
         while self.epochs is None or epoch < self.epochs:
             starts = range(first * size, self._epoch_size, size)
             orders = (

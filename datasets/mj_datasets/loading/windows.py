@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mj_common.processes import run_now
 from mj_datasets.loading.batch import NO_GAME, Batch
 from mj_datasets.loading.sources import GameRows
+from mj_datasets.loading.stakes import STAKES, stakes_of
 from mj_datasets.shards.dataset import Dataset
 from mj_engine.features.declarations import BUILT_IN
 from mj_engine.rules.decisions import ACTION, OUTCOME, Choice
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
 Arrays = dict[str, NDArray[np.uint8]]
 
 
-def blank_arrays(dataset: Dataset, size: int, hidden: bool) -> Arrays:
+def blank_arrays(dataset: Dataset, size: int, hidden: bool, stakes: bool) -> Arrays:
     # Records are kept as bytes, because numpy would copy them one field at a time.
     widths = {"features": dataset.layout.width, "actions": ACTION.itemsize}
     if hidden:
         widths |= {"hidden": dataset.hidden_layout.width, "outcomes": OUTCOME.itemsize}
+    if stakes:
+        widths["stakes"] = STAKES.itemsize
     return {name: np.zeros((size, width), np.uint8) for name, width in widths.items()}
 
 
@@ -59,7 +62,9 @@ class Window:
 
     def _unpack(self, game: GameRows, place: slice) -> None:
         total = len(game.actions)
-        given = game.sample.arrays(self._arrays.keys() - {"actions"}, total)
+        given = game.sample.arrays(self._arrays.keys() - {"actions", "stakes"}, total)
+        if "stakes" in self._arrays:
+            given["stakes"] = stakes_of(game.sample.game(), game.actions)
         for name, array in self._arrays.items():
             values = given.get(name, game.actions).view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
@@ -85,6 +90,7 @@ class Window:
             rows=rows.copy(),
             hidden=arrays.get("hidden"),
             outcomes=_records(arrays["outcomes"], OUTCOME) if "outcomes" in arrays else None,
+            stakes=_records(arrays["stakes"], STAKES) if "stakes" in arrays else None,
             history=self._pasts.histories(picks, actions, arrays["features"])
             if self._pasts
             else None,
