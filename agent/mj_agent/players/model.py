@@ -79,12 +79,14 @@ class ModelPlayer(Player):
 
     def _choose(self, questions: Questions, *logits: Tensor) -> Moves:
         policy = policy_of(logits[0], logits[1], temperature=self._temperature or 1)
-        choices, tiles = (each.cpu().numpy() for each in policy.best())
         if self._temperature:
             draws = rng.uniform(rng.keys(questions.keys(), _SAMPLING), CHOICES + KINDS)
             moves = policy.sample(torch.from_numpy(draws).to(policy.choices))
             choices, kinds = answers(moves.cpu().numpy())
+            tiles = policy.tiles.argmax(2).cpu().numpy()  # for a choice that `rule` may make
             tiles = np.where(choices[:, None] == TILE_CHOICES, kinds[:, None], tiles)
+        else:
+            choices, tiles = (each.cpu().numpy() for each in policy.best())
         self._ask_rule(questions, choices, tiles)
         named = [choices == choice for choice in TILE_CHOICES]
         return Moves.of(choices, np.select(named, list(tiles.T)))

@@ -28,7 +28,7 @@ def critic_facts(facts: Tensor, policy: Policy) -> Tensor:
     """The tables' FACTS near a size of 1, with a mean over the policy's discards where they depend
     on that, and then its probability of each choice."""
     counts, by_discard = facts[:, : len(SIZES)].float(), facts[:, len(SIZES) :].float()
-    means = (by_discard.view(len(facts), -1, KINDS) * policy.discards()[:, None]).sum(2)
+    means = (by_discard.view(len(facts), -1, KINDS) @ policy.discards()[..., None])[..., 0]
     counts = counts.index_copy(1, constant(BY_DISCARD, facts.device), means)
     return torch.cat([counts / constant(SIZES, facts.device), policy.chances()], dim=1)
 

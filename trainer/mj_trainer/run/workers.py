@@ -1,13 +1,17 @@
 """Where a run's actors work: in the learner's process, in children of it, or on a Ray cluster."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from mj_agent.model.hardware import keep_freed_memory
@@ -67,8 +71,32 @@ def in_child() -> Handle:
 _own_worker = cache(Worker)
 
 
-def _ask_own_worker(method: str, *arguments: Any) -> Any:
-    return getattr(_own_worker(), method)(*arguments)
+def _ask_own_worker(method: str, *arguments: Any) -> "_Parcel":
+    return _Parcel(getattr(_own_worker(), method)(*arguments))
+
+
+@dataclass
+class _Parcel:
+    """Unpickles as its content, whose arrays go through a temporary file.
+
+    Reading them from a pipe took a tenth of the learner's time, and shared memory may be small.
+    """
+
+    content: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        arrays: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(self.content, protocol=5, buffer_callback=arrays.append)
+        with NamedTemporaryFile(prefix="mjforge-", delete=False) as file:
+            sizes = [file.write(each.raw()) for each in arrays]
+        return _unpacked, (rest, Path(file.name), sizes)
+
+
+def _unpacked(rest: bytes, path: Path, sizes: list[int]) -> Any:
+    with path.open("rb") as file:
+        arrays = [np.fromfile(file, np.uint8, size) for size in sizes]
+    path.unlink()
+    return pickle.loads(rest, buffers=arrays)
 
 
 @dataclass(frozen=True)
