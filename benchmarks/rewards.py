@@ -16,8 +16,8 @@ from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import news_fields
 from mj_trainer.rl.rewards import Judge
-from mj_trainer.rl.settings import RewardSettings
 from mj_trainer.run.optimizer import Optimizer
+from mj_trainer.run.settings import RewardSettings
 from mj_trainer.run.world import World
 
 TABLES, STEPS = 2048, 32

@@ -16,6 +16,7 @@ from mj_agent.networks.registry import NETWORKS
 from mj_agent.players.player import PLAYERS
 from mj_datasets import Index
 from mj_datasets.shards.manifest import TABLES
+from mj_trainer.supervised.objective import OBJECTIVES
 from tests.built import SPLIT_SIZES, sample_games, small_data
 
 ROOT = Path(__file__).parents[1]
@@ -68,7 +69,7 @@ def test_the_other_examples(data):
 
 
 def test_the_examples_of_a_network_and_a_player(data, monkeypatch, own_features):
-    for registry in NETWORKS, PLAYERS:
+    for registry in NETWORKS, PLAYERS, OBJECTIVES:
         monkeypatch.setattr(registry, "_things", registry.all())
     torch.manual_seed(0)
     names = snippets("extending.md")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from mj_agent.model.snapshot import Snapshot
 from mj_agent.networks.look_up import briefly
 from mj_agent.networks.settings import DeepSettings
 from mj_datasets import Batch
+from mj_datasets.loading.stakes import stakes_of
 from mj_engine import FEATURES, HIDDEN, replay_game
 from mj_trainer.rl import learner as rl
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
@@ -50,15 +52,16 @@ def model_on(device, shape):
     return model
 
 
-def supervised_steps(device, shape, count=2, watch=nullcontext, **ways):
+def supervised_steps(device, shape, count=2, watch=nullcontext, objective="imitation", **ways):
     """The sums of the last step."""
-    model, rows = model_on(device, shape), vars(replay_game(played_games(1)[0]).decisions)
-    learner = supervised.Learner(
-        model, LearnerSettings(), World(device), (FEATURES, HIDDEN), **ways
-    )
+    model, (game,) = model_on(device, shape), played_games(1)
+    rows, settings = vars(replay_game(game).decisions), LearnerSettings(objective=objective)
+    learner = supervised.Learner(model, settings, World(device), (FEATURES, HIDDEN), **ways)
 
     def prepare(number, send):
         batch = Batch.of(*(values[number::6][:64] for values in rows.values()))
+        if not settings.imitates:
+            batch = replace(batch, stakes=stakes_of(game, rows["actions"])[number::6][:64])
         return learner.prepare([batch, batch], number, send)
 
     steps = list(fed(range(count), prepare, device))
@@ -112,7 +115,9 @@ def test_a_step_keeps_to_its_device_and_reads_nothing_back(shape, monkeypatch):
     """A meta tensor has a shape and no values, so whatever would wait for a GPU fails on it."""
     monkeypatch.setattr("mj_trainer.rl.actor.find_device", torch.device)
     sums = supervised_steps(META, shape, 1, OnlyMeta)
-    for method in "ppo", *["impala"] * isinstance(shape, QuickSettings):
+    for objective in ["awr", "cql"] * isinstance(shape, QuickSettings):
+        sums |= supervised_steps(META, shape, 1, OnlyMeta, objective)
+    for method in "ppo", *["impala", "value"] * isinstance(shape, QuickSettings):
         sums |= self_play_steps(META, shape, 1, OnlyMeta, method)
     actor = actor_on(META, shape)
     rows = {name: torch.from_numpy(b).to(META) for name, b in actor._halves[0][1].buffers.items()}
@@ -203,6 +208,7 @@ def traced(monkeypatch):
     ("steps", "network", "count"),
     [
         *[(supervised_steps, "deep", 1), (acting_steps, "deep", 1), (acting_steps, "resnet", 1)],
+        (partial(supervised_steps, objective="cql"), "quick", 1),
         (self_play_steps, "quick", 3),  # the critic's estimates, its loss and the policy's
     ],
 )

@@ -6,9 +6,8 @@ import torch
 from mj_agent import Head, Model, NetworkSettings
 from mj_agent.networks.contract import Outputs
 from mj_datasets.loading.tensors import Tensors
-from mj_engine.features.declarations import HIDDEN
 from mj_engine.rules.decisions import Choice
-from mj_trainer.losses import Losses, weighted_bce
+from mj_trainer.losses import MoveLosses, summed, weighted_bce
 from mj_trainer.run.optimizer import Optimizer, average_decay, schedule, update_average
 from mj_trainer.run.world import World
 
@@ -65,8 +64,8 @@ def losses_of(heads, choice, legal, weight=1.0):
         games=torch.zeros(1),
     )
     choices = torch.tensor([[0, *[math.log(3)] * 8, 0]])
-    losses = Losses(Model(NetworkSettings(8, 0, 0, 1), heads), HIDDEN)
-    named = losses(Outputs(choices, torch.zeros(1, 3, 34)), batch)
+    losses = MoveLosses(Model(NetworkSettings(8, 0, 0, 1), heads))
+    named = summed(losses(Outputs(choices, torch.zeros(1, 3, 34)), batch), batch)
     return pytest.approx({name: math.exp(-loss) for name, loss in named.items()})
 
 

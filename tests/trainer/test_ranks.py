@@ -1,5 +1,4 @@
 import json
-import socket
 from pathlib import Path
 
 import pytest
@@ -14,12 +13,6 @@ from tests.trainer.test_training import decisions
 def torchrun(*flags, port):
     rendezvous = ("--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1", "--master-port", port)
     return ("-m", "torch.distributed.run", *rendezvous, *flags)
-
-
-@pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def finish(*processes):

@@ -11,7 +11,7 @@ from mj_agent import Head, load_model
 from mj_datasets import Stream, Tensors
 from mj_engine import FEATURES, HIDDEN
 from mj_trainer.commands import rl, train
-from mj_trainer.losses import Losses
+from mj_trainer.losses import ForecastLosses, MoveLosses, summed
 from tests.trainer.conftest import build
 
 
@@ -53,8 +53,9 @@ def test_all_trains_every_head_and_fine_tuning_starts_from_it(mj, shards):
     # On the same rows, since how many rows have a choice varies more than the loss on them falls.
     batch = Tensors.of(next(iter(Stream(shards, "train", 4096, hidden=True))))
     before, after = (
-        Losses(model, HIDDEN)(model.network(model.reader()(batch.features)), batch)
+        summed(MoveLosses(model)(out, batch) | ForecastLosses(model, HIDDEN)(out, batch), batch)
         for model in map(load_model, (mj.train("all", "--steps", 1)["run"], result["run"]))
+        for out in [model.network(model.reader()(batch.features))]
     )
     for name in ("tile", "choice", "hidden", "value", "rank"):
         assert after[name] < before[name] and lines[-1][f"training_loss/{name}"] > 0, name

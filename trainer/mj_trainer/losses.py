@@ -1,4 +1,4 @@
-"""What each head is trained to lower. Every loss is a sum over the rows of a batch.
+"""What each head is trained to lower: a loss for each row, which `summed` adds up over a batch.
 
 Sums, unlike means, add up to the same step however the rows are split among batches and ranks.
 Rows are weighted rather than picked out, so that shapes are fixed and a GPU is never waited for.
@@ -45,68 +45,76 @@ def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
     return losses * (1 + (weight - 1) * labels)
 
 
-class Losses:
-    """The losses of the heads that `model` has, by name."""
+def summed(by_row: dict[str, Tensor], batch: Tensors) -> dict[str, Tensor]:
+    return {name: (losses * batch.weights).sum() for name, losses in by_row.items()}
 
-    def __init__(self, model: Model, hidden_layout: Layout) -> None:
+
+class MoveLosses:
+    """For each row, the losses of the `tile` and of the `choice`, if `model` has such heads."""
+
+    def __init__(self, model: Model) -> None:
         self._heads, self._chooses = model.heads, model.network.chooses
         self._known = constant(known_choices(model.heads), model.device)
         self._trained_tiles = constant(known_tiles(model.heads), model.device)
         self._tile_choices = constant(tuple(map(int, TILE_CHOICES)), model.device)
+
+    def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
+        """To a model of some choices, any other choice is a refusal of those."""
+        policy = self.policy(outputs, batch)
+        refusal = torch.where(batch.legal_choices[:, _DISCARD], _DISCARD, Choice.PASS.value)
+        chosen = torch.where(self._known[batch.choice], batch.choice, refusal)
+        kinds = batch.tile.clamp(min=0)[:, None, None].expand(-1, len(TILE_HEADS), 1)
+        tiles = policy.tiles.gather(2, kinds)[..., 0] * self._asked(batch)
+        return self._named(-policy.choices.gather(1, chosen[:, None])[:, 0], -tiles)
+
+    def of_teacher(self, outputs: Outputs, batch: Tensors, teacher: Outputs) -> dict[str, Tensor]:
+        """KL(teacher‖student). Each tile head counts as often as the teacher would come to it."""
+        taught, own = self.policy(teacher, batch), self.policy(outputs, batch)
+        distances = taught.divergence(own)
+        return self._named(distances[:, 0], distances[:, 1:] * taught.reached())
+
+    @torch.no_grad()
+    def entropy(self, outputs: Outputs, batch: Tensors) -> Tensor:
+        """Of the heads that had a say in each move."""
+        entropies = self.policy(outputs, batch).entropy()
+        named = self._named(entropies[:, 0], entropies[:, 1:] * self._asked(batch))
+        return torch.stack(list(named.values())).sum(0)
+
+    def policy(self, outputs: Outputs, batch: Tensors) -> Policy:
+        kinds = torch.stack([batch.legal_discards, batch.legal_riichis, batch.legal_kans], dim=1)
+        return policy_of(outputs.choices, outputs.tiles, (batch.legal_choices & self._known, kinds))
+
+    def _asked(self, batch: Tensors) -> Tensor:
+        """`(rows, 3)`: a tile head learns where its choice was made."""
+        choice = batch.choice
+        if Head.RIICHI not in self._heads:  # then the discard head learns both, under its own mask
+            choice = torch.where(choice == Choice.RIICHI.value, _DISCARD, choice)
+        return choice[:, None] == self._tile_choices
+
+    def _named(self, choices: Tensor, tiles: Tensor) -> dict[str, Tensor]:
+        losses = {"tile": (tiles * self._trained_tiles).sum(1)}
+        return losses | {"choice": choices} if self._chooses else losses
+
+
+class ForecastLosses:
+    """Of the opponents' hands, the round's outcome, the finishing order and the extra heads."""
+
+    def __init__(self, model: Model, hidden_layout: Layout) -> None:
         self._labels = {
             name: Expander(hidden_layout, [name], model.device) for name in hidden_layout.names
         }
 
-    def __call__(
-        self, outputs: Outputs, batch: Tensors, teacher: Outputs | None = None
-    ) -> dict[str, Tensor]:
-        """With a `teacher`, its policy takes the place of the moves that were made."""
-        moves = (
-            self.of_teacher(outputs, batch, teacher) if teacher else self.of_moves(outputs, batch)
-        )
-        losses = moves | self.of_forecasts(outputs, batch)
-        if outputs.orders is not None:
-            losses["rank"] = self._rank(outputs.orders, batch)
-        return losses
-
-    def of_moves(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
-        """A tile head learns where its choice was made. To a model of some choices, any other
-        choice is a refusal of those."""
-        policy, choice = self._policy(outputs, batch), batch.choice
-        refusal = torch.where(batch.legal_choices[:, _DISCARD], _DISCARD, Choice.PASS.value)
-        chosen = torch.where(self._known[choice], choice, refusal)
-        if Head.RIICHI not in self._heads:  # then the discard head learns both, under its own mask
-            choice = torch.where(choice == Choice.RIICHI.value, _DISCARD, choice)
-        kinds = batch.tile.clamp(min=0)[:, None, None].expand(-1, len(TILE_HEADS), 1)
-        tiles = policy.tiles.gather(2, kinds)[..., 0] * (choice[:, None] == self._tile_choices)
-        return self._summed(-policy.choices.gather(1, chosen[:, None])[:, 0], -tiles, batch)
-
-    def of_teacher(self, outputs: Outputs, batch: Tensors, teacher: Outputs) -> dict[str, Tensor]:
-        """KL(teacher‖student). Each tile head counts as often as the teacher would come to it."""
-        taught, own = self._policy(teacher, batch), self._policy(outputs, batch)
-        distances = taught.divergence(own)
-        return self._summed(distances[:, 0], distances[:, 1:] * taught.reached(), batch)
-
-    def _policy(self, outputs: Outputs, batch: Tensors) -> Policy:
-        kinds = torch.stack([batch.legal_discards, batch.legal_riichis, batch.legal_kans], dim=1)
-        return policy_of(outputs.choices, outputs.tiles, (batch.legal_choices & self._known, kinds))
-
-    def _summed(self, choices: Tensor, tiles: Tensor, batch: Tensors) -> dict[str, Tensor]:
-        losses = {"tile": ((tiles * self._trained_tiles).sum(1) * batch.weights).sum()}
-        if self._chooses:
-            losses["choice"] = (choices * batch.weights).sum()
-        return losses
-
-    def of_forecasts(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
-        """Of the opponents' hands, of the round's outcome, and of the extra heads."""
+    def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
+        """For each row."""
         losses = {}
         if outputs.tenpai is not None and outputs.waits is not None:
             losses["hidden"] = self._hidden(outputs.tenpai, outputs.waits, batch)
         if outputs.value is not None:
             losses["value"] = self._value(outputs.value, batch)
+        if outputs.orders is not None:
+            losses["rank"] = self._rank(outputs.orders, batch)
         for name, output in (outputs.extras or {}).items():
-            by_row = EXTRA_LOSSES[name](output, batch, partial(self._truth, batch))
-            losses[name] = (by_row * batch.weights).sum()
+            losses[name] = EXTRA_LOSSES[name](output, batch, partial(self._truth, batch))
         return losses
 
     def _truth(self, batch: Tensors, name: str) -> Tensor:
@@ -118,7 +126,7 @@ class Losses:
         true_waits, true_tenpai = (self._truth(batch, f"opponent_{x}") for x in ("waits", "tenpai"))
         losses = weighted_bce(tenpai, true_tenpai, _TENPAI_WEIGHT)
         losses = losses + weighted_bce(waits, true_waits, _WAIT_WEIGHT).sum(-1) / _WAIT_WEIGHT
-        return (losses.mean(-1) * batch.weights).sum()
+        return losses.mean(-1)
 
     def _value(self, value: Tensor, batch: Tensors) -> Tensor:
         assert batch.round_change is not None
@@ -127,10 +135,9 @@ class Losses:
         ends = torch.stack([batch.won, batch.dealt_in], dim=1).float()
         losses = 2 * huber_loss(value[:, 0], change, reduction="none", delta=_HUGE_SWING)
         losses += binary_cross_entropy_with_logits(value[:, 1:], ends, reduction="none").sum(-1)
-        return (losses * batch.weights).sum()
+        return losses
 
     def _rank(self, logits: Tensor, batch: Tensors) -> Tensor:
         assert batch.final_rank is not None
         finished = batch.final_rank[:, 0] > 0
-        losses = cross_entropy(logits, order_of(batch.final_rank), reduction="none")
-        return (losses * batch.weights * finished).sum()
+        return cross_entropy(logits, order_of(batch.final_rank), reduction="none") * finished

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from mj_agent import Outputs
 from mj_agent.coach.coach import load_coach
 from mj_agent.model.moves import CHOICE_OF, MOVES, legal_mask
 from mj_agent.model.policy import legal_masks, policy_of
@@ -23,7 +24,7 @@ from mj_trainer.rl.critic import critic_facts
 from mj_trainer.rl.experience import Rollout, flat, labels, news_fields
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.rewards import Judge, rewards_of
-from mj_trainer.rl.settings import RewardSettings, RlSettings, UpdateSettings
+from mj_trainer.rl.settings import RlSettings, ShapedRewardSettings, UpdateSettings
 from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.world import World
 from tests.trainer.rl.conftest import small_model
@@ -112,9 +113,9 @@ def test_placement_is_paid_at_the_end_of_a_game_to_all_its_decisions():
 
 def test_changes_of_the_judges_worth_add_up_to_the_final_place():
     news = torch.cat([each.arrays["news"] for each in _games()])
-    judge, told = Judge(EAST_ONLY, RewardSettings().place_values(4)), news_fields(news)
+    judge, told = Judge(EAST_ONLY, ShapedRewardSettings().place_values(4)), news_fields(news)
     torch.nn.init.normal_(judge.layers[-1].weight)
-    earned, first_prospects = rewards_of(news, judge, RewardSettings()), []
+    earned, first_prospects = rewards_of(news, judge, ShapedRewardSettings()), []
     for table, end in enumerate(told["ends_game"].argmax(0)):
         places = torch.tensor([150, 50, -50, -150])[told["ranks"][end, table].long() - 1]
         first_prospects.append(places - earned[: end + 1, table].sum(0))
@@ -131,7 +132,7 @@ def test_the_judge_learns_what_the_gaps_alone_cannot_tell(rules):
     news["ranks"][:, :players] = np.roll(np.arange(players) + 1, -1)
     rounds = torch.from_numpy(news.view(np.uint8).reshape(64, -1))
     torch.manual_seed(0)
-    judge = Judge(rules, RewardSettings().place_values(players))
+    judge = Judge(rules, ShapedRewardSettings().place_values(players))
     optimizer, (first, final) = Optimizer(judge, CPU), judge.of_rounds(rounds)
     for _ in range(60):
         judge.fit(rounds, optimizer)
@@ -201,7 +202,7 @@ def test_a_memory_learns_through_the_seats_earlier_decisions():
     model.network.memory.register_forward_hook(
         lambda _, inputs, __: inputs[0].register_hook(gradients.append) and None
     )
-    outputs, _ = learner._policy(model, batch)
+    outputs, _ = learner._policy(model, batch, legal_masks(action_fields(batch["actions"])))
     outputs.memory[3].sum().backward()  # the first seat's fourth decision
     assert sum(bool(each.any()) for each in gradients) == 4
 
@@ -292,7 +293,7 @@ def test_moves_are_sampled_from_the_policy():
         assert allowed[range(len(some)), policy.sample(torch.full((len(some), 44), extreme))].all()
 
 
-@pytest.mark.parametrize("method", ["ppo", "impala"])
+@pytest.mark.parametrize("method", ["ppo", "impala", "value"])
 def test_a_rewarded_move_becomes_likelier(method, monkeypatch):
     model, rollouts = small_model(), _played("resnet", 0)
     choices = CHOICE_OF[torch.cat([each.arrays["move"] for each in rollouts])]
@@ -309,6 +310,33 @@ def test_a_rewarded_move_becomes_likelier(method, monkeypatch):
     before = chances()
     learn(learner_of(model, method, discount=0, teacher_weight=0), rollouts)
     assert (chances() - before).mean() > 0.01
+
+
+def test_values_settle_between_the_advantages_and_the_anchor():
+    """One position with two discards, of which the first is worth 90 points more."""
+    rows, legal = some_rows()
+    row = int(((legal[0].sum(1) == 1) & (legal[1][:, 0].sum(1) > 1)).nonzero()[0])
+    kinds = legal[1][row, 0].nonzero()[:2, 0]
+    batch = {name: rows[name][[row] * 8] for name in ("features", "actions")}
+    action_fields(batch["actions"])["legal_discards"][:] = (1 << kinds).sum()
+    batch |= {"move": kinds.repeat(4), "old": torch.zeros(8), "bonuses": NO_BONUS}
+
+    def gap(anchor):
+        learner = learner_of(small_model(network="quick"), "value", teacher_weight=anchor)
+        logits = torch.zeros(3, 34, requires_grad=True)
+        for model, own in (learner.model, logits), (learner.teacher, logits.detach().clone()):
+            model.network.forward = lambda seen, own=own: Outputs(
+                torch.zeros(len(seen), 10), own.expand(len(seen), 3, 34)
+            )
+        for _ in range(100):
+            chances = (2 * logits[0, kinds].detach()).softmax(0)
+            gains = torch.tensor([3.0, 0]) - 3 * chances[0]  # in logits of 30 points
+            taught = {"gain": gains.repeat(4), "weights": chances.repeat(4)}
+            (slope,) = torch.autograd.grad(learner._policy_loss(batch | taught)[0], logits)
+            logits.data -= slope / (2 * chances.prod() + 4 * anchor)
+        return (logits[0, kinds[0]] - logits[0, kinds[1]]).item()
+
+    assert gap(0) == pytest.approx(3, abs=0.01) and 0.2 < gap(0.5) < 1.5
 
 
 def test_the_pull_to_the_teacher_is_that_of_all_rows_however_they_are_thinned():

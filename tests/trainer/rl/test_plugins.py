@@ -24,7 +24,7 @@ from tests.games import played_games
 from tests.hosts import differences_from_log
 from tests.ray_cluster import ray_cluster
 from tests.trainer.conftest import loopback
-from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
+from tests.trainer.test_ranks import finish, flat, torchrun
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugin.py"
 
@@ -156,7 +156,7 @@ def test_plugins_reach_a_spawned_loader_worker(shards):
     assert len(next(iter(DataLoader(stream, batch_size=None, **ways)))) == 1
 
 
-def test_the_example_trains_on_two_ranks(shards, tmp_path, port):  # noqa: F811
+def test_the_example_trains_on_two_ranks(shards, tmp_path, port):
     launcher = torchrun("--nproc-per-node", 2, "-m", "mj_trainer", port=port)
     flags = "all", "--network", "example", "--steps", 3, "--shards", shards, "--data", tmp_path
     process = subprocess.Popen(

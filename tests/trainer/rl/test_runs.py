@@ -2,7 +2,9 @@
 
 import json
 import os
+import pickle
 import signal
+import tempfile
 import time
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -23,7 +25,7 @@ from mj_trainer.rl.method import SelfPlay
 from mj_trainer.run import workers
 from tests.ray_cluster import kill, ray_cluster
 from tests.trainer.rl.conftest import small_model
-from tests.trainer.test_ranks import finish, flat, port, torchrun  # noqa: F401
+from tests.trainer.test_ranks import finish, flat, torchrun
 from tests.trainer.test_resuming import assert_same_weights
 
 WIN, DRAW = Verdict(400, 2.3, 2.2, 2.4), Verdict(400, 2.45, 2.35, 2.55)
@@ -77,6 +79,25 @@ def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_pla
     assert result["samples"] == 6 * 256
     # One step for the look ahead, and one for playing on while the learner works.
     assert max(self_play.curve("ppo", "policy_lag/steps")) <= 3
+
+
+def test_value_goes_on_from_cql_and_keeps_its_anchor(self_play, mj):
+    start = mj.train("all", "--objective", "cql", "--steps", 2)["run"]
+    flags = "--init", start, "--steps", 3, "--actors", 0
+    result = self_play("value", *flags)
+    assert not torch.equal(flat(result["run"]), flat(start))
+    assert self_play.curve("value", "training_loss/teacher")[-1] > 0
+    first, second = (each["settings"] for each in load_model(result["run"]).history)
+    assert (first["objective"], second["teacher_moves"]) == ("cql", "never")
+
+
+def test_an_actors_arrays_arrive_whole_and_leave_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    sent = [np.arange(6.0).reshape(2, 3), np.zeros(0, bool), np.eye(3, dtype=np.int16)[:, 1:]]
+    arrived = pickle.loads(pickle.dumps(workers._Parcel(sent)))
+    for one, other in zip(sent, arrived, strict=True):
+        assert np.array_equal(one, other) and one.dtype == other.dtype and other.flags.writeable
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_teacher_is_replaced_by_a_learner_that_leads_their_trial():
@@ -150,7 +171,7 @@ def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
     assert self_play.curve("impala", "step")[:8] == list(range(1, 9))
 
 
-def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):  # noqa: F811
+def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):
     probe = Path(__file__).parents[1] / "rank_probe.py"
     launcher = torchrun("--nproc-per-node", 2, probe, port=port)
     flags = ["--steps", 3, "--actors", 0, "--shards", shards]

@@ -17,7 +17,7 @@ class RlOptions(cli.DataOptions):
     """Improve a model by self-play. The same command resumes a stopped run."""
 
     method: tyro.conf.Positional[Algorithm]
-    """ppo learns by the clipped ratio, and impala by V-trace."""
+    """ppo learns by the clipped ratio, impala by V-trace, and value by regressing moves' values."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -29,15 +29,16 @@ class ActorGroup:
         acting, world, critic = settings.acting, run.world, settings.criticism.critic
         # With the step in the seed, a resumed run does not play the first games again.
         self.random = np.random.default_rng([settings.run.seed, world.rank, run.progress.steps])
-        self._overlaps = run.target == "impala" or acting.overlap == "on"
+        is_impala = run.target == "impala"
+        self._overlaps = is_impala or acting.overlap == "on"
         asked = acting.actors, acting.actor_device
         workers = run.held.enter_context(
             on_ray(acting.ray, *asked, acting.actor_gpus, world.size)
             if acting.ray
             else on_this_machine(*asked, world, self._overlaps)
         )
-        # In ppo the actors share a rollout, so that its moves are as fresh however many they are.
-        self._parts, on_gpu = workers.count if run.target == "ppo" else 1, workers.device != "cpu"
+        # Actors that share a rollout keep its moves as fresh however many they are.
+        self._parts, on_gpu = 1 if is_impala else workers.count, workers.device != "cpu"
         rows, ahead = settings.update.rollout or 0, _STEPS_TO_NEXT
         steps = _STEPS if self._parts == workers.count else ahead  # then one rollout waits, not two
         tables = acting.tables or math.ceil(rows / self._parts / steps)

@@ -12,9 +12,9 @@ from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.stream import Stream
 from mj_datasets.loading.tensors import Augmenter, Tensors
-from mj_engine import FEATURES, HIDDEN
+from mj_engine import FEATURES
 from mj_engine.features.symmetry import SYMMETRIES
-from mj_trainer.losses import Losses
+from mj_trainer.losses import MoveLosses, summed
 from mj_trainer.run.feeding import Send, fed
 from mj_trainer.run.folder import State
 from mj_trainer.run.method import Run
@@ -35,7 +35,7 @@ class Cloning:
         self._random = np.random.default_rng([seed, world.rank])
         # A plug-in's feature need not follow the symmetries.
         self._ways = 1 if {*model.features} & {*FEATURES.added} else SYMMETRIES
-        self._read, self._losses = model.reader(dataset.layout), Losses(model, HIDDEN)
+        self._read, self._losses = model.reader(dataset.layout), MoveLosses(model)
         self._augment = Augmenter(dataset.layout, device=world.device)
 
     def _prepare(self, batch: Batch, send: Send) -> tuple[Named, dict[str, Any]]:
@@ -45,5 +45,5 @@ class Cloning:
 
     def loss(self, packed: Named) -> Tensor:
         batch = self._augment(Tensors.unpacked(packed), packed["symmetries"])
-        losses = self._losses.of_moves(self._network(self._read(batch.features, ())), batch)
+        losses = summed(self._losses(self._network(self._read(batch.features, ())), batch), batch)
         return torch.stack(list(losses.values())).sum() / len(batch)

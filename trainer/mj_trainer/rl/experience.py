@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,8 @@ from mj_engine import FEATURES, Choice
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.drivers.simulator.reports import NEWS
 from mj_engine.rules.events import SEATS, seat_order
+from mj_trainer.run.settings import POINTS
 
-POINTS = 100
-"""In a reward of 1."""
 news_fields = Fields(NEWS)
 
 
@@ -100,7 +100,7 @@ class Timeline:
         return in_turn.scatter(0, self._order, in_turn)
 
     def _until_then(self, gains: Tensor) -> Tensor:
-        totals = gains.cumsum(0)
+        totals = torch.stack(list(accumulate(gains)))  # on a CPU `cumsum` is slow across rows
         return self.later(totals) - totals
 
 

@@ -1,4 +1,4 @@
-"""PPO from top to bottom, with IMPALA and Satori's method where they differ from it.
+"""PPO from top to bottom, with IMPALA, Satori's method and `value` where they differ from it.
 
 `learn` works out a rollout's rewards and advantages, picks its rows, and updates the critic and the
 policy on them. All of that stays on the device, in fixed shapes. Beside the tables' buffers and the
@@ -32,13 +32,12 @@ from mj_agent.model.policy import Policy, choice_of, deciding_heads, legal_masks
 from mj_agent.networks.contract import HEAD_OF, Outputs
 from mj_datasets.loading.packed import action_fields
 from mj_engine import FEATURES, HIDDEN, Choice, Rules
-from mj_trainer.losses import Losses
+from mj_trainer.losses import ForecastLosses, summed
 from mj_trainer.rl import mathematics
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.controls import HEADS, RETURN_LIMIT
 from mj_trainer.rl.critic import CRITICS
 from mj_trainer.rl.experience import (
-    POINTS,
     Rollout,
     Timeline,
     flat,
@@ -52,6 +51,7 @@ from mj_trainer.rl.rewards import Judge, rewards_of, rounds_in
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.folder import in_folders, within
 from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
+from mj_trainer.run.settings import POINTS
 from mj_trainer.run.world import World
 
 _AVERAGED_SHARE = 1 / 4  # of the updates so far: most of each one is noise, which a mean cancels
@@ -92,7 +92,7 @@ class Learner:
         self._count = math.ceil((settings.update.rollout or 1) / (settings.update.batch_size or 1))
         """Of the updates in a pass. It is the same on every rank, whatever their actors bring."""
         self.cloning: Cloning | None = None
-        self.updates, self._losses = 0, Losses(model, HIDDEN)
+        self.updates, self._losses = 0, ForecastLosses(model, HIDDEN)
         optimizer = partial(Optimizer, world=world, clip=settings.update.clip, bf16=self.bf16)
         self.parts: dict[str, Any] = {
             "weights": network,
@@ -127,14 +127,17 @@ class Learner:
         cells = {name: joined([part[name] for part in parts], 1) for name in parts[0]}
         if self.critic and self._algorithm == "ppo":
             cells["gain"] = mathematics.standardised(cells["gain"], cells["learns"])
+        elif self._algorithm == "value":
+            cells["gain"] = cells["gain"] * (POINTS / scale / settings.objective.logit_points)
         rows = flat(cells)
         self.judge.fit(rows["news"][rounds_in(cells["news"])], self.parts["judge_optimizer"])
         for_critic = {"rate": scalar(settings.criticism.critic_learning_rate)}
         for_critic["follows"] = scalar(self.updates > 0)  # the teacher's critic, once that is warm
         for_policy, reports = {"rate": scalar(rate), "bonuses": bonuses}, [rates_of_play(rows)]
-        for _ in range(settings.update.passes if self._algorithm == "ppo" else 1):
+        for _ in range(settings.update.passes if self._algorithm != "impala" else 1):
             for batch in split(rows, self._count) if self.critic else ():
-                reports.append(self._update_critic(batch | for_critic))
+                earlier = next(split(batch, 2))  # moves close in time share most of their returns
+                reports.append(self._update_critic(earlier | for_critic))
             for batch in self._policy_batches(cells) if rate else ():
                 reports.append(self._update_policy(batch | for_policy))
                 decay = average_decay(settings.update.average, self.updates, _AVERAGED_SHARE)
@@ -229,29 +232,34 @@ class Learner:
 
     def _policy_loss(self, batch: Named) -> tuple[Tensor, Named]:
         objective, weights = self._settings.objective, batch["weights"]
-        outputs, policy = self._policy(self.model, batch, self._forecasts)
+        legal = legal_masks(action_fields(batch["actions"]))
+        outputs, policy = self._policy(self.model, batch, legal, self._forecasts)
         log_probs = self._log_probs(policy.of(batch["move"]), batch["move"])
+        deciding = deciding_heads(legal, batch["move"])
+        with torch.set_grad_enabled(self._settings.entropy.is_on()):
+            entropies = policy.entropy() * deciding
         if self._algorithm == "impala":
             ratios = (log_probs.detach() - batch["old"]).exp()
             losses = -log_probs * ratios.clamp(max=1) * batch["gain"]
+        elif self._algorithm == "value":
+            heat = objective.temperature
+            losses = mathematics.value_loss(log_probs, entropies.sum(1), batch["gain"], heat)
         else:
             loss = mathematics.clipped_loss if self.critic else mathematics.satori_loss
             losses = loss(log_probs, batch["old"], batch["gain"], objective.clip_ratio)
-        legal = legal_masks(action_fields(batch["actions"]))
-        deciding = deciding_heads(legal, batch["move"]) * weights[:, None]
-        with torch.set_grad_enabled(self._settings.entropy.is_on()):
-            entropies = (policy.entropy() * deciding).sum(0)
+        deciding, entropies = deciding * weights[:, None], (entropies * weights[:, None]).sum(0)
         parts = {"policy": (losses * weights).sum()}
         total = parts["policy"] - (batch["bonuses"] * entropies).sum()
         if objective.teacher_weight:
             some = len(weights) if "memory" in batch else max(int(_TAUGHT_SHARE * len(weights)), 1)
             with torch.no_grad():
-                _, taught = self._policy(self.teacher, batch, (), some)
+                _, taught = self._policy(self.teacher, batch, [each[:some] for each in legal])
             distance = (taught.divergence(policy) * deciding[:some]).sum()
             parts["teacher"] = distance * len(weights) / some
             total = total + objective.teacher_weight * parts["teacher"]
         if self._forecasts:
-            for name, loss_of_head in self._losses.of_forecasts(outputs, labels(batch)).items():
+            known = labels(batch)
+            for name, loss_of_head in summed(self._losses(outputs, known), known).items():
                 parts[name], total = loss_of_head, total + self._weights.get(name, 1) * loss_of_head
         rows = weights.sum().clamp(min=1)
         if self.cloning:
@@ -260,8 +268,8 @@ class Learner:
             total = total + self._settings.cloning.cloning_weight * parts["cloning"]
         sums = in_folders({"training_loss": parts}) | {"count/rows": rows}
         sums["policy_change/log_ratio"] = ((log_probs - batch["old"]).abs() * weights).sum()
-        for head, summed, counted in zip(HEADS, entropies, deciding.sum(0), strict=True):
-            sums[f"entropy/{head}"], sums[f"count/{head}"] = summed, counted
+        for head, entropy, counted in zip(HEADS, entropies, deciding.sum(0), strict=True):
+            sums[f"entropy/{head}"], sums[f"count/{head}"] = entropy, counted
         return total / rows, sums
 
     def _critic_loss(self, batch: Named) -> tuple[Tensor, Named]:
@@ -297,17 +305,19 @@ class Learner:
         return self._world.replayed(update, self.model.network)
 
     def _policy(
-        self, model: Model, batch: Named, wanted: Sequence[str] = (), rows: int | None = None
+        self, model: Model, batch: Named, legal: Sequence[Tensor], wanted: Sequence[str] = ()
     ) -> tuple[Outputs, Policy]:
-        actions, restarts = action_fields(batch["actions"][:rows]), None
+        """On as many of the first rows as are `legal`'s."""
+        rows, restarts = len(legal[0]), None
         if "timeline" in batch:  # a round begins with a blank memory
             is_blank = (batch["memory"] == 0).flatten(1).all(1)
-            restarts = is_blank | (actions["seat"] != actions["seat"].roll(1))
+            seat = action_fields(batch["actions"])["seat"]
+            restarts = is_blank | (seat != seat.roll(1))
         remembered = batch.get("memory"), batch.get("timeline"), restarts
         with in_bf16(self._world.device, self.bf16):
             outputs = model.network(model.reader()(batch["features"][:rows], wanted, *remembered))
         temperature = self._settings.objective.temperature
-        return outputs, policy_of(outputs.choices, outputs.tiles, legal_masks(actions), temperature)
+        return outputs, policy_of(outputs.choices, outputs.tiles, legal, temperature)
 
     def _log_probs(self, parts: Sequence[Tensor], moves: Tensor) -> Tensor:
         """Of the part of each move that rewards teach."""
@@ -325,7 +335,8 @@ class Learner:
         size = max(int(_DOUBTFUL_SHARE * len(ratios)), self._count)
         for some in rows["old"].topk(size, largest=False).indices.tensor_split(self._count):
             batch = {name: rows[name][some] for name in _FOR_THE_POLICY if name in rows}
-            _, policy = self._policy(self.model, batch)
+            legal = legal_masks(action_fields(batch["actions"]))
+            _, policy = self._policy(self.model, batch, legal)
             now = self._log_probs(policy.of(batch["move"]), batch["move"])
             ratios[some] = (now - batch["old"]).exp()
         return ratios.view_as(cells["old"])

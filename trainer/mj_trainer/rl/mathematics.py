@@ -70,6 +70,14 @@ def satori_loss(log_probs: Tensor, old_log_probs: Tensor, returns: Tensor, clip:
     return -ratios.clamp(1 - clip, 1 + clip) * returns * log_probs
 
 
+def value_loss(log_probs: Tensor, entropies: Tensor, advantages: Tensor, heat: float) -> Tensor:
+    """½(Q − V − A)², where Q − V is the move's logit less the policy's mean one (Wang et al. 2016).
+
+    The policy is that at the temperature `heat`, and the advantages are in logits.
+    """
+    return (heat * (log_probs + entropies.detach()) - advantages).square() / 2
+
+
 def extreme(returns: Tensor) -> Tensor:
     """The size that only one in 200 exceeds."""
     return returns.abs().topk(len(returns) // 200 + 1, sorted=False).values.min()

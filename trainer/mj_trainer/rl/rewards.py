@@ -10,12 +10,13 @@ from mj_agent.model.graphs import constant
 from mj_engine import Rules
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.table import NORTH_FOUR
-from mj_trainer.rl.experience import POINTS, news_fields
-from mj_trainer.rl.settings import RewardSettings
+from mj_trainer.places import holding, leads_of
+from mj_trainer.rl.experience import news_fields
+from mj_trainer.rl.settings import ShapedRewardSettings
 from mj_trainer.run.optimizer import Optimizer
+from mj_trainer.run.settings import POINTS
 
 _WIDTH, _STEPS, _RATE = 64, 4, 1e-3  # of the judge, which takes those steps for each rollout
-_SWING = 4500  # points: the scale of the logistic curve for overtaking a seat in one round
 _FINER_SWINGS = 500, 2000, 8000  # for the gaps that matter in the last rounds
 _FEWEST_STEPS = 16  # of a round, on average; they take about 60
 
@@ -42,9 +43,8 @@ class Judge(nn.Module):
         """`(rounds, 4)`, of STANDING records."""
         players, number = self._players, standing["number"].long()
         scores, seat = standing["scores"][:, :players], torch.arange(players, device=number.device)
-        leads = torch.stack([scores - scores.roll(-step, 1) for step in range(1, players)], dim=2)
-        left = (self._deals - number // SEATS * players - number % SEATS).clamp(min=1)
-        ahead = (leads / (2 * _SWING * left.sqrt()[:, None, None])).tanh()
+        leads = leads_of(scores)
+        ahead = holding(leads, self._deals - number // SEATS * players - number % SEATS)
         counters = torch.stack([standing["honba"], standing["sticks"]], dim=1) / 2
         shared = torch.cat([one_hot(number, NORTH_FOUR + 1), counters], dim=1)
         views = [
@@ -80,7 +80,7 @@ def rounds_in(news: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def rewards_of(news: Tensor, judge: Judge, settings: RewardSettings) -> Tensor:
+def rewards_of(news: Tensor, judge: Judge, settings: ShapedRewardSettings) -> Tensor:
     """`(time, tables, 4)`: each seat's reward for the round that a cell's `news` tell of."""
     cells = rounds_in(news)
     told = news_fields(rounds := news.flatten(0, 1)[cells])

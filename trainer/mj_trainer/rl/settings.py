@@ -8,14 +8,22 @@ from mj_agent.model.starters import STARTERS
 from mj_common.errors import UsageError
 from mj_engine.rules.ruleset import rules_as_text
 from mj_etl.formats.rules_file import load_rules
-from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
+from mj_trainer.run.settings import (
+    LOGIT_POINTS,
+    MOST_POINTS,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    RewardSettings,
+    Settings,
+    setting,
+)
 
-Algorithm = Literal["ppo", "impala"]
+Algorithm = Literal["ppo", "impala", "value"]
 Switch = Literal["on", "off"]
 
-_POINTS, _ROWS = (0, 1_000_000), (1, 10_000_000)
+_POINTS, _ROWS = (0, MOST_POINTS), (1, 10_000_000)
 _LARGE_BATCH = 8192
-_USUAL_PLACES: dict[int, list[float]] = {4: [15000, 5000, -5000, -15000], 3: [15000, 0, -15000]}
 
 
 @dataclass(frozen=True)
@@ -45,36 +53,13 @@ class StartSettings:
 
 
 @dataclass(frozen=True)
-class RewardSettings:
-    reward: Literal["points", "placement", "rank"] = setting(
-        "rank",
-        "A round's points, the game's final place, or a round's change in the predicted place.",
-        common=True,
-    )
-    places: str | None = setting(
-        None,
-        "What each final place is worth, in points. By default 15000 to -15000, in equal steps.",
-    )
+class ShapedRewardSettings(RewardSettings):
     win_bonus: float = setting(0, "Shaping: points for winning a round.", _POINTS)
     deal_in_penalty: float = setting(0, "Shaping: points off for dealing in.", _POINTS)
     shanten_bonus: float = setting(
         0, "Shaping: points for each step towards tenpai, and as many off for a step back.", _POINTS
     )
     scale_returns: Switch = setting("on", "Scale rewards so that returns lie within ±5.")
-
-    def place_values(self, players: int) -> list[float]:
-        if self.places is None:
-            return _USUAL_PLACES[players]
-        try:
-            values = [float(word) for word in self.places.replace(",", " ").split()]
-        except ValueError:
-            values = []
-        if len(values) != players or not all(abs(value) <= _POINTS[1] for value in values):
-            raise UsageError(
-                f"--places must be a number of points for each player, as in 9000,4500,0,-13500, "
-                f"not {self.places!r}. For three players, give --rules too."
-            )
-        return values
 
 
 @dataclass(frozen=True)
@@ -91,6 +76,9 @@ class ObjectiveSettings:
     vtrace_trace: float = setting(0.9, "impala: λ, of V-trace.", SHARE)
     upgo_weight: float = setting(
         0, "impala: the weight of UPGO's loss, where V-trace's is 1.", NOT_NEGATIVE
+    )
+    logit_points: float = setting(
+        LOGIT_POINTS, "value: the points that a logit stands for, as cql's unit.", POSITIVE
     )
     teacher_weight: float = setting(
         0.005, "The weight of the divergence from the teacher's policy.", NOT_NEGATIVE
@@ -114,7 +102,7 @@ class UpdateSettings:
         "and 1,024 for a `resnet`, and on a GPU eight times as many.",
         _ROWS,
     )
-    passes: int = setting(1, "ppo: how often each rollout is learned from.", (1, 100))
+    passes: int = setting(1, "ppo, value: how often each rollout is learned from.", (1, 100))
     optimizer: Literal["muon", "adamw"] = setting(
         "muon", "Muon takes the matrices and leaves the rest to AdamW."
     )
@@ -220,7 +208,7 @@ class ActorSettings:
         incidental=True,
     )
     overlap: Switch = setting(
-        "on", "ppo: actors play on while the learner updates, as in impala.", incidental=True
+        "on", "ppo, value: actors play on while the learner updates, as in impala.", incidental=True
     )
     tables: int | None = setting(
         None,
@@ -251,7 +239,10 @@ class ActorSettings:
     )
 
 
-_IMPALA = {"teacher_weight": 0.003}  # its advantages are not normalised, and are some 0.6 in size
+_OF_METHOD: dict[str, dict[str, Any]] = {
+    "impala": {"teacher_weight": 0.003},  # its advantages are not normalised, and are some 0.6
+    "value": {"teacher_weight": 0.1, "teacher_moves": "never"},  # the teacher is its anchor
+}
 _SATORI = {
     **{"learn": "discard-network", "reward": "points", "discount": 0.99, "passes": 3},
     **{"critic": "none", "scale_returns": "off", "certainty": 1},
@@ -264,7 +255,7 @@ _SATORI = {
 @dataclass(frozen=True)
 class RlSettings(Settings):
     start: StartSettings
-    rewards: RewardSettings
+    rewards: ShapedRewardSettings
     objective: ObjectiveSettings
     update: UpdateSettings
     criticism: CriticSettings
@@ -284,7 +275,7 @@ class RlSettings(Settings):
     def defaults(cls, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
         preset = _SATORI if given.get("preset") else {}
         start = {"init": STARTERS[load_rules(given["rules"]).players]} if given.get("rules") else {}
-        return (_IMPALA if target == "impala" else {}) | start | preset
+        return _OF_METHOD.get(target, {}) | start | preset
 
     def check(self, target: str) -> None:
         super().check(target)

@@ -19,6 +19,13 @@ POSITIVE: Range = (math.ulp(0), math.inf)
 NOT_NEGATIVE: Range = (0, math.inf)
 SHARE: Range = (0, 1)
 
+POINTS = 100
+"""In a reward of 1, and in a `round_change` of 1."""
+LOGIT_POINTS = 30
+"""What a logit stands for where it is a value: about what an imitator's are worth."""
+MOST_POINTS = 1_000_000
+_USUAL_PLACES: dict[int, list[float]] = {4: [15000, 5000, -5000, -15000], 3: [15000, 0, -15000]}
+
 
 def setting(
     default: Any,
@@ -68,6 +75,33 @@ class HardwareSettings:
         "torch.compile; auto uses it on a GPU, for runs that are long enough to gain.",
         incidental=True,
     )
+
+
+@dataclass(frozen=True)
+class RewardSettings:
+    reward: Literal["points", "placement", "rank"] = setting(
+        "rank",
+        "A round's points, the game's final place, or a round's change in the predicted place.",
+        common=True,
+    )
+    places: str | None = setting(
+        None,
+        "What each final place is worth, in points. By default 15000 to -15000, in equal steps.",
+    )
+
+    def place_values(self, players: int) -> list[float]:
+        if self.places is None:
+            return _USUAL_PLACES[players]
+        try:
+            values = [float(word) for word in self.places.replace(",", " ").split()]
+        except ValueError:
+            values = []
+        if len(values) != players or not all(abs(value) <= MOST_POINTS for value in values):
+            raise UsageError(
+                f"--places must be a number of points for each player, as in 9000,4500,0,-13500, "
+                f"not {self.places!r}. For three players, mj-rl needs --rules too."
+            )
+        return values
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """One step of supervised learning, from packed batches to new weights."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,15 +13,20 @@ from mj_agent.model import graphs
 from mj_agent.model.graphs import Named
 from mj_agent.model.hardware import in_bf16
 from mj_agent.model.model import Model
+from mj_agent.networks.observations import Observations
+from mj_common.errors import MjError
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
-from mj_trainer.losses import Losses
+from mj_trainer.losses import ForecastLosses, MoveLosses, summed
 from mj_trainer.run.feeding import Send
-from mj_trainer.run.folder import in_folders, within
 from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
+from mj_trainer.run.settings import RewardSettings
 from mj_trainer.run.world import World
+from mj_trainer.supervised.objective import Lesson
+from mj_trainer.supervised.objectives import make_objective
+from mj_trainer.supervised.rewards import logged_rewards, stakes_fields
 from mj_trainer.supervised.settings import LearnerSettings
 from mj_trainer.supervised.symmetries import broken_symmetries
 from mj_trainer.supervised.teacher import Teacher
@@ -35,6 +42,7 @@ class Learner:
         world: World,
         layouts: tuple[Layout, Layout],
         *,
+        rewards: RewardSettings | None = None,
         seed: int = 0,
         bf16: bool = False,
         compiled: bool = False,
@@ -52,16 +60,25 @@ class Learner:
         read = {name for each in (model, *teachers) for name in each.features}
         self.broken = broken_symmetries(read, model.players, settings.symmetries)
         self.symmetries = np.setdiff1d(range(settings.symmetries), [*self.broken])
-        self._losses = Losses(model, layouts[1])
+        self._objective = make_objective(settings.objective, model)
+        self._rewards = rewards or RewardSettings()
+        self._wanted = model.forecasts if settings.imitates else (*model.forecasts, "embedding")
+        self._moves, self._forecasts = MoveLosses(model), ForecastLosses(model, layouts[1])
         self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
-        self._optimizer = Optimizer(
-            model.network,
-            world,
+        optimizer = partial(
+            Optimizer,
+            world=world,
             muon=settings.optimizer == "muon",
             weight_decay=settings.weight_decay,
             clip=settings.clip,
             bf16=bf16,
         )
+        self._optimizers = {"optimizer": optimizer(model.network)}
+        if any(each.requires_grad for each in self._objective.parameters()):
+            self._optimizers["objective_optimizer"] = optimizer(self._objective)
+        self.parts: dict[str, Any] = {"weights": model.network, "average": self.average.network}
+        """Each has a `state_dict`, and they are all that a resumed run needs of the learner."""
+        self.parts |= {"objective": self._objective, **self._optimizers}
         self._losses_of = graphs.compiled(self._batch_losses) if compiled else self._batch_losses
         networks = [each.network for each in teachers]
         self._update = world.replayed(self._take_step, model.network.train(), *networks)
@@ -87,7 +104,8 @@ class Learner:
             losses = self._losses_of({name: each[index] for name, each in batches.items()})
             (losses["total"] / inputs["weights"].numel()).backward()
             sums = {name: loss.detach() + sums.get(name, 0) for name, loss in losses.items()}
-        self._optimizer.step(inputs["rate"])
+        for optimizer in self._optimizers.values():
+            optimizer.step(inputs["rate"])
         update_average(self.average.network, self.model.network, inputs["decay"])
         return sums
 
@@ -95,29 +113,44 @@ class Learner:
         tensors = Tensors.unpacked(batch)
         if len(self.symmetries) > 1:
             tensors = self._augment(tensors, batch["symmetries"])
+        seen = self._read(tensors.features, self._wanted)
         with in_bf16(self._world.device, self.bf16):
-            outputs = self.model.network(self._read(tensors.features, self.model.forecasts))
+            outputs = self.model.network(seen)
             taught = self._teacher(tensors.features, self._read.layout) if self._teacher else None
-        losses = self._losses(outputs, tensors, taught)
+        if taught:
+            moves = self._moves.of_teacher(outputs, tensors, taught)
+        else:
+            lesson = self._lesson(tensors, seen, batch["stakes"]) if "stakes" in batch else tensors
+            moves = self._checked(self._objective(lesson, outputs), len(tensors))
+        losses = summed(moves | self._forecasts(outputs, tensors), tensors)
         weighted = [self._loss_weights.get(name, 1) * loss for name, loss in losses.items()]
         return losses | {"total": torch.stack(weighted).sum()}
+
+    def _lesson(self, batch: Tensors, seen: Observations, records: Tensor) -> Lesson:
+        assert batch.final_rank is not None
+        stakes = stakes_fields(records)
+        return Lesson(
+            **vars(batch),
+            observations=seen,
+            reward=logged_rewards(batch, stakes, self._rewards, self.model.players),
+            decisions_left=stakes["decisions_left"].long(),
+            final_place=batch.final_rank[:, 0],
+        )
+
+    def _checked(self, losses: Any, rows: int) -> Named:
+        """A single number would pass for a loss of each row, padding included."""
+        taken = "total", "hidden", "value", "rank", *self.model.extras
+        named = losses if isinstance(losses, dict) else {}
+        shapes = [getattr(each, "shape", ()) for each in named.values()]
+        if not named or any(each != (rows,) for each in shapes) or any(n in taken for n in named):
+            raise MjError(
+                f"The objective {self._settings.objective} must return a dict of losses, each with "
+                f"one value for each row, and none named {', '.join(taken)}."
+            )
+        return named
 
     def _symmetries(self, batch: Batch, step: int) -> Tensor:
         """They follow from the seed, the step and the row, whichever rank has it."""
         random = np.random.default_rng([self._seed, step])
         draws = self.symmetries[random.integers(len(self.symmetries), size=_DRAWS)]
         return torch.from_numpy(draws[(batch.games * 1009 + batch.rows) % _DRAWS])
-
-    def tensors(self) -> dict[str, Tensor]:
-        """All that a resumed run needs of the learner."""
-        parts = {
-            "weights": self.model.network.state_dict(),
-            "average": self.average.network.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
-        }
-        return in_folders(parts)
-
-    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
-        self.model.network.load_state_dict(within(tensors, "weights"))
-        self.average.network.load_state_dict(within(tensors, "average"))
-        self._optimizer.load_state_dict(within(tensors, "optimizer"))

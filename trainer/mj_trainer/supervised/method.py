@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mj_agent.model.checkpoint import load_model
+from mj_agent.model.checkpoint import load_model, save_model
 from mj_agent.model.graphs import Named
 from mj_agent.model.model import Model
 from mj_agent.model.starters import check_players
@@ -30,7 +30,7 @@ from mj_trainer.evaluation.scores import needs_hidden, rows_for
 from mj_trainer.evaluation.selection import condition
 from mj_trainer.evaluation.tables import print_scores
 from mj_trainer.run.feeding import Readout, Send, fed
-from mj_trainer.run.folder import State
+from mj_trainer.run.folder import State, in_folders, within
 from mj_trainer.run.method import Length, Method, Run
 from mj_trainer.run.optimizer import schedule
 from mj_trainer.run.world import World
@@ -40,6 +40,7 @@ from mj_trainer.supervised.start import first_model
 from mj_trainer.supervised.teacher import Teacher, TeacherGames
 from mj_trainer.supervised.validation import Validation
 
+KEPT_FOLDER = "kept"
 _FEW_STEPS, _MOST_EPOCHS = 500, 6  # a small dataset is repeated up to the nearer of these
 _VALIDATIONS = 20  # along a run, unless that would be fewer than _STEPS_TO_VALIDATE apart
 _STEPS_TO_VALIDATE = 100
@@ -82,6 +83,7 @@ class Supervised(Method):
         if settings.model.init:
             check_players(settings.model.init, model.players, players)
         model.players = players
+        settings.rewards.place_values(players)
         return model
 
     @staticmethod
@@ -109,6 +111,7 @@ class Supervised(Method):
             settings.learner,
             run.world,
             (source.layout, source.hidden_layout) if source else (FEATURES, HIDDEN),
+            rewards=settings.rewards,
             seed=settings.run.seed,
             bf16=model.uses_bf16(settings.hardware.precision),
             compiled=self.compiles,
@@ -116,7 +119,8 @@ class Supervised(Method):
         )
         if state:
             self.stream.load_state_dict(state.stream)
-            self.learner.load_tensors(state.tensors)
+            for name, part in self.learner.parts.items():
+                part.load_state_dict(within(state.tensors, name))
         self.model, self._position = self.learner.average, self.stream.state_dict()
         self._unwritten: list[Callable[[], None]] = []
         self.record["method"] = "supervised"
@@ -140,6 +144,7 @@ class Supervised(Method):
         if teacher and self.settings.distillation.teacher_games == "self-play":
             return TeacherGames(teacher.models[0], data.batch_size, rows, seed, world.rank)
         assert self.run.dataset
+        is_rewarded = not self.settings.learner.imitates
         return Stream(
             self.run.dataset,
             "train",
@@ -149,7 +154,8 @@ class Supervised(Method):
             seed=seed,
             rank=world.rank,
             world_size=world.size,
-            hidden=needs_hidden(model.heads) or bool(model.extras),
+            hidden=needs_hidden(model.heads) or bool(model.extras) or is_rewarded,
+            stakes=is_rewarded,
             epochs=None,
             threads=1 if world.device.type == "cpu" else min(world.cores, _LOADING_THREADS),
         )
@@ -238,13 +244,22 @@ class Supervised(Method):
         self.run.log(values, steps)
 
     def evaluate_if_due(self) -> None:
+        self._keep_if_due()
         steps, share = self.run.progress.steps, self.share_done()
         is_due = share >= self._validated_share + 1 / _VALIDATIONS
         if is_due and steps >= self._validated_step + _STEPS_TO_VALIDATE:
             self._validated_step, self._validated_share = steps, share
             self._log_scores(self._validation.on_sample())
 
+    def _keep_if_due(self) -> None:
+        progress, every = self.run.progress, self.settings.logging.keep_every
+        if every and progress.steps and progress.steps % every == 0:
+            self.record.update(vars(progress), validation={})
+            file = self.run.folder.path / KEPT_FOLDER / f"step-{progress.steps:08}.safetensors"
+            self.run.world.on_first(partial(save_model, self.model, file))
+
     def finish(self) -> None:
+        self._keep_if_due()
         report = self._validation.on_split()
         self._log_scores(report)
         self.record["validation"] = {
@@ -268,7 +283,7 @@ class Supervised(Method):
         self.note = ", ".join(filter(None, self._notes.values()))
 
     def tensors(self) -> dict[str, Tensor]:
-        return self.learner.tensors()
+        return in_folders({name: part.state_dict() for name, part in self.learner.parts.items()})
 
     def save(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if not self.run.progress.finished:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mj_common.errors import UsageError
-from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, Settings, setting
+from mj_trainer.run.settings import NOT_NEGATIVE, POSITIVE, SHARE, RewardSettings, Settings, setting
 
 Target = Literal["discard", "chi", "pon", "riichi", "kan", "all"]
 Preset = Literal["tiny", "small", "base", "large", "vit", "quick", "wide", "deep"]
@@ -99,6 +99,12 @@ class TeacherSettings:
 
 @dataclass(frozen=True)
 class LearnerSettings:
+    objective: str = setting(
+        "imitation",
+        "The loss on the moves: imitation, awr, cql or a plug-in's, with its own settings, as in "
+        "awr@temperature=3000.",
+        common=True,
+    )
     symmetries: int = setting(
         12, "Augmentation: 1 is none, 6 reorders the suits, 12 also mirrors the ranks."
     )
@@ -114,6 +120,10 @@ class LearnerSettings:
         0.1, "The weight of the loss on the opponents' tenpai and waits.", POSITIVE
     )
     value_weight: float = setting(0.02, "The weight of the loss on the round's outcome.", POSITIVE)
+
+    @property
+    def imitates(self) -> bool:
+        return self.objective.lower() == "imitation"
 
 
 @dataclass(frozen=True)
@@ -134,6 +144,12 @@ class LogSettings:
     log_steps: int = setting(
         20, "The steps between lines of metrics.jsonl.", (1, math.inf), incidental=True
     )
+    keep_every: int | None = setting(
+        None,
+        "Keep a checkpoint after every so many steps, in the run's folder kept/.",
+        (1, math.inf),
+        incidental=True,
+    )
     validation_rows: int = setting(
         8192,
         "Decisions validated on along the way. The last validation takes the whole split.",
@@ -149,6 +165,7 @@ class TrainSettings(Settings):
     dataset: DataSettings
     distillation: TeacherSettings
     learner: LearnerSettings
+    rewards: RewardSettings
     schedule: ScheduleSettings
     logging: LogSettings
 
@@ -163,6 +180,8 @@ class TrainSettings(Settings):
             raise UsageError("Give only one of --network and --preset.")
         if not teaching.teacher and teaching != TeacherSettings():
             raise UsageError("--teacher-games and --teacher-start need a --teacher.")
+        if teaching.teacher and not self.learner.imitates:
+            raise UsageError("A --teacher can only be imitated: leave out --objective.")
         if teaching.teacher_start and not model.init:
             raise UsageError("--teacher-start needs --init, the model that takes on the change.")
         if teaching.teacher_games == "self-play":
