@@ -43,7 +43,8 @@ def export(options: ExportOptions) -> cli.Result:
     from mj_engine.features.declarations import BUILT_IN, FEATURES
 
     model = load_model(options.model)
-    layout = FEATURES if set(model.features) - set(BUILT_IN.names) else BUILT_IN
+    needs_plugins = model.network.reads_history or set(model.features) - set(BUILT_IN.names)
+    layout = FEATURES if needs_plugins else BUILT_IN
     cli.warn("Tracing the network. That takes up to a minute.")
     graph = onnx_graph(model, layout)
     for name, page in model_card(model, layout, graph, FILE).items():

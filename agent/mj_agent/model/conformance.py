@@ -16,9 +16,11 @@ from mj_agent.model.model import Model
 from mj_agent.networks.contract import ORDERS, Outputs
 from mj_agent.networks.registry import find_network
 from mj_engine.features.declarations import FEATURES
-from mj_engine.features.layout import Layout
-from mj_engine.hand.tiles import KINDS
+from mj_engine.features.history import NO_EVENT, pack_history
+from mj_engine.features.layout import HISTORY_LENGTH, Layout
+from mj_engine.hand.tiles import KINDS, TILES
 from mj_engine.rules.decisions import CHOICES
+from mj_engine.rules.events import EVENT, MOVES, SEATS, USES_RED
 
 _ROWS = 6
 _SHAPES = {
@@ -55,7 +57,17 @@ def random_rows(layout: Layout, count: int = _ROWS) -> NDArray[np.uint8]:
         random = np.random.default_rng(FEATURES.names.index(name))
         shape = count, feature.seats, KINDS if name in layout.slots else 1
         layout.pack(rows, name, random.integers(feature.maximum + 1, size=shape, dtype=np.uint8))
+    if layout.has_history:
+        rows[:, layout.history_start :] = pack_history(_random_events(count))
     return rows
+
+
+def _random_events(count: int) -> NDArray[np.void]:
+    random, events = np.random.default_rng(0), np.zeros((count, HISTORY_LENGTH), EVENT)
+    for field, values in ("type", MOVES), ("seat", SEATS), ("tile", TILES), ("flags", USES_RED):
+        events[field] = random.choice(values, events.shape)
+    events["type"][np.arange(HISTORY_LENGTH) > random.choice(HISTORY_LENGTH, (count, 1))] = NO_EVENT
+    return events
 
 
 def _check_shapes(model: Model, rows: NDArray[np.uint8]) -> None:

@@ -63,7 +63,7 @@ class Model:
         self.network = find_network(self.network_name)(settings, self.features)
         self.network.use_heads(heads, extras)
         self.network.eval()
-        self._readers: dict[tuple[tuple[str, ...], torch.device], Reader] = {}
+        self._readers: dict[Hashable, Reader] = {}
         self._calls: Counter[int] = Counter()
         self._steps: dict[Hashable, Step] = {}
 
@@ -96,9 +96,10 @@ class Model:
         return precision == "bf16" or (precision == "auto" and gains and has_bf16(self.device))
 
     def reader(self, layout: Layout = FEATURES) -> Reader:
-        key = layout.names, self.device
+        key = layout.names, layout.width, self.device
         if key not in self._readers:
-            self._readers[key] = Reader(layout, self.features, self.device)
+            history = self.network.reads_history
+            self._readers[key] = Reader(layout, self.features, self.device, history)
         return self._readers[key]
 
     def predict(
@@ -171,13 +172,13 @@ class Model:
             given["memory"] = memory
         inputs = {name: padded(as_tensor(each, self.device), bf16) for name, each in given.items()}
         wanted = self.forecasts if wanted is None else tuple(wanted)
-        step: Step = partial(_forward, self.network, self.reader(layout), bf16, wanted)
+        step: Step = partial(_forward, self.network, read := self.reader(layout), bf16, wanted)
         # Only one thread may record a graph at a time.
         if self.device.type == "cuda" and threading.current_thread() is threading.main_thread():
             self._calls[size := len(inputs["rows"])] += 1
             if self._calls[size] >= _CALLS_TO_REPLAY:
                 compiles = self._calls[size] >= _CALLS_TO_COMPILE
-                if (key := (layout.names, bf16, wanted, compiles, *inputs)) not in self._steps:
+                if (key := (read, bf16, wanted, compiles, *inputs)) not in self._steps:
                     self._steps[key] = replayed(compiled(step) if compiles else step, self.network)
                 step = self._steps[key]
         return Outputs.of(step(inputs)).first(len(rows))

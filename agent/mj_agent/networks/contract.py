@@ -72,6 +72,8 @@ class Network(nn.Module):
     """`(channels,)` for the decision, or `(channels, 34)` by kind."""
     memory_shape: tuple[int, ...] | None = None
     """If set, `forward` passes its memory through `Observations.recur`."""
+    reads_history: ClassVar[bool] = False
+    """Whether `forward` reads `Observations.history`. Rows carry it once such a class exists."""
     learning_rate: float = 0.004
     """The peak rate that suits it in supervised training."""
     cpu_rows: int = 128
@@ -84,6 +86,11 @@ class Network(nn.Module):
     heads: frozenset[Head]
     """The heads that are trained."""
     _free_choices: Tensor
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.reads_history:
+            FEATURES.add_history()
 
     def __init__(self, settings: Any, features: Sequence[str]) -> None:
         super().__init__()

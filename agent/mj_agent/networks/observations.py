@@ -8,9 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mj_agent.networks.history import History, unpack_history
 from mj_common.errors import MjError
 from mj_datasets.loading.tensors import Expander
 from mj_engine.features.layout import Layout
+from mj_engine.hand.tiles import KINDS
 
 STANDING = ("round_number", "rounds_left", "dealer", "honba", "sticks", "score", "lead", "rank")
 """The features that hold all that past rounds leave behind."""
@@ -19,13 +21,20 @@ STANDING = ("round_number", "rounds_left", "dealer", "honba", "sticks", "score",
 class Reader:
     """Makes `Observations` of rows that are packed in `layout`, for a network of `features`."""
 
-    def __init__(self, layout: Layout, features: Sequence[str], device: torch.device) -> None:
+    def __init__(
+        self, layout: Layout, features: Sequence[str], device: torch.device, history: bool = False
+    ) -> None:
+        if history and not layout.has_history:
+            raise MjError(
+                "The network reads the history, which these rows lack. Define its class before "
+                "you open a dataset or start a simulator."
+            )
         if missing := [name for name in (*features, *STANDING) if name not in layout.names]:
             raise MjError(
                 f"The model reads features that the data lacks: {', '.join(missing)}. "
                 "Build the shards again with this version of mjforge."
             )
-        self.layout, self.device = layout, device
+        self.layout, self.device, self.gives_history = layout, device, history
         self.expander = Expander(layout, features, device)
         self._standing = Expander(layout, STANDING, device)
 
@@ -81,6 +90,24 @@ class Observations:
     def standing(self) -> Tensor:
         """The channels of the scores and the round alone."""
         return self.reader.standing(self.packed)
+
+    @property
+    def history(self) -> History:
+        """The events that the seat has seen in this round, and their mask."""
+        if not self.reader.gives_history:
+            raise MjError("To read observations.history, set reads_history = True in the class.")
+        return unpack_history(self.packed[:, self.layout.history_start :])
+
+    def feature(self, name: str) -> Tensor:
+        """One feature in whole numbers: `(rows, 34)` or `(rows,)`, with a second axis for seats."""
+        if places := self.layout.scalar_bytes.get(name):
+            values = [self.packed[:, byte] for byte in places]
+        else:
+            values = [
+                self.packed[:, strip * KINDS : (strip + 1) * KINDS] >> shift & mask
+                for strip, shift, mask in self.layout.slots[name]
+            ]
+        return (torch.stack(values, dim=1) if len(values) > 1 else values[0]).long()
 
     def recur(
         self, cell: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, shape: Sequence[int]

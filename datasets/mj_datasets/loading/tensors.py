@@ -64,7 +64,8 @@ class Expander:
         return packed
 
     def scalars(self, packed: Tensor) -> Tensor:
-        lines = packed[:, self.layout.strips * KINDS :].T.contiguous().index_select(0, self._scalar)
+        scalars = packed[:, self.layout.strips * KINDS : self.layout.history_start]
+        lines = scalars.T.contiguous().index_select(0, self._scalar)
         return self._scalar_table.gather(1, lines.long()).T
 
     def planes(self, packed: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """An open dataset: its manifest, and its files checked against it."""
 
 import contextlib
+import copy
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -63,6 +64,12 @@ class Dataset:
         cache = cache or os.environ.get("MJ_CACHE")
         is_remote = isinstance(self.storage, Remote)
         self._cache = Cache(expanded(cache), cache_bytes) if cache and is_remote else None
+
+    def with_history(self, history: bool) -> "Dataset":
+        """The same, with or without the history in its rows, which slows the loader."""
+        dataset = copy.copy(self)
+        dataset.layout = self.layout.with_history(history)
+        return dataset
 
     def read(self, shard: Shard, part: str = "tar") -> bytes:
         """A shard's tar or one of its tables, with the right checksum. Raises `DamagedShard`."""

@@ -79,7 +79,7 @@ class Sample:
             replayed = vars(self._replayed(self.layout).decisions)
             return {name: replayed[name] for name in names}
         arrays = {name: self.array(name, rows) for name in names}
-        if self.layout.added and "features" in arrays:
+        if not self.layout.is_built_in and "features" in arrays:
             from mj_engine.features.rows import Rows, finish_rows
 
             features = np.empty((rows, self.layout.width), np.uint8)

@@ -5,6 +5,7 @@ scalar. Planes share a strip, each in as few bits as its maximum needs. Everythi
 list of names, so a dataset or checkpoint that stores its names can always be read.
 
 Features that plug-ins have *added* follow in the same form, so that they move no built-in one.
+Last comes the seat's history, if a network reads it: see `history.py`.
 """
 
 import re
@@ -49,6 +50,7 @@ class Scalar:
 
 
 Feature = Plane | Scalar
+HISTORY_LENGTH = 128  # events, of two bytes each
 _MOST = {Plane: 127, Scalar: 255}  # a plane is worked out in signed bytes
 
 
@@ -86,13 +88,20 @@ class ScalarChannels(NamedTuple):
 
 
 class Layout:
-    def __init__(self, features: Iterable[Feature], added: Collection[str] = ()) -> None:
+    def __init__(
+        self, features: Iterable[Feature], added: Collection[str] = (), history: bool = False
+    ) -> None:
+        self.has_history = history
         self._lay_out({feature.name: feature for feature in features}, added)
 
     def add(self, feature: Feature) -> None:
         if feature.name in self.features or not re.fullmatch("[a-z][a-z0-9_]*", feature.name):
             raise ValueError(f"a feature needs a new name in lower case, not {feature.name!r}")
         self._lay_out(self.features | {feature.name: feature}, (*self.added, feature.name))
+
+    def add_history(self) -> None:
+        self.has_history = True
+        self._lay_out(self.features, self.added)
 
     def _lay_out(self, features: dict[str, Feature], added: Collection[str]) -> None:
         for feature in features.values():
@@ -109,6 +118,13 @@ class Layout:
         """Those of the built-in planes."""
         self.built_in_width = self.width
         self._append(added)
+        self.history_start = self.width
+        self.width += (KINDS + 2 * HISTORY_LENGTH) if self.has_history else 0
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the engine's own pass fills the whole row."""
+        return self.width == self.built_in_width
 
     def _append(self, names: Collection[str]) -> int:
         """Lay these out at the row's end, and return the number of strips up to their scalars."""
@@ -123,7 +139,10 @@ class Layout:
 
     def of(self, names: Sequence[str]) -> "Layout":
         """The layout of rows that were stored with just these features."""
-        return Layout(self._select(names), self.added)
+        return Layout(self._select(names), self.added, self.has_history)
+
+    def with_history(self, history: bool) -> "Layout":
+        return Layout(self.features.values(), self.added, history)
 
     def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[np.uint8]:
         """One feature of packed rows: `(..., 34)` or `(...)`, with a seat axis if it has seats."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
+from mj_engine.features.history import pack_history
 from mj_engine.features.layout import Feature, Layout, Plane
 from mj_engine.hand.tiles import KINDS
 
@@ -53,11 +54,13 @@ def register_feature(feature: Feature) -> Callable[[Compute], Compute]:
 
 
 def fill_added(rows: NDArray[np.uint8], layout: Layout, history: History) -> None:
-    """Work out the plug-ins' features, in rows that have the built-in ones."""
-    if not (layout.added and len(rows)):
+    """Work out the plug-ins' features and the history, in rows that have the built-in ones."""
+    if layout.is_built_in or not len(rows):
         return
     rows[:, layout.built_in_width :] = 0
     seen = Seen(rows, layout, history)
+    if layout.has_history:
+        rows[:, layout.history_start :] = pack_history(seen.history)
     for name in layout.added:
         feature, values = layout.features[name], np.asarray(_FUNCTIONS[name](seen))
         seats = (feature.seats,) if feature.seats > 1 else ()

@@ -40,7 +40,8 @@ def byte_sources(layout: Layout) -> NDArray[np.int64]:
     """`row[sources[s]]` is a packed row under symmetry s."""
     sources = np.tile(np.arange(layout.width), (SYMMETRIES, 1))
     kind_sources = np.argsort(kind_images())
-    for start in {slot.strip * KINDS for slots in layout.slots.values() for slot in slots}:
+    starts = {slot.strip * KINDS for slots in layout.slots.values() for slot in slots}
+    for start in starts | ({layout.history_start} if layout.has_history else set()):
         sources[:, start : start + KINDS] = start + kind_sources
     for scalar in layout.scalars:
         if scalar.mirror:

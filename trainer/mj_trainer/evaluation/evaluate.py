@@ -26,6 +26,7 @@ def evaluate(
 ) -> list[Scores]:
     """Each model's scores on the same rows, every one of which is counted once."""
     heads = {head for model in models for head in model.heads}
+    dataset = dataset.with_history(any(model.network.reads_history for model in models))
     stream = Stream(
         dataset,
         split,

@@ -22,8 +22,8 @@ from mj_trainer.run.method import Run
 
 class Cloning:
     def __init__(self, run: Run, model: Model, rows: int, seed: int, state: State | None) -> None:
-        dataset, world = run.dataset, run.world
-        assert dataset
+        assert run.dataset
+        dataset, world = run.dataset.with_history(model.network.reads_history), run.world
         ranks: dict[str, Any] = {"rank": world.rank, "world_size": world.size}
         self._stream = Stream(dataset, "train", rows, seed=seed, epochs=None, **ranks)
         if state:

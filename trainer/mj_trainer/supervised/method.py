@@ -145,8 +145,9 @@ class Supervised(Method):
             return TeacherGames(teacher.models[0], data.batch_size, rows, seed, world.rank)
         assert self.run.dataset
         is_rewarded = not self.settings.learner.imitates
+        readers = model, *(teacher.models if teacher else ())
         return Stream(
-            self.run.dataset,
+            self.run.dataset.with_history(any(each.network.reads_history for each in readers)),
             "train",
             data.batch_size,
             rows=rows,

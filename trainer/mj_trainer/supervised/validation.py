@@ -35,6 +35,7 @@ class Validation:
         self._stream: Stream | None = None
         if dataset is None:
             return
+        dataset = dataset.with_history(model.network.reads_history)
         self._layouts = dataset.layout, dataset.hidden_layout
         with suppress(NoRows):
             self._stream = Stream(

@@ -25,7 +25,7 @@ from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.tiles import TILE_NAMES, TILES, format_tiles
 from mj_engine.rules.decisions import ACTION, CHOICES, NAMING_A_TILE, Choice, legal_moves
 from mj_engine.rules.describe import concealed_tiles
-from mj_engine.rules.events import CONNECTIONS, EventType
+from mj_engine.rules.events import CONNECTIONS, EVENT, EventType
 from mj_engine.rules.ruleset import Rules
 from mj_engine.rules.table import new_tables
 
@@ -122,7 +122,7 @@ class Tables:
         while self._running:
             self._running.pop().result()
         which, self._stepping = self._stepping, self.all[:0]
-        if self._layout.added and len(which := self.asked(which)):
+        if not self._layout.is_built_in and len(which := self.asked(which)):
             rows = Rows(*(column[which] for column in self.rows))
             finish_rows(rows, self._layout, self.rules.players, partial(self._rounds_so_far, which))
             self.rows.features[which] = rows.features
@@ -174,9 +174,10 @@ class Tables:
         ]
 
     def _rounds_so_far(self, which: Integers) -> tuple[NDArray[np.void], Integers]:
-        """The events of each table's round, end to end, and where each table's end."""
-        events, counts = (self.matches[name][which] for name in ("events", "event_count"))
-        return events[np.arange(events.shape[1]) < counts[:, None]], counts.cumsum()
+        """The events of each table's round, at equal distances, and where each table's end."""
+        counts = self.matches["event_count"][which]
+        events = self.matches["events"].view("<i8")[which, : counts.max()]  # records copy slowly
+        return events.reshape(-1).view(EVENT), np.arange(len(which)) * counts.max() + counts
 
 
 def position_after(events: NDArray[np.void], rules: Rules) -> Bytes:
