@@ -22,6 +22,7 @@ lint: install
 LOGIC := $(patsubst %,tests/engine/test_%.py,rules rulesets scoring shanten features leaks replay tables) \
 	$(patsubst %,tests/datasets/test_%.py,store samples conditions tensors wait_shapes) \
 	tests/etl/test_formats.py tests/crawler/test_etiquette.py tests/agent/test_players.py \
+	tests/agent/test_reasons.py tests/agent/test_search.py \
 	tests/trainer/test_mathematics.py tests/trainer/rl/test_mathematics.py
 
 check: lint
@@ -56,7 +57,7 @@ endif
 	$(BIN)/mj-arena $(DEMO)/runs/demo rule --games 400 --seed 1 --data $(DEMO)
 	@echo "== 4 of 5: it reviews a game of the rule-based player's"
 	$(BIN)/mj-arena rule $(DEMO)/runs/demo --games 4 --save $(DEMO)/played --data $(DEMO)
-	$(BIN)/mj-review $(DEMO)/played/*-000000.mjlog --seat 0 --model $(DEMO)/runs/demo --out $(DEMO)/review.html
+	$(BIN)/mj-review $(DEMO)/played/*-000000.mjlog --seat 0 --seconds 5 --model $(DEMO)/runs/demo --out $(DEMO)/review.html
 	@echo "== 5 of 5: self-play tries to improve it, and says whether it did"
 	$(BIN)/mj-rl ppo --name demo-ppo --init $(DEMO)/runs/demo --minutes 1.5 --iterations 1 --data $(DEMO)
 	@echo

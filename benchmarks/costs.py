@@ -1,108 +1,109 @@
-"""Whether the coach's costs are what playing on shows.
+"""Whether the review's mistakes are real, and what players lose.
 
-    python -m benchmarks.costs --games 2000
+Each mistake and the move that was recommended are played out again: with the true hands, on fresh
+walls, and with the strongest model in every seat. The review knew none of those.
 
-Each fresh position is played out twice from the same wall: after the coach's best move, and after
-another. The coach's player, or the one that you name, makes every later move.
+python -m benchmarks.costs LOGS --games 200 --player ⓝLuckyJ --others --out people.jsonl
 """
 
-import time
-from itertools import pairwise
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import tyro
 
-from mj_agent import load_model
-from mj_agent.coach.coach import load_coach
-from mj_agent.coach.playouts import play_out, sample_positions
+from benchmarks.hands import games_in
 from mj_agent.model.hardware import keep_freed_memory
-from mj_agent.model.moves import MOVES
-from mj_agent.model.starters import COACHES
-from mj_engine.rules.ruleset import usual_rules
+from mj_agent.model.moves import Move
+from mj_agent.review.analysis import analyse, search_game
+from mj_agent.review.overview import LEAKS, mean_of
+from mj_agent.search.effort import FOR_A_GAME, Effort
+from mj_agent.search.playouts import play_out
+from mj_agent.search.searcher import Searcher, load_searcher
+from mj_agent.search.sight import answer_of
+from mj_agent.search.worth import PLACE, worth_of
+from mj_engine import Game, replay_game
+from mj_engine.drivers.simulator.tables import position_after
 
-EDGES = 0, 0.02, 0.05, 0.1, 0.2, np.inf
-GAMES_AT_ONCE, POSITIONS_A_BAND = 200, 1200  # so six of each game
-ROW = np.dtype(
-    [
-        (name, "f8")
-        for name in ("game", "places", "margin", "points", "mistake", "final", "round", "gained")
-    ]
-)
-
-
-def measure(coach, seeds, per_band=POSITIONS_A_BAND, whole_game=True, player=None):
-    """A ROW for each pair of moves. Only the predictions decide which pairs are played."""
-    random = np.random.default_rng(seeds[0])
-    positions = sample_positions(coach.player, usual_rules(coach.player.players), seeds)
-    appraisal = coach.appraise(positions.features, positions.actions)
-    pairs = []
-    for row in range(len(positions.games)):
-        (best, _), *others = appraisal.costs(row).items()
-        other, cost = others[random.integers(len(others))]
-        pairs.append((MOVES.index(best), MOVES.index(other), *cost[:3], cost.is_mistake))
-    pairs = np.array(pairs)
-    bands = np.digitize(pairs[:, 2], EDGES[1:])
-    each = [random.permutation(np.flatnonzero(bands == band)) for band in range(len(EDGES) - 1)]
-    chosen = np.concatenate([band[:per_band] for band in each])
-    moves = pairs[chosen, :2].astype(np.int64)
-    player = player or coach.player
-    best, other = play_out(player, positions.take(chosen), moves, whole_game=whole_game).T
-    measured = [other[name] - best[name] for name in ("final_place", "place")]
-    columns = positions.games[chosen], *pairs[chosen, 2:].T, *measured
-    return np.rec.fromarrays([*columns, best["points"] - other["points"]], dtype=ROW)
+BANDS = {"All": (0, np.inf), "Under 0.08": (0, 0.08), "0.08 or more": (0.08, np.inf)}
 
 
-def interval(rows, name, form):
-    """Positions of one game share its walls, so the game is the unit."""
-    mean, games = rows[name].mean(), np.unique(rows["game"], return_inverse=True)[1]
-    margin = 1.96 * np.linalg.norm(np.bincount(games, rows[name] - mean)) / len(rows)
-    return f"{mean:{form}} ± {margin:{form}}"
+def real_cost(
+    searcher: Searcher, game: Game, event: int, seat: int, moves: Sequence[Move], pairs: int
+) -> float:
+    """Of the first move beside the second."""
+    positions = position_after(game.events[:event], game.rules)[None].repeat(2 * pairs, 0)
+    seeds = np.tile(event * pairs + np.arange(pairs), 2)
+    answers = np.repeat(list(map(answer_of, moves)), pairs, 0)
+    played = play_out(searcher.adviser, positions, seeds, np.full(2 * pairs, seat), answers)
+    worth = np.array(worth_of(PLACE, game.rules))
+    return searcher.difference(played[:pairs], played[pairs:], worth).mean
+
+
+def check(searcher: Searcher, game: Game, seat: int, playouts: int, pairs: int) -> dict[str, Any]:
+    played, worth = replay_game(game), worth_of(PLACE, game.rules)
+    found = search_game(game, played, seat, searcher, Effort(playouts=playouts), worth)
+    review = analyse(game, played, found, searcher.adviser, 1)
+    mistakes = []
+    for row, move, (costs, *_) in zip(found.rows, found.moves, found.findings, strict=True):
+        if costs[move].is_mistake:
+            event, moves = int(played.event_index[row]), (move, next(iter(costs)))
+            real = real_cost(searcher, game, event, seat, moves, pairs) if pairs else None
+            mistakes.append({"event": event, "charged": costs[move].places, "real": real})
+    decisions = review["decisions"]
+    leaks = {kind: sum(d["loss"] for d in decisions if d["leak"] == kind) for kind in LEAKS}
+    return {"seat": seat, "rounds": len(review["rounds"]), "leaks": leaks, "mistakes": mistakes}
+
+
+def report(games: Sequence[dict[str, Any]]) -> None:
+    loss = mean_of([sum(game["leaks"].values()) for game in games])
+    print(f"{len(games)} games lost {loss.value:.3f} ± {loss.margin or 0:.3f} each.")
+    rounds = sum(game["rounds"] for game in games)
+    print("In a round:", {k: round(sum(g["leaks"][k] for g in games) / rounds, 4) for k in LEAKS})
+    print("| Charged | Mistakes | In a game | Mean charge | Real |\n|---|---|---|---|---|")
+    for band, (low, high) in BANDS.items():
+        rows = [
+            (number, each["charged"], each["real"] or 0)
+            for number, game in enumerate(games)
+            for each in game["mistakes"]
+            if low <= each["charged"] < high
+        ]
+        if rows:
+            numbers, charged, real = np.array(rows).T
+            by_game = np.bincount(numbers.astype(int), real - real.mean())
+            print(
+                f"| {band} | {len(rows)} | {len(rows) / len(games):.2f} | {charged.mean():.3f} "
+                f"| {real.mean():.3f} ± {1.96 * np.linalg.norm(by_game) / len(rows):.3f} |"
+            )
 
 
 def main(
-    players: int = 4,
-    coach: str | None = None,
-    games: int = 2000,
-    seed: int = 10**9,
+    logs: tyro.conf.Positional[Path],
+    out: Path,
+    games: int = 200,
+    skip: int = 0,
     player: str | None = None,
-    to_rounds_end: bool = False,
+    others: bool = False,
+    playouts: int = FOR_A_GAME,
+    pairs: int = 96,
 ) -> None:
-    """
-    Args:
-        seed: Of the first game. A coach learns from the seeds that begin at 0.
-        player: The model that plays on, if not the coach's own.
-        to_rounds_end: Stop there, which is several times as fast.
-    """
+    """One seat of each game: `player`'s, or with `others` one of the rest. `out` gets a line for
+    each game, and the same command carries on from it."""
     keep_freed_memory()
     torch.set_num_threads(1)
-    loaded, start = load_coach(coach or COACHES[players], players), time.process_time()
-    firsts = range(seed, seed + games, GAMES_AT_ONCE)
-    way = {"whole_game": not to_rounds_end, "player": player and load_model(player)}
-    parts = [measure(loaded, range(first, first + GAMES_AT_ONCE), **way) for first in firsts]
-    rows = np.concatenate(parts)
-    cost, is_mistake = rows["places"], rows["mistake"] > 0
-    groups = {f"{low} to {high}": (low <= cost) & (cost < high) for low, high in pairwise(EDGES)}
-    groups["Mistakes under 0.02"] = is_mistake & (cost < 0.02)
-    print(
-        "| Band | Positions | Predicted | Game's end | Round's end | Points predicted | Measured |"
-    )
-    for name, is_in in groups.items():
-        own = rows[is_in]
-        cells = [name, f"{len(own):,}", f"{own['places'].mean():.3f}"]
-        cells += [
-            "" if to_rounds_end else interval(own, "final", ".3f"),
-            interval(own, "round", ".3f"),
-        ]
-        print(
-            "|",
-            " | ".join([*cells, f"{own['points'].mean():,.0f}", interval(own, "gained", ",.0f")]),
-            "|",
-        )
-    print(f"One pair deviates by {np.std(rows['round'] - cost):.2f} places at the round's end.")
-    print(f"The median margin is {np.median(rows['margin']):.3f}.")
-    print(f"{len(rows):,} positions in {time.process_time() - start:.0f} s.")
+    done = list(map(json.loads, out.read_text().splitlines())) if out.exists() else []
+    for game in games_in(logs, max(games - len(done), 0), skip + len(done)):
+        names = [each.name for each in game.players]
+        seats = [at for at, name in enumerate(names) if not player or (name == player) != others]
+        searcher, seat = load_searcher(game.rules.players), seats[len(done) % len(seats)]
+        done.append(check(searcher, game, seat, playouts, pairs))
+        with out.open("a") as file:
+            print(json.dumps(done[-1]), file=file)
+    report(done)
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    tyro.cli(main)

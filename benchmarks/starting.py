@@ -49,7 +49,7 @@ def measure(repeats: int) -> Section:
 
 def asking(repeats: int) -> list[Figure]:
     with tempfile.TemporaryDirectory() as cache:
-        ask = partial(seconds, "mj-ask", "6678m3445p4567s44z", NUMBA_CACHE_DIR=cache)
+        ask = partial(seconds, "mj-ask", "6678m3445p4567s44z", "--seconds=0", NUMBA_CACHE_DIR=cache)
         first = Figure("the first mj-ask, on all cores", ask())
         floor = partial(seconds, "python", "-c", IMPORTS)
         ways = {"a later mj-ask": ask, "floor: importing numba and torch": floor}

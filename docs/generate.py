@@ -16,8 +16,8 @@ from unittest import mock
 
 import tyro
 
-from mj_agent.coach import coach
 from mj_agent.model import checkpoint
+from mj_agent.search import coach
 from mj_common import cli
 from mj_datasets.shards import manifest, samples
 from mj_datasets.store import logs as store

@@ -14,7 +14,8 @@ from tests.games import played_games
 def compile_engine():
     replay_log(write_game(played_games(1)[0], "mjlog"), "mjlog")
     Spectator(0, Rules()).follow([])
-    ask("123456789m12345p")
+    ask("123456789m12344p", round="S4", playouts=100)
+    ask("123456789m11123p", round="S4", playouts=0)
 
 
 if __name__ == "__main__":

@@ -100,7 +100,16 @@ def test_self_play_takes_starter3_and_keeps_its_rules(run, tmp_path, monkeypatch
 
 def test_a_question(run):
     given = run(
-        ask_command.main, HAND, "--rules", "tenhou3", "--indicator", "1m", "--kita", "left:1"
+        ask_command.main,
+        HAND,
+        "--rules",
+        "tenhou3",
+        "--indicator",
+        "1m",
+        "--kita",
+        "left:1",
+        "--playouts",
+        200,
     )
     assert given["dora"] == ["9m"] and given["kita"] > 0.5
     assert not {f"{rank}m" for rank in range(2, 9)} & {
@@ -111,7 +120,7 @@ def test_a_question(run):
         in run(ask_command.main, HAND.replace("19m", "15m"), "--players", 3, code=2)["error"]
     )
     values = [
-        ask("234567s23456p88s1z", dora="5z", turn=5, rules=THREE, kita={"self": norths})
+        ask("234567s23456p88s1z", dora="5z", turn=5, rules=THREE, kita={"self": norths}, seconds=0)
         .discards[0]
         .waits[0]
         .han

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from mj_agent.model.conformance import check_network
     from mj_agent.model.model import Model
     from mj_agent.model.policy import Prediction
+    from mj_agent.naming import load_player
     from mj_agent.networks.contract import Network, Outputs
     from mj_agent.networks.heads import Head
     from mj_agent.networks.observations import Observations
     from mj_agent.networks.registry import register_network
     from mj_agent.networks.settings import PRESETS, NetworkSettings, QuickSettings
-    from mj_agent.players.naming import load_player
     from mj_agent.players.player import Moves, Player, Questions, register_player
 
 __all__ = [
@@ -56,7 +56,7 @@ __getattr__ = lazy_exports(
         "networks.observations": "Observations",
         "networks.registry": "register_network",
         "networks.settings": "PRESETS NetworkSettings QuickSettings",
-        "players.naming": "load_player",
+        "naming": "load_player",
         "players.player": "Moves Player Questions register_player",
         "model.policy": "Prediction",
     },

@@ -58,6 +58,7 @@ def review(run, tmp_path, monkeypatch):
         if isinstance(log, bytes):
             (tmp_path / "game.log").write_bytes(log)
             log = "game.log"
-        return run(main, log, "--data", tmp_path / "data", *flags, code=code)
+        effort = () if {"--playouts", "--seconds"} & set(flags) else ("--seconds", 0)
+        return run(main, log, "--data", tmp_path / "data", *flags, *effort, code=code)
 
     return reviewed

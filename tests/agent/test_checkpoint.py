@@ -8,10 +8,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from mj_agent import Head, load_model, load_player, save_model
-from mj_agent.coach.coach import find_coach
 from mj_agent.model import checkpoint
 from mj_agent.model.checkpoint import find_checkpoint
 from mj_agent.model.starters import SHIPPED
+from mj_agent.search.coach import find_coach
 from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
 

@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from mj_agent import Model, load_player, play_match, save_model
-from mj_agent.coach.coach import load_coach
-from mj_agent.review.analysis import analyse
+from mj_agent.review.analysis import analyse, search_game
+from mj_agent.search.effort import Effort
+from mj_agent.search.searcher import load_searcher
 from mj_engine import replay_game
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.hosts import differences_from_log
@@ -60,7 +61,8 @@ def test_arena_bot_and_review_remember_alike(remembering, tmp_path):
     assert count > 50 and not differences
 
     played = replay_game(game)
-    review = analyse(game, played, seat, remembering, load_coach("coach"), symmetries=1)
+    searched = search_game(game, played, seat, load_searcher(4), Effort(seconds=0), range(4))
+    review = analyse(game, played, searched, remembering, symmetries=1)
     assert {decision["agreed"] for decision in review["decisions"]} == {True}
 
     actions, features = played.decisions.actions, played.decisions.features

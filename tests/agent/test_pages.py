@@ -61,7 +61,10 @@ def pages(tmp_path_factory, game):
         named = replace(short, players=(PlayerInfo(HOSTILE),) * 4)
         (folder / f"<b>short #{number}.xml").write_bytes(write_game(named, "mjlog"))
     (folder / "<i>cut.xml").write_bytes(write_game(game, "mjlog")[:99])
-    assert main([str(folder), "--seat", "1", "--out", str(folder / "pages")]) == 0
+    assert (
+        main([str(folder), "--seat", "1", "--playouts", "4000", "--out", str(folder / "pages")])
+        == 0
+    )
     return folder / "pages"
 
 

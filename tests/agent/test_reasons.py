@@ -4,26 +4,25 @@ import numpy as np
 import pytest
 
 from mj_agent import ask
-from mj_agent.coach.coach import Cost
 from mj_agent.coach.reasons import compare
 from mj_agent.coach.situation import Situation
 from mj_agent.commands.ask import main
+from mj_agent.search.costs import Cost, Rates
+from mj_agent.search.sight import Sight
 from mj_engine import Choice
-from mj_engine.drivers.spectator import apply_trusted, as_seen_by
 from mj_engine.hand.tiles import NO_TILE, parse_tiles
 from mj_engine.rules.events import event_array
-from mj_engine.rules.table import new_tables
 from tests.engine.script import Round
 
-NO_COST = Cost(0, 0, 0)
+NO_COST = Cost(0, 0)
 
 
 def seen(hand, script, seat=0, others=None, **table):
     """No tile is dangerous here, so that only the hand's facts speak."""
     round = Round({seat: hand, **(others or {})}, script, **table)
-    tables = new_tables(1, round.rules)
-    apply_trusted(tables, as_seen_by(event_array(round.events), seat))
-    return Situation(tables, seat, np.zeros((3, 34), np.float32), 0.3)
+    row = round.row(seat)
+    sight = Sight.after(event_array(round.events), round.rules, row.features, row.actions)
+    return Situation(sight, np.zeros((3, 34), np.float32), 0.3)
 
 
 def move(text):
@@ -31,8 +30,9 @@ def move(text):
     return Choice[choice.upper() or "DISCARD"], parse_tiles(tile)[0] if tile else NO_TILE
 
 
-def reasons(situation, better, other, cost=NO_COST):
-    return compare(situation, move(better), move(other), cost).reasons
+def reasons(situation, better, other, cost=NO_COST, best=NO_COST):
+    costs = {move(better): best, move(other): cost}
+    return compare(situation, *costs, costs).reasons
 
 
 @pytest.mark.parametrize(
@@ -234,19 +234,33 @@ def test_the_last_round_asks_for_a_hand_that_gains_a_place():
     ],
 )
 def test_what_the_standings_ask_for(round, seat, scores, words):
-    assert words in ask("6678m3445p4567s44z", round=round, seat=seat, scores=scores).standings
+    assert (
+        words
+        in ask("6678m3445p4567s44z", round=round, seat=seat, scores=scores, seconds=0).standings
+    )
 
 
 def test_a_move_that_earns_points_and_loses_places_is_said_to():
     table = {"number": 7, "scores": [45_000, 20_000, 20_000, 15_000]}
     situation = seen("234m234p234s67s55p", "dora=1z . 1z>", **table)
-    first = reasons(situation, "1z", "riichi 1z", Cost(0.05, 0.01, -900))[0]
+    first = reasons(situation, "1z", "riichi 1z", Cost(0.05, 0.01, points=-900, is_mistake=True))[0]
     assert first.kind == "standings" and "earns more points" in first.text
+
+
+def test_the_playouts_say_how_each_move_fared():
+    best, other = (
+        Cost(0, 0, rates=each) for each in (Rates(0.4, 5230, 0, 0), Rates(0, 0, 0.1, 7700))
+    )
+    assert reasons(seen("123m456p789s23s99p", "dora=1z 3z>"), "3z", "2m", other, best)[-1][:2] == (
+        "playouts",
+        "After 3z you won 40% of the playouts, for 5,200 on average, and never dealt in. "
+        "After 2m you won no playout and dealt in in 10%, for 7,700.",
+    )
 
 
 def test_the_coach_folds_a_hopeless_hand_to_a_riichi(run):
     flags = "--dora", "1z", "--turn", 9, "--river", "left:1z9m2z4s8p7z3z1p*"
-    result = run(main, "1478m2569p1447s56z", *flags, "--model", "starter1")
+    result = run(main, "1478m2569p1447s56z", *flags, "--model", "starter1", "--playouts", 8000)
     best, *others = result["moves"]
     push = next(each for each in others if each["tiles"] == ["6p"])
     assert best["tiles"] == ["4s"] and best["risk"] < 0.01 and push["verdict"] == "mistake"
@@ -262,11 +276,11 @@ def test_the_coach_keeps_tenpai_and_takes_a_win(run):
     assert (best["choice"], best["tiles"], best["cost"]) == ("riichi", ["3z"], 0)
     assert all(each["verdict"] == "mistake" for each in others if each["shanten"])
     assert "Best move: riichi 3z." in result["said"]
-    assert ask("123m456p789s123s99p", dora="1z", drawn="1s").moves[0].choice == "win"
+    assert ask("123m456p789s123s99p", dora="1z", drawn="1s", playouts=300).moves[0].choice == "win"
 
 
 def test_a_question_gets_no_reason_from_the_rivers_that_were_filled_in():
-    moves = ask("1479m2569p147s456z", dora="1z", turn=12, riichi=["right"]).moves
+    moves = ask("1479m2569p147s456z", dora="1z", turn=12, riichi=["right"], seconds=0).moves
     texts = " ".join(reason["text"] for each in moves for reason in each.reasons)
     assert "in riichi" in texts and "genbutsu" not in texts and "suji" not in texts
 

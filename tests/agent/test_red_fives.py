@@ -23,12 +23,12 @@ def thrown(actor, tile, tsumogiri=False):
 
 @pytest.fixture
 def costs(review):
-    def of_seat_0(hand, *events, dealer=0):
+    def of_seat_0(hand, *events, dealer=0, playouts=0):
         deal = {"type": "start_kyoku", "bakaze": "E", "kyoku": 1 + dealer, "oya": dealer}
         deal |= {"honba": 0, "kyotaku": 0, "dora_marker": "N", "scores": [25000] * 4}
         deal["tehais"] = [names(hand), *[["?"] * 13] * 3]
         lines = {"type": "start_game", "id": 0}, deal, *events
-        return review("\n".join(map(json.dumps, lines)).encode())["costs"]
+        return review("\n".join(map(json.dumps, lines)).encode(), "--playouts", playouts)["costs"]
 
     return of_seat_0
 
@@ -43,41 +43,41 @@ def costs(review):
 )
 def test_throwing_the_red_five_costs_more_than_the_plain_one(costs, hand, drawn, riichi):
     before, suit = [said("tsumo", 0, drawn), *[said("reach", 0)] * riichi], drawn[1]
-    (plain,), (red,) = (costs(hand, *before, thrown(0, five + suit)) for five in "50")
+    (plain,), (red,) = (
+        costs(hand, *before, thrown(0, five + suit), playouts=3000 * riichi) for five in "50"
+    )
     assert red["played"].endswith(f"0{suit}") and red["best"] == plain["best"]
-    assert red["cost"] > plain["cost"] and red["points"] > plain["points"]
+    assert red["cost"] > plain["cost"]
     assert red["verdict"] != "best" and "red five" in str(red["reasons"])
     assert "red five" not in str(plain["reasons"])
     if riichi:
-        assert (plain["verdict"], red["verdict"]) == ("best", "mistake")
+        assert (plain["verdict"], red["verdict"]) == ("best", "mistake") and red["points"] > 500
 
 
 def test_the_only_five_is_red_and_has_no_twin():
-    moves = ask("19m0p1479s1234567z", dora="1z").moves
+    moves = ask("19m0p1479s1234567z", dora="1z", seconds=0).moves
     assert [move.tiles for move in moves if move.tiles[:1] in (["0p"], ["5p"])] == [["0p"]]
 
 
 def test_the_cost_follows_what_the_hand_stands_to_win():
     def extra(hand):
-        moves = ask(hand, dora="1z").moves
+        moves = ask(hand, dora="1z", turn=10, playouts=4000).moves
         points = {move.tiles[0]: move.points for move in moves if move.choice == "discard"}
         assert moves[0].tiles != ["0m"]
         return points["0m"] - points["5m"]
 
-    assert extra("3405m23467p23488s") > 4 * extra("1059m147p28s23467z") > 0
+    assert extra("3405m23467p23488s") > 500 > abs(extra("1059m147p28s23467z"))
 
 
 @pytest.mark.parametrize(
-    ("hand", "call", "offered", "with_red", "without", "is_spare"),
+    ("hand", "call", "offered", "with_red", "without"),
     [
-        ("056m23467p234s88s", "chi", "7m", "06m", "56m", True),
-        ("055m23467p234s88s", "pon", "5m", "05m", "55m", True),
-        ("34056m67p234s88s7z", "chi", "7m", "06m", "56m", False),
+        ("056m23467p234s88s", "chi", "7m", "06m", "56m"),
+        ("055m23467p234s88s", "pon", "5m", "05m", "55m"),
+        ("34056m67p234s88s7z", "chi", "7m", "06m", "56m"),
     ],
 )
-def test_a_call_that_leaves_the_red_five_out(
-    costs, hand, call, offered, with_red, without, is_spare
-):
+def test_a_call_that_leaves_the_red_five_out(costs, hand, call, offered, with_red, without):
     before = {"type": "tsumo", "actor": 3, "pai": "?"}, thrown(3, offered)
     usual, other = (
         costs(hand, *before, said(call, 0, offered, target=3, consumed=names(own)), dealer=3)[0]
@@ -85,7 +85,7 @@ def test_a_call_that_leaves_the_red_five_out(
     )
     assert "0m" in usual["played"] and "0m" not in other["played"]
     assert other["verdict"] != "best" and other["best"] == usual["best"]
-    assert (other["points"] > usual["points"]) == is_spare and other["cost"] >= usual["cost"]
+    assert other["cost"] > usual["cost"]
 
 
 def test_after_riichi_the_drawn_five_is_the_only_one_to_throw(costs):

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import costs
 from mj_agent import load_player, play_match
-from mj_agent.coach.coach import load_coach
-from mj_agent.model.starters import COACHES, STARTERS
+from mj_agent.model.starters import STARTERS
 from mj_agent.review.folder import ReviewFolder
 from mj_agent.review.overview import mean_of
 from mj_agent.review.reviewer import Reviewer, Subject
 from mj_agent.review.source import MAX_GAMES
+from mj_agent.search.effort import Effort
+from mj_agent.search.searcher import load_searcher
 from mj_datasets.store.logs import Log
 from mj_engine import RULESETS, Game, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
@@ -118,7 +120,10 @@ def test_a_page_replaces_neither_somebodys_file_nor_another_games_page(review):
     assert pages == [f"review-game-0-{number}.html" for number in (2, 3, 2)]
     assert Path("review-game-0.html").read_text() == "<!doctype html>mine"
 
-    folders, reviewer = [ReviewFolder(Path("shared")) for _ in range(2)], Reviewer(None, None, 1)
+    folders, reviewer = (
+        [ReviewFolder(Path("shared")) for _ in range(2)],
+        Reviewer(None, None, 1, Effort(0)),
+    )
     for folder, log in zip(folders, (first, second), strict=True):  # as two commands at once
         folder.review(Subject.read(Log(None, "game", "mjai", log), "0"), reviewer)
     assert len(list(Path("shared").iterdir())) == 2
@@ -130,7 +135,7 @@ def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
         named = replace(game, players=tuple(map(PlayerInfo, names)))
         (tmp_path / "games" / f"{names}.xml").write_bytes(write_game(named, "mjlog"))
     assert "Seat 0 had 2 different players" in review("games", "--seat", 0)["said"]
-    said = review("games", "--seat", "a", "--out", "own")["said"]
+    said = review("games", "--seat", "a", "--out", "own", "--playouts", 500)["said"]
     assert "different players" not in said and "Phoenix room lose 0." in said
     assert "Beside Phoenix players the weakest point is" in said
 
@@ -156,8 +161,8 @@ def test_what_cannot_be_reviewed_is_explained(review, game):
 
 
 def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
-    whole = review(write_game(game, "mjai"), "--seat", 2)
-    own = review(one_seats_view(game, 2))
+    whole = review(write_game(game, "mjai"), "--seat", 2, "--playouts", 1200)
+    own = review(one_seats_view(game, 2), "--playouts", 1200)
     assert [own[key] for key in ("seat", "decisions", "agreement")] == [
         2,
         whole["decisions"],
@@ -175,43 +180,47 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
 
 
 def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review, game):
-    result = review(write_game(game, "mjlog"), "--seat", 0)
+    result = review(write_game(game, "mjlog"), "--seat", 0, "--playouts", 10_000)
     costs = result["costs"]
-    worst = max(costs, key=lambda cost: cost["cost"])
+    worst = max(costs, key=lambda cost: (cost["verdict"] == "mistake", cost["cost"]))
     assert "{played} cost {cost:.3f}. Best was {best}.".format(**worst) in result["said"]
     assert len(costs) == result["decisions"] and min(each["cost"] for each in costs) == 0
     assert result["loss_per_game"] == pytest.approx(sum(each["loss"] for each in costs), abs=1e-3)
-    assert {each["verdict"] for each in costs} == {"best", "style", "unclear", "mistake"}
+    assert {each["verdict"] for each in costs} >= {"best", "unclear", "mistake"}
     for each in costs:
         assert (
             (each["verdict"] == "best") == (each["played"] == each["best"]) == (not each["reasons"])
         )
-        assert each["verdict"] != "mistake" or each["cost"] > each["margin"]
+        assert each["verdict"] != "mistake" or (
+            each["loss"] > 0.005 < each["cost"] and each["playouts"] and not each["is_opinion"]
+        )
 
 
-def test_a_riichi_that_is_withheld_for_several_turns_is_lost_once(review):
-    round = Round({0: "123m456p789s23s99p"}, "dora=1z 7z .3 7z .3 6z .3 6z")
+def test_without_playouts_there_are_only_opinions_and_more_time_refines_the_page(review):
+    round = Round({0: "123m456p789s23s99p"}, "dora=1z .20 7z>5p")
     log = write_game(Game(event_array(round.events), round.rules), "mjai")
-    result = review(log, "--seat", 0)
-    withheld = [each for each in result["costs"] if each["kind"] == "riichi"]
-    assert len(withheld) == 4 and all(each["cost"] > 0 for each in withheld)
-    assert sum(each["loss"] for each in withheld) == max(each["cost"] for each in withheld)
+    quick = review(log, "--seat", 0, "--out", "pages/")
+    assert quick["mistakes"] == 0 and all(each["is_opinion"] for each in quick["costs"])
+    assert "only the model's opinion" in quick["said"]
+    timed = review(log, "--seat", 0, "--out", "pages/", "--seconds", 0.2)
+    same = review(log, "--seat", 0, "--out", "same.html", "--playouts", timed["playouts"])
+    assert timed["playouts"] and timed["out"] == quick["out"] and timed["costs"] == same["costs"]
+    long = review(log, "--seat", 0, "--out", "pages/", "--playouts", 5000)
+    assert long["out"] == quick["out"] and long["costs"][-1]["verdict"] == "mistake"
+    assert review(log, "--seat", 0, "--out", "pages/")["costs"] == long["costs"]
+    other = review(log, "--seat", 0, "--out", "pages/", "--value", 90, 45, 0, -135)
+    assert other["playouts"] == 0
 
 
 @pytest.mark.parametrize("players", [4, 3])
 def test_the_loss_orders_players_as_their_results_do(players):
-    coach, losses = load_coach(COACHES[players]), []
-    for name in STARTERS[players], "rule", "random":
+    searcher, found = load_searcher(players), []
+    for name in STARTERS[players], "random":
         logs, rules = {}, replace(usual_rules(players), hanchan=False)
-        play_match(load_player(name), load_player("rule"), 24, rules=rules, on_log=logs.__setitem__)
-        losses.append(0)
-        for number, log in logs.items():
-            decisions = replay_game(log).decisions
-            own = decisions.actions["seat"] == number % players
-            appraisal = coach.appraise(decisions.features[own], decisions.actions[own])
-            for row, move in enumerate(decisions.actions[own][["choice", "tile"]].tolist()):
-                losses[-1] += appraisal.costs(row)[move].places
-    assert 0 < losses[0] < losses[1] < losses[2]
+        play_match(load_player(name), load_player("rule"), 1, rules=rules, on_log=logs.__setitem__)
+        found.append([costs.check(searcher, logs[seat], seat, 3000, 0) for seat in range(2)])
+    good, bad = (sum(sum(game["leaks"].values()) for game in games) for games in found)
+    assert bad > good + 0.5
 
 
 def test_a_folder_is_reviewed_again_only_where_it_changed(review, tmp_path):

@@ -204,6 +204,7 @@ def json_keys(examples):
         events = _write_inputs()
         for example in examples:
             name, *arguments = shlex.split(example.replace("SITE", site.url))
+            arguments += ["--playouts", "600"] if name in ("mj-ask", "mj-review") else []
             with mock.patch.object(Simulator, "__init__", one_round):
                 code, output, said = _call(mains[name], [*arguments, "--json"], stdin=events)
             assert bool(code) == ("missing" in arguments), f"{example}\n{said}"

@@ -34,7 +34,7 @@ SELF_PLAY = (
     f"--trial-games 8 --actors 0 {TINY}"
 )
 BUILD = "mj-build-shards --workers 1 --games-per-shard 2"
-REVIEW = "mj-review logs --seat 0 --model start.safetensors --out reviews"
+REVIEW = "mj-review logs --seat 0 --model start.safetensors --out reviews --seconds 0"
 EVALUATE = (  # with a column of each table
     "mj-eval data/runs/s --split all --where 'turn < 3 and not hanchan and honba >= 0 "
     "and not discard.dealt_in and win.han is null'"

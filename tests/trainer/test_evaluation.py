@@ -129,7 +129,7 @@ def test_the_worst_decision_opens_in_the_review(mj, run, shards, tmp_path):
     assert rows["agrees"].equals(is_same, check_names=False) and 0.2 < is_same.mean() < 0.9
     worst = rows.filter("free_discard").sort("probability").row(0, named=True)
     flags = "--seat", worst["seat"], "--data", shards.parent, "--out", tmp_path / "page.html"
-    run(review.main, worst["game_id"], *flags)
+    run(review.main, worst["game_id"], *flags, "--playouts", 100)
     page = (tmp_path / "page.html").read_text()
     shown = json.loads(re.search(r'id="review">(.*)</script>', page)[1])["decisions"]
     (decision,) = (each for each in shown if each["event"] == worst["event"])

@@ -193,7 +193,7 @@ def test_the_example_trains_and_every_command_takes_it(mj, run, tmp_path, monkey
     network = "--network", "sequence@width=8@blocks=1", "--steps", 2, "--batch-size", 32
     model = run(train.main, "all", *network, *mj.flags)["run"]
     assert mj.evaluate(model)["discard"]["n"] > 0
-    run(ask.main, "123456789m12355p", "--model", model)
+    run(ask.main, "123456789m12355p", "--model", model, "--playouts", 100)
     monkeypatch.setattr(match, "Simulator", partial(Simulator, rounds=1))
     briefly = *SMALL, "--steps", 1, "--actors", 0
     model = run(rl.main, "ppo", *briefly, "--init", model, *mj.flags)["run"]
@@ -203,4 +203,4 @@ def test_the_example_trains_and_every_command_takes_it(mj, run, tmp_path, monkey
     assert count and not differences
     (log := tmp_path / "game.mjlog").write_bytes(write_game(logs[0], "mjlog"))
     page = "--seat", 0, "--out", tmp_path / "review.html", "--data", tmp_path
-    assert run(review.main, log, "--model", model, *page)["decisions"]
+    assert run(review.main, log, "--model", model, *page, "--playouts", 100)["decisions"]

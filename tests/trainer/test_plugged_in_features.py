@@ -69,8 +69,8 @@ def test_a_model_learns_it_plays_and_is_asked_but_needs_its_plugin(mj, own_featu
     flags = "--data", tmp_path
     run(arena.main, model, "rule", "--games", 4, "--save", tmp_path / "games", *flags)
     log, page = min(tmp_path.glob("games/*.mjlog")), tmp_path / "review.html"
-    run(review.main, log, "--seat", 0, "--model", model, "--out", page, *flags)
-    run(ask.main, "123456789m12355p", "--model", model)
+    run(review.main, log, "--seat", 0, "--model", model, "--out", page, *flags, "--playouts", 100)
+    run(ask.main, "123456789m12355p", "--model", model, "--playouts", 100)
     vars(FEATURES).update(plain)
     with pytest.raises(MjError, match=r"open_hands, early_discard.*MJ_PLUGINS"):
         load_model(model)

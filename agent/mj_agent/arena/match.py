@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from mj_agent.arena.interval import anytime_interval, is_clear, mean_interval
 from mj_agent.arena.records import Records
 from mj_agent.players.guest.player import Guest
-from mj_agent.players.player import Player, Questions, decide_together, rules_for
+from mj_agent.players.player import Player, Questions, Watcher, decide_together, rules_for
 from mj_common.errors import MjError
 from mj_engine import Game, IllegalAction, Rules, Simulator
 
 MAX_SEED = 2**31 - 1
 MAX_GAMES = 10_000_000
+_SEARCHING_TABLES = 64  # each is a batch of playouts
 _FEWEST_TABLES, _MOST_TABLES = 1024, 4096  # more make larger batches, and the first results later
 
 
@@ -88,20 +89,22 @@ def play_match(
     seats = rules_for({"The challenger": challenger, "The opponent": opponent}, rules).players
     games += -games % seats
     players = opponent, challenger
-    guests = {part for player in players for part in player.parts() if isinstance(part, Guest)}
+    watchers = {part for each in players for part in each.parts() if isinstance(part, Watcher)}
+    guests = {watcher for watcher in watchers if isinstance(watcher, Guest)}
     usual = _FEWEST_TABLES if until_sure or on_log else max(_MOST_TABLES, _FEWEST_TABLES * threads)
+    usual = _SEARCHING_TABLES if watchers else usual
     usual = 1 if guests else usual  # a guest is a process for each of its seats
     simulator = Simulator(
         ((seed << 32) + game // seats for game in range(games)),
         tables=min(tables or usual, games),
         rules=rules,
         threads=threads,
-        record=bool(on_log or guests),
+        record=bool(on_log or watchers),
     )
     records, next_look = Records(games, rules), 1
     with ExitStack() as seated:
-        for guest in guests:
-            seated.enter_context(guest.watching(simulator.game))
+        for watcher in watchers:
+            seated.enter_context(watcher.watching(simulator.game))
         while len(pending := simulator.pending):
             who = (pending.actions["seat"] == pending.game % seats).astype(np.int64)
             try:

@@ -33,7 +33,7 @@ _DISCARD_RATES = np.array(  # for each three turns: of an honour, a 1 or 9, 2 or
 _COLUMN = FROM_END.clip(max=4)  # of those rates
 _CONNECTS = np.eye(KINDS, dtype=bool) | ranks_apart(1) | ranks_apart(2)
 _CONNECTING_WEIGHT = 0.02  # the asker will rarely have discarded a tile that connects with the hand
-_DORA_WEIGHT = 0.3
+_DORA_WEIGHT, _NEVER = 0.3, 1e-9
 
 
 def fill(
@@ -43,7 +43,8 @@ def fill(
     random, known = np.random.default_rng(0), question.known
     players = known.rules.players
     drawn = 1 + players * (turn - 1) + -known.dealer % players + sum(known.norths)
-    wall = max(LIVE_DRAWS[players] - drawn, 0)
+    drawn -= players - known.offered[0] if known.offered else 0
+    wall = max(LIVE_DRAWS[players] - max(drawn, 1), bool(known.offered))  # else none may call
     positions = []
     for sample in range(samples):
         hand = list(known.hand)
@@ -60,11 +61,15 @@ def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[
     known = question.known
     unseen, players = known.unseen(), known.rules.players
     own_weights = np.where(_CONNECTS[KIND_OF[list(known.hand)]].any(0), _CONNECTING_WEIGHT, 1)
+    if known.offered:  # a made-up furiten would take a ron away
+        own_weights[own_weights < 1] = _NEVER
     is_dora = np.isin(range(KINDS), [dora_of(tile, players) for tile in known.indicators])
     dora_weights = np.where(is_dora, _DORA_WEIGHT, 1)
     rivers = []
     for place, given in enumerate(known.rivers):
         length = turn if plays_earlier(place, -known.dealer % players, players) else turn - 1
+        if known.offered and place >= known.offered[0]:  # its discard has yet to follow the asker's
+            length = max(length - 1, 0)
         length = length if place < players else 0
         if place in question.riichi:
             length = max(length, 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mj_agent.asking.answer import answer
+from mj_agent.asking.answer import Asked, answer
 from mj_agent.asking.notation import is_japanese, read_tiles
 from mj_agent.asking.question import Question, read_question
 from mj_agent.asking.sheet import Row, read_rows
@@ -75,7 +75,7 @@ def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
     misses, in_top_three = [], 0
     with cli.Progress("Solving", len(problems), "problems") as progress:
         for problem in problems:
-            given = answer(problem.question, model)
+            given, _ = answer(Asked.of(problem.question), model)
             policy = {discard.tile: discard.probability for discard in given.discards}
             best, *_ = ranked = list(policy)
             if any(tile in problem.answers for tile in ranked[:3]):

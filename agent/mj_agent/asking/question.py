@@ -57,6 +57,7 @@ def read_question(
     rivers: Mapping[str, str] | None = None,
     riichi: Sequence[str] = (),
     kita: Mapping[str, int] | None = None,
+    offered: str | None = None,
     rules: Rules = Rules(),
 ) -> Question:
     """Raises a ValueError that says what cannot be. `ask` describes the arguments."""
@@ -66,27 +67,30 @@ def read_question(
     (concealed, own_melds), japanese = split_hand(hand), is_japanese(hand)
     read = partial(read_tiles, japanese=japanese)
     tiles = read(concealed)
-    if drawn is None and is_address(hand) and tiles:
+    if drawn is None and is_address(hand) and tiles and not offered:
         drawn = TILE_NAMES[tiles[-1]]
     seat_melds: list[list[Meld]] = [[] for _ in range(SEATS)]
     for name, texts in [("self", own_melds), *(melds or {}).items()]:
-        seat_melds[_place(name, wind, players)] += (
+        seat_melds[place_of(name, wind, players)] += (
             Meld(*read_meld(text, japanese=japanese))
             for text in ([texts] if isinstance(texts, str) else texts)
         )
     given = {
-        _place(name, wind, players): _river(text, read) for name, text in (rivers or {}).items()
+        place_of(name, wind, players): _river(text, read) for name, text in (rivers or {}).items()
     }
     if len(given) < len(rivers or {}):
         raise ValueError("one seat is given two rivers")
     declared = {
-        _place(name, wind, players) for name in ([riichi] if isinstance(riichi, str) else riichi)
+        place_of(name, wind, players) for name in ([riichi] if isinstance(riichi, str) else riichi)
     }
     declared |= {place for place, river in given.items() if any(tile.flags for tile in river)}
     if 0 in declared:
         raise ValueError("a hand in riichi has no discard to choose")
     if any(not meld.closed for place in declared for meld in seat_melds[place]):
         raise ValueError("a seat with an open meld cannot be in riichi")
+    offer = _offer(offered, wind, players, read) if offered else None
+    if offer and drawn is not None:
+        raise ValueError("a hand that is offered a tile has not drawn one")
     if turn is None and given:
         turns = {
             place: len(river) if plays_earlier(place, wind, players) else len(river) + 1
@@ -101,23 +105,24 @@ def read_question(
     for name, count in (kita or {}).items():
         if not 0 <= count <= COPIES:
             raise ValueError(f"a seat cannot set {count} norths aside")
-        norths[_place(name, wind, players)] += count
+        norths[place_of(name, wind, players)] += count
     known = Position(
         hand=_drawn_last(sorted(tiles), drawn, len(seat_melds[0]), read),
-        indicators=_indicators(dora, indicator, players, read),
+        indicators=read_indicators(dora, indicator, players, read),
         melds=seat_melds,
         rivers=[given.get(place, []) for place in range(SEATS)],
         dealer=-wind % players,
         number=read_round(round or "east"),
         honba=honba,
         sticks=len(declared),
-        scores=_scores(scores, wind, declared, rules),
+        scores=read_scores(scores, wind, declared, rules),
         wall=LIVE_DRAWS[players] - 1,
         rules=rules,
         norths=norths,
+        offered=offer,
     )
     known.check()
-    return Question(known, frozenset(given), frozenset(declared), turn, drawn is not None)
+    return Question(known, frozenset(given), frozenset(declared), turn, bool(drawn or offer))
 
 
 def plays_earlier(place: int, own_wind: int, players: int) -> bool:
@@ -125,7 +130,7 @@ def plays_earlier(place: int, own_wind: int, players: int) -> bool:
     return (own_wind + place) % players < own_wind
 
 
-def _place(name: str, own_wind: int, players: int) -> int:
+def place_of(name: str, own_wind: int, players: int) -> int:
     word = name.strip().lower()
     for place, own_name in enumerate(PLACES[players]):
         if word in (own_name, *_OTHER_NAMES[own_name].split()):
@@ -134,6 +139,16 @@ def _place(name: str, own_wind: int, players: int) -> int:
         if (wind := read_wind(name)) < players:
             return (wind - own_wind) % players
     raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES[players])}")
+
+
+def _offer(text: str, wind: int, players: int, read: Reader) -> tuple[int, int]:
+    """`[SEAT:]TILE`, by default from the left."""
+    seat, _, tile = text.replace("：", ":").rpartition(":")
+    if len(tiles := read(tile)) != 1:
+        raise ValueError(f"the offered tile is one tile, not {tile!r}")
+    if not (place := place_of(seat or "left", wind, players)):
+        raise ValueError("a seat cannot call its own discard")
+    return place, tiles[0]
 
 
 def _river(text: str, read: Reader) -> list[Discard]:
@@ -162,7 +177,9 @@ def _drawn_last(tiles: list[int], drawn: str | None, melds: int, read: Reader) -
     return tiles + named
 
 
-def _indicators(dora: str | None, indicator: str | None, players: int, read: Reader) -> list[int]:
+def read_indicators(
+    dora: str | None, indicator: str | None, players: int, read: Reader
+) -> list[int]:
     in_set = (kind for kind in range(KINDS) if players == 4 or not NOT_FOR_THREE >> kind & 1)
     indicator_of = {dora_of(kind, players): kind for kind in in_set}
     shown = read(indicator or "")
@@ -172,7 +189,7 @@ def _indicators(dora: str | None, indicator: str | None, players: int, read: Rea
     return shown or meant
 
 
-def _scores(
+def read_scores(
     by_wind: Sequence[float] | None, wind: int, riichi: set[int], rules: Rules
 ) -> list[int]:
     places, least = range(rules.players), 0 if rules.bankruptcy else -MAX_SCORE

@@ -1,16 +1,20 @@
 """Each legal move with its cost and the reasons, as the review and mj-ask give them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from mj_agent.coach.coach import LEAST_MISTAKE, Cost
 from mj_agent.coach.reasons import compare
 from mj_agent.coach.situation import Situation
 from mj_agent.model.moves import Move
+from mj_agent.search.costs import FEWEST_PLAYOUTS, Cost, Costs
 from mj_engine import Choice
 from mj_engine.rules.decisions import DISCARDING
 
 Verdict = Literal["best", "style", "unclear", "mistake"]
+
+_AS_GOOD = 0.02  # places that a move may cost, at the high end of its margin
+_DISLIKED = 0.25  # of the chance that the model gives the best move
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,16 @@ class Judgement:
     margin: float
     points: int
     verdict: Verdict
+    is_opinion: bool
+    """Whether its place among the moves is only the model's word, and no playouts show it."""
+    playouts: int
+    """Behind the cost. With none, that is an estimate."""
+    rates: dict[str, float] | None
+    """How often those playouts won and dealt in, and for how much."""
+    final_place: float | None
+    """Exact, for a win that ends the game."""
+    chance: float | None
+    """How often the model that is shown would make it."""
     shanten: int | None
     acceptance: int | None
     risk: float | None
@@ -32,22 +46,31 @@ class Judgement:
     """The most that can be said for this move."""
 
 
-def judge(situation: Situation, costs: dict[Move, Cost]) -> list[Judgement]:
+def judge(situation: Situation, costs: Costs, policy: Mapping[Move, float]) -> list[Judgement]:
     """In the order of `costs`, which begins with the best."""
-    best = next(iter(costs))
-    return [_judgement(situation, move, best, cost) for move, cost in costs.items()]
+    return [_judgement(situation, costs, move, policy.get(move)) for move in costs]
 
 
-def _judgement(situation: Situation, move: Move, best: Move, cost: Cost) -> Judgement:
+def _judgement(situation: Situation, costs: Costs, move: Move, chance: float | None) -> Judgement:
+    best, cost = next(iter(costs)), costs[move]
     outlook, goes_on = situation.outlook(move), move[0] not in (Choice.WIN, Choice.ABORT)
-    reasons, but = ([], None) if move == best else compare(situation, best, move, cost)
+    reasons, but = ([], None) if move == best else compare(situation, best, move, costs)
+    verdict = "best" if move == best else _verdict(cost)
+    is_opinion = not cost.playouts or cost.chance < _DISLIKED * costs[best].chance
+    if move == best:
+        is_opinion = cost.is_models_own and not any(each.is_mistake for each in costs.values())
     return Judgement(
         choice="kita" if situation.is_kita(move) else move[0].name.lower().partition("_")[0],
         tiles=situation.tiles_of(move),
-        cost=round(cost.places, 4),
+        cost=round(max(cost.places, 0), 4),
         margin=round(cost.margin, 4),
         points=round(cost.points),
-        verdict="best" if move == best else _verdict(cost),
+        verdict=verdict,
+        is_opinion=is_opinion and verdict in ("best", "unclear") and cost.final_place is None,
+        playouts=cost.playouts,
+        rates=cost.rates and {name: round(n, 3) for name, n in cost.rates._asdict().items()},
+        final_place=cost.final_place and round(cost.final_place, 4),
+        chance=None if chance is None else round(chance, 3),
         shanten=outlook.shanten if goes_on else None,
         acceptance=outlook.acceptance if goes_on else None,
         risk=round(situation.risk(outlook.discard), 4) if move[0] in DISCARDING else None,
@@ -59,4 +82,5 @@ def _judgement(situation: Situation, move: Move, best: Move, cost: Cost) -> Judg
 def _verdict(cost: Cost) -> Verdict:
     if cost.is_mistake:
         return "mistake"
-    return "style" if cost.places < LEAST_MISTAKE else "unclear"
+    is_shown = cost.playouts >= FEWEST_PLAYOUTS and cost.places + cost.margin < _AS_GOOD
+    return "style" if is_shown else "unclear"

@@ -7,14 +7,15 @@ points. It only orders the reasons, and is never shown.
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from mj_agent.coach.coach import Cost
 from mj_agent.coach.situation import CALLS, Opponent, Outlook, Situation
+from mj_agent.coach.standings import ORDINALS
 from mj_agent.model.moves import Move
+from mj_agent.search.costs import Cost, Costs, Rates
 from mj_engine import TILE_NAMES, Choice
 from mj_engine.hand.tiles import EAST, kinds_in
 from mj_engine.hand.yaku_list import yaku_name
 
-Kind = Literal["speed", "value", "safety", "standings", "unexplained"]
+Kind = Literal["speed", "value", "safety", "standings", "playouts", "unexplained"]
 
 _USUAL_HAND, _AS_DEALER = 6000, 1.5
 _NOTICEABLE_RISK = 0.005
@@ -36,15 +37,42 @@ class Comparison(NamedTuple):
     """The most that can be said for the other."""
 
 
-def compare(situation: Situation, better: Move, other: Move, cost: Cost) -> Comparison:
+def compare(situation: Situation, better: Move, other: Move, costs: Costs) -> Comparison:
+    first, cost = costs[better], costs[other]
     good, bad = situation.outlook(better), situation.outlook(other)
     reasons, against = _advantages(situation, good, bad), _advantages(situation, bad, good)
     reasons = [each for each in reasons if each.weight >= _MINOR * reasons[0].weight]
     if cost.is_mistake and cost.points < 0:
         text = f"{_opening(bad.name)} earns more points, but places count."
         reasons.insert(0, Reason("standings", f"{text} {situation.standings.advice}"))
+    if ending := _ending(first) or _ending(cost):
+        reasons, against = [ending], []
     reasons = reasons[:_MOST_REASONS] or [Reason("unexplained", _UNEXPLAINED)]
+    if first.rates and cost.rates:
+        told = _told(good, first.rates), _told(bad, cost.rates)
+        reasons.append(Reason("playouts", " ".join(filter(None, told))))
     return Comparison(reasons, next(iter(against), None))
+
+
+def _ending(win: Cost) -> Reason | None:
+    if (place := win.final_place) is None:
+        return None
+    where = f"with you {ORDINALS[round(place) - 1]}"
+    if abs(place - round(place)) > 1e-4:
+        where = f"and your place, {place:.2f} on average, hangs on the ura dora"
+    return Reason("standings", f"A win now ends the game, {where}.")
+
+
+def _told(outlook: Outlook, rates: Rates) -> str:
+    """A win or an abort has no playouts to speak of."""
+    if outlook.choice in (Choice.WIN, Choice.ABORT):
+        return ""
+    won = f"won {rates.win:.0%} of the playouts, for {_points(rates.win_points)} on average,"
+    dealt_in = f"dealt in in {rates.deal_in:.0%}, for {_points(rates.deal_in_points)}"
+    return (
+        f"After {outlook.name} you {won if rates.win else 'won no playout'} and "
+        f"{dealt_in if rates.deal_in else 'never dealt in'}."
+    )
 
 
 def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:

@@ -1,8 +1,4 @@
-"""A position as its seat sees it, and the facts about each move that a player would work out.
-
-A move names a kind, and is made in the way that is best for a red five. A move's *twin* is the
-other way: a discard that names the red five, or a chi or pon that names the plain one.
-"""
+"""A position as its seat sees it, and the facts about each move that a player would work out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,11 +10,11 @@ import numpy as np
 from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
-from mj_engine import TILE_NAMES, USES_RED, Choice, Yaku
+from mj_agent.search.sight import CHI_OR_PON, Sight, is_twin
+from mj_engine import TILE_NAMES, Choice, Yaku
 from mj_engine.drivers.prospects import AS_IT_IS, prospects_of
 from mj_engine.drivers.spectator import after_move
 from mj_engine.hand.tiles import (
-    COPIES,
     DRAGONS,
     EAST,
     KIND_OF,
@@ -37,7 +33,6 @@ from mj_engine.rules.melds import KINDS_FROM_HAND
 from mj_engine.rules.table import Phase
 
 CALLS = frozenset(CHOICE_OF_MELD.values())
-_CHI_OR_PON = {choice: meld for meld, choice in CHOICE_OF_MELD.items() if choice != Choice.KAN}
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,6 @@ class Outlook:
     plans: frozenset[str]
     """The yaku that the tiles point at, however far tenpai is."""
     is_twin: bool
-    has_spare_red: bool
-    """Of a call's twin: the red five could go, and the shanten would stay."""
 
 
 class Opponent(NamedTuple):
@@ -80,17 +73,17 @@ class Opponent(NamedTuple):
 
 
 class Situation:
-    """`tables` holds one TABLE, with the other hands face down. `risks` are `(opponents, 34)`."""
+    """`risks` are `(opponents, 34)`."""
 
-    def __init__(self, tables: np.ndarray, seat: int, risks: Floats, win_chance: float) -> None:
-        self.tables, self.seat, self.win_chance = tables, seat, win_chance
-        self.table = table = tables[0]
-        self.players = int(table["rules"]["players"])
+    def __init__(self, sight: Sight, risks: Floats, win_chance: float) -> None:
+        self.sight, self.win_chance = sight, win_chance
+        self.tables, self.players = sight.tables, sight.players
+        self.table, self.seat = table, seat = sight.table, sight.seat
         self.standings = standings_of(table, seat)
         seats = table["round"]["seats"]
         self._own = seats[seat]
         self.held = self._own["hand"]["counts"]
-        self.unseen = COPIES - table["round"]["visible"] - self.held
+        self.unseen = sight.unseen()
         self.opponents = []
         for place, name in enumerate(PLACES[self.players][1:]):
             other = (seat + 1 + place) % self.players
@@ -115,20 +108,6 @@ class Situation:
         is_own_turn = self.table["round"]["phase"] == Phase.TURN
         return move == (Choice.KAN, NORTH) and self.players == 3 and bool(is_own_turn)
 
-    def red_five_in(self, move: Move) -> int | None:
-        """The kind of the five, if the hand has the red one and the move takes one from it."""
-        choice, tile = move
-        kinds: Collection[int] = [int(KIND_OF[tile])] if choice in DISCARDING else []
-        if choice in _CHI_OR_PON:
-            kinds = KINDS_FROM_HAND[_CHI_OR_PON[choice], KIND_OF[self.table["round"]["tile"]]]
-        return next((kind for kind in kinds if self._own["hand"]["reds"] >> kind & 1), None)
-
-    def twin_of(self, move: Move) -> Move | None:
-        five, needed = self.red_five_in(move), 2 if move[0] == Choice.PON else 1
-        if five is None or self.held[five] == needed or self._own["riichi"]:
-            return None
-        return move[0], RED_OF[five] if move[0] in DISCARDING else five
-
     def outlook(self, move: Move) -> Outlook:
         if move not in self._outlooks:
             self._outlooks[move] = self._outlook(move)
@@ -136,10 +115,9 @@ class Situation:
 
     def _outlook(self, move: Move) -> Outlook:
         choice, tile = move
-        is_twin = tile != NO_TILE if choice in _CHI_OR_PON else tile in RED_OF.values()
         tables, prospects = self.tables, self.prospects
-        five = self.red_five_in(move) if is_twin else None
-        if is_twin or choice in CALLS:
+        five = self.sight.red_five_in(move) if is_twin(move) else None
+        if is_twin(move) or choice in CALLS:
             tables = self._after(move, five)
             prospects = prospects_of(tables, self.seat)
         round = tables[0]["round"]
@@ -176,16 +154,8 @@ class Situation:
             with_yaku=rons / max(ways, 1),
             yaku={Yaku(each): prospect["yaku_ways"][each] / max(rons, 1) for each in yaku},
             plans=self._plans(counts, hand["melded"]),
-            is_twin=is_twin,
-            has_spare_red=choice in CALLS
-            and five is not None
-            and prospects["shanten"][five] <= shanten,
+            is_twin=is_twin(move),
         )
-
-    def as_played(self, move: Move, event: np.void) -> Move:
-        """The move, or its twin if that is what the event shows."""
-        is_usual = event["tile"] == move[1] if move[0] in DISCARDING else event["flags"] & USES_RED
-        return move if is_usual else self.twin_of(move) or move
 
     def _after(self, move: Move, five: int | None) -> np.ndarray:
         """The table after a call, or before a discard. The move takes `five` for a plain one."""
@@ -200,21 +170,21 @@ class Situation:
         choice = move[0]
         if choice in DISCARDING:
             return ("riichi on " if choice == Choice.RIICHI else "") + self.tiles_of(move)[0]
-        if choice in _CHI_OR_PON and (choice != Choice.PON or self.twin_of(move)):
+        if choice in CHI_OR_PON and (choice != Choice.PON or self.sight.twin_of(move)):
             return f"{choice.name.lower()[:3]} of {' '.join(self.tiles_of(move))}"
         words = {Choice.PASS: "passing", Choice.WIN: "winning", Choice.ABORT: "aborting"}
         return "kita" if self.is_kita(move) else words.get(choice, choice.name.lower())
 
     def tiles_of(self, move: Move) -> list[str]:
         """The tiles that show a move."""
-        (choice, tile), five = move, self.red_five_in(move)
+        (choice, tile), five = move, self.sight.red_five_in(move)
         in_play = int(self.table["round"]["tile"])
-        if choice in DISCARDING and five is not None and not self.twin_of(move):
+        if choice in DISCARDING and five is not None and not self.sight.twin_of(move):
             tile = in_play if self._own["riichi"] else RED_OF[five]
-        if choice not in _CHI_OR_PON:
+        if choice not in CHI_OR_PON:
             return [TILE_NAMES[tile]] if tile >= 0 else []
         offered = int(KIND_OF[in_play])
-        tiles = sorted([offered, *KINDS_FROM_HAND[_CHI_OR_PON[choice], offered]])
+        tiles = sorted([offered, *KINDS_FROM_HAND[CHI_OR_PON[choice], offered]])
         if five is not None and tile == NO_TILE:
             tiles[tiles.index(five)] = RED_OF[five]
         return [TILE_NAMES[each] for each in dict.fromkeys(tiles)]

@@ -184,7 +184,7 @@ def _keeping(
 
 
 def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
-    from mj_agent.players.naming import load_player
+    from mj_agent.naming import load_player
 
     shared = "mix_per", "device", "precision", "timeout"
     settings: Any = {name: getattr(options, name) for name in shared}

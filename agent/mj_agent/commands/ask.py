@@ -1,6 +1,7 @@
 """mj-ask 6678m3445p4567s44z --dora 2z"""
 
 import re
+import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -8,15 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
-from mj_agent.model.starters import COACHES, STARTERS, check_players
+from mj_agent.commands.searching import SearchOptions
+from mj_agent.model.starters import STARTERS, check_players
+from mj_agent.search.worth import with_value_joined, worth_of
 from mj_common import cli
-from mj_common.errors import UsageError
+from mj_common.errors import MjError, UsageError
+from mj_engine.hand.tiles import WIND_NAMES
 from mj_engine.rules.ruleset import Rules, usual_rules
 from mj_etl.formats.rules_file import load_rules
 
 if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Wait
+    from mj_agent.asking.question import Question
     from mj_agent.coach.judgement import Judgement
+    from mj_agent.search.sight import Sight
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
 Tiles = Annotated[Repeated, tyro.conf.arg(metavar="TILE")]
@@ -28,10 +34,10 @@ _VERDICTS = {"style": "as good", "unclear": "too close to call", "mistake": "a m
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
-class AskOptions(cli.Options):
-    """Ask a model what to discard. A SEAT is a wind, or self, right, across or left."""
+class AskOptions(SearchOptions):
+    """Ask what to discard, or whether to call. A SEAT is a wind, or self, right, across or left."""
 
-    hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")]
+    hand: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="HAND")] = ()
     """The hand with its drawn tile, as in 6678m3445p4567s44z or m34p456s22345z1,p999-, or a
     tenhou.net/2 address."""
     dora: Tiles = ()
@@ -40,23 +46,27 @@ class AskOptions(cli.Options):
     """Or the tile that points at it."""
     model: str | None = None
     """A checkpoint or a run folder. By default `starter`, or `starter3` for three players."""
-    coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
-    """A coach of your own, to give the costs."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
     """Such as majsoul or tenhou3. By default Tenhou's."""
     players: Literal[3, 4] | None = None
     """By default as --rules or the model has it."""
     drawn: Annotated[str | None, tyro.conf.arg(metavar="TILE")] = None
     """The tile just drawn."""
+    offered: Annotated[str | None, tyro.conf.arg(metavar="[SEAT:]TILE")] = None
+    """Or a discard that the hand could call or win on, by default from the left."""
+    log: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
+    """Start from a position of this game. The other flags then change it."""
+    at: Annotated[str | None, tyro.conf.arg(metavar="ADDRESS")] = None
+    """That position, as a review's page has it after its #, such as 3.41."""
     seat: Wind = None
-    """Your wind; by default south."""
+    """Your wind; by default south. With --log, who decides: a wind, a number or a name."""
     round: Wind = None
     """Such as E or S4; by default East 1."""
     turn: int | None = None
     """Your discards so far, plus 1; by default what is usual for the hand's shanten."""
     scores: Annotated[tuple[str, ...], tyro.conf.arg(metavar="POINTS")] = ()
     """Of east, south, west and north, in points, hundreds or thousands."""
-    honba: int = 0
+    honba: int | None = None
     """Repeat counters."""
     meld: SeatTiles = ()
     """A meld, by default your own. A closed kan stands in brackets: [1111z]."""
@@ -67,8 +77,16 @@ class AskOptions(cli.Options):
     kita: Annotated[Repeated, tyro.conf.arg(metavar="[SEAT:]COUNT")] = ()
     """With three players: the norths that a seat has set aside, by default your own."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.log) != bool(self.at):
+            raise UsageError("--log and --at go together, as in --log game.mjlog --at 3.41.")
+        if not (self.hand or self.log):
+            raise UsageError("Give a hand, as in 6678m3445p4567s44z, or --log and --at.")
+
     def facts(self) -> dict[str, Any]:
-        plain = ("drawn", "seat", "round", "turn", "honba", "riichi")
+        """Those that were given, as `read_question` takes them."""
+        plain = ("drawn", "offered", "seat", "round", "turn", "honba", "riichi")
         typed = re.sub(r"(?<![\d,])(\d{1,3}),(\d00)(?!,?\d)", r"\1\2", " ".join(self.scores))
         scores = re.split(r"[\s,;/]+", typed.strip()) if self.scores else []
         if not all(re.fullmatch(r"-?\d{1,8}(\.\d{1,3})?", score) for score in scores):
@@ -76,7 +94,8 @@ class AskOptions(cli.Options):
         counts = {seat: "".join(parts).strip() for seat, parts in _by_seat(self.kita).items()}
         if not all(count.isdecimal() and len(count) == 1 for count in counts.values()):
             raise ValueError("--kita takes one count for a seat, as in 2 or left:1")
-        return {name: getattr(self, name) for name in plain} | {
+        facts = {name: getattr(self, name) for name in plain} | {
+            "hand": " ".join(self.hand),
             "dora": " ".join(self.dora),
             "indicator": " ".join(self.indicator),
             "scores": list(map(float, scores)) or None,
@@ -84,6 +103,7 @@ class AskOptions(cli.Options):
             "melds": _by_seat(self.meld),
             "rivers": {seat: " ".join(parts) for seat, parts in _by_seat(self.river).items()},
         }
+        return {name: fact for name, fact in facts.items() if fact or fact == 0}
 
 
 def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
@@ -95,31 +115,64 @@ def _by_seat(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def command(options: AskOptions) -> cli.Result:
-    from mj_agent.asking.question import read_question
+    from mj_agent.asking.question import Question, read_question
     from mj_engine.drivers.warm_up import ASKING, expect_compilation
 
-    rules = _rules(options)
     try:
-        question = read_question(" ".join(options.hand), **options.facts(), rules=rules)
+        if options.log:
+            position, rules = _from_log(options)
+        else:
+            position = read_question(**options.facts(), rules=(rules := _rules(options)))
+        worth = worth_of(options.value, rules)
+        expect_compilation(*ASKING)  # before torch, whose import the helper need not wait for
+
+        from mj_agent.asking.answer import Asked, advise
+
+        asked = Asked.of(position) if isinstance(position, Question) else Asked.at(position)
     except ValueError as error:
         raise UsageError(f"{error}.") from error
-    expect_compilation(*ASKING)  # before torch, whose import the helper need not wait for
 
     import torch
 
-    from mj_agent.asking.answer import answer
-    from mj_agent.coach.coach import load_coach
     from mj_agent.model.checkpoint import load_model
+    from mj_agent.search.searcher import load_searcher
 
     torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
     name = options.model or STARTERS[rules.players]
     model = load_model(name)
     check_players(name, model.players, rules.players)
-    given = answer(
-        question, model, load_coach(options.coach or COACHES[rules.players], rules.players)
-    )
-    _print(given)
+    searcher = load_searcher(rules.players, options.coach, options.device)
+    _print(given := advise(asked, model, searcher, options.effort, worth))
     return asdict(given)
+
+
+def _from_log(options: AskOptions) -> tuple["Question | Sight", Rules]:
+    from mj_agent.asking.logged import KEEPING_THE_PAST, altered, as_facts, moment_at
+    from mj_agent.asking.notation import read_wind
+    from mj_agent.asking.question import read_question
+    from mj_agent.review.source import find_games, find_seat, read_game
+    from mj_crawler.etiquette import TENHOU
+    from mj_engine.drivers.warm_up import SPECTATING, expect_compilation
+
+    log, *others = find_games([options.log or ""], options.folder, TENHOU)
+    if isinstance(log, MjError):
+        raise log
+    if others:
+        raise UsageError(f"{options.log} holds several games. Name one.")
+    game, _, hidden = read_game(log, load_rules(options.rules) if options.rules else None)
+    changes, seats, wind = options.facts(), set(range(game.rules.players)) - hidden, None
+    if seat := changes.pop("seat", None):
+        try:
+            wind = WIND_NAMES[read_wind(seat)]
+        except ValueError:
+            seats &= {find_seat(game, seat, log.source)}
+    expect_compilation(*SPECTATING)
+    moment = moment_at(game, options.at or "", sorted(seats), wind)
+    if changes.keys() - KEEPING_THE_PAST:
+        return read_question(**as_facts(moment, changes), rules=game.rules), game.rules
+    if not (sight := altered(moment, changes).sight()):
+        raise ValueError("with these changes the seat has nothing to decide")
+    return sight, game.rules
 
 
 def _rules(options: AskOptions) -> Rules:
@@ -136,7 +189,6 @@ def _rules(options: AskOptions) -> Rules:
 
 
 def _print(answer: "Answer") -> None:
-    from mj_engine.hand.tiles import WIND_NAMES
     from mj_engine.rules.game import round_name
 
     cli.say(
@@ -144,15 +196,28 @@ def _print(answer: "Answer") -> None:
         f"{round_name(answer.round)}, "
         f"{WIND_NAMES[answer.seat].lower()} seat, turn {answer.turn}\n"
     )
+    if answer.offered:
+        cli.say(f"{answer.offered + ' is offered':<16} {'policy':<{_BAR + 7}}   cost")
+        for move in answer.moves:
+            cli.say(f"{_words(move):<16} {_bar(move.chance or 0)}  {move.cost:5.3f}")
+    else:
+        _print_discards(answer)
+    _print_costs(answer)
+
+
+def _bar(share: float) -> str:
+    return f"{'█' * round(_BAR * share):·<{_BAR}} {share:6.1%}"
+
+
+def _print_discards(answer: "Answer") -> None:
     if answer.can_win:
         cli.say("This hand is complete, and can win by tsumo.\n")
     if answer.kita is not None:
         cli.say(f"The policy of kita is {answer.kita:.1%}.\n")
     cli.say(f"discard  {'policy':<{_BAR + 7}}   cost  shanten  tiles  accepts")
     for discard in answer.discards:
-        bar = ("█" * round(_BAR * discard.probability)).ljust(_BAR, "·")
         cli.say(
-            f"{discard.tile:<7}  {bar} {discard.probability:6.1%}  {discard.cost or 0:5.3f}  "
+            f"{discard.tile:<7}  {_bar(discard.probability)}  {discard.cost or 0:5.3f}  "
             f"{discard.shanten:>7}  {discard.acceptance:>5}  {_joined(discard.accepted)}"
         )
     for discard in answer.discards:
@@ -161,7 +226,6 @@ def _print(answer: "Answer") -> None:
             policy = "" if discard.riichi is None else f" (policy of riichi {discard.riichi:.1%})"
             cli.say(f"\nAfter {discard.tile}{furiten}{policy}")
             cli.say("\n".join(map(_wait_line, discard.waits)))
-    _print_costs(answer)
 
 
 def _print_costs(answer: "Answer") -> None:
@@ -169,9 +233,13 @@ def _print_costs(answer: "Answer") -> None:
     is_quiet = any((each.choice, each.tiles) == ("riichi", best.tiles) for each in others)
     quiet = " Stay quiet." if is_quiet and best.choice == "discard" else ""
     cli.say(f"\nBest move: {_words(best)}.{quiet} {answer.standings}")
+    if not best.playouts:
+        cli.say("Nothing was played out, so this is a model's opinion and the costs are guesses.")
     for move in others[:_EXPLAINED]:
-        cost = f"{move.cost:.3f} ± {move.margin:.3f} places and {round(move.points, -1):,} points"
-        cli.say(f"\n{_words(move)} costs {cost}: {_VERDICTS[move.verdict]}.")
+        cost = f"{move.cost:.3f} ± {move.margin:.3f} places"
+        cost += f" and {round(move.points, -1):,} points" if move.playouts else ""
+        verdict = "only the model's opinion" if move.is_opinion else _VERDICTS[move.verdict]
+        cli.say(f"\n{_words(move)} costs {cost}: {verdict}.")
         for text in *(reason["text"] for reason in move.reasons), move.but and f"But: {move.but}":
             if text:
                 cli.say(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
@@ -196,4 +264,5 @@ def _wait_line(wait: "Wait") -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.run("mj-ask", AskOptions, command, argv)
+    arguments = with_value_joined(sys.argv[1:] if argv is None else argv)
+    return cli.run("mj-ask", AskOptions, command, arguments)

@@ -103,7 +103,7 @@ def _configured_model() -> str | None:
 
 def _bot(options: BotOptions) -> "Bot":
     from mj_agent.mjai.bot import Bot, Clock
-    from mj_agent.players.naming import GUEST, load_player
+    from mj_agent.naming import GUEST, load_player
     from mj_agent.players.player import Player, rules_for
     from mj_engine.drivers.warm_up import SPECTATING, expect_compilation
     from mj_etl.formats import load_rules

@@ -1,14 +1,16 @@
 """mj-review game.mjlog --seat 2"""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
+from mj_agent.commands.searching import SearchOptions
+from mj_agent.search.worth import with_value_joined
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_page
@@ -24,7 +26,7 @@ _MISTAKES_SAID = 3
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
-class ReviewOptions(cli.DataOptions):
+class ReviewOptions(SearchOptions):
     """Write an HTML page for each game, with what each of one seat's moves cost and why.
 
     Several games also get an index, with the largest leaks and problems to practise.
@@ -38,8 +40,6 @@ class ReviewOptions(cli.DataOptions):
     """The page, or a folder for the pages. By default review-GAME-SEAT.html, here."""
     model: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
     """The checkpoint or run folder whose policy is shown. By default `starter` or `starter3`."""
-    coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
-    """A coach of your own, to give the costs."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="PRESET|FILE")] = None
     """Of the logs that do not state theirs. By default the play shows them."""
     symmetries: Literal[1, 6, 12] = 1
@@ -48,6 +48,7 @@ class ReviewOptions(cli.DataOptions):
     """Where a log that is not in the store is downloaded from."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.logs:
             raise UsageError("Name a saved game, a folder of them, or a log's id or viewer URL.")
 
@@ -61,7 +62,14 @@ def command(options: ReviewOptions) -> cli.Result:
     found = find_games(options.logs, options.folder, options.base_url)
     if len(found) == 1 and isinstance(found[0], MjError):
         raise found[0]
-    reviewer = Reviewer(options.model, options.coach, options.symmetries)
+    reviewer = Reviewer(
+        options.model,
+        options.coach,
+        options.symmetries,
+        options.effort,
+        options.value,
+        options.device,
+    )
     out = expanded(options.out or Path())
     is_page = out.is_file() or out.suffix.lower() in (".html", ".htm")
     if options.out and options.out.endswith(("/", os.sep)) and not is_page:
@@ -159,13 +167,13 @@ def _review_several(
             f"{whose} had {players} different players in these games. "
             "To review only one of them, give --seat a name and --out a new folder."
         )
-    cli.say(f"{len(found) - len(failures)} of {len(found)} logs were reviewed, {new} of them anew.")
+    cli.say(f"Logs read: {len(found) - len(failures):,} of {len(found):,}. Pages written: {new:,}.")
     cli.say(f"Games in the index: {len(games):,}. Open {cli.safe(index)} in a browser.")
     return totals | {"index": index, "reviewed": new, "leaks": leaks}
 
 
 def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:
-    names = "agreed", "decisions", "seat", "loss", "mistakes", "costs"
+    names = "agreed", "decisions", "seat", "loss", "loss_margin", "mistakes", "playouts", "costs"
     return {"out": out, **{name: summary[name] for name in names}}
 
 
@@ -173,15 +181,22 @@ def _sum_up(
     pages: list[dict[str, Any]], whole: list[dict[str, Any]], failures: list[str]
 ) -> dict[str, Any]:
     """The loss is that of the `whole` games, as in the index."""
+    from mj_agent.review.overview import mean_of
+
     agreed, decisions = (sum(page[name] for page in pages) for name in ("agreed", "decisions"))
-    loss, mistakes = fmean(page["loss"] for page in whole), sum(page["mistakes"] for page in whole)
-    cli.say(f"The moves lost {loss:.2f} places a game. Mistakes: {mistakes:,}.")
+    loss, margin = mean_of([page["loss"] for page in whole])
+    margin = whole[0]["loss_margin"] if margin is None else margin
+    mistakes = sum(page["mistakes"] for page in whole)
+    cli.say(f"The moves lost {loss:.2f} ± {margin:.2f} places a game. Mistakes: {mistakes:,}.")
+    if not all(page["playouts"] for page in whole):
+        cli.say("Without playouts a loss is only the model's opinion, and no move is a mistake.")
     cli.say(
         f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreed / decisions:.1%})."
     )
-    totals = {"loss_per_game": loss, "agreement": agreed / decisions}
+    totals = {"loss_per_game": loss, "loss_margin": margin, "agreement": agreed / decisions}
     return totals | {"decisions": decisions, "pages": pages, "failures": failures}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.run("mj-review", ReviewOptions, command, argv)
+    arguments = with_value_joined(sys.argv[1:] if argv is None else argv)
+    return cli.run("mj-review", ReviewOptions, command, arguments)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mj_agent.envs.spaces import Observer, Reward, action_space, checked_reward, rewards_of
 from mj_agent.model.moves import MOVES, answers, legal_mask
-from mj_agent.players.naming import load_player
+from mj_agent.naming import load_player
 from mj_agent.players.player import Flags, Integers, Player, Questions, rules_for
 from mj_engine import Rules
 from mj_engine.drivers.simulator.stepping import Pause

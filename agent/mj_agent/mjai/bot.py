@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,13 +13,12 @@ from mj_agent.mjai.meta import meta_of
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import Player, Questions, rules_for, streams
 from mj_common.errors import BadValue
-from mj_engine import TSUMOGIRI, Choice, EventType, Rules
-from mj_engine.drivers.position import Position, observe_positions
+from mj_engine import TSUMOGIRI, Choice, EventType, Game, Rules
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.features.rows import Rows
-from mj_engine.hand.tiles import NO_TILE, TILES, parse_tiles
+from mj_engine.hand.tiles import NO_TILE, TILES, UNKNOWN, WHITE, parse_tiles
 from mj_engine.rules.decisions import legal_moves
-from mj_engine.rules.events import SEATS, event, event_array
+from mj_engine.rules.events import HAND_SIZE, SEATS, event, event_array, round_start
 from mj_engine.rules.ruleset import nearest_preset, usual_rules
 from mj_etl.formats.errors import MALFORMED, Skipped, unreadable
 from mj_etl.formats.mjai.names import TILE_NAMES
@@ -76,7 +76,7 @@ class Bot:
         self._last_tile, self._riichi_tile = "?", NO_TILE
         self._riichi_meta: dict[str, Any] = {}
         self._start_game({})
-        self._averaging_seconds: dict[Player, float] = {}
+        self._thinking_seconds: dict[Player, float] = {}
         self._warm_up()
 
     def react(self, messages: Sequence[Any], asked_at: float) -> Reply | None:
@@ -209,23 +209,27 @@ class Bot:
     ) -> tuple[Choice, int, dict[tuple[Choice, int], float], int]:
         serial, self._serial = np.array([self._serial]), self._serial + 1
         questions = Questions(rows.features, rows.actions, np.zeros(1, int), self._stream, serial)
-        if not hasattr(player, "judge"):  # only a model does; naming its class would load torch
+        model = getattr(player, "model", player)  # of one that searches
+        if not hasattr(model, "judge"):  # only a model does; naming its class would load torch
             choice, tile, _ = (int(column[0]) for column in player.decide(questions))
             return Choice(choice), tile, {(Choice(choice), tile): 1}, 1
-        start = time.monotonic()
-        expected = self._averaging_seconds.get(player, 0)
+        start, expected = time.monotonic(), self._thinking_seconds.get(player, 0)
         has_time = _SAFETY_FACTOR * expected < self._clock.left(asked_at)
-        symmetries = player.symmetries if has_time else 1
-        prediction = player.judge(questions, symmetries)
-        if has_time:
-            self._averaging_seconds[player] = time.monotonic() - start
-        else:  # so that one slow moment does not rule averaging out for good
-            self._averaging_seconds[player] = 0.95 * expected
-        choice, tile, _ = (int(column[0]) for column in player.choose(questions, prediction))
+        symmetries = model.symmetries if has_time else 1
+        prediction = model.judge(questions, symmetries)
+        with player.watching(self._round_so_far) if model is not player else nullcontext():
+            moves = (player if has_time else model).choose(questions, prediction)
+        # It fades, so that one slow moment does not rule averaging or search out for good.
+        self._thinking_seconds[player] = max(time.monotonic() - start, 0.95 * expected)
+        choice, tile, _ = (int(column[0]) for column in moves)
         policy = prediction.move_probabilities(0)
         if not any(known == choice for known, _ in policy):  # `rule` made the choice
             policy = {(Choice(choice), tile): 1}
         return Choice(choice), tile, policy, symmetries
+
+    def _round_so_far(self, _table: int) -> Game:
+        assert self._spectator
+        return Game(event_array(self._spectator.events), self._rules)
 
     def _reply(self, choice: Choice, tile: int) -> Reply:
         assert self._spectator
@@ -255,9 +259,16 @@ class Bot:
 
     def _warm_up(self) -> None:
         """Load the compiled code and run each network twice, before any host's clock runs."""
-        rows = observe_positions([Position(parse_tiles("123456789m12345p"))])
-        Spectator(0, self._rules).move(Choice.WIN.value, NO_TILE)
-        self._stream = streams(0, 0, 0)
+        seats, rules = range(self._rules.players), self._rules
+        hands = [parse_tiles("19m1469p1469s135z"), *([UNKNOWN] * HAND_SIZE for _ in seats[1:])]
+        opening = round_start(0, 0, 0, 0, [rules.starting_score for _ in seats], hands, indicator=0)
+        self._spectator, self._stream = Spectator(0, rules), streams(0, 0, 0)
+        self._spectator.follow([*opening, event(EventType.DRAW, 0, WHITE)])
+        self._spectator.move(Choice.WIN.value, NO_TILE)
+        rows = self._spectator.row()
+        assert rows is not None
         for player in self._player.parts() * 2:
+            self._thinking_seconds.pop(player, None)
             self._decide(player, rows, math.inf)
+        self._spectator = None
         self._serial = 0

@@ -1,7 +1,8 @@
 """What a player is asked, what it answers, and how several share a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,6 +14,7 @@ from mj_agent.players import rng
 from mj_common.plugins import Registry
 from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.reports import Pending
+from mj_engine.rules.game import Game
 from mj_engine.rules.ruleset import Rules, usual_rules
 
 Integers = NDArray[np.int64]
@@ -90,6 +92,21 @@ class Player(ABC):
     def parts(self) -> list["Player"]:
         """The players that make its moves: itself, or a mixture's variants."""
         return [self]
+
+
+class Watcher(Player):
+    """Needs a table's events, beside its rows."""
+
+    _game_at: Callable[[int], Game] | None = None
+
+    @contextmanager
+    def watching(self, game_at: Callable[[int], Game]) -> Iterator[None]:
+        """While a match lasts. `game_at(table)` is that table's game so far."""
+        self._game_at = game_at
+        try:
+            yield
+        finally:
+            self._game_at = None
 
 
 PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=SHIPPED)

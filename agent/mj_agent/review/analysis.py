@@ -1,66 +1,98 @@
 """Each of a seat's decisions with its costs, its reasons and the model's policy, as plain data."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mj_agent.coach.coach import Coach
 from mj_agent.coach.judgement import judge
-from mj_agent.coach.red_fives import with_twins
 from mj_agent.coach.situation import CALLS, Situation
 from mj_agent.model.model import Model
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Prediction, ron_risks
 from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow
-from mj_engine import Choice, Game
+from mj_agent.search.costs import Finding, review
+from mj_agent.search.effort import FOR_A_GAME, Effort
+from mj_agent.search.searcher import Searcher
+from mj_agent.search.sight import Sight
+from mj_engine import USES_RED, Choice, Game
 from mj_engine.drivers.replay import Replay
+from mj_engine.rules.decisions import DISCARDING
+from mj_engine.rules.events import SEATS
 from mj_engine.rules.ruleset import rules_as_text
 
 _BOLDER = 0.015  # the chance to deal in that makes one discard a push beside another
 
 
-def analyse(
-    game: Game, played: Replay, seat: int, model: Model, coach: Coach, symmetries: int
-) -> dict[str, Any]:
+class Searched(NamedTuple):
+    """A seat's decisions in a game. Each list has an entry for each."""
+
+    rows: list[int]
+    """Of the replay."""
+    sights: list[Sight]
+    moves: list[Move]
+    """As they were made."""
+    findings: list[Finding]
+    opinion: Prediction
+    budget: int
+
+
+def search_game(
+    game: Game,
+    played: Replay,
+    seat: int,
+    searcher: Searcher,
+    effort: Effort,
+    worth: Sequence[float],
+) -> Searched:
     """The seat must have made a decision."""
-    rows = np.flatnonzero(played.decisions.actions["seat"] == seat)
-    features, actions = played.decisions.features[rows], played.decisions.actions[rows]
+    rows = np.flatnonzero(played.decisions.actions["seat"] == seat).tolist()
+    sights = [Sight.in_game(game, played, row) for row in rows]
+    moves = list(map(_as_played, sights, game.events[played.event_index[rows]]))
+    decisions = searcher.decisions(sights, opinion := searcher.opinion(sights), worth)
+    budget = searcher.budget(effort, FOR_A_GAME, decisions)
+    with searcher.showing_progress(budget):
+        return Searched(
+            rows, sights, moves, review(decisions, moves, budget, searcher), opinion, budget
+        )
+
+
+def analyse(
+    game: Game, played: Replay, searched: Searched, model: Model, symmetries: int
+) -> dict[str, Any]:
+    seat, opinion, players = searched.sights[0].seat, searched.opinion, game.rules.players
+    features, actions = (
+        played.decisions.features[searched.rows],
+        played.decisions.actions[searched.rows],
+    )
     prediction = predict_in_order(model, features, actions, symmetries)
-    appraisal = coach.appraise(features, actions)
-    forecast = appraisal.prediction if prediction.waits is None else prediction
-    assert forecast.tenpai is not None and appraisal.prediction.win is not None
-    risks, players = ron_risks(forecast, features), game.rules.players
-    rounds, moments = follow(game, seat, played.results)
+    forecast = opinion if prediction.waits is None else prediction
+    assert not (forecast.tenpai is None or opinion.win is None or opinion.placements is None)
+    risks, places = ron_risks(forecast, features), opinion.placements[:, 0] @ range(1, SEATS + 1)
+    rounds, steps = follow(game, seat, played.results)
     decisions = []
-    for row, at in enumerate(played.event_index[rows].tolist()):
-        made, costs = (
-            (Choice(actions[row]["choice"]), int(actions[row]["tile"])),
-            appraisal.costs(row),
-        )
-        if made not in costs:  # a one-seat log's host may have had other rules
+    for row, at in enumerate(played.event_index[searched.rows].tolist()):
+        move, (costs, loss, _) = searched.moves[row], searched.findings[row]
+        if move not in costs:  # a one-seat log's host may have had other rules
             continue
-        situation = Situation(
-            moments[at].tables, seat, risks[row], float(appraisal.prediction.win[row])
-        )
-        costs, exact = with_twins(situation, costs), situation.as_played(made, game.events[at])
-        policy, best = prediction.move_probabilities(row), next(iter(costs))
+        situation = Situation(searched.sights[row], risks[row], float(opinion.win[row]))
+        policy, made = prediction.move_probabilities(row), _numbered(actions[row])
         decisions.append(
             {
                 "round": int(actions[row]["round"]),
                 "event": at,
-                "step": moments[at].step,
+                "step": steps[at],
                 "turn": int(actions[row]["turn"]),
-                "place": round(float(appraisal.place[row]), 3),
+                "place": round(float(places[row]), 3),
                 "tenpai": forecast.tenpai[row, : players - 1].astype(float).round(2).tolist(),
                 "standings": situation.standings.advice,
-                "moves": [
-                    vars(each) | {"chance": round(policy[move], 3) if move in policy else None}
-                    for move, each in zip(costs, judge(situation, costs), strict=True)
-                ],
-                "played": list(costs).index(exact),
-                "leak": _leak(situation, made, best),
-                "agreed": _agrees(prediction, row, policy, made) and exact == made,
+                "moves": list(map(vars, judge(situation, costs, policy))),
+                "played": list(costs).index(move),
+                "loss": round(loss, 4),
+                "leak": _leak(situation, made, next(iter(costs))),
+                "agreed": _agrees(prediction, row, policy, made) and move == made,
             }
         )
     return {
@@ -69,8 +101,20 @@ def analyse(
         "rules": rules_as_text(game.rules),
         "rounds": rounds,
         "decisions": decisions,
+        "loss_margin": round(math.hypot(*(each.margin for each in searched.findings)), 4),
         "final": _final(game, played, rounds[-1]),
     }
+
+
+def _numbered(action: np.void) -> Move:
+    return Choice(action["choice"]), int(action["tile"])
+
+
+def _as_played(sight: Sight, event: np.void) -> Move:
+    """The move, or its twin if that is what the event shows."""
+    move = _numbered(sight.actions[0])
+    is_usual = event["tile"] == move[1] if move[0] in DISCARDING else event["flags"] & USES_RED
+    return move if is_usual else sight.twin_of(move) or move
 
 
 def _leak(situation: Situation, made: Move, best: Move) -> str:

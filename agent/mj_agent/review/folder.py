@@ -30,9 +30,7 @@ class ReviewFolder:
     def review(self, subject: Subject, reviewer: Reviewer) -> tuple[Path, Summary, bool]:
         """The game's page and summary, and whether they had to be made."""
         name = self._page_of(subject)
-        if name and (
-            name in self._met or self._summaries[name]["method"] == reviewer.method(subject)
-        ):
+        if name and (name in self._met or reviewer.is_done(subject, self._summaries[name])):
             self._met.add(name)  # another log of the game may be guessed to have other rules
             return self.path / name, self._summaries[name], False
         page, summary = reviewer.page(subject, self._own_name("index"))

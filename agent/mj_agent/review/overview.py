@@ -52,6 +52,7 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
     return {
         "games": games,
         "whole": whole,
+        "opinions": sum(not game["playouts"] for game in whole),
         "players": [name for name, _ in Counter(game["player"] for game in games).most_common()],
         "loss": mean_of(losses),
         "moving": [fmean(losses[max(end - window, 0) : end]) for end in range(1, len(whole) + 1)],
@@ -67,7 +68,7 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
 def _each_once(games: list[Summary]) -> list[Summary]:
     kept: dict[str, tuple[Summary, set[str]]] = {}
     for game in sorted(games, key=lambda game: (not game["rank"], -len(game["costs"]))):
-        own = set(game.get("moments", ()))  # the pages of 0.2 have none
+        own = set(game["moments"])
         if game["rank"] or not (own and any(own <= others for _, others in kept.values())):
             kept.setdefault(game["game"], (game, own))
     return [game for game, _ in kept.values()]
@@ -114,8 +115,8 @@ def _leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
 
 
 def _phoenix(games: Sequence[Summary], kind: str) -> float | None:
-    """What Phoenix players lose in as many rounds. No coach is exact, so it finds some in all."""
-    if not all(game["has_our_coach"] for game in games):
+    """What Phoenix players lose in as many rounds. Playouts find some loss in everybody."""
+    if not all(game["is_usual"] for game in games):
         return None
     return fmean(PHOENIX_LEAKS[g["players"]][kind] * g["play"].get("rounds", 0) for g in games)
 

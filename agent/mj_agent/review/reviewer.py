@@ -9,28 +9,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mj_agent.model.starters import COACHES, STARTERS, check_players
+from mj_agent.model.starters import COACHES, STARTERS, STRONGEST, check_players
 from mj_agent.networks.heads import Head
 from mj_agent.review.page import render
-from mj_agent.review.source import find_seat
+from mj_agent.review.source import find_seat, read_game, refusal
 from mj_agent.review.summary import Summary, summarise
+from mj_agent.search.effort import FOR_A_GAME, Effort
+from mj_agent.search.worth import PLACE, worth_of
 from mj_common.cli import safe
-from mj_common.errors import MjError
+from mj_common.errors import MjError, UsageError
 from mj_datasets.store.logs import Log
 from mj_engine import EventType, Game, ReplayError, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
 from mj_engine.drivers.spectator import as_seen_by
 from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
-from mj_etl.formats import Skipped, Unreadable
 from mj_etl.formats.hashes import moves_hash
-from mj_etl.formats.reading import game_of, parse_log
-from mj_etl.formats.record import Wanted
 
 if TYPE_CHECKING:
-    from mj_agent.coach.coach import Coach
     from mj_agent.model.model import Model
+    from mj_agent.search.searcher import Searcher
 
-_EDITION = 2  # raise it when verdicts change, so that a folder's games are reviewed again
+_EDITION = 3  # raise it when verdicts change, so that a folder's games are reviewed again
 
 
 @dataclass(frozen=True)
@@ -45,24 +44,15 @@ class Subject:
 
     @classmethod
     def read(cls, log: Log, seat: str | None, rules: Rules | None = None) -> "Subject":
-        wanted = Wanted(partial=True, players=rules.players if rules else None, one_seat=True)
-        try:
-            parsed = parse_log(log.data, log.format, log.game_id, wanted)
-        except (Skipped, Unreadable) as error:
-            raise _refusal(log.source, error) from error
-        viewer = parsed.viewer
-        own = (
-            viewer
-            if seat is None and viewer is not None
-            else find_seat(parsed.game, seat, log.source)
-        )
-        if own in parsed.hidden:
-            known = " or ".join(map(str, set(range(parsed.game.rules.players)) - parsed.hidden))
+        game, viewer, hidden = read_game(log, rules)
+        own = viewer if seat is None and viewer is not None else find_seat(game, seat, log.source)
+        if own in hidden:
+            known = " or ".join(map(str, set(range(game.rules.players)) - hidden))
             raise MjError(
                 f"{log.source} shows only the tiles of seat {known}. Give --seat {known}."
             )
         expect_compilation(*REPLAYING)
-        return cls(log.source, game_of(parsed, rules), own, not parsed.hidden, log.data)
+        return cls(log.source, game, own, not hidden, log.data)
 
     @property
     def title(self) -> str:
@@ -90,9 +80,18 @@ class Subject:
 class Reviewer:
     """Loads torch and the models when they are first needed, so that mistakes are told at once."""
 
-    def __init__(self, model: str | None, coach: str | None, symmetries: int) -> None:
+    def __init__(
+        self,
+        model: str | None,
+        coach: str | None,
+        symmetries: int,
+        effort: Effort,
+        value: str = PLACE,
+        device: str = "auto",
+    ) -> None:
         self._model, self._coach, self._symmetries = model, coach, symmetries
-        self._loaded: dict[int, tuple[Model, Coach, str]] = {}
+        self._effort, self._value, self._device = effort, value, device
+        self._loaded: dict[int, tuple[Model, Searcher, str]] = {}
         self._load_model = cache(_load_model)
 
     def check(self) -> None:
@@ -100,53 +99,75 @@ class Reviewer:
         if self._model:
             self._load_model(self._model)
         if self._coach:
-            from mj_agent.coach.coach import load_coach
+            from mj_agent.search.coach import load_coach
 
             load_coach(self._coach)
 
-    def method(self, subject: Subject) -> str:
-        """Stands for all that a review depends on beside its log."""
-        rules = subject.game.rules
-        return _digest([_EDITION, self._load(rules.players)[2], self._symmetries, rules])
+    def is_done(self, subject: Subject, summary: Summary) -> bool:
+        """Whether a page is as this would make it, or from more playouts."""
+        is_enough = summary["effort"] >= self._effort.size(FOR_A_GAME)
+        return is_enough and summary["method"] == self._method(subject)
 
     def page(self, subject: Subject, index: str | None = None) -> tuple[str, Summary]:
         """`index` is the name of the page to link back to."""
-        from mj_agent.review.analysis import analyse
+        from mj_agent.review.analysis import analyse, search_game
 
         game, seat = subject.game, subject.seat
-        model, coach, _ = self._load(game.rules.players)
+        (model, searcher, _), worth = self._load(game.rules.players), self._worth(subject)
         try:
             played = replay_game(game) if subject.shows_other_hands else replay_seat(game, seat)
         except ReplayError as error:
-            raise _refusal(subject.source, error) from error
-        is_idle = seat not in played.decisions.actions["seat"]
-        review = {} if is_idle else analyse(game, played, seat, model, coach, self._symmetries)
-        if is_idle or not (summary := summarise(review))["decisions"]:
-            raise MjError(f"Seat {seat} made no decision in {subject.source}.")
+            raise refusal(subject.source, error) from error
+        idle = MjError(f"Seat {seat} made no decision in {subject.source}.")
+        if seat not in played.decisions.actions["seat"]:
+            raise idle
+        searched = search_game(game, played, seat, searcher, self._effort, worth)
+        review = analyse(game, played, searched, model, self._symmetries)
+        if not (summary := summarise(review))["decisions"]:
+            raise idle
         summary |= {
             "title": subject.title,
             # A log that names only its day is dated midnight.
             "date": game.date and f"{game.date:%Y-%m-%d %H:%M}".removesuffix(" 00:00"),
             "game": subject.identity,
             "moments": [subject.moment(each["event"]) for each in review["decisions"]],
-            "has_our_coach": not self._coach,
+            "is_usual": not self._coach
+            and searched.budget > 0
+            and worth == worth_of(PLACE, game.rules),
+            "playouts": searched.budget,
+            "effort": self._effort.size(FOR_A_GAME),
+            "value": self._value,
             "log": subject.key,
-            "method": self.method(subject),
+            "method": self._method(subject),
         }
         review["names"] = list(map(safe, review["names"]))
         name = Path(self._model or STARTERS[game.rules.players]).name
-        return render("review", review=review, summary=summary, model=name, index=index), summary
+        names = {"model": name, "adviser": STRONGEST[game.rules.players], "index": index}
+        return render("review", review=review, summary=summary, **names), summary
 
-    def _load(self, players: int) -> tuple["Model", "Coach", str]:
-        from mj_agent.coach.coach import find_coach, load_coach
+    def _worth(self, subject: Subject) -> list[float]:
+        try:
+            return worth_of(self._value, subject.game.rules)
+        except UsageError as error:  # which is about this game's number of players
+            raise refusal(subject.source, error) from error
+
+    def _method(self, subject: Subject) -> str:
+        """Stands for all that a review depends on beside its log and its effort."""
+        rules, worth = subject.game.rules, self._worth(subject)
+        return _digest([_EDITION, self._load(rules.players)[2], self._symmetries, rules, worth])
+
+    def _load(self, players: int) -> tuple["Model", "Searcher", str]:
         from mj_agent.model.checkpoint import find_checkpoint
+        from mj_agent.search.coach import find_coach
+        from mj_agent.search.searcher import load_searcher
 
         if players not in self._loaded:
             name, coach = self._model or STARTERS[players], self._coach or COACHES[players]
             model = self._load_model(name)
             check_players(name, model.players, players)
-            files = (path.read_bytes() for path in (find_checkpoint(name), find_coach(coach)))
-            self._loaded[players] = model, load_coach(coach, players), _digest(files)
+            files = *map(find_checkpoint, (name, STRONGEST[players])), find_coach(coach)
+            digest = _digest(path.read_bytes() for path in files)
+            self._loaded[players] = model, load_searcher(players, coach, self._device), digest
         return self._loaded[players]
 
 
@@ -161,7 +182,3 @@ def _load_model(name: str) -> "Model":
 def _digest(parts: Iterable[object]) -> str:
     each = (part if isinstance(part, bytes) else ascii(part).encode() for part in parts)
     return hashlib.sha256(b"\0".join(each)).hexdigest()[:24]
-
-
-def _refusal(source: str, error: Exception) -> MjError:
-    return MjError(f"{source} cannot be reviewed: {error}.")

@@ -1,7 +1,6 @@
 """A game's rounds as the page replays them: the deal, each step, and the end."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -26,32 +25,22 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Moment:
-    """Just before an event of play."""
-
-    step: int
-    """How many the round has had."""
-    tables: np.ndarray
-    """One TABLE, with the other hands face down."""
-
-
 def follow(
     game: Game, seat: int, results: NDArray[np.void]
-) -> tuple[list[dict[str, Any]], dict[int, Moment]]:
-    """The rounds, and the moments by their event's index."""
+) -> tuple[list[dict[str, Any]], dict[int, int]]:
+    """The rounds, and by each event of play how many steps its round had before it."""
     starts = np.flatnonzero(game.events["type"] == EventType.ROUND).tolist()
     seen = as_seen_by(game.events, seat)
     rounds: list[dict[str, Any]] = []
-    moments: dict[int, Moment] = {}
+    steps_before: dict[int, int] = {}
     for number, (start, end) in enumerate(pairwise([*starts, len(seen)])):
         events = game.events[start:end]
         own = dict(_moments(seen[:end], start, new_tables(1, game.rules)))
-        facts = [_public_facts(moment.tables[0]) for moment in own.values()]
+        facts = list(map(_public_facts, own.values()))
         steps = [_step(*event) for event in events[np.isin(events["type"], MOVES)].tolist()]
         for step, before, after in zip(steps, facts, facts[1:], strict=False):
             step["now"] = {name: value for name, value in after.items() if value != before[name]}
-        deals, table = events[events["type"] == EventType.DEAL], own[min(own)].tables[0]
+        deals, table = events[events["type"] == EventType.DEAL], own[min(own)]
         seats = range(game.rules.players)
         rounds.append(
             {
@@ -69,19 +58,17 @@ def follow(
         rounds[-1]["after"] = (facts[-1]["scores"] + changes).tolist()
         if number:  # which has the stick of a riichi that ended that round, too
             rounds[-2]["after"] = facts[0]["scores"]
-        moments |= own
-    return rounds, moments
+        steps_before |= {at: step for step, at in enumerate(own)}
+    return rounds, steps_before
 
 
-def _moments(
-    events: NDArray[np.void], start: int, tables: np.ndarray
-) -> Iterator[tuple[int, Moment]]:
-    """To the round's end, or to where the log stops."""
+def _moments(events: NDArray[np.void], start: int, tables: np.ndarray) -> Iterator[tuple[int, Any]]:
+    """The table before each event of play, to the round's end or to where the log stops."""
     plays = start + np.flatnonzero(np.isin(events["type"][start:], PLAYS))
-    for step, at in enumerate([*plays.tolist(), len(events)]):
+    for at in *plays.tolist(), len(events):
         part = events[start:at]
         apply_trusted(tables, part[part["type"] != EventType.URA])
-        yield at, Moment(step, tables.copy())
+        yield at, tables.copy()[0]
         if at < len(events) and events["type"][at] in ROUND_ENDS:
             return
         start = at

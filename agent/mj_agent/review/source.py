@@ -14,8 +14,11 @@ from mj_common.tenhou_id import find_id
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.store.logs import FORMATS, Log, LogStore
-from mj_engine import Game
+from mj_engine import Game, Rules
 from mj_etl.building.ledger import log_named
+from mj_etl.formats import Skipped, Unreadable
+from mj_etl.formats.reading import game_of, parse_log
+from mj_etl.formats.record import Wanted
 from mj_etl.importing import Rejection, find_logs
 from mj_etl.importing.rejection import Reason
 
@@ -51,6 +54,20 @@ def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[
             found.append(MjError(f"{base_url} did not give the log {game_id}. {remedy}"))
         _check_count(len(found))
     return found
+
+
+def read_game(log: Log, rules: Rules | None) -> tuple[Game, int | None, set[int]]:
+    """With the seat whose view the log is, and the seats whose tiles it hides."""
+    wanted = Wanted(partial=True, players=rules.players if rules else None, one_seat=True)
+    try:
+        parsed = parse_log(log.data, log.format, log.game_id, wanted)
+    except (Skipped, Unreadable) as error:
+        raise refusal(log.source, error) from error
+    return game_of(parsed, rules), parsed.viewer, set(parsed.hidden)
+
+
+def refusal(source: str, error: Exception) -> MjError:
+    return MjError(f"{source} cannot be reviewed: {str(error).rstrip('.')}.")
 
 
 def find_seat(game: Game, seat: str | None, source: str) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from mj_agent.review.page import is_as_written
 from mj_agent.review.rounds import as_problem
 
-VERSION = 1
+VERSION = 2
 """A page of another version is reviewed again."""
 
 _PROBLEMS = 5  # of a game
@@ -23,11 +23,7 @@ def summarise(review: dict[str, Any]) -> Summary:
     seat, decisions, final = review["seat"], review["decisions"], review["final"]
     mistakes = [each for each in decisions if _played(each)["verdict"] == "mistake"]
     mistakes.sort(key=lambda decision: -_played(decision)["cost"])
-    repeats = _repeats(decisions)
-    costs = [
-        _cost(each, review["rounds"][each["round"]], _address(each) in repeats)
-        for each in decisions
-    ]
+    costs = [_cost(each, review["rounds"][each["round"]]) for each in decisions]
     judged = [decision["agreed"] for decision in decisions if decision["agreed"] is not None]
     return {
         "version": VERSION,
@@ -39,6 +35,7 @@ def summarise(review: dict[str, Any]) -> Summary:
         "agreed": sum(judged),
         "decisions": len(judged),
         "loss": round(sum(cost["loss"] for cost in costs), 4),
+        "loss_margin": review["loss_margin"],
         "mistakes": len(mistakes),
         "play": _play(review["rounds"], seat),
         "costs": costs,
@@ -49,7 +46,7 @@ def summarise(review: dict[str, Any]) -> Summary:
                 "decision": decision,
                 "address": _address(decision),
             }
-            for decision in [each for each in mistakes if _address(each) not in repeats][:_PROBLEMS]
+            for decision in mistakes[:_PROBLEMS]
         ],
     }
 
@@ -71,15 +68,7 @@ def _address(decision: dict[str, Any]) -> str:
     return f"{decision['round'] + 1}.{decision['step']}"
 
 
-def _repeats(decisions: list[dict[str, Any]]) -> set[str]:
-    """A riichi that is withheld turn after turn is one chance missed, at its highest cost."""
-    withheld = [each for each in decisions if each["leak"] == "riichi" != _played(each)["choice"]]
-    withheld.sort(key=lambda decision: _played(decision)["cost"])
-    costliest = {decision["round"]: _address(decision) for decision in withheld}
-    return set(map(_address, withheld)) - set(costliest.values())
-
-
-def _cost(decision: dict[str, Any], round: dict[str, Any], is_repeat: bool) -> dict[str, Any]:
+def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:
     played, best = _played(decision), decision["moves"][0]
     return {
         "address": _address(decision),
@@ -89,7 +78,8 @@ def _cost(decision: dict[str, Any], round: dict[str, Any], is_repeat: bool) -> d
         "played": " ".join([played["choice"], *played["tiles"]]),
         "best": " ".join([best["choice"], *best["tiles"]]),
         **{name: played[name] for name in ("cost", "margin", "points", "verdict")},
-        "loss": 0 if is_repeat else played["cost"],
+        **{name: played[name] for name in ("is_opinion", "playouts", "rates", "final_place")},
+        "loss": decision["loss"],
         "kind": decision["leak"],
         "reasons": played["reasons"],
     }

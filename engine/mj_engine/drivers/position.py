@@ -60,7 +60,7 @@ class Discard(NamedTuple):
 
 @dataclass(frozen=True)
 class Position:
-    """Seat 0 is to discard. Rivers leave out the tiles that were called."""
+    """Seat 0 is to discard, or is offered a tile. Rivers leave out those that were called."""
 
     hand: Sequence[int]
     """The drawn tile is the last."""
@@ -77,11 +77,14 @@ class Position:
     rules: Rules = Rules()
     norths: Sequence[int] = (0,) * SEATS
     """How many each seat has set aside."""
+    offered: tuple[int, int] | None = None
+    """A seat, and the tile that it has just discarded, which its river leaves out."""
 
     def tiles(self) -> list[int]:
         """All that seat 0 can see."""
         melded = [tile for melds in self.melds for meld in melds for tile in meld.tiles]
         discarded = [discard.tile for river in self.rivers for discard in river]
+        discarded += self.offered[1:] if self.offered else ()
         return [*self.hand, *self.indicators, *melded, *discarded, *[NORTH] * sum(self.norths)]
 
     def unseen(self) -> np.ndarray:
@@ -97,11 +100,12 @@ class Position:
         for melds in self.melds:
             for meld in melds:
                 _meld_type(meld)
-        needed = HAND_SIZE + 1 - 3 * len(self.melds[0])
+        needed = HAND_SIZE + (not self.offered) - 3 * len(self.melds[0])
         if len(self.hand) != needed:
             beside = " beside its melds" if self.melds[0] else ""
+            aim = "to call a tile" if self.offered else "to discard from"
             raise ValueError(
-                f"the hand has {len(self.hand)} tiles, and needs {needed}{beside} to discard from"
+                f"the hand has {len(self.hand)} tiles, and needs {needed}{beside} {aim}"
             )
         self._check_rules()
         self._check_copies()
@@ -147,7 +151,8 @@ def observe_positions(positions: Sequence[Position]) -> Rows:
     layout = all_features()
     rows, work = empty_rows(len(positions), layout), blank(1, WORKSPACE)
     for index, position in enumerate(positions):
-        observe_seat(table_of(position), 0, work, rows, index)
+        if not observe_seat(table_of(position), 0, work, rows, index):
+            raise ValueError("this hand can neither call that tile nor win on it")
         row = Rows(*(part[index : index + 1] for part in rows))
         finish_rows(row, layout, position.rules.players, partial(_made_up_past, position))
     return rows
@@ -157,14 +162,14 @@ def _made_up_past(position: Position) -> tuple[np.ndarray, np.ndarray]:
     """As if the hand had been dealt as it is, and the melds had come before all discards."""
     players = position.rules.players
     counters = position.number, position.honba, position.sticks, position.dealer
-    hands = [sorted(position.hand[:-1]), *[[]] * (players - 1)]
+    hands = [sorted(_dealt(position)), *[[]] * (players - 1)]
     return ending_here(
         [
             *round_start(*counters, position.scores[:players], hands, indicator=0)[:-1],
             *(indicator_event(tile, players=players) for tile in position.indicators),
             *(_meld_event(s, meld) for s, melds in enumerate(position.melds) for meld in melds),
             *_discards(position),
-            event(EventType.DRAW, 0, position.hand[-1]),
+            *_last_turn(position),
         ]
     )
 
@@ -191,9 +196,10 @@ def table_of(position: Position) -> np.ndarray:
     play(_discards(position))
     own = round["seats"][0, 0]
     own["unknown"], own["hand"]["size"], own["hand"]["reds"] = False, 0, 0
-    play([event(EventType.DEAL, 0, tile) for tile in position.hand[:-1]])
+    play([event(EventType.DEAL, 0, tile) for tile in _dealt(position)])
     round["phase"] = Phase.DEALING if not any(position.rivers) else round["phase"]
-    play([event(EventType.DRAW, 0, position.hand[-1])])
+    play(_last_turn(position))
+    own["let_pass"] = 0  # the rivers do not say what passed since its last discard
     round["indicators_due"] = len(position.indicators)
     play([indicator_event(tile, players=len(seats)) for tile in position.indicators])
     round["wall"], tables["scores"][0, : len(seats)] = position.wall, position.scores[: len(seats)]
@@ -205,6 +211,17 @@ def table_of(position: Position) -> np.ndarray:
 def _play(tables: Any, events: Any) -> None:
     for at in range(len(events)):
         apply_in_round(tables[0], move_of(events[at]))
+
+
+def _dealt(position: Position) -> Sequence[int]:
+    return position.hand if position.offered else position.hand[:-1]
+
+
+def _last_turn(position: Position) -> list[int]:
+    if not position.offered:
+        return [event(EventType.DRAW, 0, position.hand[-1])]
+    seat, tile = position.offered
+    return [event(EventType.DRAW, seat, UNKNOWN), event(EventType.DISCARD, seat, tile)]
 
 
 def _discards(position: Position) -> list[int]:

@@ -54,7 +54,7 @@ class Spectator:
             raise BadValue(f"there is no seat {seat}")
         self.seat, self._rules = seat, rules
         self._tables, self._work = new_tables(1, rules), blank(1, WORKSPACE)
-        self._events: list[int] = []  # of this round
+        self.events: list[int] = []  # of this round
 
     def follow(self, events: Sequence[int]) -> None:
         """Apply all of these, or raise BadValue and apply none. A ROUND begins afresh."""
@@ -64,7 +64,7 @@ class Spectator:
         fault, at = _apply_checked(tables, moves, self.seat)
         if fault != Fault.NONE:
             raise BadValue(describe_fault(tables[0], moves[at], Fault(fault), None))
-        self._tables, self._events = tables, [*([] if is_new else self._events), *events]
+        self._tables, self.events = tables, [*([] if is_new else self.events), *events]
 
     def on_turn(self) -> int | None:
         """The seat that has a tile to discard."""
@@ -73,7 +73,7 @@ class Spectator:
 
     def row(self) -> Rows | None:
         """The seat's features and legal moves, if it has a move, be that a forced one."""
-        layout, events = all_features(), self._events
+        layout, events = all_features(), self.events
         if not observe_seat(self._tables, self.seat, self._work, rows := empty_rows(1, layout), 0):
             return None
         finish_rows(rows, layout, self._rules.players, lambda: ending_here(events))

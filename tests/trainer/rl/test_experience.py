@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from mj_agent import Outputs
-from mj_agent.coach.coach import load_coach
 from mj_agent.model.moves import CHOICE_OF, MOVES, legal_mask
 from mj_agent.model.policy import legal_masks, policy_of
 from mj_agent.model.snapshot import Snapshot
 from mj_agent.networks.ragged.quick import Quick
+from mj_agent.search.coach import load_coach
 from mj_datasets.loading.packed import action_fields
 from mj_engine import FEATURES, RULESETS, Choice, Rules
 from mj_engine.drivers.simulator.reports import NEWS

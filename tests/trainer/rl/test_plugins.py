@@ -68,11 +68,16 @@ def test_every_tool_takes_the_examples_checkpoint(trained, mj, run, self_play, t
     assert (model.network_name, model.settings.width, model.forecasts) == ("example", 16, ())
     scores = mj.evaluate(folder)
     assert scores["discard"]["top1"] > 0.5 and "waits" not in scores
-    assert run(ask.main, "6678m3445p4567s44z", "--model", folder)["discards"]
+    assert run(ask.main, "6678m3445p4567s44z", "--model", folder, "--playouts", 100)["discards"]
 
     (tmp_path / "game.mjlog").write_bytes(write_game(played_games(1)[0], "mjlog"))
     page = "--seat", 0, "--out", tmp_path / "page.html"
-    assert run(review.main, tmp_path / "game.mjlog", "--model", folder, *page)["decisions"] > 50
+    assert (
+        run(review.main, tmp_path / "game.mjlog", "--model", folder, *page, "--playouts", 100)[
+            "decisions"
+        ]
+        > 50
+    )
     logs = {}
     play_match(load_player(folder), load_player("greedy"), 4, on_log=logs.__setitem__)
     count, differences = differences_from_log(LocalBot(folder), messages_of(logs[0]), 0)

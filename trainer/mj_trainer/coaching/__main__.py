@@ -1,13 +1,13 @@
-"""python -m mj_trainer.coaching data/runs/all --games 20000"""
+"""python -m mj_trainer.coaching data/runs/all --shards data/shards"""
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import tyro
 
 from mj_common import cli
-from mj_common.errors import MjError, UsageError
+from mj_common.errors import UsageError
 
 
 @dataclass
@@ -15,12 +15,15 @@ class CoachingOptions(cli.DataOptions):
     """Make a coach for mj-review and mj-ask. The same command carries on, and more games add up."""
 
     player: tyro.conf.Positional[str]
-    """The model that plays the positions out. It needs every head, and should be a `quick` one."""
+    """The model that plays the playouts. It needs every head, and should be a `quick` one."""
     name: str = "coach"
     """Of the folder under runs/."""
-    games: int = 20_000
-    """That positions are taken from."""
-    epochs: float = 6
+    shards: str | None = None
+    """Learn the hidden hands from these games. By default the included coach's model deals them."""
+    epochs: float = 0.2
+    """Over those shards."""
+    games: int = 2400
+    """Of self-play, from which it learns what moves are likely to cost."""
     workers: int = field(default_factory=cli.cores)
 
     def __post_init__(self) -> None:
@@ -31,36 +34,40 @@ class CoachingOptions(cli.DataOptions):
 
 
 def command(options: CoachingOptions) -> cli.Result:
-    from mj_agent import Head, load_model
-    from mj_agent.coach.coach import Coach, save_coach
-    from mj_agent.model.checkpoint import DamagedFile, find_checkpoint, weights_digest
+    import torch
+
+    from mj_agent import load_model
+    from mj_agent.model.checkpoint import weights_digest
     from mj_agent.model.hardware import keep_freed_memory
-    from mj_common.files import write_bytes
-    from mj_trainer.coaching.fitting import fit, read_samples
-    from mj_trainer.coaching.measuring import measure
+    from mj_agent.model.starters import COACHES, STRONGEST, check_players
+    from mj_agent.search.coach import check_player, load_coach, save_coach
+    from mj_agent.search.hands.model import HandModel
+    from mj_agent.search.searcher import Searcher
+    from mj_datasets import Dataset
+    from mj_trainer.coaching.estimates import fit, measure
+    from mj_trainer.coaching.hands import learn_hands
 
     keep_freed_memory()
+    torch.set_num_threads(options.workers)
     player, folder = load_model(options.player), options.folder.runs / options.name
-    if (
-        player.heads != set(Head)
-        or not player.network.embedding_shape
-        or player.network.memory_shape
-    ):
-        raise MjError(f"{options.player} must have every head, an embedding and no memory.")
-    weights, kept = find_checkpoint(options.player).read_bytes(), folder / "player.safetensors"
-    try:
-        if kept.exists() and weights_digest(kept) != weights_digest(options.player):
-            raise MjError(f"{folder} holds the playouts of another player. Give another --name.")
-    except DamagedFile as error:
-        raise MjError(f"{error.cause} Delete it, if the playouts are this player's.") from error
-    write_bytes(kept, weights)
-    parts = measure(kept, folder / "playouts", options.games, options.workers)
-    samples = read_samples(player, parts)
-    network, scores = fit(samples, options.epochs)
-    counts = {"positions": len(samples.games), "playouts": int(samples.tried.count_nonzero())}
-    history = {"games": options.games, "epochs": options.epochs, **counts, **scores}
-    save_coach(Coach(player, network, history), out := folder / "coach.safetensors")
-    cli.say(f"Learned from {counts['playouts']:,} playouts of {counts['positions']:,} positions.")
+    check_player(player, options.player)
+    coach, history = replace(load_coach(COACHES[player.players]), player=player), {}
+    if options.shards:
+        dataset = Dataset(options.shards)
+        check_players(options.player, player.players, dataset.manifest.players)
+        torch.manual_seed(0)
+        coach = replace(coach, hands=HandModel(player.players))
+        if player.players == 3:  # whose games are few
+            coach.hands.load_state_dict(load_coach(COACHES[4]).hands.state_dict())
+        surprise = learn_hands(coach.hands, dataset, options.epochs, folder / "hands.safetensors")
+        history = {"epochs": options.epochs, "surprise": round(surprise, 3)}
+    searcher = Searcher(coach, load_model(STRONGEST[player.players]), options.workers)
+    digest = f"{weights_digest(options.player)} {history}"
+    measured = measure(searcher, folder / "playouts", options.games, digest)
+    history |= {"games": options.games, "playouts": measured["lost"].numel()}
+    out = folder / "coach.safetensors"
+    save_coach(replace(coach, estimate=fit(measured), history=history), out)
+    cli.say(f"Learned from {history['playouts']:,} pairs of playouts.")
     cli.say(f"Next: mj-review LOG --coach {cli.command_line(out)}")
     return {"coach": out, **history}
 

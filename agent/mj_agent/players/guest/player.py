@@ -16,7 +16,7 @@ from mj_agent.players.guest import dialects
 from mj_agent.players.guest.links import Child, Link, accept
 from mj_agent.players.guest.offers import offers
 from mj_agent.players.guest.replies import action_of
-from mj_agent.players.player import Moves, Player, Questions
+from mj_agent.players.player import Moves, Questions, Watcher
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import is_path
@@ -35,7 +35,7 @@ _ADDRESS = re.compile(r"(?:([\w.-]+):)?(\d{1,5})")
 _SECONDS_FOR_A_PERSON = 600  # who starts a program by hand
 
 
-class Guest(Player):
+class Guest(Watcher):
     """Runs `command`, with the seat in place of `{seat}` or else as its last argument.
 
     Over TCP, the command connects to `{port}`. Or it is only an address, at which others do.
@@ -59,7 +59,6 @@ class Guest(Player):
             else:
                 raise UsageError("After mjai-tcp:, give PORT, HOST:PORT or a command with {port}.")
         self._seats: dict[tuple[int, int], dialects.Lines] = {}
-        self._game_at: Callable[[int], Game] | None = None
         self._listener: socket.socket | None = None
 
     def __str__(self) -> str:
@@ -67,9 +66,7 @@ class Guest(Player):
 
     @contextmanager
     def watching(self, game_at: Callable[[int], Game]) -> Iterator[None]:
-        """While a match lasts. `game_at(table)` is that table's game so far."""
-        self._game_at = game_at
-        with ExitStack() as held:
+        with super().watching(game_at), ExitStack() as held:
             if self._address:
                 self._listener = held.enter_context(self._listen(self._address))
             try:

@@ -2,7 +2,7 @@
 
 const problems = JSON.parse(byId("problems").textContent);
 const answers = new Map();
-const isRight = (move) => move.verdict === "best" || move.verdict === "style";
+const isRight = (move) => move.verdict !== "mistake";
 let current = 0;
 
 // In the order of the tiles, since that of the moves would give the answer away.

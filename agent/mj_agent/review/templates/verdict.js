@@ -7,6 +7,10 @@ const VERDICTS = {
   mistake: ["✗", "Mistake"],
 };
 
+// Without playouts that show it, a move is ranked only by what the model thinks of it.
+const OPINIONS = { best: ["✓", "The model's choice"], unclear: ["?", "Only the model's opinion"] };
+const labelOf = (move) => (move.is_opinion ? OPINIONS : VERDICTS)[move.verdict];
+
 const icon = (name, style = "") =>
   make("svg", { class: `icon ${style}`, viewBox: "0 0 60 80", role: "img", "aria-label": name }, make("use", { href: `#tile-${name}` }));
 const withIcons = (text) => text.split(/\b([0-9][mpsz])\b/).map((part, index) => (index % 2 ? icon(part) : part));
@@ -29,7 +33,7 @@ function verdictOf(decision, chosen, words) {
     make(
       "p",
       { class: "headline" },
-      make("span", { class: `badge ${move.verdict}` }, VERDICTS[move.verdict].join(" ")),
+      make("span", { class: `badge ${move.verdict}` }, labelOf(move).join(" ")),
       make("span", {}, `${words} `, moveLabel(move)),
       make("span", {}, chosen ? "Best " : "Next best ", moveLabel(chosen ? best : other)),
     ),
@@ -38,7 +42,8 @@ function verdictOf(decision, chosen, words) {
       { class: "cost" },
       chosen ? "It costs " : "The next best costs ",
       make("b", {}, other.cost.toFixed(3)),
-      ` ± ${other.margin.toFixed(3)} places${inPoints}.`,
+      ` ± ${other.margin.toFixed(3)} places`,
+      other.playouts ? `${inPoints}, in ${points(other.playouts)} playouts.` : ", at a guess. It was not played out.",
     ),
     make("dl", { class: "reasons" }, reasons.filter(Boolean).map(([kind, text]) => [make("dt", {}, kind), make("dd", {}, withIcons(text))])),
   ];
@@ -55,8 +60,8 @@ function movesTable(decision, chosen, choose) {
         make("button", { id: `move-${index}`, "aria-pressed": index === chosen }, moveLabel(move)),
         index === decision.played && make("small", {}, "played"),
       ),
-      make("td", { title: VERDICTS[move.verdict][1] }, index ? move.cost.toFixed(3) : "best", make("span", { class: "sign" }, VERDICTS[move.verdict][0])),
-      make("td", { class: "wide" }, index && tens(move.points)),
+      make("td", { title: labelOf(move)[1] }, index ? `${move.playouts ? "" : "~"}${move.cost.toFixed(3)}` : "best", make("span", { class: "sign" }, VERDICTS[move.verdict][0])),
+      make("td", { class: "wide" }, index && move.playouts > 0 && tens(move.points)),
       make("td", { class: "wide" }, move.chance !== null && percent(move.chance)),
       make("td", {}, move.shanten === 0 ? "tenpai" : String(move.shanten ?? "")),
       make("td", {}, String(move.acceptance ?? "")),

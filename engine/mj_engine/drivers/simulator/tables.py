@@ -18,7 +18,7 @@ from mj_engine.drivers.simulator.moves import USUAL
 from mj_engine.drivers.simulator.referee import MATCH
 from mj_engine.drivers.simulator.reports import NEWS, IllegalAction, Pending
 from mj_engine.drivers.simulator.stepping import Pause
-from mj_engine.features.declarations import HIDDEN
+from mj_engine.features.declarations import BUILT_IN, HIDDEN
 from mj_engine.features.facts import FACTS
 from mj_engine.features.rows import Rows, all_features, finish_rows
 from mj_engine.features.view import WORKSPACE
@@ -40,6 +40,7 @@ class Tables:
 
     `which` names tables in ascending order, by default all. The others wait, and keep their rows.
     `allocate(rows, width)` makes each buffer, as in memory from which a GPU can copy.
+    Without `plug_ins`, a row has only the built-in features.
     """
 
     def __init__(
@@ -51,8 +52,10 @@ class Tables:
         facts: bool = False,
         pause: Pause = Pause.NEVER,
         allocate: Callable[..., Bytes] = lambda *shape: np.zeros(shape, np.uint8),
+        plug_ins: bool = True,
     ) -> None:
-        self.rules, self.all, self._layout = rules, np.arange(count), all_features()
+        self.rules, self.all = rules, np.arange(count)
+        self._layout = all_features() if plug_ins else BUILT_IN
         self.matches = blank(count, MATCH)
         self._bytes = self.matches.view(np.uint8).reshape(count, MATCH.itemsize)
         self._ways = {"tallies_luck": luck, "pause": pause.value}

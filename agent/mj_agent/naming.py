@@ -3,6 +3,7 @@
 random   rule   starter   data/runs/all     one player, or a plug-in's by its name
 runs/discard+runs/riichi                    models that play as one
 starter@temperature=1@symmetries=6          with settings
+strong@search=2000                          with playouts
 15%starter,85%rule@noise=2                  a mixture
 mjai:./mortal   mjai-tcp:11600              another program
 
@@ -15,8 +16,10 @@ from typing import Literal
 
 import mj_agent.players.random
 import mj_agent.players.rule.player  # noqa: F401 (each registers itself)
+from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import PLAYERS, Player
+from mj_agent.search.effort import MOST_PLAYOUTS
 from mj_common.errors import UsageError
 from mj_common.files import is_path
 from mj_common.names import split_name, typed_settings
@@ -62,7 +65,13 @@ def _single(text: str, device: str, precision: str | None) -> Player:
     if make := PLAYERS.find(name):
         return make(**typed_settings(text, settings, make))
 
-    def model_player(temperature: float = 0, noise: float = 0, symmetries: int = 1) -> Player:
+    def model_player(
+        temperature: float = 0, noise: float = 0, symmetries: int = 1, search: int = 0
+    ) -> Player:
+        if not 0 <= search <= MOST_PLAYOUTS or (search and temperature):
+            raise UsageError(
+                f"{text}: search is up to {MOST_PLAYOUTS:,} playouts, and takes no temperature."
+            )
         if symmetries not in (1, 6, 12):
             raise UsageError(f"{text}: symmetries must be 1, 6 or 12.")
         from mj_agent.model.checkpoint import load_model
@@ -72,8 +81,15 @@ def _single(text: str, device: str, precision: str | None) -> Player:
         names = [name] if is_path(name) else name.split("+")
         models = [load_model(each, find_device(device)) for each in names]
         bf16 = all(model.uses_bf16(precision) for model in models)
-        return ModelPlayer(
+        player = ModelPlayer(
             models, temperature=temperature, noise=noise, symmetries=symmetries, bf16=bf16
         )
+        if not search:
+            return player
+        if not frozenset().union(*(model.heads for model in models)) >= MOVE_HEADS:
+            raise UsageError(f"{text}: search needs a model that was trained on every move.")
+        from mj_agent.search.player import SearchPlayer
+
+        return SearchPlayer(player, search)
 
     return model_player(**typed_settings(text, settings, model_player))

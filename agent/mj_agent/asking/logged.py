@@ -1,0 +1,170 @@
+"""A question that starts from a position of a real game."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mj_agent.asking.notation import read_round, read_tiles, read_wind
+from mj_agent.asking.question import place_of, read_indicators, read_scores
+from mj_agent.search.sight import Sight
+from mj_engine import TILE_NAMES, EventType, Game, Rules
+from mj_engine.drivers.spectator import Spectator
+from mj_engine.hand.tiles import NO_TILE, WIND_NAMES, format_tiles
+from mj_engine.rules.decisions import legal_moves
+from mj_engine.rules.describe import concealed_tiles
+from mj_engine.rules.events import (
+    CALLS,
+    CONNECTIONS,
+    DECLARES_RIICHI,
+    PLAYS,
+    SEATS,
+    indicator_event,
+)
+from mj_engine.rules.game import PLACES, round_name
+from mj_engine.rules.melds import tiles_from_hand
+from mj_engine.rules.table import Phase
+
+Events = NDArray[np.void]
+
+KEEPING_THE_PAST = frozenset({"scores", "honba", "round", "dora", "indicator"})
+"""The facts that can change while every step of the round stays as it was."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A seat's decision."""
+
+    events: Events
+    """Of its round, so far."""
+    rules: Rules
+    seat: int
+
+    def sight(self) -> Sight | None:
+        """None if the seat has nothing to decide."""
+        (spectator := Spectator(self.seat, self.rules)).follow(self.events.view("<i8").tolist())
+        row = spectator.row()
+        if (
+            row is None
+            or sum(len(kinds) or 1 for kinds in legal_moves(row.actions[0]).values()) < 2
+        ):
+            return None
+        return Sight.after(self.events, self.rules, row.features, row.actions)
+
+    @property
+    def wind(self) -> int:
+        return int(self.seat - self.events["seat"][0]) % self.rules.players
+
+
+def moment_at(game: Game, address: str, seats: Collection[int], wind: str | None = None) -> Moment:
+    """`address` is a review's, as in 3.41, or a dataset's event, as in e517. One of `seats` must
+    decide there. Raises a ValueError that says what is wrong."""
+    types = game.events["type"]
+    starts = [*np.flatnonzero(types == EventType.ROUND).tolist(), len(types)]
+    named = re.fullmatch(r"(?:.*#)?(?:(\d{1,4})[.,](\d{1,4})|e(\d{1,6}))", address.strip().lower())
+    if not named:
+        raise ValueError(f"{address!r:.60} is not an address such as 3.41, as a review's page has")
+    round = int(named[1]) - 1 if named[1] else np.searchsorted(starts, int(named[3]), "right") - 1
+    if not 0 <= round < len(starts) - 1:
+        raise ValueError(f"the game has {len(starts) - 1} rounds, and no {address}")
+    start, end = starts[round : round + 2]
+    plays = [*(start + np.flatnonzero(np.isin(types[start:end], PLAYS))), end]
+    if named[2] and int(named[2]) >= len(plays):
+        raise ValueError(f"round {round + 1} has only {len(plays) - 1} steps")
+    events = game.events[start : plays[int(named[2])] if named[2] else int(named[3])]
+    events = events[~np.isin(events["type"], (EventType.URA, *CONNECTIONS))]
+    found = []
+    for moment in (Moment(events, game.rules, seat) for seat in seats):
+        with suppress(ValueError):  # the round is over by then
+            found += (
+                [moment] if (not wind or read_wind(wind) == moment.wind) and moment.sight() else []
+            )
+    if len(found) > 1:
+        numbers = " and ".join(str(moment.seat) for moment in found)
+        raise ValueError(f"the seats {numbers} decide at {address}; give --seat one of them")
+    if not found:
+        who = "that seat has no" if wind or len(seats) == 1 else "no seat has a"
+        raise ValueError(f"{who} decision at {address}")
+    return found[0]
+
+
+def altered(moment: Moment, changes: Mapping[str, Any]) -> Moment:
+    """With other facts of KEEPING_THE_PAST."""
+    events, players, sight = moment.events.copy(), moment.rules.players, moment.sight()
+    assert sight is not None
+    types, values = events["type"], events["value"]
+    if "scores" in changes:  # those given are of now, and the events' of the round's start
+        now = np.roll(read_scores(changes["scores"], moment.wind, set(), moment.rules), moment.seat)
+        values[types == EventType.SCORE] += now - sight.table["scores"][:players]
+    if "honba" in changes:
+        values[types == EventType.HONBA] = changes["honba"]
+    if "round" in changes:
+        values[0] = number = read_round(changes["round"])
+        if number % SEATS >= players:
+            raise ValueError(f"three players have no {round_name(number)}")
+    if changes.keys() & {"dora", "indicator"}:
+        tiles = read_indicators(changes.get("dora"), changes.get("indicator"), players, read_tiles)
+        if len(tiles) != (shown := sight.table["round"]["indicators_shown"]):
+            raise ValueError(f"this position has {shown} dora, and not {len(tiles)}")
+        places = np.flatnonzero(types == EventType.DORA)[:shown]
+        events.view("<i8")[places] = [indicator_event(tile, players=players) for tile in tiles]
+    return replace(moment, events=events)
+
+
+def as_facts(moment: Moment, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `read_question`, with any changes. They leave out the order of the play."""
+    sight, players = moment.sight(), moment.rules.players
+    assert sight is not None
+    table, round = sight.table, sight.table["round"]
+    names = np.roll(PLACES[players], moment.seat).tolist()
+    rivers: dict[str, list[str]] = {name: [] for name in names}
+    melds: dict[str, list[str]] = {name: [] for name in names}
+    for type, seat, tile, flags, source in moment.events.tolist():
+        own = melds[names[seat]]
+        if type == EventType.DISCARD:
+            rivers[names[seat]].append(TILE_NAMES[tile] + "*" * bool(flags & DECLARES_RIICHI))
+        elif type in CALLS:
+            rivers[names[source]].pop()
+            own.append(format_tiles([tile, *tiles_from_hand(type, tile, flags)]))
+        elif type == EventType.CLOSED_KAN:
+            own.append(f"[{format_tiles(tiles_from_hand(type, tile, flags))}]")
+        elif type == EventType.ADDED_KAN:
+            kind = TILE_NAMES[tile].replace("0", "5")
+            pon = next(at for at, meld in enumerate(own) if meld[1:] == kind[0] * 2 + kind[1])
+            own[pon] += TILE_NAMES[tile]
+    facts: dict[str, Any] = {
+        "hand": format_tiles(concealed_tiles(sight.hand)),
+        "seat": WIND_NAMES[moment.wind],
+        "round": round_name(int(table["number"])),
+        "turn": int(sight.actions["turn"][0]),
+        "scores": np.roll(table["scores"][:players], -table["dealer"]).tolist(),
+        "honba": int(table["honba"]),
+        "riichi": [name for seat, name in enumerate(names) if round["seats"][seat]["riichi"]],
+        "kita": dict(zip(names, round["seats"]["hand"]["norths"].tolist(), strict=False)),
+        "melds": melds,
+    }
+    if not changes.keys() & {"dora", "indicator"}:
+        shown = moment.events["tile"][moment.events["type"] == EventType.DORA]
+        facts["indicator"] = " ".join(TILE_NAMES[t] for t in shown[: round["indicators_shown"]])
+    if round["phase"] == Phase.DISCARD_OFFERED:
+        giver = names[round["actor"]]
+        facts["offered"] = f"{giver}:{rivers[giver].pop().rstrip('*')}"
+    elif round["phase"] != Phase.TURN:
+        raise ValueError("where a kan can be robbed, only the scores, round and dora can change")
+    elif round["tile"] != NO_TILE and "hand" not in changes:
+        facts["drawn"] = TILE_NAMES[round["tile"]]
+        if "drawn" in changes:  # in its place
+            kept = concealed_tiles(sight.hand)
+            kept.remove(round["tile"])
+            facts["hand"] = format_tiles(kept)
+    facts["rivers"] = {name: " ".join(river) for name, river in rivers.items()}
+    for name, change in changes.items():
+        if isinstance(change, Mapping):
+            by_place = {place_of(seat, moment.wind, players): each for seat, each in change.items()}
+            change = facts[name] | {PLACES[players][at]: each for at, each in by_place.items()}
+        facts[name] = [*facts[name], *change] if name == "riichi" else change
+    return facts
