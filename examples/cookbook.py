@@ -1,4 +1,4 @@
-"""Ten questions that players argue about, answered from a dataset's index with polars alone.
+"""Twelve questions that players argue about, answered from a dataset's index with polars alone.
 
 python examples/cookbook.py data/shards cookbook.png
 
@@ -81,6 +81,16 @@ class Cookbook:
             self.risks.join(free, [*SEAT, "event"]), col("before").clip(0, 4), ~col("genbutsu")
         )
 
+    def leading(self) -> pl.LazyFrame:
+        """How often is a dealer's riichi pushed against in the last round, by place?"""
+        threatened = self.decisions.filter("free_discard", "dealer_in_riichi", rounds_left=0)
+        return mean_by(threatened, "place", col("pushes"))
+
+    def passing(self) -> pl.LazyFrame:
+        """How often is a pon passed, by the dora in hand (0 to 3+)?"""
+        chances = self.decisions.filter("can_pon", ~col("can_win"))
+        return mean_by(chances, col("held_dora").clip(0, 3), col("passed").is_not_null())
+
     def calling(self) -> pl.LazyFrame:
         """What is a win worth, by the number of calls?"""
         return mean_by(self.wins, "calls", col("points"))
@@ -101,9 +111,9 @@ def mean_by(rows: pl.LazyFrame, name: str | pl.Expr, value: pl.Expr) -> pl.LazyF
 def main(
     shards: Path = Path("data/shards"), picture: Path = Path("cookbook.png")
 ) -> dict[str, pl.DataFrame]:
-    book, figure = Cookbook(shards), Figure(figsize=(15, 17), layout="constrained")
+    book, figure = Cookbook(shards), Figure(figsize=(15, 20), layout="constrained")
     answers = {}
-    for axes, question in zip(figure.subplots(5, 2).flat, QUESTIONS, strict=True):
+    for axes, question in zip(figure.subplots(6, 2).flat, QUESTIONS, strict=True):
         answer = answers[question.__name__] = question(book).sort("name").collect()
         with pl.Config(tbl_rows=-1):
             print(question.__doc__, answer, sep="\n")

@@ -51,6 +51,7 @@ def test_the_examples_for_exploring(data, capsys):
     )
     assert names["deal_in_by_dan"]["dan"].to_list() == [4, 5, 6, 7, 8, 9]
     assert names["risk_by_suji"]["rate"][0] > names["risk_by_suji"]["rate"][1] > 0
+    assert names["pushing"]["discards"].item() and 0 < names["pushing"]["rate"].item() < 1
     assert names["waits"].shape == (8, 3, 34) and len(names["batch"]) == 256
     assert (
         names["hand"].sum() == 14

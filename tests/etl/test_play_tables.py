@@ -129,12 +129,37 @@ def test_no_genbutsu_deals_in_and_no_suji_or_walled_tile_to_a_two_sided_wait(rea
 def test_the_cookbook_finds_what_players_know(real, tmp_path):
     answers = cookbook.main(real[2] / "shards", tmp_path / "answers.png")
     values = {name: dict(answer["name", "value"].rows()) for name, answer in answers.items()}
-    assert len(answers) == 10 and (tmp_path / "answers.png").stat().st_size > 10_000
+    assert len(answers) == 12 and (tmp_path / "answers.png").stat().st_size > 10_000
     assert values["suji"]["1 or 9, suji"] < values["suji"]["4 or 6"]
+    assert (
+        values["leading"][1] < values["leading"][4] and values["passing"][0] > values["passing"][3]
+    )
     assert values["waits"]["ryanmen"] > values["waits"]["kanchan"]
     assert (
         values["pushing"][0] > values["pushing"][2] and values["calling"][0] > values["calling"][2]
     )
+
+
+def check_standings(index, players):
+    rounds = index.rounds.select("game_id", "round", "dealer", "score")
+    rows = index.decisions.join(rounds, ["game_id", "round"]).collect()
+    seen = index.load(rows)
+    assert rows["place"].to_list() == (1 + seen.feature("rank")[:, 0]).tolist()
+    assert rows["rounds_left"].to_list() == seen.feature("rounds_left").tolist()
+    assert rows["held_dora"].clip(0, 7).to_list() == seen.feature("held_dora").tolist()
+    winds = np.array(["east", "south", "west", "north"])[seen.feature("seat_wind").argmax(1) - 27]
+    assert rows["seat_wind"].to_list() == winds.tolist()
+    assert rows["is_dealer"].equals(rows["dealer"] == rows["seat"])
+    assert rows["dealer_in_riichi"].equals(rows["riichi_seats"].list.contains(rows["dealer"]))
+    offers = ((rows["offered_by"] - rows["seat"]) % players).fill_null(0)
+    assert offers.to_list() == seen.feature("offered_by").tolist()
+    for row in rows.filter(choice="pass").iter_rows(named=True):
+        assert row["passed"] == next(c for c in ("win", "kan", "pon", "chi") if row[f"can_{c}"])
+    assert rows["passed"].is_null().equals(rows["choice"] != "pass")
+    for row in rows.filter(opponents_in_riichi=0, in_riichi=False)[::5].iter_rows(named=True):
+        scores = sorted(row["score"], reverse=True)
+        gaps = [None, *(-np.diff(scores)).tolist(), None]
+        assert [row["gap_above"], row["gap_below"]] == gaps[row["place"] - 1 : row["place"] + 1]
 
 
 @pytest.mark.parametrize("players", [4, 3])
@@ -144,8 +169,11 @@ def test_the_index_says_what_the_features_do(tmp_path_factory, tmp_path, players
         games = played_games(6, rules=Rules(players=3, uma=(20, 0, -20), starting_score=35_000))
         build(data := tmp_path, write_logs(tmp_path / "logs", games, ids=False), "--players", 3)
     index = Index(data / "shards")
+    check_standings(index, players)
     keys = ["game_id", "event", "seat"]
     rows = index.decisions.join(index.discards, keys, suffix="_after").collect()
+    assert rows["riichi_seats"].equals(rows["against"]) and rows["pushes"].any()
+    assert rows["pushes"].equals(~rows["genbutsu"].list.all())
     seen, at = index.load(rows), np.arange(len(rows))
     kinds, hands = seen.actions["tile"], seen.feature("hand")
     assert rows["tile"].equals(rows["tile_after"]) and rows["turn"].equals(rows["turn_after"])

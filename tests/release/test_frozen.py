@@ -135,7 +135,7 @@ def test_the_shards_are_verified_queried_and_added_to(record, run):
     assert sum(batch.weights.sum() for batch in Stream(old, "all")) == record["decisions"]
 
 
-def test_the_shards_gain_wins_and_discards_without_their_logs(record, run):
+def test_the_shards_gain_todays_tables_without_their_logs(record, run):
     build("data", "--shards", "anew")
     STORE.unlink()
 
@@ -153,7 +153,13 @@ def test_the_shards_gain_wins_and_discards_without_their_logs(record, run):
     assert all(
         are_expected(tables(lambda name: pl.scan_parquet(f"data/shards/index/{name}/*.parquet")))
     )
+    gained, built = (
+        Index(each).decisions.drop("shard").sort("game_id", "row").collect()
+        for each in ("data/shards", "anew")
+    )
+    assert gained.equals(built) and "place" in gained.columns
     assert Dataset("data/shards").manifest.digest == old.manifest.digest  # so runs go on
+    assert Stream(old, "all", where="turn > 0").rows == len(Index(old).decisions.collect())
     assert run(inspect.main, "verify", "--data", "data")["ok"]
 
 

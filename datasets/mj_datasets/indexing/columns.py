@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mj_engine.hand.yaku import YAKUMAN
 from mj_engine.hand.yaku_list import Yaku
 
-_SLOWLY_CHANGING = ("turn", "shanten", "wall", "row", "event")
+_SLOWLY_CHANGING = ("wall", "row", "event")
 
 
 def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -75,13 +75,14 @@ def parquet(table: pa.Table, nullable: Sequence[str] | None = None) -> bytes:
         table = pa.table(table.columns, schema=pa.schema(fields))
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     slow = [name for name in _SLOWLY_CHANGING if name in table.schema.names]
+    small = [each.name for each in table.schema if each.type == pa.int8() and each.name not in slow]
     sink = pa.BufferOutputStream()
     pq.write_table(
         table,
         sink,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[*coded, "waits.list.element", "yaku.list.element"],
+        use_dictionary=[*coded, *small, "waits.list.element", "yaku.list.element"],
         column_encoding=dict.fromkeys(slow, "DELTA_BINARY_PACKED"),
         write_batch_size=2**14,
         write_statistics=[name for name in ("game_id", "split", "shard") if name in coded],

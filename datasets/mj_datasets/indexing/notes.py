@@ -13,8 +13,9 @@ from mj_engine.features.safety import LOW_SIDES
 from mj_engine.hand.hand import Hand, change_count, is_red, kind_of
 from mj_engine.hand.scoring import ron_payment
 from mj_engine.hand.shanten import shanten
-from mj_engine.hand.tiles import COPIES, HONOURS, MAN, NO_TILE, PIN, RANKS, SOU
+from mj_engine.hand.tiles import COPIES, EAST, HONOURS, MAN, NO_TILE, PIN, RANKS, SOU
 from mj_engine.rules.apply import apply
+from mj_engine.rules.decisions import DISCARDING
 from mj_engine.rules.events import CALLS, DECLARES_RIICHI, EVENT, SEATS, TSUMOGIRI, EventType
 from mj_engine.rules.game import Game
 from mj_engine.rules.results import RESULT
@@ -22,15 +23,20 @@ from mj_engine.rules.table import (
     Move,
     Phase,
     Table,
+    deals_before,
     furiten_kinds,
     is_furiten,
     is_offering,
     move_of,
     new_tables,
     players_at,
+    rank_of,
+    seat_wind,
 )
-from mj_engine.rules.winning import riichi_yaku, value_of
+from mj_engine.rules.winning import open_dora, riichi_yaku, value_of
 
+NO_GAP = 2**31 - 1
+"""Above the first place, and below the last."""
 _ZERO, _ONE = b"01"
 _SUIT_LETTERS, _SUITS = np.array(list(b"mpsz")), np.array([MAN, PIN, SOU, HONOURS])
 _LONGEST_TEXT = 14 + len(_SUIT_LETTERS)
@@ -44,8 +50,14 @@ def _record(**names_by_type: str) -> list[tuple[str, str]]:
 DECISION = np.dtype(
     [
         ("hand", "u1", _LONGEST_TEXT),  # as `format_tiles` writes it, then zeros
-        *_record(i1="length offered shanten calls wall opponents_in_riichi", b1="in_riichi"),
-    ]
+        *_record(
+            i1="length offered offered_by shanten calls wall held_dora riichi_seats",
+            b1="in_riichi dealer_in_riichi pushes",
+            i4="event gap_above gap_below",
+        ),
+        *_record(i1="seat_wind place rounds_left"),
+    ],
+    align=True,
 )
 _MOMENT = _record(
     i8="waits", i4="event", i2="round", i1="seat turn tile calls wait_shape", b1="red"
@@ -63,6 +75,7 @@ WIN = np.dtype(_MOMENT + _record(i1="unseen_waits", b1="in_riichi"), align=True)
 
 
 class Notes(NamedTuple):
+    actions: NDArray[np.void]
     decisions: NDArray[np.void]
     discards: NDArray[np.void]
     wins: NDArray[np.void]
@@ -75,13 +88,14 @@ def take_notes(game: Game, actions: NDArray[np.void], event_index: NDArray[np.in
     events = np.require(game.events, EVENT, ["C", "W"])
     counts = np.bincount(events["type"], minlength=len(EventType)).tolist()
     notes = Notes(
+        actions,
         blank(len(actions), DECISION),
         blank(counts[EventType.DISCARD], DISCARD),
         blank(counts[EventType.WIN], WIN),
         blank(counts[EventType.WIN], RESULT),
     )
     in_time = event_index.argsort(kind="stable")
-    _take_notes(new_tables(1, game.rules), events, actions, event_index, in_time, *notes)
+    _take_notes(new_tables(1, game.rules), events, event_index, in_time, *notes)
     return notes
 
 
@@ -89,9 +103,9 @@ def take_notes(game: Game, actions: NDArray[np.void], event_index: NDArray[np.in
 def _take_notes(
     tables: Any,
     events: Any,
-    actions: Any,
     event_index: Any,
     in_time: Any,
+    actions: Any,
     decisions: Any,
     discards: Any,
     wins: Any,
@@ -101,8 +115,10 @@ def _take_notes(
     for at in range(len(events)):
         move = move_of(events[at])
         while decided < len(in_time) and event_index[in_time[decided]] == at:
-            _note_decision(table, actions[in_time[decided]], decisions[in_time[decided]])
-            decided += 1
+            action, note = actions[in_time[decided]], decisions[in_time[decided]]
+            _note_decision(table, action, note)
+            _note_standing(table, action.seat, note)
+            note.event, decided = at, decided + 1
         if move.type == EventType.DISCARD:
             _note_before_discard(table, move, discards[discarded])
         elif move.type in CALLS:
@@ -126,13 +142,33 @@ def _note_decision(table: Table, action: Record, note: Record) -> None:
     round = table.round
     player = round.seats[action.seat]
     note.length = _spell(player.hand, note.hand)
+    note.offered_by, note.held_dora = round.actor, open_dora(table, player.hand)
     if is_offering(table):
         note.offered, note.shanten = kind_of(round.tile), shanten(player.hand)
     else:
         note.offered, note.shanten = NO_TILE, least_shanten(player.hand, action.legal_discards)[0]
     note.calls, note.wall, note.in_riichi = player.hand.calls, round.wall, player.riichi
     for seat in range(SEATS):
-        note.opponents_in_riichi += 1 if round.seats[seat].riichi and seat != action.seat else 0
+        if round.seats[seat].riichi and seat != action.seat:
+            note.riichi_seats |= 1 << seat
+            note.dealer_in_riichi |= seat == table.dealer
+            if action.choice in DISCARDING:
+                note.pushes |= not has(furiten_kinds(round.seats[seat]), action.tile)
+
+
+@inner
+def _note_standing(table: Table, seat: int, note: Record) -> None:
+    rank = rank_of(table, seat)
+    note.seat_wind, note.place = seat_wind(table, seat) - EAST, 1 + rank
+    left = deals_before(table, table.last_number) - deals_before(table, table.number)
+    note.rounds_left = max(left, 0)
+    note.gap_above = note.gap_below = NO_GAP
+    for other in range(players_at(table)):
+        lead = table.scores[seat] - table.scores[other]
+        if lead < 0 or (lead == 0 and rank_of(table, other) < rank):
+            note.gap_above = min(note.gap_above, -lead)
+        elif other != seat:
+            note.gap_below = min(note.gap_below, lead)
 
 
 @inner

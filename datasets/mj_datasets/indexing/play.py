@@ -1,4 +1,4 @@
-"""The tables `wins` and `discards`, which follow from the games' events alone."""
+"""The tables `decisions`, `wins` and `discards`, which follow from the games' events alone."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,32 +17,82 @@ from mj_datasets.indexing.columns import (
     members_of,
     named,
     parquet,
+    texts,
     yaku_names,
 )
-from mj_datasets.indexing.notes import Notes, take_notes
+from mj_datasets.indexing.notes import NO_GAP, Notes, take_notes
 from mj_datasets.indexing.wait_shapes import WaitShape
+from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
+from mj_datasets.shards.manifest import Shard
 from mj_datasets.shards.samples import Sample
-from mj_engine.hand.tiles import KINDS, TILE_NAMES
+from mj_engine.hand.tiles import KINDS, TILE_NAMES, WIND_NAMES
 from mj_engine.hand.yaku_list import Yaku
+from mj_engine.rules.decisions import Choice
 from mj_engine.rules.events import SEATS
 
+WINDS = tuple(name.lower() for name in WIND_NAMES)
+_CLAIMS = ("win", "kan", "pon", "chi")  # the strongest first
 _IN_TENPAI = ("unseen_waits", "han", "points", "least_points")
 
 
-def play_tables(notes: Mapping[str, Notes], split: str) -> dict[str, bytes]:
+def play_tables(notes: Mapping[str, Notes], split: str, shard: str) -> dict[str, bytes]:
     """The Parquet files by table, from each game's notes by its id."""
-    return {"wins": _wins(notes, split), "discards": _discards(notes, split)}
+    return {
+        "decisions": _decisions(notes, split, shard),
+        "wins": _wins(notes, split),
+        "discards": _discards(notes, split),
+    }
 
 
-def play_tables_of(samples: Iterable[Sample], split: str) -> dict[str, bytes]:
-    """For a shard of a release that stored neither."""
+def play_tables_of(samples: Iterable[Sample], shard: Shard) -> dict[str, bytes]:
+    """For a shard of an earlier release, which lacks some of them or of their columns."""
     notes = {}
     for sample in samples:
         played = sample.moves
         notes[sample.game_id] = take_notes(
             sample.game(), played.decisions.actions, played.event_index
         )
-    return play_tables(notes, split)
+    return play_tables(notes, shard.split, shard.name)
+
+
+def _decisions(notes: Mapping[str, Notes], split: str, shard: str) -> bytes:
+    counts = [len(each.actions) for each in notes.values()]
+    actions = joined([each.actions for each in notes.values()])
+    noted = joined([each.decisions for each in notes.values()])
+    letters = np.frombuffer(noted["hand"].tobytes().translate(None, b"\0"), np.uint8)
+    can = {group: was_legal(actions, group) for group in CHOICE_GROUPS}
+    strongest = np.select([can[each] for each in _CLAIMS], np.arange(len(_CLAIMS), dtype=np.int8))
+    is_pass, threats = actions["choice"] == Choice.PASS.value, noted["riichi_seats"].copy()
+    threat_counts = np.bitwise_count(threats).view(np.int8)
+    columns = {
+        "game_id": each_game(list(notes), counts),
+        "split": always(split, len(actions)),
+        **_copied(actions, "round", "seat", "turn"),
+        "choice": named(actions["choice"], [choice.name.lower() for choice in Choice]),
+        "tile": named(actions["tile"], TILE_NAMES[:KINDS]),
+        "hand": texts(noted["length"], letters),
+        "offered": named(noted["offered"], TILE_NAMES[:KINDS]),
+        **_copied(noted, "shanten", "calls", "wall"),
+        "opponents_in_riichi": threat_counts,
+        **_copied(noted, "in_riichi"),
+        "free_discard": row_mask(actions, "discard"),
+        **{f"can_{group}": was for group, was in can.items()},
+        "shard": always(shard, len(actions)),
+        "row": np.concatenate([np.arange(count, dtype=np.int32) for count in counts]),
+        **_copied(noted, "event"),
+        "offered_by": known_where(noted["offered"] >= 0, noted["offered_by"]),
+        "passed": named(np.where(is_pass, strongest, -1), _CLAIMS),
+        "seat_wind": named(noted["seat_wind"], WINDS),
+        "is_dealer": noted["seat_wind"] == 0,
+        **_copied(noted, "place"),
+        "gap_above": known_where(noted["gap_above"] != NO_GAP, noted["gap_above"]),
+        "gap_below": known_where(noted["gap_below"] != NO_GAP, noted["gap_below"]),
+        **_copied(noted, "rounds_left", "held_dora"),
+        "riichi_seats": lists(threat_counts, members_of(threats, SEATS)[1]),
+        **_copied(noted, "dealer_in_riichi", "pushes"),
+    }
+    nullable = "tile", "offered", "offered_by", "passed", "gap_above", "gap_below"
+    return parquet(pa.table(columns), nullable)
 
 
 def _moments(parts: Mapping[str, NDArray[np.void]], split: str) -> tuple[Any, dict[str, Any]]:

@@ -14,9 +14,7 @@ def scan_table(dataset: Dataset, shard: Shard, table: str) -> pl.LazyFrame:
         return upgraded(pl.scan_parquet(io.BytesIO(dataset.read(shard, table))), table)
     from mj_datasets.indexing.play import play_tables_of
 
-    return pl.scan_parquet(
-        io.BytesIO(play_tables_of(dataset.samples(shard, ()), shard.split)[table])
-    )
+    return pl.scan_parquet(io.BytesIO(play_tables_of(dataset.samples(shard, ()), shard)[table]))
 
 
 def game_ids(dataset: Dataset, shard: Shard) -> list[str]:

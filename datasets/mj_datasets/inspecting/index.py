@@ -93,6 +93,7 @@ def read_table(
 
 
 def _local_path(root: Path, shard: Shard, table: str) -> Path:
-    """A build since the dataset was opened may have retired the shard."""
+    """A build since the dataset was opened may have retired the shard, or just this table."""
     placed, retired = root / shard.files[table].path, root / retired_path(shard.name, table)
-    return retired if not placed.exists() and retired.exists() else placed
+    size = shard.files[table].size
+    return next((p for p in (placed, retired) if p.exists() and p.stat().st_size == size), placed)

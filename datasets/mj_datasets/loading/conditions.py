@@ -27,14 +27,16 @@ _NUMBER, _TEXT, _TRUTH, _DATE = "a number", "text", "true or false", "a date"
 _VALUES: dict[str, Sequence[Any]] = {
     **dict.fromkeys(("tile", "offered", "waits"), TILE_NAMES[:KINDS]),
     **dict.fromkeys(("seat", "dealer", "winner", "loser", "payer", "against"), range(SEATS)),
-    **dict.fromkeys(("number", "final_rank"), range(1, SEATS + 1)),
+    **dict.fromkeys(("offered_by", "riichi_seats"), range(SEATS)),
+    **dict.fromkeys(("number", "final_rank", "place"), range(1, SEATS + 1)),
     "choice": [*Choice.__members__],
     "ending": [*Ending.__members__][1:],
+    "passed": ("chi", "pon", "kan", "win"),
     "room": get_args(Room),
     "ruleset": [*RULESETS],
     "split": SPLITS,
     "wait_shape": [*WaitShape.__members__],
-    "wind": WIND_NAMES,
+    **dict.fromkeys(("wind", "seat_wind"), WIND_NAMES),
     "winning_tile": TILE_NAMES[:TILES],
     "yaku": [*Yaku.__members__],
 }

@@ -13,7 +13,7 @@ from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
 
-VERSION = 4
+VERSION = 5
 REBUILD = "mj-build-shards --rebuild, and the filters and --lean if its README.md shows them"
 MANIFEST = "manifest.json"
 REPORT = "report.jsonl"
@@ -117,6 +117,8 @@ class Manifest:
     lean: bool = False
     """Whether the tars hold only events, which readers replay."""
     shards: tuple[Shard, ...] = ()
+    version: int = VERSION
+    """Of the build that made it, which says what its index has."""
 
     @property
     def players(self) -> int:
@@ -143,7 +145,7 @@ class Manifest:
         return digest_of([shard.name for shard in self.shards])
 
     def to_bytes(self) -> bytes:
-        totals = {"version": VERSION, "games": self.games(), "decisions": self.decisions()}
+        totals = {"version": self.version, "games": self.games(), "decisions": self.decisions()}
         return (json.dumps(sealed(totals | asdict(self)), indent=1) + "\n").encode()
 
     @classmethod
@@ -163,6 +165,7 @@ class Manifest:
                 games_per_shard=max(int(fields["games_per_shard"]), 1),
                 logs=int(fields["logs"]),
                 last_log=fields["last_log"],
+                version=version,
                 lean=bool(fields.get("lean")),
                 shards=tuple(map(Shard.from_json, fields["shards"])),
                 **{name: dict(fields[name]) for name in ("filters", "skipped", "failed")},

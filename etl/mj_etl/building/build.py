@@ -26,7 +26,6 @@ from mj_datasets.shards.manifest import (
     REPORT,
     SPLITS,
     STAGING,
-    TABLES,
     VERSION,
     Manifest,
     digest_of,
@@ -121,19 +120,19 @@ def build(
 
 
 def complete_index(store_path: Path, storage: Storage) -> Outcome:
-    """Add the tables that an earlier release did not make. The log store need not exist."""
+    """Add the tables and columns that an earlier release lacks. The log store need not exist."""
     with _locked(storage, _ledger_path(store_path, storage)):
         dataset = Dataset(storage.location)
         made = staging.usable_shards(storage, None)
         shards, written = [], 0
         with cli.Progress("Indexing", dataset.manifest.games()) as progress:
             for shard in dataset.manifest.shards:
-                if not shard.files.keys() >= set(TABLES):
+                if dataset.manifest.version < VERSION:
                     shard = made.get(shard.recipe) or add_play_tables(dataset, shard)
                     written += 1
                 shards.append(shard)
                 progress.advance(shard.games)
-        manifest = replace(dataset.manifest, shards=tuple(shards))
+        manifest = replace(dataset.manifest, shards=tuple(shards), version=VERSION)
         staging.publish(storage, manifest)
     return Outcome(manifest, 0, written, [], 0)
 

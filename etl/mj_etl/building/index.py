@@ -1,7 +1,6 @@
 """A shard's tables for the index, made a column at a time for all of its games."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,14 +15,11 @@ from mj_datasets.indexing.columns import (
     lists,
     named,
     parquet,
-    texts,
     yaku_names,
 )
 from mj_datasets.indexing.notes import Notes, take_notes
-from mj_datasets.indexing.play import play_tables
-from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
-from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES, WIND_NAMES
-from mj_engine.rules.decisions import Choice
+from mj_datasets.indexing.play import WINDS, play_tables
+from mj_engine.hand.tiles import NO_TILE, TILE_NAMES
 from mj_engine.rules.events import SEATS, Ending, EventType
 from mj_engine.rules.game import Game
 from mj_engine.rules.ruleset import nearest_preset
@@ -31,8 +27,6 @@ from mj_etl.building.filters import dan_of
 
 if TYPE_CHECKING:
     from mj_engine.drivers.replay import Replay
-
-WINDS = tuple(name.lower() for name in WIND_NAMES)
 
 _GAMES = pa.schema(
     {
@@ -59,7 +53,6 @@ _GAMES = pa.schema(
         "selected": pa.list_(pa.bool_()),
     }
 )
-_NOTED = ("shanten", "calls", "wall", "opponents_in_riichi", "in_riichi")
 
 
 class IndexWriter:
@@ -67,26 +60,19 @@ class IndexWriter:
         self._split = split
         self._games: list[dict[str, Any]] = []
         self._notes: dict[str, Notes] = {}
-        self._parts: dict[str, list[NDArray[Any]]] = {}
+        self._results: list[NDArray[np.void]] = []
+        self._events: list[NDArray[np.void]] = []
 
     def add(self, game: Game, played: "Replay", seats: Sequence[int]) -> None:
         """`played` holds the decisions of `seats` alone."""
         self._games.append(_game_row(game, played, seats) | {"split": self._split})
-        actions, events = played.decisions.actions, played.event_index
-        self._notes[str(game.game_id)] = take_notes(game, actions, events)
-        parts = {
-            "actions": actions,
-            "event": events,
-            "results": played.results,
-            "events": game.events,
-        }
-        for name, part in parts.items():
-            self._parts.setdefault(name, []).append(part)
+        notes = take_notes(game, played.decisions.actions, played.event_index)
+        self._notes[str(game.game_id)] = notes
+        self._results.append(played.results)
+        self._events.append(game.events)
 
-    @cached_property
     def actions(self) -> NDArray[np.void]:
-        """Of all games, once the last has been added."""
-        return joined(self._parts["actions"])
+        return joined([each.actions for each in self._notes.values()])
 
     def finish(self, shard: str) -> dict[str, bytes]:
         """The Parquet files by table."""
@@ -94,48 +80,18 @@ class IndexWriter:
         return {
             "games": parquet(games),
             "rounds": parquet(self._rounds()),
-            "decisions": parquet(self._decisions(shard), nullable=("tile", "offered")),
-            **play_tables(self._notes, self._split),
+            **play_tables(self._notes, self._split, shard),
         }
 
-    def _spread(self, count: str) -> tuple[pa.Array, NDArray[np.int32]]:
-        """Each game's id as often as its `count` says, and each entry's number in its game."""
-        counts = [game[count] for game in self._games]
-        numbers = np.concatenate([np.arange(count, dtype=np.int32) for count in counts])
-        return each_game(list(self._notes), counts), numbers
-
-    def _decisions(self, shard: str) -> pa.Table:
-        actions, notes = self.actions, joined([each.decisions for each in self._notes.values()])
-        game_ids, rows = self._spread("decisions")
-        letters = np.frombuffer(notes["hand"].tobytes().translate(None, b"\0"), np.uint8)
-        return pa.table(
-            {
-                "game_id": game_ids,
-                "split": always(self._split, len(rows)),
-                **{name: actions[name].copy() for name in ("round", "seat", "turn")},
-                "choice": named(actions["choice"], [choice.name.lower() for choice in Choice]),
-                "tile": named(actions["tile"], TILE_NAMES[:KINDS]),
-                "hand": texts(notes["length"], letters),
-                "offered": named(notes["offered"], TILE_NAMES[:KINDS]),
-                **{name: notes[name].copy() for name in _NOTED},
-                "free_discard": row_mask(actions, "discard"),
-                **{f"can_{group}": was_legal(actions, group) for group in CHOICE_GROUPS},
-                "shard": always(shard, len(rows)),
-                "row": rows,
-                "event": joined(self._parts["event"]),
-            }
-        )
-
     def _rounds(self) -> pa.Table:
-        results, events = joined(self._parts["results"]), joined(self._parts["events"])
+        results, events = joined(self._results), joined(self._events)
         types = events["type"].copy()
         scores, honba, sticks = (
             events["value"][types == type.value]
             for type in (EventType.SCORE, EventType.HONBA, EventType.STICKS)
         )
-        game_ids, numbers = self._spread("rounds")
         # A double ron has two results, and the first speaks for the round.
-        counts = [len(part) for part in self._parts["results"]]
+        counts = [len(part) for part in self._results]
         keys = np.repeat(np.arange(len(counts)), counts) << 16 | results["round"]
         _, firsts, round_of = np.unique(keys, return_index=True, return_inverse=True)
         first, last = results[firsts], results[np.append(firsts[1:], len(results)) - 1]
@@ -147,9 +103,9 @@ class IndexWriter:
         ran_out = np.isin(first["ending"], (Ending.EXHAUSTED, Ending.NAGASHI))
         scores, seats = scores.reshape(-1, players), np.arange(players, dtype=np.int8)
         columns = {
-            "game_id": game_ids,
+            "game_id": each_game(list(self._notes), [game["rounds"] for game in self._games]),
             "split": always(self._split, len(first)),
-            "round": numbers.astype(np.int16),
+            "round": first["round"].astype(np.int16),
             "wind": named(first["number"] // SEATS, WINDS),
             "number": first["number"] % SEATS + 1,
             "honba": honba,

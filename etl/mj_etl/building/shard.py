@@ -45,13 +45,13 @@ def make_shard(task: ShardTask, filters: Filters, storage: Storage, lean: bool) 
     data = tar.finish()
     checksum = hashlib.sha256(data).hexdigest()
     name = f"{task.split}-{task.number:06d}-{checksum[:16]}"
-    tables = index.finish(name)
+    tables, actions = index.finish(name), index.actions()
     shard = Shard(
         name=name,
         split=task.split,
         games=len(task.games),
-        decisions=len(index.actions),
-        rows=count_rows(index.actions),
+        decisions=len(actions),
+        rows=count_rows(actions),
         recipe=task.recipe,
         files={"tar": File(part_path(name, "tar"), len(data), checksum)} | _files(name, tables),
         sites=count_sites(task.games),
@@ -61,11 +61,11 @@ def make_shard(task: ShardTask, filters: Filters, storage: Storage, lean: bool) 
 
 
 def add_play_tables(dataset: Dataset, shard: Shard) -> Shard:
-    """Give a shard of an earlier release the tables that it lacks, from its own events."""
+    """Give a shard of an earlier release today's tables of play, from its own events."""
     from mj_datasets.indexing.play import play_tables_of
 
     samples = list(dataset.samples(shard, ()))
-    tables, sites = play_tables_of(samples, shard.split), count_sites(s.game_id for s in samples)
+    tables, sites = play_tables_of(samples, shard), count_sites(s.game_id for s in samples)
     shard = replace(shard, files=shard.files | _files(shard.name, tables), sites=sites)
     stage(dataset.storage, shard, tables)
     return shard

@@ -92,6 +92,11 @@ def publish(storage: Storage, manifest: Manifest) -> None:
         for part, file in shard.files.items()
         if _staged_path(shard.name, part) in staged
     }
+    for shard in manifest.shards:
+        for table in TABLES:  # one that gains columns keeps its name
+            old, new = placed.get(shard.files[table].path), shard.files[table]
+            if old and old.size != new.size:
+                storage.move(new.path, retired_path(shard.name, table))
     for source, target in arrivals.items():
         storage.move(source, target)
     if staged_beside(REPORT) in staged:

@@ -9,7 +9,7 @@ import tyro
 
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
-from mj_datasets.shards.manifest import MANIFEST, REPORT, SPLITS, TABLES
+from mj_datasets.shards.manifest import MANIFEST, REPORT, SPLITS, TABLES, VERSION
 from mj_datasets.shards.storage import Storage, open_storage
 from mj_etl.building.filters import Filters, as_flags
 from mj_etl.formats.errors import SkipReason
@@ -42,8 +42,8 @@ class BuildOptions(cli.DataOptions):
     lean: bool = False
     """Store only the games' events, which readers replay. A lean dataset stays so."""
     index_only: bool = False
-    """Only add the tables that an earlier release did not make, from the dataset's own events.
-    With no log store, a build does just that."""
+    """Only add the tables and columns that an earlier release did not make, from the dataset's own
+    events. With no log store, a build does just that."""
     rebuild: bool = False
     """Replace the dataset, whatever filters, features or logs it was built from."""
     prune: bool = False
@@ -70,7 +70,7 @@ def build_shards(options: BuildOptions) -> cli.Result:
     imported = _import(options) if options.paths else {}
     if options.index_only or _can_only_gain_tables(storage, options):
         outcome = complete_index(options.folder.logs, storage)
-        cli.say(f"Added the tables of wins and discards to {outcome.written:,} shards.")
+        cli.say(f"Brought the index of {outcome.written:,} shards up to date.")
     else:
         outcome = _build(storage, options)
     _print_summary(outcome, storage.location, options)
@@ -103,8 +103,7 @@ def _can_only_gain_tables(storage: Storage, options: BuildOptions) -> bool:
     if MANIFEST not in storage.list(""):
         return False
     manifest = Dataset(storage.location).manifest
-    has_all = all(shard.files.keys() >= set(TABLES) for shard in manifest.shards)
-    return not has_all and options.filters.as_json() in ({}, manifest.filters)
+    return manifest.version < VERSION and options.filters.as_json() in ({}, manifest.filters)
 
 
 def _build(storage: Storage, options: BuildOptions) -> "Outcome":
