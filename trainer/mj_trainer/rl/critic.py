@@ -1,6 +1,6 @@
 """Critics, which see all four hands. Nothing flows from them into the policy's network.
 
-Each gives a row's expected return, and what each sort of luck in the next draws would add to it.
+Each gives a row's expected return, `value`, and the `worth` of each sort of luck in the next draws.
 """
 
 from math import prod
@@ -54,7 +54,7 @@ class FactsCritic(nn.Module):
         for parameter in self.luck_worth.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, rows: Named) -> tuple[Tensor, Tensor]:
+    def forward(self, rows: Named) -> Named:
         summary = rows["summary"].float()
         summary = self.embedding_norm(summary) / 2 if summary.shape[1] else summary
         unseen = torch.cat([self._unseen.scalars(rows["hidden"]), rows["facts"], summary], dim=1)
@@ -62,7 +62,7 @@ class FactsCritic(nn.Module):
         # What a lucky draw is worth depends on the move, as on a riichi. The value must not.
         is_chosen = choice_of(rows["move"])[:, None] == torch.arange(CHOICES, device=second.device)
         moved = second + self.move(is_chosen.float())
-        return self.value(second.relu())[:, 0], self.luck_worth(moved.relu())
+        return {"value": self.value(second.relu())[:, 0], "worth": self.luck_worth(moved.relu())}
 
 
 class TilesCritic(nn.Module):
@@ -86,7 +86,7 @@ class TilesCritic(nn.Module):
         self.value = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
         nn.init.zeros_(self.value.get_parameter("2.weight"))
 
-    def forward(self, rows: Named) -> tuple[Tensor, Tensor]:
+    def forward(self, rows: Named) -> Named:
         with torch.no_grad():
             seen = self._model.reader()(rows["features"], ["embedding"], rows.get("memory"))
             embedding = self._model.network(seen).embedding
@@ -94,7 +94,7 @@ class TilesCritic(nn.Module):
         tiles = (self.seen(embedding.mT) + self.unseen(planes)).relu()
         parts = self._seen.scalars(rows["features"]), scalars, tiles.mean(1), tiles.amax(1)
         values = self.value(self.situation(torch.cat(parts, dim=-1)).relu())[:, 0]
-        return values, values.new_zeros(len(values), prod(LUCK_SHAPE))
+        return {"value": values, "worth": values.new_zeros(len(values), prod(LUCK_SHAPE))}
 
 
 CRITICS = {"facts": FactsCritic, "tiles": TilesCritic}

@@ -110,9 +110,9 @@ class Learner:
             stepper = optimizer(self.critic, muon=criticism.critic == "facts")
             self.parts |= {"critic": self.critic, "teacher_critic": of_teacher}
             self.parts["critic_optimizer"] = stepper
+            self._estimate = graphs.compiled(self.critic.forward) if compiled else self.critic
         self._update_policy = self._update_by(self._policy_loss, "optimizer", compiled)
         self._update_critic = self._update_by(self._critic_loss, "critic_optimizer", compiled)
-        self._estimate = graphs.compiled(self._estimates) if compiled else self._estimates
 
     def learn(
         self, windows: Sequence[Sequence[Rollout]], rate: float, scale: float, bonuses: Tensor
@@ -276,12 +276,12 @@ class Learner:
         def distance(found: Tensor, wanted: Tensor) -> Tensor:
             return (self.critic.loss(found, wanted, reduction="none") * batch["learns"]).sum()
 
-        values, worth = self.critic(batch)
+        values, worth = self.critic(batch).values()
         total = distance(values + (worth * batch["luck"]).sum(1), batch["target"])
         sums = {"critic_loss/critic": total, "count/criticised": batch["learns"].sum()}
         if weight := self._settings.criticism.teacher_value_weight:
             with torch.no_grad():
-                expected, _ = self.parts["teacher_critic"](batch)
+                expected = self.parts["teacher_critic"](batch)["value"]
             sums["critic_loss/teacher_value"] = distance(values, expected) * batch["follows"]
             total = total + weight * sums["critic_loss/teacher_value"]
         lucky = (batch["worth"] * batch["luck"]).sum(1)
@@ -325,9 +325,6 @@ class Learner:
         if self._discards_only:
             return of_tiles * (choice_of(moves) == Choice.DISCARD.value)
         return of_choices + of_tiles
-
-    def _estimates(self, batch: Named) -> Named:
-        return dict(zip(("value", "worth"), self.critic(batch), strict=True))
 
     def _ratios(self, cells: Named) -> Tensor:
         """Of each move's probability now to that when it was made. A likely one counts as 1."""

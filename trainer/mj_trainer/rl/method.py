@@ -84,7 +84,7 @@ class SelfPlay(Method):
             rows, seed = settings.cloning.cloning_rows, settings.run.seed
             self.learner.cloning = Cloning(run, model, rows, seed, state)
             self.record.update(record_of(run.dataset))
-        self.league, self._pending = League([Snapshot.of(model, 0)]), dict[str, float]()
+        self.league = League([Snapshot.of(model, 0)])
         self.entropy = EntropyControl(dict.fromkeys(HEADS, settings.entropy.entropy_bonus))
         self.scale, self.games = ReturnScale(), 0
         if state:
@@ -176,8 +176,8 @@ class SelfPlay(Method):
         values["time_share/actors_waiting_for_tables"] = count["tables"] / count["acting"]
         self.scale.observe(count["extreme"] / ranks)
         self.games += int(count["games"])
-        self._pending = values
-        self.note = f"step {self.run.progress.steps + 1:,}, lag {lag:.1f}"
+        self.run.log(values, step := self.run.progress.steps + 1)
+        self.note = f"step {step:,}, lag {lag:.1f}"
         for trial in self.league.against_start[-1:]:
             self.note += f", rank {trial.mean_rank:.2f} against the start"
         self.phase = "" if rate else ", critic warming"
@@ -193,9 +193,7 @@ class SelfPlay(Method):
         return values | {f"entropy_bonus/{head}": control.bonuses[head]}
 
     def log(self, now: bool) -> None:
-        if self._pending:
-            values, self._pending = self._pending, {}
-            self.run.log(values)
+        """Each step writes its own."""
 
     def evaluate_if_due(self) -> None:
         pool, steps, league = self.league.pool, self.run.progress.steps, self.settings.league
