@@ -12,10 +12,11 @@ import pytest
 
 from mj_common.checksums import sealed
 from mj_common.errors import MjError, UsageError
-from mj_datasets.loading.batch import NO_GAME, ROW_KINDS, row_mask
+from mj_datasets.loading.batch import NO_GAME
 from mj_datasets.loading.stream import NoRows, Position, Stream
 from mj_datasets.shards.dataset import DamagedShard, Dataset
 from mj_datasets.shards.manifest import Manifest
+from mj_datasets.shards.row_kinds import ROW_KINDS, row_mask
 from tests.built import PLAYERS, small_data
 
 

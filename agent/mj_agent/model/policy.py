@@ -12,8 +12,8 @@ from torch import Tensor
 from mj_agent.model.graphs import constant
 from mj_agent.model.moves import LEGAL_KINDS, MOVES, NUMBERS, TILE_CHOICES, Move
 from mj_agent.networks.heads import Head
-from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_datasets.loading.packed import bit_masks
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, DISCARDING, Choice

@@ -22,8 +22,8 @@ from mj_datasets.indexing.columns import (
 )
 from mj_datasets.indexing.notes import NO_GAP, Notes, take_notes
 from mj_datasets.indexing.wait_shapes import WaitShape
-from mj_datasets.loading.batch import CHOICE_GROUPS, row_mask, was_legal
 from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS, row_mask, was_legal
 from mj_datasets.shards.samples import Sample
 from mj_engine.hand.tiles import KINDS, TILE_NAMES, WIND_NAMES
 from mj_engine.hand.yaku_list import Yaku

@@ -12,9 +12,9 @@ import zstandard
 from numpy.typing import NDArray
 
 from mj_common.errors import MjError
-from mj_datasets.loading.batch import CHOICE_GROUPS, count_rows, row_mask, was_legal
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS, count_rows, row_mask, was_legal
 from mj_datasets.shards.samples import read_samples
 from mj_engine.hand.tiles import KINDS, NO_TILE, TILE_NAMES
 from mj_engine.rules.decisions import CHOICES, TILE_MASKS, Choice

@@ -8,9 +8,9 @@ import polars as pl
 
 from mj_common import cli
 from mj_datasets.inspecting.index import read_table
-from mj_datasets.loading.batch import CHOICE_GROUPS
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import SPLITS, TABLES, Manifest
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS
 from mj_engine.rules.decisions import Choice
 
 Counts = dict[str, Counter[Any]]

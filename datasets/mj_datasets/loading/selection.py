@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from mj_common.errors import BadValue, UsageError
 from mj_datasets.indexing.tables import scan_table
-from mj_datasets.loading.batch import RowKind
 from mj_datasets.loading.conditions import as_meant, column_names
 from mj_datasets.loading.where import Where, in_words
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.row_kinds import RowKind
 
 MAX_CONDITION = 100_000
 """Characters of SQL: room for a list of some thousand players."""

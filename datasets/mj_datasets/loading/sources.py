@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_datasets.loading.batch import RowKind, row_mask
 from mj_datasets.loading.where import Where
 from mj_datasets.shards.dataset import DamagedShard, Dataset
 from mj_datasets.shards.manifest import Shard
+from mj_datasets.shards.row_kinds import RowKind, row_mask
 from mj_datasets.shards.samples import Sample
 
 

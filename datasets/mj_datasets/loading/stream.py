@@ -18,11 +18,12 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from mj_common.errors import MjError, UsageError
-from mj_datasets.loading.batch import ROW_KINDS, Batch, RowKind
+from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.sources import GameRows, cut, find_sources, read_piece
 from mj_datasets.loading.where import Where, in_words
 from mj_datasets.loading.windows import Window, blank_arrays, fill_windows
 from mj_datasets.shards.dataset import Dataset
+from mj_datasets.shards.row_kinds import ROW_KINDS, RowKind
 
 STATE_VERSION = 1
 SHARDS_AT_ONCE = 8

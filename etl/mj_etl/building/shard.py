@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mj_common.errors import MjError
-from mj_datasets.loading.batch import count_rows
 from mj_datasets.shards.card import count_sites
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import REBUILD, File, Shard, part_path
+from mj_datasets.shards.row_kinds import count_rows
 from mj_datasets.shards.samples import TarWriter
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import StoredLog

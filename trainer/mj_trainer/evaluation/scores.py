@@ -11,7 +11,8 @@ from mj_agent.model.model import Model
 from mj_agent.model.moves import LEGAL_KINDS
 from mj_agent.model.policy import TILE_HEADS, Prediction
 from mj_agent.networks.heads import Head
-from mj_datasets.loading.batch import CHOICE_GROUPS, Batch, RowKind, row_mask, was_legal
+from mj_datasets.loading.batch import Batch
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS, RowKind, row_mask, was_legal
 from mj_engine.features.layout import Layout
 from mj_trainer.evaluation.tally import Slices, Tally
 

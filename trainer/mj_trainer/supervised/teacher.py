@@ -15,7 +15,8 @@ from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import Questions
 from mj_common.errors import UsageError
-from mj_datasets.loading.batch import Batch, RowKind, row_mask
+from mj_datasets.loading.batch import Batch
+from mj_datasets.shards.row_kinds import RowKind, row_mask
 from mj_engine import Simulator, replay_game
 from mj_engine.features.layout import Layout
 from mj_engine.rules.ruleset import usual_rules
