@@ -18,6 +18,7 @@ ROUNDS = 3
 MODELS_ERROR = 0.012
 """In places: how far any number of playouts may be off, since a model plays and deals them."""
 
+_HEAD_START = 0.008  # places; advice that left the model for less would change with every sample
 _FEWEST_PAIRS = 32
 _WORTH_A_LOOK = 0.0005  # the places that knowing a move's true cost is expected to gain
 
@@ -31,6 +32,7 @@ class Belief:
         """For each move, the means of the mixture's parts."""
         self._weights = np.full(self._parts.shape, 1 / len(HARMS))
         self._variances = decision.doubts.astype(np.float64) ** 2
+        self._lags = np.where(np.arange(len(self._parts)), _HEAD_START, 0)
         self._pairs: dict[int, list[tuple[Playouts, Playouts]]] = {}
 
     @property
@@ -39,7 +41,7 @@ class Belief:
 
     @property
     def best(self) -> int:
-        return int(np.where(self.decision.may_be_best, self.means, np.inf).argmin())
+        return int(np.where(self.decision.may_be_best, self.means + self._lags, np.inf).argmin())
 
     def learn(self, playouts: dict[int, Playouts], measurer: Measurer) -> None:
         for move in playouts.keys() - {0}:
@@ -66,7 +68,8 @@ class Belief:
         before, best = self.decision.doubts**2, self.best
         left = (self._variances - before * MODELS_ERROR**2 / (before + MODELS_ERROR**2)).clip(0)
         spread = np.sqrt(left + left[best]).clip(1e-6)
-        behind = (self._parts - self.means[best]) / spread[:, None]
+        lags = self._lags - self._lags[best] - self.means[best]
+        behind = (self._parts + lags[:, None]) / spread[:, None]
         gains = np.exp(-(behind**2) / 2) / math.sqrt(2 * math.pi) - behind * _above(behind)
         is_rival = self.decision.may_be_best & (np.arange(len(gains)) != best)
         return np.where(is_rival, spread * (self._weights * gains).sum(1), 0)

@@ -24,9 +24,9 @@ FEWEST_PLAYOUTS = 16
 """Fewer show nothing, since their mean is far from normal."""
 
 _Z95, _FALSE_ALARMS = 1.96, 0.05  # in a game, or among the moves of a question
-_CHOOSING, _TESTING, _MEASURING = 0.3, 0.5, 0.2  # shares of a review's playouts
+_CHOOSING, _TESTING, _MEASURING = 0.2, 0.6, 0.2  # shares of a review's playouts
 _TEST, _MEASURE = ROUNDS, ROUNDS + 1
-_EVENLY = 0.35  # the share of a test that is spread evenly, so that the sum of all has little noise
+_EVENLY = 0.3  # the share of a test that is spread evenly, so that the sum of all has little noise
 _PROVABLE, _PLAIN = 0.025, 0.08  # costs; one above the second shows in fewer playouts
 _OTHERS_SHARE = 0.15  # of the best move's playouts, for a move that is no rival
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from mj_common.errors import UsageError
 
-FOR_A_GAME, FOR_A_QUESTION = 100_000, 12_000
+FOR_A_GAME, FOR_A_QUESTION = 80_000, 10_000
 """Playouts, by default. That is a number and not a time, so that an answer is always the same."""
-USUAL_RATE = 5000
+USUAL_RATE = 4000
 """Playouts a second, on two cores."""
 MOST_PLAYOUTS, MOST_SECONDS = 20_000_000, 3600
 

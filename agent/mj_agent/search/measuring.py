@@ -21,7 +21,7 @@ from mj_agent.search.sight import answer_of
 Playouts = NDArray[np.void]
 
 # Tables in a batch. They do not depend on the threads, so neither does any rounding.
-_FEWEST_TABLES, _CPU_TABLES, _GPU_TABLES, _FEWEST_BATCHES = 512, 2048, 32_768, 4
+_FEWEST_TABLES, _CPU_TABLES, _GPU_TABLES, _FEWEST_BATCHES = 1024, 2048, 32_768, 4
 _DEALS_AT_ONCE = 128
 _USUAL_VARIANCE, _ITS_PAIRS = 0.3**2, 8  # few pairs may all agree by chance
 _RIDGE = 8.0
