@@ -16,8 +16,8 @@ class SearchOptions(cli.DataOptions):
     seconds: Annotated[float | None, tyro.conf.arg(metavar="S")] = None
     """The time for playouts, for each game or question. 0 gives the model's opinion at once."""
     playouts: Annotated[int | None, tyro.conf.arg(metavar="N")] = None
-    """Or their number, which always gives the same answer. By default 100,000 for a game and
-    12,000 for a question: about 20 and 3 seconds on two cores."""
+    """Or their number, which always gives the same answer. By default 80,000 for a game and
+    10,000 for a question: about 20 and 3 seconds on two cores."""
     value: Annotated[str, tyro.conf.arg(metavar="LADDER|NUMBERS")] = PLACE
     """What each place is worth, as in 90,45,0,-135, phoenix:7 or jade:master2."""
     coach: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None

@@ -41,7 +41,7 @@ class Searcher(Measurer):
     def budget(self, effort: Effort, usual: int, decisions: Sequence[Decision]) -> int:
         """The playouts to spend. For a time, it first sees how fast they go on this machine."""
         if effort.size(usual):
-            expect_compilation(*SIMULATING, "dealing._deal")
+            expect_compilation(*SIMULATING)
         if not effort.seconds:
             return effort.size(usual)
         before = self.seconds
