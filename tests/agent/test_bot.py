@@ -179,6 +179,16 @@ def test_symmetries_are_dropped_when_time_is_short():
         assert bot.ask(seen_by(0)[:3])["meta"]["symmetries"] == symmetries
 
 
+def test_it_searches_while_it_has_the_time():
+    for seconds, searches in (600, True), (0, False):
+        bot = LocalBot("strong@search=300", clock=Clock(seconds))
+        searcher = bot.bot._player._searcher
+        before = searcher.playouts
+        replies = [bot.ask([message]) for message in seen_by(0)[:60]]
+        assert "dahai" in {reply["type"] for reply in replies} and not bot.said
+        assert (searcher.playouts > before) == searches
+
+
 def test_a_mixture_logs_its_variant():
     bot = LocalBot("50%rule,50%random", mix_per="round")
     variants = [

@@ -112,7 +112,7 @@ def test_a_playout_of_the_players_own_move_ends_as_its_round_did(rules):
 @torch.no_grad()
 def test_luck_has_a_mean_of_nothing_and_explains_results():
     coach = load_coach("coach")
-    sight = next(s for s in sights_of(Rules()) if s.actions["turn"] > 6 and s.actions["tile"] >= 0)
+    sight = next(s for s in sights_of(Rules()) if s.actions["legal_riichis"])
     positions, answer = (
         Dealer(coach.hands).deal(sight, 1500, 0),
         sight.actions[0][["choice", "tile"]],

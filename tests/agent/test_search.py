@@ -197,7 +197,7 @@ def test_search_makes_the_same_move_whatever_the_true_hands_are():
     waits = "123m456m789m23p11z", "123m456m789m23s11z", "19m19p19s1234567z"
     for riichi in waits:
         script = "dora=2z 9p 6z>6z* 8s 8s 8p 7m 7m 7m 5s>"
-        round = Round({0: "2346p3467s88m33z9s", 1: riichi}, script)
+        round = Round({0: "234p34678s888m33z", 1: riichi}, script)
         row, game = round.row(0), Game(event_array(round.events), round.rules)
         zero, searcher = np.zeros(1, int), player._searcher
         before = searcher.playouts
@@ -210,7 +210,7 @@ def test_search_makes_the_same_move_whatever_the_true_hands_are():
 
 
 def test_a_player_that_searches_plays_in_the_arena(run, tmp_path):
-    rules = replace(RULESETS["tenhou3"], hanchan=False)
+    rules = replace(RULESETS["tenhou3"], starting_score=1000)  # so the first win ends it
     player = load_player("starter3@search=60")
     assert play_match(player, load_player("rule"), 3, rules=rules).games == 3
     assert player._searcher.playouts
