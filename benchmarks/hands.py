@@ -55,7 +55,8 @@ def facts(positions: np.ndarray, sight: Sight) -> dict[str, np.ndarray]:
 
 
 def calibration(games: list[Game], dealer: Dealer, share: float, deals: int) -> dict:
-    """By fact, and by whether that opponent is in riichi: rows of game, dealt and real."""
+    """By fact, and by whether that opponent is in riichi: rows of game, dealt, real, and what other
+    deals gave. Those choose its band, or else their noise would look like too much sureness."""
     found, random = defaultdict(list), np.random.default_rng(0)
     for number, game in enumerate(games):
         played = replay_game(game)
@@ -67,9 +68,8 @@ def calibration(games: list[Game], dealer: Dealer, share: float, deals: int) -> 
             riichi = np.roll(sight.table["round"]["seats"]["riichi"][: sight.players], -sight.seat)
             for name, dealt in facts(dealer.deal(sight, deals, int(row)), sight).items():
                 for place, is_in_riichi in enumerate(riichi[1:]):
-                    columns = np.broadcast_arrays(
-                        number, dealt[:, place].mean(0), real[name][0, place]
-                    )
+                    own, other = (half[:, place].mean(0) for half in np.array_split(dealt, 2))
+                    columns = np.broadcast_arrays(number, own, real[name][0, place], other)
                     found[name, bool(is_in_riichi)].append(np.column_stack(columns))
     return {key: np.concatenate(parts) for key, parts in found.items()}
 
@@ -90,10 +90,10 @@ def main(
     for name, edges in BANDS.items():
         everybody = np.concatenate([found[name, False], found[name, True]])
         for who, rows in ("all", everybody), ("riichi", found[name, True]):
-            band = np.digitize(rows[:, 1], edges[1:-1])
+            band = np.digitize(rows[:, 3], edges[1:-1])
             for at in -1, *range(len(edges) - 1):
                 if len(own := rows if at < 0 else rows[band == at]):
-                    numbers, dealt, real = own.T
+                    numbers, dealt, real, _ = own.T
                     by_game = np.bincount(numbers.astype(int), real - real.mean())
                     margin = 1.96 * np.linalg.norm(by_game) / len(own)
                     words = "any" if at < 0 else f"{edges[at]} to {edges[at + 1]}"

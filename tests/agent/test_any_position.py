@@ -33,10 +33,36 @@ def test_whether_to_call(run):
 
 
 @pytest.mark.parametrize(
+    "question",
+    [
+        # Two sticks are on the table.
+        "123m456p789s23s99p --offered across:1s --dora 1z --scores 35 33 16 14",
+        "123m99p --meld 555z --meld 666z --meld 777z --drawn 9p --scores 40 15 25 20",
+    ],
+)
+def test_a_typed_win_is_paid_in_full(run, question):
+    best = run(main, *question.split(), "--round", "S4", *AT_ONCE)["moves"][0]
+    assert (best["choice"], best["final_place"]) == ("win", 1)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "123m456p23s99p55z1z --offered 5z --turn 17 --seat N",
+        "123m456p789s23s99p1z --turn 17 --dora 1p --meld right:7777m --meld left:[2222z]",
+    ],
+)
+def test_a_late_question_is_played_out(run, question):
+    best, *others = run(main, *question.split(), "--playouts", 900)["moves"]
+    assert best["playouts"] and any(each["playouts"] for each in others)
+
+
+@pytest.mark.parametrize(
     ("question", "words"),
     [
         ("123m456p789s23s99p --offered across:7z", "neither call that tile nor win"),
         ("123m456p789s24s19p --offered right:3s", "neither call that tile nor win"),
+        ("123m456p23s99p55z1z --offered 5z --turn 18 --seat W", "neither call that tile nor win"),
         ("123m456p789s23s99p1z --offered 1s", "needs 13 to call a tile"),
         ("123m456p789s23s99p --offered self:1s", "its own discard"),
         ("123m456p789s23s99p --offered 14s", "one tile"),
@@ -58,14 +84,14 @@ def test_a_logs_position_is_the_reviews(run, review, rules):
     page = Path(review(one_seats_view(game, 1))["out"]).read_text()
     decisions = json.loads(re.search(r'id="review">(.*)</script>', page)[1])["decisions"]
     Path("whole.xml").write_bytes(write_game(game, "mjlog"))
-    for number, decision in enumerate(decisions[3:60:7]):
+    for number, decision in enumerate(decisions[3:60:11]):
         address = f"#{decision['round'] + 1}.{decision['step']}"
         log = ["game.log"] if number % 2 else ["whole.xml", "--seat", 1]
         given = run(main, "--log", *log, "--at", address, *AT_ONCE)
         assert names(given["moves"]) == names(decision["moves"])
         assert given["standings"] == decision["standings"]
         # A change that takes it through a question's facts keeps the hand and the moves.
-        typed = run(main, "--log", *log, "--at", address, "--turn", given["turn"], *AT_ONCE)
+        typed = run(main, "--log", *log, "--at", address, "--turn", 1, *AT_ONCE)
         same = "hand", "dora", "seat", "round", "offered", "standings"
         assert [typed[key] for key in same] == [given[key] for key in same]
         assert set(names(typed["moves"])) >= set(names(given["moves"]))

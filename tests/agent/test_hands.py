@@ -78,7 +78,8 @@ def test_the_dealt_hands_are_as_often_tenpai_and_dangerous_as_real_ones(real_dat
     read = list(hands.games_in(real_data / f"{archive}.tar.xz", games))
     dealer = Dealer(load_coach(COACHES[read[0].rules.players]).hands)
     for (name, _), rows in hands.calibration(read, dealer, share=0.05, deals=24).items():
-        games, dealt, real = rows.T
+        games, one_half, real, other_half = rows.T
+        dealt = (one_half + other_half) / 2
         error = np.linalg.norm(np.bincount(games.astype(int), real - dealt)) / len(rows)
         assert real.mean() == pytest.approx(dealt.mean(), abs=3 * error), name
         if dealt.std():  # and they tell the cases apart

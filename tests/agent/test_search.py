@@ -179,6 +179,20 @@ def test_a_mistake_that_is_only_just_found_is_not_overcharged(decisions):
     assert np.mean(charged) == pytest.approx(0.035, rel=0.2)
 
 
+def test_noise_does_not_take_a_questions_advice_from_the_model(decisions):
+    made = Made(lambda move: 0.002 * (move > 0))
+    kept = [next(iter(compare_all(each, 10_000, made))) == each.moves[0] for each in decisions]
+    assert np.mean(kept) >= 0.9
+
+
+def test_the_margin_of_a_question_counts_how_its_made_up_positions_differ():
+    playouts, rival = np.zeros((2, 28_000), PLAYOUT)
+    playouts["sight"] = np.arange(28_000) % 28
+    playouts["places"][:, 1] = 0.1 * (playouts["sight"] % 2)
+    error = searcher_for(4).difference(playouts, rival, np.arange(4.0)).error
+    assert error == pytest.approx(0.05 / 28**0.5)
+
+
 def test_a_comparison_stops_once_it_is_clear(decisions):
     spent = []
     for cost in 0, 1:

@@ -11,8 +11,8 @@ import numpy as np
 from mj_agent.asking.question import Question, plays_earlier
 from mj_engine.drivers.position import Discard, Position
 from mj_engine.hand.tiles import FROM_END, KIND_OF, KINDS, dora_of, ranks_apart
-from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
-from mj_engine.rules.table import LIVE_DRAWS
+from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, TSUMOGIRI
+from mj_engine.rules.table import DEAD_WALL, LIVE_DRAWS
 
 SAMPLES = 28  # each of 14 tiles is the drawn one twice
 
@@ -41,20 +41,28 @@ def fill(
 ) -> list[Position]:
     """The same question always gives the same positions."""
     random, known = np.random.default_rng(0), question.known
-    players = known.rules.players
-    drawn = 1 + players * (turn - 1) + -known.dealer % players + sum(known.norths)
-    drawn -= players - known.offered[0] if known.offered else 0
-    wall = max(LIVE_DRAWS[players] - max(drawn, 1), bool(known.offered))  # else none may call
     positions = []
     for sample in range(samples):
         hand = list(known.hand)
         if not question.knows_drawn:
             hand.append(hand.pop(sample % len(hand)))
-        position = replace(known, hand=hand, wall=wall)
-        positions.append(
-            replace(position, rivers=_rivers(question, turn, random)) if rivers else position
-        )
+        position = replace(known, hand=hand)
+        if rivers:
+            position = replace(position, rivers=_rivers(question, turn, random))
+        positions.append(replace(position, wall=_wall(question, turn, position)))
     return positions
+
+
+def _wall(question: Question, turn: int, position: Position) -> int:
+    """As the turn has it, unless the tiles that lie open say otherwise."""
+    players = position.rules.players
+    hidden = sum(HAND_SIZE - 3 * len(melds) for melds in position.melds[1:players])
+    left = int(position.unseen().sum()) - hidden + len(position.indicators) - DEAD_WALL
+    if len(question.rivers_given) == players:
+        return max(left - players * max(turn - len(position.rivers[0]) - 1, 0), 0)
+    drawn = 1 + players * (turn - 1) + -position.dealer % players + sum(position.norths)
+    drawn -= players - position.offered[0] if position.offered else 0
+    return max(min(LIVE_DRAWS[players] - max(drawn, 1), left), 0)
 
 
 def _rivers(question: Question, turn: int, random: np.random.Generator) -> list[list[Discard]]:

@@ -140,7 +140,6 @@ def as_facts(moment: Moment, changes: Mapping[str, Any]) -> dict[str, Any]:
         "hand": format_tiles(concealed_tiles(sight.hand)),
         "seat": WIND_NAMES[moment.wind],
         "round": round_name(int(table["number"])),
-        "turn": int(sight.actions["turn"][0]),
         "scores": np.roll(table["scores"][:players], -table["dealer"]).tolist(),
         "honba": int(table["honba"]),
         "riichi": [name for seat, name in enumerate(names) if round["seats"][seat]["riichi"]],

@@ -219,8 +219,10 @@ class Bot:
         prediction = model.judge(questions, symmetries)
         with player.watching(self._round_so_far) if model is not player else nullcontext():
             moves = (player if has_time else model).choose(questions, prediction)
-        # It fades, so that one slow moment does not rule averaging or search out for good.
-        self._thinking_seconds[player] = max(time.monotonic() - start, 0.95 * expected)
+        # The longest counts, since search is quick wherever the model is sure. It fades while it
+        # is feared, so that one slow moment does not rule averaging or search out for good.
+        longest = max(time.monotonic() - start, expected)
+        self._thinking_seconds[player] = longest if has_time else 0.95 * expected
         choice, tile, _ = (int(column[0]) for column in moves)
         policy = prediction.move_probabilities(0)
         if not any(known == choice for known, _ in policy):  # `rule` made the choice
@@ -260,7 +262,8 @@ class Bot:
     def _warm_up(self) -> None:
         """Load the compiled code and run each network twice, before any host's clock runs."""
         seats, rules = range(self._rules.players), self._rules
-        hands = [parse_tiles("19m1469p1469s135z"), *([UNKNOWN] * HAND_SIZE for _ in seats[1:])]
+        # With the draw it is a close call whether to declare riichi, which search plays out.
+        hands = [parse_tiles("123456789p1124s"), *([UNKNOWN] * HAND_SIZE for _ in seats[1:])]
         opening = round_start(0, 0, 0, 0, [rules.starting_score for _ in seats], hands, indicator=0)
         self._spectator, self._stream = Spectator(0, rules), streams(0, 0, 0)
         self._spectator.follow([*opening, event(EventType.DRAW, 0, WHITE)])

@@ -79,10 +79,10 @@ def compare_all(decision: Decision, budget: int, measurer: Measurer) -> Costs:
     for stage in _TEST, _MEASURE:
         (playouts,) = measurer.run([_all_moves(decision, [best, *rivals], budget // 2)], stage)
         costs = _costs(belief, best, playouts, measurer, _sureness(len(decision.moves) - 1))
-        cheapest = min(costs, key=lambda move: costs[move].places + _is_unsure(costs[move]))
-        if (better := decision.moves.index(cheapest)) == best or not decision.may_be_best[better]:
+        better = [decision.moves.index(move) for move, cost in costs.items() if _is_better(cost)]
+        if not (better := [move for move in better if decision.may_be_best[move]]):
             break
-        best = better  # which is rare, and worth measuring again
+        best = better[0]  # which is rare, and worth measuring again
     return costs
 
 
@@ -110,7 +110,7 @@ def review(
     for at, playouts in zip(doubted, measurer.run(trials, _TEST), strict=True):
         costs = _costs(beliefs[at], best[at], playouts, measurer, _sureness(len(doubted)))
         cost = costs[played[at]]
-        if not _is_unsure(cost) and decisions[at].may_be_best[own[at]]:  # the player was right
+        if _is_better(cost) and decisions[at].may_be_best[own[at]]:  # the player was right
             costs = _costs(beliefs[at], own[at], {}, measurer)
         findings[at] = Finding(costs, cost.places, cost.margin)
 
@@ -130,9 +130,9 @@ def _sureness(comparisons: int) -> float:
     return NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(comparisons, 2))
 
 
-def _is_unsure(cost: Cost) -> bool:
-    """Of a move that may turn out to be better than the best."""
-    return cost.playouts < FEWEST_PLAYOUTS or cost.places + 1.5 * cost.margin > -LEAST_MISTAKE
+def _is_better(cost: Cost) -> bool:
+    """Than the move that was thought best, beyond doubt."""
+    return cost.playouts >= FEWEST_PLAYOUTS and cost.places + 1.5 * cost.margin < -LEAST_MISTAKE
 
 
 def _shares(beliefs: Sequence[Belief], moves: Sequence[int]) -> np.ndarray:

@@ -92,7 +92,10 @@ class Measurer:
         if luck.any():
             lost = _less_luck(lost - luck @ self.coach.estimate.luck_worth.numpy(), luck)
         variance = (count * lost.var() + _ITS_PAIRS * _USUAL_VARIANCE) / (count + _ITS_PAIRS - 1)
-        return Difference(float(lost.mean()), float(np.sqrt(variance / count)))
+        # A question's made-up rivers are a sample too, whose error more playouts do not lessen.
+        by_sight = np.bincount(playouts["sight"][:count], lost - lost.mean()) / count
+        error = max(np.sqrt(variance / count), np.linalg.norm(by_sight))
+        return Difference(float(lost.mean()), float(error))
 
     def _play(
         self, trials: Sequence[Trial], batch: list[tuple[int, int]], stage: int
@@ -107,7 +110,7 @@ class Measurer:
                     if (own := min(total - first, count)) > 0:
                         answer = decision.sights[0].seat, *answer_of(decision.moves[move])
                         columns.append((positions[:own], seeds[:own], np.tile(answer, (own, 1))))
-                        owners.append((at, move))
+                        owners.append((at, move, first))
         if not columns:
             return []
         positions, seeds, answers = map(np.concatenate, zip(*columns, strict=True))
@@ -116,21 +119,22 @@ class Measurer:
             self.coach.player, positions, seeds, answers[:, 0], answers[:, 1:], threads
         )
         parts = np.split(played, np.cumsum([len(each[0]) for each in columns[:-1]]))
-        for (at, move), part in zip(owners, parts, strict=True):
+        for (at, move, first), part in zip(owners, parts, strict=True):
             decision = trials[at].decision
+            part["sight"] = (first + np.arange(len(part))) % len(decision.sights)
             if decision.moves[move] == WIN and decision.final_places is not None:
-                part["places"] = decision.final_places
-        return [(*owner, part) for owner, part in zip(owners, parts, strict=True)]
+                part["places"][part["won_alone"]] = decision.final_places
+        return [(*owner[:2], part) for owner, part in zip(owners, parts, strict=True)]
 
     def _deal(self, decision: Decision, stage: int, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A question's sights take turns, a few deals at a time."""
+        """A question's sights take turns."""
         seeds = (rng.keys(decision.sights[0].key, stage, numbers) >> np.uint64(1)).astype(np.int64)
-        shares = np.array_split(seeds, min(len(decision.sights), len(seeds), 4))
+        turns = numbers % len(decision.sights)
         dealt = [
-            self._dealer.deal(decision.sights[own[0] % len(decision.sights)], len(own), own[0])
-            for own in shares
+            self._dealer.deal(decision.sights[turn], len(own := seeds[turns == turn]), own[0])
+            for turn in np.unique(turns)
         ]
-        return np.concatenate(dealt), seeds
+        return np.concatenate(dealt)[turns.argsort(stable=True).argsort()], seeds
 
 
 def _less_luck(lost: np.ndarray, luck: np.ndarray) -> np.ndarray:

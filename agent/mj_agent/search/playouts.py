@@ -24,8 +24,10 @@ PLAYOUT = np.dtype(
         ("places", "f4", SEATS),  # the chance of each final place, as the scores predict it
         ("points", "f4"),  # gained since the move
         ("won", "?"),
+        ("won_alone", "?"),
         ("dealt_in", "?"),
         ("luck", "f4", LUCKS),  # of the draws; the mean of each is exactly 0
+        ("sight", "i2"),  # which of a question's positions it began from
     ]
 )
 
@@ -71,6 +73,7 @@ def play_out(
     own = tables.all, seats
     playouts["points"] = news["after"]["scores"][own] - before
     playouts["won"], playouts["dealt_in"] = news["won"][own], news["dealt_in"][own]
+    playouts["won_alone"] = playouts["won"] & (news["won"].sum(1) == 1)
     playouts["luck"] = _from_own_seat(luck, seats)
     playouts["places"] = np.eye(SEATS)[news["ranks"][own] - 1]
     # A game that goes on now waits at its next round's first row.

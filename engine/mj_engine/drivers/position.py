@@ -41,6 +41,7 @@ from mj_engine.rules.events import (
 )
 from mj_engine.rules.game import MAX_COUNTERS, round_name
 from mj_engine.rules.melds import meld_type
+from mj_engine.rules.results import NOBODY
 from mj_engine.rules.ruleset import MAX_SCORE, Rules
 from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, move_of, new_tables
 
@@ -193,6 +194,7 @@ def table_of(position: Position) -> np.ndarray:
     play([_meld_event(seat, meld) for seat, melds in enumerate(position.melds) for meld in melds])
     for meld in (meld for melds in position.melds for meld in melds if not meld.closed):
         round["visible"][0, KIND_OF[list(meld.tiles)].min()] += 1  # the called one
+    round["seats"]["liable"] = NOBODY  # a meld does not say whose tile it took
     play(_discards(position))
     own = round["seats"][0, 0]
     own["unknown"], own["hand"]["size"], own["hand"]["reds"] = False, 0, 0

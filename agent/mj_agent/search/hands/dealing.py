@@ -1,6 +1,7 @@
 """Dealing the hands that a seat cannot see, by the hand model's chances."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -46,28 +47,32 @@ class CannotDeal(ValueError):
 class Dealer:
     def __init__(self, model: HandModel) -> None:
         self._model = model
+        self._known = WeakKeyDictionary[Sight, tuple[np.ndarray, np.ndarray]]()
         with torch.no_grad():
             self._affinities = model.affinities().exp().numpy()
 
-    @torch.no_grad()
     def deal(self, sight: Sight, count: int, seed: int) -> Bytes:
         """Positions for `Tables.seat_positions`, which needs seeds to give them walls."""
-        round, opponents = sight.table["round"], sight.seat + np.arange(1, sight.players)
-        melds = round["seats"]["hand"]["melds"][opponents % sight.players]
-        outlook = self._model(sight.features, melds[None])
-        weights = (outlook.blocks[0] - outlook.blocks.mean()).exp().numpy()
-        # A question's rivers may be too long for its wall.
-        in_wall = sight.unseen().sum() - (HAND_SIZE - 3 * melds).sum()
-        draws = in_wall - DEAD_WALL + round["indicators_named"]
-        match = blank(1, MATCH)
-        match["table"] = sight.tables
-        match["table"]["round"]["wall"] = min(round["wall"], draws)
+        (match := blank(1, MATCH))["table"] = sight.tables
         positions = match.view(np.uint8)[None].repeat(count, 0)
-        chances = outlook.forms[0].exp().numpy(), weights, self._affinities
-        seen = sight.seat, sight.unseen(), sight.unseen_reds()
-        if draws < 0 or not _deal(positions.view(MATCH)[:, 0], *seen, *chances, seed % 2**32):
+        seen, chances = (sight.seat, sight.unseen(), sight.unseen_reds()), self._chances(sight)
+        if not _deal(positions.view(MATCH)[:, 0], *seen, *chances, self._affinities, seed % 2**32):
             raise CannotDeal("the tiles that are left make no hands for the other seats")
         return positions
+
+    @torch.no_grad()
+    def _chances(self, sight: Sight) -> tuple[np.ndarray, np.ndarray]:
+        """Of each opponent's forms, and its blocks' weights."""
+        if sight not in self._known:
+            round, opponents = sight.table["round"], sight.seat + np.arange(1, sight.players)
+            melds = round["seats"]["hand"]["melds"][opponents % sight.players]
+            in_wall = sight.unseen().sum() - (HAND_SIZE - 3 * melds).sum()
+            if in_wall + round["indicators_named"] < DEAD_WALL + round["wall"]:
+                raise CannotDeal("the rivers leave too few tiles for the wall")
+            outlook = self._model(sight.features, melds[None])
+            weights = (outlook.blocks[0] - outlook.blocks.mean()).exp().numpy()
+            self._known[sight] = outlook.forms[0].exp().numpy(), weights
+        return self._known[sight]
 
 
 @kernel
