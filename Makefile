@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(if $(LOGS),data,data/demo)
 
-.PHONY: install browser lint check test gpu-check demo docs
+.PHONY: install browser lint check test gpu-check demo docs messages
 
 install: .venv/installed
 
@@ -28,11 +28,15 @@ LOGIC := $(patsubst %,tests/engine/test_%.py,rules rulesets scoring shanten feat
 check: lint
 	$(BIN)/pytest -q -n 2 --dist loadfile $(LOGIC)
 
-# The review's pages are tested in the system's Chromium, or else in Playwright's own.
+# The review's pages are tested in the system's Chromium, or else in Playwright's own. Whether
+# their Japanese and Chinese fit shows only with a font for them.
 browser: install
 	command -v chromium \
 	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null; } \
 	|| $(BIN)/playwright install chromium
+	fc-list :lang=ja | grep -q . \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq fonts-noto-cjk >/dev/null; } \
+	|| echo "Install a font for Japanese and Chinese, such as Noto Sans CJK."
 
 # The engine is compiled with bounds checks for the tests, whose workers would each do it for
 # themselves, and beside that without them, for the commands that you run next.
@@ -69,3 +73,11 @@ endif
 
 docs: install
 	$(BIN)/python docs/generate.py
+
+# Brings the catalogues up to date with the source. NEW=ko also begins one for that language.
+# Babel's warnings of f-strings are about the slots, and do no harm.
+CATALOGUES := -i .venv/messages.pot -d common/mj_common/locale
+messages: install
+	$(BIN)/pybabel -q extract -F pyproject.toml -k msg -c Translators: --no-location --project mjforge -o .venv/messages.pot agent common
+	$(if $(NEW),$(BIN)/pybabel init $(CATALOGUES) -l $(NEW))
+	$(BIN)/pybabel update $(CATALOGUES) --ignore-obsolete --ignore-pot-creation-date -w 100

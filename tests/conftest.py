@@ -10,6 +10,7 @@ import pytest
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 # The suite runs in several processes, whose idle threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["LANGUAGE"] = "en"
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded
 from mj_common.folder import DataFolder, default_root
+from mj_common.language import ENGLISH, msg, sentences, speak, translated
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -109,20 +110,23 @@ def run(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
-        result, code = _fail(name, MjError("Interrupted.")), INTERRUPTED
+        result, code = _fail(name, MjError(msg("Interrupted."))), INTERRUPTED
     except MjError as error:
         result, code = _fail(name, error), error.exit_code
     except OSError as error:
         result, code = _fail(name, _explain(error)), 1
     except MemoryError:
-        result, code = _fail(name, MjError("There is not enough memory. Free some and retry.")), 1
+        lack = MjError(msg("There is not enough memory. Free some and retry."))
+        result, code = _fail(name, lack), 1
+    finally:
+        speak(ENGLISH)
     if as_json and result is not None:
         print(json.dumps(_jsonable(result)), flush=True)
     return code
 
 
 def _fail(name: str, error: MjError) -> Result:
-    warn("\n".join(safe(line) for line in f"{name}: {error}".split("\n")))
+    warn(f"{name}: {translated(error)}")
     return {**error.result, "error": str(error)}
 
 
@@ -130,10 +134,12 @@ def _explain(error: OSError) -> MjError:
     place = f"{safe(error.filename)}: " if error.filename else ""
     remedy = ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        remedy = " Free some space and run the same command again."
+        remedy = msg("Free some space and run the same command again.")
     elif error.errno in (errno.EACCES, errno.EROFS, errno.ENOENT, errno.ENOTDIR, errno.EEXIST):
-        remedy = " Check the path and its permissions."
-    return MjError(f"{place}{error.strerror or error}.{remedy}")
+        remedy = msg("Check the path and its permissions.")
+    return MjError(
+        sentences(msg("{place}{cause}.", place=place, cause=error.strerror or error), remedy)
+    )
 
 
 def _jsonable(value: Any) -> Any:
@@ -155,12 +161,12 @@ def safe(text: object) -> str:
 
 def say(text: str = "") -> None:
     """Print a line of the result for people: on stdout, or on stderr under `--json`."""
-    print("\n".join(map(safe, text.split("\n"))), flush=True)
+    print("\n".join(map(safe, translated(text).split("\n"))), flush=True)
 
 
 def warn(text: str) -> None:
     """Print a line on stderr, above the progress bar if there is one."""
-    print("\n".join(map(safe, text.split("\n"))), file=sys.stderr, flush=True)
+    print("\n".join(map(safe, translated(text).split("\n"))), file=sys.stderr, flush=True)
 
 
 def collect_garbage_rarely() -> None:
@@ -246,7 +252,7 @@ class Progress:
         quiet: bool = False,
         seconds_between_lines: float = 10,
     ) -> None:
-        self.label, self.total, self.unit, self.done = safe(label), total, unit, done
+        self.label, self.total, self.unit, self.done = safe(translated(label)), total, unit, done
         self._done_at_start = done
         self._fraction: float | None = None
         self._fraction_at_start: float | None = None
@@ -303,8 +309,8 @@ class Progress:
         shares = self._shares()
         if shares and shares[1] > shares[0]:
             left = elapsed * max(1 - shares[1], 0) / (shares[1] - shares[0])
-            parts.append(f"{duration(min(left, 1e9))} left")
-        status = ", ".join(filter(None, [*parts, safe(self._note)]))
+            parts.append(msg("{time} left", time=duration(min(left, 1e9))))
+        status = ", ".join(filter(None, [*map(translated, parts), safe(self._note)]))
         if self._bar:
             extent = {"total": 1, "completed": shares[1]} if shares else {}
             self._bar.update(self._task, status=status, **extent)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mj_common.errors import UsageError
+from mj_common.language import msg
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -58,7 +59,9 @@ def write_json(path: Path, value: Any) -> None:
 def write_page(path: Path, html: str) -> None:
     """A page takes the place of another page or an empty file, and of nothing else."""
     if path.exists() and not (path.is_file() and _is_page_or_empty(path)):
-        raise UsageError(f"{path} exists and is not an HTML page. Give --out another file's name.")
+        raise UsageError(
+            msg("{path} exists and is not an HTML page. Give --out another file's name.", path=path)
+        )
     write_bytes(path, html.encode())
 
 

@@ -3,11 +3,19 @@
 import json
 
 from mj_agent.players.guest.dialects import as_seen
+from mj_common.language import msg
 from mj_engine import Rules
 from mj_etl.formats import write_game
 
 HOSTILE = '</script><img src=x onerror="document.title=1">'
 EAST_ONLY = Rules(hanchan=False)
+
+
+def unpacked(message):
+    """The English of a message in a page's data."""
+    if not isinstance(message, list):
+        return message
+    return msg(message[0], **{name: unpacked(value) for name, value in message[1].items()})
 
 
 def one_seats_view(game, seat):

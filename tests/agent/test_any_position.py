@@ -11,7 +11,7 @@ from mj_agent.commands.ask import main
 from mj_engine import RULESETS, Game
 from mj_engine.rules.events import event_array
 from mj_etl.formats import write_game
-from tests.agent.reviews import EAST_ONLY, one_seats_view
+from tests.agent.reviews import EAST_ONLY, one_seats_view, unpacked
 from tests.engine.script import Round
 from tests.games import played_games
 
@@ -89,7 +89,7 @@ def test_a_logs_position_is_the_reviews(run, review, rules):
         log = ["game.log"] if number % 2 else ["whole.xml", "--seat", 1]
         given = run(main, "--log", *log, "--at", address, *AT_ONCE)
         assert names(given["moves"]) == names(decision["moves"])
-        assert given["standings"] == decision["standings"]
+        assert given["standings"] == unpacked(decision["standings"])
         # A change that takes it through a question's facts keeps the hand and the moves.
         typed = run(main, "--log", *log, "--at", address, "--turn", 1, *AT_ONCE)
         same = "hand", "dora", "seat", "round", "offered", "standings"

@@ -216,7 +216,7 @@ def test_the_last_round_asks_for_a_hand_that_gains_a_place():
 @pytest.mark.parametrize(
     ("round", "seat", "scores", "words"),
     [
-        ("E1", "S", [25000] * 4, "With 7 more rounds to come, the scores are level. For now"),
+        ("E1", "S", [25000] * 4, "With 7 more rounds to come, the scores are level."),
         ("S3", "E", [45000, 20000, 20000, 15000], "1st, 25,000 ahead of 2nd. Keeping that lead"),
         ("S3", "N", [35000, 30000, 30000, 5000], "4th, 25,000 behind 3rd. A cheap win will not"),
         ("S4", "S", [20000, 40000, 20000, 20000], "ending the round without dealing in"),
@@ -253,8 +253,58 @@ def test_the_playouts_say_how_each_move_fared():
     )
     assert reasons(seen("123m456p789s23s99p", "dora=1z 3z>"), "3z", "2m", other, best)[-1][:2] == (
         "playouts",
-        "After 3z you won 40% of the playouts, for 5,200 on average, and never dealt in. "
-        "After 2m you won no playout and dealt in in 10%, for 7,700.",
+        "After 3z you won 40% of the time, for 5,200 on average, and hardly ever dealt in. "
+        "After 2m you hardly ever won, and dealt in 10% of the time, for 7,700.",
+    )
+
+
+def played_out(situation, better, other, own, rivals):
+    """The comparison of a mistake, with these `Rates`."""
+    costs = {move(better): Cost(0, 0, rates=Rates(*own))}
+    costs[move(other)] = Cost(0.05, 0.01, is_mistake=True, rates=Rates(*rivals))
+    return compare(situation, *costs, costs)
+
+
+def test_a_mistake_gets_no_reason_that_its_playouts_belie():
+    situation = seen("11178m46p134s337z", "dora=1z 6z>")
+    assert reasons(situation, "1s", "4s")[0].kind == "speed"
+    found = played_out(situation, "1s", "4s", (0.2, 8000, 0.1, 5000), (0.3, 2000, 0.1, 5000))
+    assert [each.kind for each in found.reasons] == ["value", "playouts"]
+    assert found.reasons[0].text == "As the round goes on, 1s leads to larger wins than 4s."
+
+
+def test_speed_is_no_argument_for_a_hand_that_cannot_win():
+    situation = seen("11178m46p134s337z", "dora=1z 6z>")
+    situation.opponents[0].risks[parse_tiles("1s")] = 0.1
+    assert played_out(situation, "4s", "1s", (0.3, 5000, 0, 0), (0.4, 5000, 0.1, 5000)).but
+    assert not played_out(situation, "4s", "1s", (0, 0, 0, 0), (0.01, 5000, 0.1, 5000)).but
+
+
+def test_a_safe_tile_is_kept_only_while_the_other_discard_is_safe_too():
+    situation = seen("123m456p789s24s39m", "dora=1z 9p 4z 4z 4z 4z>")
+    assert reasons(situation, "9m", "4z")[0].text == "9m keeps 4z, a safe tile for later."
+    situation.opponents[0].risks[parse_tiles("9m")] = 0.007
+    assert {each.kind for each in reasons(situation, "9m", "4z")} == {"unexplained"}
+    assert "safety" not in {each.kind for each in reasons(situation, "4z", "9m")}  # too slight
+
+
+@pytest.mark.parametrize(
+    ("hand", "script", "better", "other", "text"),
+    [
+        ("123m456p789s23s99p", "dora=1z .52 3z>", "3z", "2m", "tenpai is paid if it runs out."),
+        ("6m112345p4568s66z", "dora=1z 9m 6z", "pon", "pass", "Pon makes a yakuhai"),
+        ("124m345789p9s333z", "dora=1z 3z>", "kan 3z", "9s", "A kan draws another tile"),
+        ("338m12p3355s2255z", "dora=1z 9m 5z", "pass", "pon", "nearer to chiitoitsu."),
+        ("123m456p23s99p55z1z", "dora=2z 9m 7s>5z*", "pon", "pass", "chance of ippatsu."),
+        ("234m234p234s67s55p", "dora=2z 9m 7s>5z* .2 1z>", "1z", "riichi 1z", "no longer fold"),
+        ("23488m234777p35s", "dora=3s 7s>", "7s", "3s", "that it takes the dora 4s."),
+        ("234m234p2s4s789m19p", "dora=1z 6s>", "6s", "2s", "Once in tenpai, a ron would be"),
+    ],
+)
+def test_what_a_player_would_also_say(hand, script, better, other, text):
+    others = {1: "123p789m123s66z7s5z"} if "*" in script else {}
+    assert text in " ".join(
+        e.text for e in reasons(seen(hand, script, others=others), better, other)
     )
 
 

@@ -1,9 +1,11 @@
 import gzip
+import itertools
 import json
 import statistics
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -107,7 +109,7 @@ def test_a_folder_counts_each_game_once_and_prints_its_index(review):
         assert len(result["pages"]) == 3 and "<h1>3 games" in index
         assert result["loss_per_game"] == pytest.approx(loss)
         assert sum(leak["loss_per_game"] for leak in result["leaks"]) == pytest.approx(loss, 1e-3)
-        assert f'id="loss">{loss:.2f}' in index and f"lost {loss:.2f} places" in result["said"]
+        assert f'id="loss">{loss:.2f}' in index and f"lost {loss:.2f} ± " in result["said"]
         assert f"Mistakes: {earlier['mistakes'] + alone['mistakes']}." in result["said"]
         assert not (run and result["reviewed"])
 
@@ -196,7 +198,13 @@ def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review,
         )
 
 
-def test_without_playouts_there_are_only_opinions_and_more_time_refines_the_page(review):
+def test_without_playouts_there_are_only_opinions_and_more_time_refines_the_page(
+    review, monkeypatch
+):
+    clock = SimpleNamespace(
+        monotonic=itertools.count(0, 0.05).__next__
+    )  # a busy machine would get none
+    monkeypatch.setattr("mj_agent.search.measuring.time", clock)
     round = Round({0: "123m456p789s23s99p"}, "dora=1z .20 7z>5p")
     log = write_game(Game(event_array(round.events), round.rules), "mjai")
     quick = review(log, "--seat", 0, "--out", "pages/")

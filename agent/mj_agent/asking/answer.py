@@ -25,6 +25,7 @@ from mj_agent.search.searcher import Searcher, load_searcher
 from mj_agent.search.sight import Sight
 from mj_agent.search.worth import PLACE, worth_of
 from mj_common.errors import MjError
+from mj_common.language import msg
 from mj_engine import FEATURES, TILE_NAMES, Choice, Rules
 from mj_engine.drivers.position import observe_positions, table_of
 from mj_engine.drivers.prospects import AS_IT_IS, prospects_of
@@ -199,7 +200,7 @@ def answer(asked: Asked, model: Model) -> tuple[Answer, Prediction]:
     """The model's alone."""
     if Head.DISCARD not in model.heads:
         raise MjError(
-            "This model was not trained on discards. Use one from mj-train discard or all."
+            msg("This model was not trained on discards. Use one from mj-train discard or all.")
         )
     known, table, round = asked.known, asked.known.table, asked.known.table["round"]
     check_players("This", model.players, known.players)

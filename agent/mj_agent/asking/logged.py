@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
 from mj_agent.asking.question import place_of, read_indicators, read_scores
+from mj_agent.coach.wording import round_in_words
 from mj_agent.search.sight import Sight
+from mj_common.language import listed, msg
 from mj_engine import TILE_NAMES, EventType, Game, Rules
 from mj_engine.drivers.spectator import Spectator
 from mj_engine.hand.tiles import NO_TILE, WIND_NAMES, format_tiles
@@ -67,14 +69,23 @@ def moment_at(game: Game, address: str, seats: Collection[int], wind: str | None
     starts = [*np.flatnonzero(types == EventType.ROUND).tolist(), len(types)]
     named = re.fullmatch(r"(?:.*#)?(?:(\d{1,4})[.,](\d{1,4})|e(\d{1,6}))", address.strip().lower())
     if not named:
-        raise ValueError(f"{address!r:.60} is not an address such as 3.41, as a review's page has")
+        raise ValueError(
+            msg(
+                "{text} is not an address such as 3.41, as a review's page has",
+                text=f"{address!r:.60}",
+            )
+        )
     round = int(named[1]) - 1 if named[1] else np.searchsorted(starts, int(named[3]), "right") - 1
     if not 0 <= round < len(starts) - 1:
-        raise ValueError(f"the game has {len(starts) - 1} rounds, and no {address}")
+        raise ValueError(
+            msg("the game has {count} rounds, and no {at}", count=len(starts) - 1, at=address)
+        )
     start, end = starts[round : round + 2]
     plays = [*(start + np.flatnonzero(np.isin(types[start:end], PLAYS))), end]
     if named[2] and int(named[2]) >= len(plays):
-        raise ValueError(f"round {round + 1} has only {len(plays) - 1} steps")
+        raise ValueError(
+            msg("round {round} has only {count} steps", round=round + 1, count=len(plays) - 1)
+        )
     events = game.events[start : plays[int(named[2])] if named[2] else int(named[3])]
     events = events[~np.isin(events["type"], (EventType.URA, *CONNECTIONS))]
     found = []
@@ -84,11 +95,12 @@ def moment_at(game: Game, address: str, seats: Collection[int], wind: str | None
                 [moment] if (not wind or read_wind(wind) == moment.wind) and moment.sight() else []
             )
     if len(found) > 1:
-        numbers = " and ".join(str(moment.seat) for moment in found)
-        raise ValueError(f"the seats {numbers} decide at {address}; give --seat one of them")
+        slots = {"seats": listed([str(moment.seat) for moment in found]), "at": address}
+        raise ValueError(msg("the seats {seats} decide at {at}; give --seat one of them", **slots))
+    if not found and (wind or len(seats) == 1):
+        raise ValueError(msg("that seat has no decision at {at}", at=address))
     if not found:
-        who = "that seat has no" if wind or len(seats) == 1 else "no seat has a"
-        raise ValueError(f"{who} decision at {address}")
+        raise ValueError(msg("no seat has a decision at {at}", at=address))
     return found[0]
 
 
@@ -105,11 +117,15 @@ def altered(moment: Moment, changes: Mapping[str, Any]) -> Moment:
     if "round" in changes:
         values[0] = number = read_round(changes["round"])
         if number % SEATS >= players:
-            raise ValueError(f"three players have no {round_name(number)}")
+            raise ValueError(msg("three players have no {round}", round=round_in_words(number)))
     if changes.keys() & {"dora", "indicator"}:
         tiles = read_indicators(changes.get("dora"), changes.get("indicator"), players, read_tiles)
         if len(tiles) != (shown := sight.table["round"]["indicators_shown"]):
-            raise ValueError(f"this position has {shown} dora, and not {len(tiles)}")
+            raise ValueError(
+                msg(
+                    "this position has {shown} dora, and not {given}", shown=shown, given=len(tiles)
+                )
+            )
         places = np.flatnonzero(types == EventType.DORA)[:shown]
         events.view("<i8")[places] = [indicator_event(tile, players=players) for tile in tiles]
     return replace(moment, events=events)
@@ -153,7 +169,9 @@ def as_facts(moment: Moment, changes: Mapping[str, Any]) -> dict[str, Any]:
         giver = names[round["actor"]]
         facts["offered"] = f"{giver}:{rivers[giver].pop().rstrip('*')}"
     elif round["phase"] != Phase.TURN:
-        raise ValueError("where a kan can be robbed, only the scores, round and dora can change")
+        raise ValueError(
+            msg("where a kan can be robbed, only the scores, round and dora can change")
+        )
     elif round["tile"] != NO_TILE and "hand" not in changes:
         facts["drawn"] = TILE_NAMES[round["tile"]]
         if "drawn" in changes:  # in its place

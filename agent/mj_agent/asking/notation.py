@@ -4,6 +4,7 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
+from mj_common.language import msg
 from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, RANKS
 
 MAX_CHARACTERS = 1000
@@ -57,7 +58,7 @@ def read_tiles(text: str, *, japanese: bool = False) -> list[int]:
         return _read(unquote(address[1]), text)
     if sign := _STRAY_SIGN.search(plain):
         example = "m34p456s22345z1,p999-" if _CALLED.match(sign[0]) else "123m406p11z"
-        raise ValueError(f"{sign[0]!r} in {text!r} is not a tile; write as in {example}")
+        raise _no_tile(sign[0], text, example)
     # s and p are honours too, so s123m456p is a south wind and more.
     if _SUIT_FIRST.fullmatch(plain) or (_SUIT_FIRST.fullmatch(plain.lower()) and _ends_bare(plain)):
         return _read(_LEADING_SUIT.sub(r"\2\1 ", plain), text)
@@ -84,13 +85,17 @@ def split_hand(text: str) -> tuple[str, list[str]]:
     """The concealed tiles, and the melds that Majiang writes after commas: m34p456z11,p999-."""
     concealed, *melds = (part.strip() for part in re.split("[,，]", text))
     if concealed.endswith("*"):
-        raise ValueError("the star says that the hand is in riichi, so it has no discard to choose")
+        raise ValueError(
+            msg("the star says that the hand is in riichi, so it has no discard to choose")
+        )
     if not all(_CALLED.search(meld) or _CLOSED_KAN.fullmatch(meld) for meld in filter(None, melds)):
         return text, []  # the commas only part the tiles
     if any(melds) and not all(melds):
         raise ValueError(
-            "a comma with no meld after it says that the hand has just called, and only a hand "
-            "that has just drawn can be asked about"
+            msg(
+                "a comma with no meld after it says that the hand has just called, and only a hand "
+                "that has just drawn can be asked about"
+            )
         )
     return concealed, [meld if _CALLED.search(meld) else f"[{meld}]" for meld in melds if meld]
 
@@ -100,8 +105,13 @@ def read_meld(text: str, *, japanese: bool = False) -> tuple[list[int], bool]:
     closed = _BRACKETED.fullmatch(text.strip())
     written = closed[0][1:-1] if closed else _CALLED.sub("", text, count=1)
     if not (tiles := read_tiles(written, japanese=japanese)):
-        raise ValueError("a meld has no tiles")
+        raise ValueError(msg("a meld has no tiles"))
     return tiles, bool(closed)
+
+
+def _no_tile(sign: str, text: str, example: str = "123m406p11z") -> ValueError:
+    slots = {"sign": repr(sign), "text": repr(text), "example": example}
+    return ValueError(msg("{sign} in {text} is not a tile; write as in {example}", **slots))
 
 
 def _ends_bare(plain: str) -> bool:
@@ -121,18 +131,18 @@ def _read(written: str, text: str) -> list[int]:
         if plain[at] in _HONOURS:
             tiles.append(EAST + int(_HONOURS[plain[at]]) - 1)
         elif not re.match(_GAP, plain[at]):
-            raise ValueError(f"{plain[at]!r} in {text!r} is not a tile; write as in 123m406p11z")
+            raise _no_tile(plain[at], text)
         at += 1
     return tiles
 
 
 def read_wind(text: str) -> int:
     """0 for east."""
-    word = _plain(text, {}).strip().lower().rstrip("家場")
+    word = _plain(text, {}).strip().lower().rstrip("家場场")
     for wind, names in enumerate(_WINDS):
         if word in names.split():
             return wind
-    raise ValueError(f"{text!r} is not a wind such as E, South or 西")
+    raise ValueError(msg("{text} is not a wind such as E, South or 西", text=repr(text)))
 
 
 def read_round(text: str) -> int:
@@ -144,26 +154,35 @@ def read_round(text: str) -> int:
 
 def _plain(text: str, spelled: dict[int, str]) -> str:
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"{len(text):,} characters are too many for tiles or a wind")
+        raise ValueError(
+            msg("{count} characters are too many for tiles or a wind", count=f"{len(text):,}")
+        )
     return unicodedata.normalize("NFKC", text.translate(spelled))
 
 
 def _red_first(match: re.Match[str]) -> str:
     if match[2] and match[3] != match[1]:
-        raise ValueError(f"in {match[0]}{match[2]} either five could be the red one; write it as 0")
+        raise ValueError(
+            msg(
+                "in {text} either five could be the red one; write it as 0",
+                text=match[0] + match[2],
+            )
+        )
     return f"0{match[1]}"
 
 
 def _group(group: re.Match[str]) -> list[int]:
     digits = re.sub(_GAP, "", group["digits"])
     if not group["suit"]:
-        raise ValueError(f"{digits} has no suit after it: m, p, s, or z for the honours")
+        raise ValueError(
+            msg("{digits} has no suit after it: m, p, s, or z for the honours", digits=digits)
+        )
     suit, tiles = _SUITS[group["suit"]], []
     for digit in re.sub("r[05]|5r", "0", digits):
         if digit == "r":
-            raise ValueError(f"in {group[0]} only a five can be red")
+            raise ValueError(msg("in {text} only a five can be red", text=group[0]))
         kind = suit * RANKS + int(digit) - 1
         if suit * RANKS == EAST and not EAST <= kind < KINDS:
-            raise ValueError(f"{digit}z is not a tile: the honours are 1z to 7z")
+            raise ValueError(msg("{digit}z is not a tile: the honours are 1z to 7z", digit=digit))
         tiles.append(FIRST_RED_FIVE + suit if digit == "0" else kind)
     return tiles

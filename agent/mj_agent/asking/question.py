@@ -14,6 +14,7 @@ from mj_agent.asking.notation import (
     read_wind,
     split_hand,
 )
+from mj_common.language import msg
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, NOT_FOR_THREE, TILE_NAMES, dora_of
 from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, SEATS
@@ -26,7 +27,7 @@ Reader = Callable[[str], list[int]]
 _OTHER_NAMES = {
     "self": "me own 自家",
     "right": "shimocha 下家",
-    "across": "toimen opposite 対面",
+    "across": "toimen opposite 対面 对面 对家",
     "left": "kamicha 上家",
 }
 
@@ -63,7 +64,7 @@ def read_question(
     """Raises a ValueError that says what cannot be. `ask` describes the arguments."""
     wind, players = read_wind(seat or "south"), rules.players
     if wind >= players:
-        raise ValueError("three players have no north seat")
+        raise ValueError(msg("three players have no north seat"))
     (concealed, own_melds), japanese = split_hand(hand), is_japanese(hand)
     read = partial(read_tiles, japanese=japanese)
     tiles = read(concealed)
@@ -79,18 +80,18 @@ def read_question(
         place_of(name, wind, players): _river(text, read) for name, text in (rivers or {}).items()
     }
     if len(given) < len(rivers or {}):
-        raise ValueError("one seat is given two rivers")
+        raise ValueError(msg("one seat is given two rivers"))
     declared = {
         place_of(name, wind, players) for name in ([riichi] if isinstance(riichi, str) else riichi)
     }
     declared |= {place for place, river in given.items() if any(tile.flags for tile in river)}
     if 0 in declared:
-        raise ValueError("a hand in riichi has no discard to choose")
+        raise ValueError(msg("a hand in riichi has no discard to choose"))
     if any(not meld.closed for place in declared for meld in seat_melds[place]):
-        raise ValueError("a seat with an open meld cannot be in riichi")
+        raise ValueError(msg("a seat with an open meld cannot be in riichi"))
     offer = _offer(offered, wind, players, read) if offered else None
     if offer and drawn is not None:
-        raise ValueError("a hand that is offered a tile has not drawn one")
+        raise ValueError(msg("a hand that is offered a tile has not drawn one"))
     if turn is None and given:
         turns = {
             place: len(river) if plays_earlier(place, wind, players) else len(river) + 1
@@ -98,13 +99,15 @@ def read_question(
         }
         turn = turns.get(0) or max(1, *turns.values())
     if turn is not None and not 1 <= turn <= MAX_RIVER:
-        raise ValueError(f"the turn must be from 1 to {MAX_RIVER}, not {turn}")
+        raise ValueError(
+            msg("the turn must be from 1 to {most}, not {turn}", most=MAX_RIVER, turn=turn)
+        )
     if not 0 <= honba <= 100:
-        raise ValueError(f"there cannot be {honba} honba")
+        raise ValueError(msg("there cannot be {count} honba", count=honba))
     norths = [0] * SEATS
     for name, count in (kita or {}).items():
         if not 0 <= count <= COPIES:
-            raise ValueError(f"a seat cannot set {count} norths aside")
+            raise ValueError(msg("a seat cannot set {count} norths aside", count=count))
         norths[place_of(name, wind, players)] += count
     known = Position(
         hand=_drawn_last(sorted(tiles), drawn, len(seat_melds[0]), read),
@@ -138,16 +141,19 @@ def place_of(name: str, own_wind: int, players: int) -> int:
     with suppress(ValueError):
         if (wind := read_wind(name)) < players:
             return (wind - own_wind) % players
-    raise ValueError(f"{name!r} is not a seat: name a wind, or {', '.join(PLACES[players])}")
+    seats = ", ".join(PLACES[players])
+    raise ValueError(
+        msg("{name} is not a seat: name a wind, or {seats}", name=repr(name), seats=seats)
+    )
 
 
 def _offer(text: str, wind: int, players: int, read: Reader) -> tuple[int, int]:
     """`[SEAT:]TILE`, by default from the left."""
     seat, _, tile = text.replace("：", ":").rpartition(":")
     if len(tiles := read(tile)) != 1:
-        raise ValueError(f"the offered tile is one tile, not {tile!r}")
+        raise ValueError(msg("the offered tile is one tile, not {text}", text=repr(tile)))
     if not (place := place_of(seat or "left", wind, players)):
-        raise ValueError("a seat cannot call its own discard")
+        raise ValueError(msg("a seat cannot call its own discard"))
     return place, tiles[0]
 
 
@@ -156,7 +162,7 @@ def _river(text: str, read: Reader) -> list[Discard]:
     before, star, after = text.replace("＊", "*").partition("*")
     river = [Discard(tile) for tile in read(before)]
     if star and not river:
-        raise ValueError("a star stands after the tile that declared riichi")
+        raise ValueError(msg("a star stands after the tile that declared riichi"))
     if star:
         river[-1] = Discard(river[-1].tile, DECLARES_RIICHI)
     return river + [Discard(tile) for tile in read(after)]
@@ -167,11 +173,11 @@ def _drawn_last(tiles: list[int], drawn: str | None, melds: int, read: Reader) -
     if drawn is None:
         return tiles
     if len(named := read(drawn)) != 1:
-        raise ValueError(f"the drawn tile is one tile, not {drawn!r}")
+        raise ValueError(msg("the drawn tile is one tile, not {text}", text=repr(drawn)))
     if len(tiles) + 3 * melds > HAND_SIZE:
         if named[0] not in tiles:
             raise ValueError(
-                f"the hand is full, and does not hold the drawn {TILE_NAMES[named[0]]}"
+                msg("the hand is full, and does not hold the drawn {tile}", tile=drawn)
             )
         tiles.remove(named[0])
     return tiles + named
@@ -185,7 +191,9 @@ def read_indicators(
     shown = read(indicator or "")
     meant = [indicator_of.get(kind, kind) for kind in KIND_OF[read(dora or "")].tolist()]
     if shown and meant and sorted(KIND_OF[shown].tolist()) != sorted(meant):
-        raise ValueError(f"the indicator {indicator} does not point at the dora {dora}")
+        raise ValueError(
+            msg("the indicator {tile} does not point at the dora {dora}", tile=indicator, dora=dora)
+        )
     return shown or meant
 
 
@@ -196,8 +204,10 @@ def read_scores(
     if by_wind is None:
         return [rules.starting_score - (RIICHI_STICK if p in riichi else 0) for p in places]
     if len(by_wind) != len(places) or not all(least <= score <= MAX_SCORE for score in by_wind):
-        count = "four" if rules.players == 4 else "three"
-        raise ValueError(f"scores are {count} numbers of points, east's first, none below {least}")
+        slots = {"count": msg("four") if rules.players == 4 else msg("three"), "least": least}
+        raise ValueError(
+            msg("scores are {count} numbers of points, east's first, none below {least}", **slots)
+        )
     unit = _unit(by_wind, rules.players * rules.starting_score)
     return [round(unit * by_wind[(wind + place) % rules.players]) for place in places]
 
@@ -210,8 +220,11 @@ def _unit(scores: Sequence[float], at_start: int) -> int:
     missing = at_start - sum(points)
     if missing >= at_start / 2 or missing % RIICHI_STICK or any(each % 100 for each in points):
         raise ValueError(
-            f"the scores {' '.join(f'{score:g}' for score in scores)} are no table's, which has "
-            f"{at_start:,} points less its riichi sticks. Give them all in points, in hundreds or "
-            "in thousands"
+            msg(
+                "the scores {scores} are no table's, which has {total} points less its riichi "
+                "sticks. Give them all in points, in hundreds or in thousands",
+                scores=" ".join(f"{score:g}" for score in scores),
+                total=f"{at_start:,}",
+            )
         )
     return unit

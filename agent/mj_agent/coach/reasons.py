@@ -1,27 +1,30 @@
 """Why one move is better than another, in a player's words.
 
 Every sentence states facts of the position. A reason's weight is a rough guess at its worth in
-points. It only orders the reasons, and is never shown.
+points. It only orders the reasons and drops the slight ones, and is never shown.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from mj_agent.coach.situation import CALLS, Opponent, Outlook, Situation
-from mj_agent.coach.standings import ORDINALS
+from mj_agent.coach.safety import Said, safety_reasons
+from mj_agent.coach.situation import CALLS, USUAL_HAND, Outlook, Situation
+from mj_agent.coach.wording import ORDINALS
 from mj_agent.model.moves import Move
 from mj_agent.search.costs import Cost, Costs, Rates
+from mj_common.language import listed, msg, sentences
 from mj_engine import TILE_NAMES, Choice
-from mj_engine.hand.tiles import EAST, kinds_in
 from mj_engine.hand.yaku_list import yaku_name
 
 Kind = Literal["speed", "value", "safety", "standings", "playouts", "unexplained"]
 
-_USUAL_HAND, _AS_DEALER = 6000, 1.5
-_NOTICEABLE_RISK = 0.005
 _MOST_REASONS, _MINOR = 3, 0.1  # a minor one weighs less than this share of the first
 _LISTED_TILES = 6
-_UNEXPLAINED = "Speed, value and safety do not explain this choice."
+_NOTICEABLE_POINTS, _LARGE_HAND = 300, 5200
+_NOTICEABLE_RATE, _RARE = 0.03, 0.005
+_LAST_TILES = 20  # of the wall, when tenpai at the end begins to count
+_UNEXPLAINED = msg("Speed, value and safety do not explain this choice.")
 
 
 class Reason(NamedTuple):
@@ -40,109 +43,184 @@ class Comparison(NamedTuple):
 def compare(situation: Situation, better: Move, other: Move, costs: Costs) -> Comparison:
     first, cost = costs[better], costs[other]
     good, bad = situation.outlook(better), situation.outlook(other)
-    reasons, against = _advantages(situation, good, bad), _advantages(situation, bad, good)
-    reasons = [each for each in reasons if each.weight >= _MINOR * reasons[0].weight]
-    if cost.is_mistake and cost.points < 0:
-        text = f"{_opening(bad.name)} earns more points, but places count."
-        reasons.insert(0, Reason("standings", f"{text} {situation.standings.advice}"))
+    good, bad = _named_beside(good, bad), _named_beside(bad, good)
+    # Only a mistake's playouts are many enough to overrule what the position suggests.
+    rates = (first.rates, cost.rates) if cost.is_mistake and first.rates and cost.rates else None
+    reasons = _advantages(situation, good, bad, rates)
+    against = _advantages(situation, bad, good, rates and (rates[1], rates[0]))
+    shown = rates and _shown(good, bad, *rates)
+    weights = [each.weight for each in (*reasons, shown) if each]
+    least = _MINOR * max([*weights, _NOTICEABLE_POINTS if rates else 0])
+    reasons, against = ([r for r in side if r.weight >= least] for side in (reasons, against))
+    if shown and all(each.kind != shown.kind for each in reasons):
+        reasons.append(shown)
+    if cost.is_mistake and cost.points < -_NOTICEABLE_POINTS:
+        text = msg("{Other} earns more points, but places count.", other=bad.name)
+        reasons.insert(0, Reason("standings", sentences(text, situation.standings.advice)))
     if ending := _ending(first) or _ending(cost):
-        reasons, against = [ending], []
+        goes_on = cost.is_mistake and bad.choice == Choice.WIN
+        text = sentences(ending, msg("Playing on finishes higher on average.") if goes_on else None)
+        reasons, against = [Reason("standings", text)], []
     reasons = reasons[:_MOST_REASONS] or [Reason("unexplained", _UNEXPLAINED)]
-    if first.rates and cost.rates:
-        told = _told(good, first.rates), _told(bad, cost.rates)
-        reasons.append(Reason("playouts", " ".join(filter(None, told))))
+    if (
+        first.rates
+        and cost.rates
+        and any(told := [_told(good, first.rates), _told(bad, cost.rates)])
+    ):
+        reasons.append(Reason("playouts", sentences(*told)))
     return Comparison(reasons, next(iter(against), None))
 
 
-def _ending(win: Cost) -> Reason | None:
+def _named_beside(a: Outlook, b: Outlook) -> Outlook:
+    if (a.choice, a.shanten, b.choice) == (Choice.DISCARD, 0, Choice.RIICHI):
+        return replace(a, name=msg("{move} without riichi", move=a.name))
+    return a
+
+
+def _ending(win: Cost) -> str | None:
     if (place := win.final_place) is None:
         return None
-    where = f"with you {ORDINALS[round(place) - 1]}"
+    text = msg("A win now ends the game, with you {place}.", place=ORDINALS[round(place) - 1])
     if abs(place - round(place)) > 1e-4:
-        where = f"and your place, {place:.2f} on average, hangs on the ura dora"
-    return Reason("standings", f"A win now ends the game, {where}.")
+        text = msg(
+            "A win now ends the game, and your place, {place} on average, hangs on the ura dora.",
+            place=f"{place:.2f}",
+        )
+    return text
 
 
-def _told(outlook: Outlook, rates: Rates) -> str:
-    """A win or an abort has no playouts to speak of."""
-    if outlook.choice in (Choice.WIN, Choice.ABORT):
-        return ""
-    won = f"won {rates.win:.0%} of the playouts, for {_points(rates.win_points)} on average,"
-    dealt_in = f"dealt in in {rates.deal_in:.0%}, for {_points(rates.deal_in_points)}"
-    return (
-        f"After {outlook.name} you {won if rates.win else 'won no playout'} and "
-        f"{dealt_in if rates.deal_in else 'never dealt in'}."
-    )
+def _told(outlook: Outlook, rates: Rates) -> str | None:
+    if outlook.choice == Choice.WIN:
+        return msg("A win now gains {points}.", points=_points(rates.win_points))
+    if outlook.choice == Choice.ABORT:
+        return None
+    won, lost = msg("hardly ever won"), msg("hardly ever dealt in")
+    if rates.win > _RARE:
+        share, points = f"{rates.win:.0%}", _points(rates.win_points)
+        won = msg("won {share} of the time, for {points} on average", share=share, points=points)
+    if rates.deal_in > _RARE:
+        share, points = f"{rates.deal_in:.0%}", _points(rates.deal_in_points)
+        lost = msg("dealt in {share} of the time, for {points}", share=share, points=points)
+    return msg("After {move} you {won}, and {lost}.", move=outlook.name, won=won, lost=lost)
 
 
-def _advantages(situation: Situation, a: Outlook, b: Outlook) -> list[Reason]:
-    """Of `a` over `b`."""
+def _shown(a: Outlook, b: Outlook, own: Rates, other: Rates) -> Reason | None:
+    """Where most of the playouts' gain came from. That may lie beyond the next draw."""
+    slots = {"best": a.name, "other": b.name}
+    found = [
+        Reason(
+            "speed",
+            msg("As the round goes on, {best} wins more often than {other}.", **slots),
+            (own.win - other.win) * min(own.win_points, other.win_points),
+        ),
+        Reason(
+            "value",
+            msg("As the round goes on, {best} leads to larger wins than {other}.", **slots),
+            (own.win_points - other.win_points) * min(own.win, other.win),
+        ),
+        Reason(
+            "safety",
+            msg("As the round goes on, {best} loses less by dealing in than {other}.", **slots),
+            other.deal_in * other.deal_in_points - own.deal_in * own.deal_in_points,
+        ),
+    ]
+    most = max(found, key=lambda reason: reason.weight)
+    return most if most.weight >= _NOTICEABLE_POINTS and a.choice != Choice.WIN else None
+
+
+def _advantages(
+    situation: Situation, a: Outlook, b: Outlook, rates: tuple[Rates, Rates] | None
+) -> list[Reason]:
+    """Of `a` over `b`, without those that the playouts belie."""
     if a.choice == Choice.WIN:
-        return [Reason("value", "The hand is complete, and a win now is certain.", _USUAL_HAND)]
+        return [Reason("value", msg("The hand is complete, and a win now is certain."), USUAL_HAND)]
     if {a.choice, b.choice} & {Choice.WIN, Choice.ABORT}:
         return []
-    worth = max(a.points or 0, b.points or 0) or _USUAL_HAND
-    stake = max(situation.win_chance, 0.05) * worth
+    chance = max(each.win for each in rates) if rates else max(situation.win_chance, 0.05)
+    stake = chance * (max(a.points or 0, b.points or 0) or USUAL_HAND)
     found = [
-        *_red_five(a, b, stake),
-        *_speed(a, b, stake),
-        *_value(situation, a, b, stake),
-        *_safety(situation, a, b, stake),
-        *_standings(situation, a, b, stake),
+        *(Reason("speed", *each) for each in _speed(situation, a, b, stake)),
+        *(Reason("value", *each) for each in _value(situation, a, b, stake)),
+        *(Reason("safety", *each) for each in safety_reasons(situation, a, b, stake)),
+        *(Reason("standings", *each) for each in _standings(situation, a, b, stake)),
     ]
+    if rates:
+        own, other = rates
+        is_belied = {
+            "speed": own.win < other.win - _NOTICEABLE_RATE and not _is_paid(situation, a, b),
+            "safety": own.deal_in > other.deal_in + _NOTICEABLE_RATE,
+        }
+        found = [reason for reason in found if not is_belied.get(reason.kind)]
     return sorted(found, key=lambda reason: -reason.weight)
 
 
-def _red_five(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    if b.is_twin and not a.is_twin:
-        text = "throws the red five and keeps a plain one, which gives up a dora"
-        if b.choice in CALLS:
-            text = (
-                "leaves the red five in the hand, where it may have to go. In the meld it is safe"
-            )
-        yield Reason(
-            "value", f"{_opening(b.name)} {text}.", stake * (0.4 if a.dora > b.dora else 0.1)
-        )
+def _is_paid(situation: Situation, a: Outlook, b: Outlook) -> bool:
+    return a.shanten == 0 < b.shanten and situation.table["round"]["wall"] <= _LAST_TILES
 
 
-def _speed(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    first = _opening(a.name)
+def _speed(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
+    names = {"best": a.name, "other": b.name}
     if a.shanten < b.shanten:
-        text = f"{first} leaves the hand {_distance(a)}; {b.name} leaves it {_distance(b)}."
-        yield Reason("speed", text, 0.5 * stake * (b.shanten - a.shanten))
+        slots = names | {"near": _distance(a), "far": _distance(b)}
+        text = msg("{Best} leaves the hand {near}; {other} leaves it {far}.", **slots)
+        weight = 0.5 * stake * (b.shanten - a.shanten)
+        if _is_paid(situation, a, b):
+            wall = int(situation.table["round"]["wall"])
+            paid = msg(
+                "The wall is down to {count}, and tenpai is paid if it runs out.", count=wall
+            )
+            text, weight = sentences(text, paid), weight + 1000
+        yield text, weight
     if a.shanten != b.shanten:
         return
     share = 1 - b.acceptance / max(a.acceptance, 1)
     if a.shanten == 0:
         if b.is_furiten and not a.is_furiten:
-            yield Reason(
-                "speed", f"After {b.name} the wait is furiten, which bars a ron.", 0.6 * stake
-            )
+            yield msg("After {other} the wait is furiten, which bars a ron.", **names), 0.6 * stake
         if a.acceptance > b.acceptance:
-            text = f"{first} waits on {_waits(a)}; {b.name} waits on {_waits(b)}."
-            yield Reason("speed", text, 0.8 * stake * share)
+            slots = names | {"wide": _waits(a), "narrow": _waits(b)}
+            text = msg("{Best} waits on {wide}; {other} waits on {narrow}.", **slots)
+            yield text, 0.8 * stake * share
         return
     if a.acceptance > b.acceptance and share >= 0.05:
-        text = f"{first} accepts {a.acceptance} tiles, against {b.acceptance} after {b.name}."
+        slots = names | {"more": str(a.acceptance), "less": str(b.acceptance)}
+        text = msg("{Best} accepts {more} tiles, against {less} after {other}.", **slots)
         if 0 < len(extra := [k for k in a.accepted if k not in b.accepted]) <= _LISTED_TILES:
-            text += f" It also takes {_tiles(extra)}."
-        yield Reason("speed", text, 0.6 * stake * share)
-    if a.good_acceptance > b.good_acceptance + 1:
-        text = (
-            f"After {a.name}, {a.good_acceptance} tiles give a good wait, of five or more winning "
-            f"tiles, against {b.good_acceptance or 'none'} after {b.name}."
+            text = sentences(text, msg("It also takes {tiles}.", tiles=_tiles(extra)))
+        yield text, 0.6 * stake * share
+    if (gained := a.good_acceptance - b.good_acceptance) > 1:
+        text = msg(
+            "After {best}, {more} tiles give a good wait, of five or more winning tiles, against "
+            "{less} after {other}.",
+            more=a.good_acceptance,
+            less=b.good_acceptance or msg("none"),
+            **names,
         )
-        gained = (a.good_acceptance - b.good_acceptance) / max(a.acceptance, b.acceptance)
-        yield Reason("speed", text, 0.25 * stake * gained)
+        yield text, 0.25 * stake * gained / max(a.acceptance, b.acceptance)
 
 
-def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
+    names = {"best": a.name, "other": b.name}
+    if b.is_twin and not a.is_twin:
+        text = msg(
+            "{Other} throws the red five and keeps a plain one, which gives up a dora.", **names
+        )
+        if b.choice in CALLS:
+            text = msg(
+                "{Other} leaves the red five in the hand, where it may have to go. In the meld it "
+                "is safe.",
+                **names,
+            )
+        yield text, stake * (0.4 if a.dora > b.dora else 0.1)
+    if a.choice in CALLS and a.has_yakuhai and not b.has_yakuhai:
+        yield msg("{Best} makes a yakuhai, so the hand is sure of a yaku.", **names), 0.3 * stake
+    if a.is_kan and not b.is_kan and situation.table["rules"]["kan_dora"]:
+        yield msg("A kan draws another tile, and adds a dora indicator."), 0.2 * stake
     if b.points == 0 and (a.points or (b.is_open and not a.is_open)):
-        when = "has no yaku, so it cannot ron"
-        when = "is one draw from a tenpai without yaku" if b.shanten else when
-        yield Reason(
-            "value", f"After {b.name} the hand {when}.", stake * (0.9 if b.is_open else 0.5)
-        )
+        text = msg("After {other} the hand has no yaku, so it cannot ron.", **names)
+        if b.shanten:
+            text = msg("After {other} the hand is one draw from a tenpai without yaku.", **names)
+        yield text, stake * (0.9 if b.is_open else 0.5)
     elif a.points and b.points:
         yield from _points_of_a_ron(situation, a, b, a.points, b.points, stake)
     else:
@@ -151,128 +229,100 @@ def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterat
 
 def _points_of_a_ron(
     situation: Situation, a: Outlook, b: Outlook, more: float, less: float, stake: float
-) -> Iterator[Reason]:
-    rules = situation.table["rules"]
-    if a.with_yaku >= b.with_yaku + 0.25:
-        text = f"After {b.name}, only {b.with_yaku:.0%} of the winning tiles give a yaku."
-        yield Reason("value", text, 0.7 * stake * (a.with_yaku - b.with_yaku))
-    if more >= 1.1 * less:
-        gains = [yaku_name(y) for y, share in a.yaku.items() if share - b.yaku.get(y, 0) >= 0.25]
-        gains += ["riichi"] if _counts_on_riichi(a) and not _counts_on_riichi(b) else []
-        gains += [f"{a.dora - b.dora} more dora"] if a.dora > b.dora else []
-        text = (
-            f"A ron is worth about {_points(more)} after {a.name}, and {_points(less)} after "
-            f"{b.name}."
+) -> Iterator[Said]:
+    slots = {"best": a.name, "other": b.name, "more": _points(more), "less": _points(less)}
+    if a.with_yaku >= b.with_yaku + 0.25 and b.shanten <= a.shanten:
+        share = f"{b.with_yaku:.0%}"
+        text = msg(
+            "After {other}, only {share} of the winning tiles give a yaku.",
+            other=b.name,
+            share=share,
         )
-        text += f" The difference is {_listed(gains)}." if gains else ""
-        yield Reason("value", text, 0.7 * stake * (1 - less / more))
-    elif a.choice == Choice.RIICHI and b.choice == Choice.DISCARD and b.shanten == 0:
-        extras = [name.replace("_", " ") for name in ("ippatsu", "ura_dora") if rules[name]]
-        chance = f", and a chance of {_listed(extras)}" if extras else ""
-        yield Reason("value", f"Riichi adds a han{chance}.", 0.15 * stake)
-    if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0:
-        text = (
-            f"Without riichi a ron is worth about {_points(more)}, and the hand can still change "
-            "or fold."
-        )
-        yield Reason("value", text, stake * min(more / 30_000, 0.4))
-
-
-def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    """Of value, where no ron can be counted yet."""
-    first = _opening(a.name)
-    if a.dora > b.dora:
-        text = f"{first} leaves {a.dora} dora in the hand; {b.name} leaves {b.dora or 'none'}."
-        yield Reason("value", text, 0.3 * stake * (a.dora - b.dora))
-    if b.is_open and not a.is_open:
-        has_plan = b.plans or b.points
-        bare = "" if has_plan else ", with no yakuhai, tanyao or flush in sight"
-        text = f"{_opening(b.name)} opens the hand and gives up riichi{bare}."
-        yield Reason("value", text, stake * (0.25 if has_plan else 0.8))
-    if kept := sorted(a.plans - b.plans):
-        yield Reason("value", f"{first} leaves the hand nearer to {_listed(kept)}.", 0.25 * stake)
-
-
-def _safety(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
-    in_riichi = [opponent for opponent in situation.opponents if opponent.is_in_riichi]
-    rules = situation.table["rules"]
-    if in_riichi and b.name == "kan" and a.name != "kan" and rules["kan_dora"]:
-        ura = " and ura dora" if rules["ura_dora"] else ""
-        yield Reason("safety", f"A kan turns up dora{ura} for a seat in riichi.", 300)
-    if in_riichi and b.choice == Choice.RIICHI and a.discard == b.discard and not a.points:
-        yield Reason("safety", "After riichi the hand can no longer fold.", 300)
-    if b.discard is None or a.discard == b.discard or a.choice == Choice.KAN:
-        return
-    if situation.risk(b.discard) - situation.risk(a.discard) >= _NOTICEABLE_RISK:
-        dangers = []
-        for opponent in situation.opponents:
-            saved = opponent.risks[b.discard] - (
-                0 if a.discard is None else opponent.risks[a.discard]
+        yield text, 0.7 * stake * (a.with_yaku - b.with_yaku)
+    declares = a.choice == Choice.RIICHI and b.choice == Choice.DISCARD and b.shanten == 0
+    riichi = _what_riichi_adds(situation) if declares else None
+    if more >= max(1.1 * less, less + 2 * _NOTICEABLE_POINTS):
+        gains = [msg(yaku_name(y)) for y, n in a.yaku.items() if n - b.yaku.get(y, 0) >= 0.25]
+        gains += [msg("riichi")] * (a.may_riichi and not b.may_riichi and not declares)
+        gains += [msg("{count} more dora", count=a.dora - b.dora)] * (a.dora > b.dora)
+        if not gains and (
+            dora := [k for k in situation.dora if k in {*a.accepted} - {*b.accepted}]
+        ):
+            gains = [msg("that it takes the dora {tile}", tile=TILE_NAMES[dora[0]])]
+        text = msg("A ron is worth about {more} after {best}, and {less} after {other}.", **slots)
+        if a.shanten:
+            text = msg(
+                "Once in tenpai, a ron would be worth about {more} after {best}, against {less} "
+                "after {other}.",
+                **slots,
             )
-            loss = _USUAL_HAND * (_AS_DEALER if opponent.is_dealer else 1) + stake
-            dangers.append((float(saved * loss), _danger(situation, opponent, a, b.discard)))
-        (worst, text), *lesser = sorted(dangers, reverse=True)
-        text = " ".join(
-            [text, *(words for weight, words in lesser if weight > max(worst / 2, 150))]
+        why = msg("The difference is {yaku}.", yaku=listed(gains)) if gains else None
+        yield sentences(text, why, riichi), 0.7 * stake * (1 - less / more)
+    elif riichi:
+        yield riichi, 0.15 * stake
+    if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0:
+        is_calm = not any(each.is_in_riichi for each in situation.opponents)  # else safety says it
+        told = [msg("Without riichi a ron is worth about {more} already.", **slots)] * (
+            more >= _LARGE_HAND
         )
-        opening = "".join(
-            f"After {each.name}, the most efficient discard is {TILE_NAMES[each.discard]}. "
-            for each in (a, b)
-            if each.choice in CALLS and each.discard is not None
-        )
-        yield Reason("safety", opening + text, sum(weight for weight, _ in dangers))
-    elif a.choice == Choice.DISCARD and _is_refuge(situation, b.discard) > _is_refuge(
-        situation, a.discard
-    ):
-        text = f"{_opening(a.name)} keeps {TILE_NAMES[b.discard]}, a safe tile for later."
-        yield Reason("safety", text, 0.03 * stake)
+        told += [msg("A hand without riichi can still change or fold.")] * is_calm
+        if told:
+            yield sentences(*told), stake * min(more / 30_000, 0.4)
 
 
-def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Reason]:
+def _what_riichi_adds(situation: Situation) -> str:
+    rules, words = (
+        situation.table["rules"],
+        {"ippatsu": msg("ippatsu"), "ura_dora": msg("ura dora")},
+    )
+    if extras := [word for name, word in words.items() if rules[name]]:
+        return msg("Riichi adds a han, and a chance of {extras}.", extras=listed(extras))
+    return msg("Riichi adds a han.")
+
+
+def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
+    """Of value, where no ron can be counted yet."""
+    names = {"best": a.name, "other": b.name}
+    if a.dora > b.dora:
+        slots = names | {"more": a.dora, "less": b.dora or msg("none")}
+        text = msg("{Best} leaves {more} dora in the hand; {other} leaves {less}.", **slots)
+        yield text, 0.3 * stake * (a.dora - b.dora)
+    if b.is_open and not a.is_open and (b.plans or b.points):
+        yield msg("{Other} opens the hand and gives up riichi.", **names), 0.25 * stake
+    elif b.is_open and not a.is_open:
+        text = msg(
+            "{Other} opens the hand and gives up riichi, with no yakuhai, tanyao or flush in "
+            "sight.",
+            **names,
+        )
+        yield text, 0.8 * stake
+    if kept := sorted(a.plans - b.plans):
+        text = msg("{Best} leaves the hand nearer to {yaku}.", best=a.name, yaku=listed(kept))
+        yield text, 0.25 * stake
+
+
+def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
     needed = situation.standings.needed
     if needed and a.points and b.points and b.points < needed <= a.points:
-        text = (
-            f"In this last round a ron needs {needed:,} to gain a place. {_opening(a.name)} is "
-            f"worth about {_points(a.points)}, and {b.name} only {_points(b.points)}."
-        )
-        yield Reason("standings", text, 2 * stake)
+        slots = {
+            "best": a.name,
+            "other": b.name,
+            "more": _points(a.points),
+            "less": _points(b.points),
+        }
+        need = msg("In this last round a ron needs {points} to gain a place.", points=f"{needed:,}")
+        worth = msg("{Best} is worth about {more}, and {other} only {less}.", **slots)
+        yield sentences(need, worth), 2 * stake
 
 
-def _danger(situation: Situation, opponent: Opponent, a: Outlook, risky: int) -> str:
-    def said(kind: int) -> str:
-        if opponent.name in situation.unknown_rivers:
-            return f"{TILE_NAMES[kind]} deals in {opponent.risks[kind]:.1%} of the time"
-        safety = situation.safety(opponent, kind)
-        risk = "" if safety == "genbutsu" else f" ({opponent.risks[kind]:.1%} to deal in)"
-        return f"{TILE_NAMES[kind]} is {safety}{risk}"
-
-    who = "the dealer" if opponent.is_dealer else "the player"
-    where = "across" if opponent.name == "across" else f"on your {opponent.name}"
-    against = f"Against {who} {where}{', in riichi' if opponent.is_in_riichi else ''}"
-    if a.discard is None:
-        return f"{against}, {said(risky)}."
-    return f"{against}, {said(a.discard)}, and {said(risky)}."
+def _distance(hand: Outlook) -> str:
+    return msg("at {count}-shanten", count=hand.shanten) if hand.shanten else msg("in tenpai")
 
 
-def _is_refuge(situation: Situation, kind: int | None) -> bool:
-    """A lone honour that only a single wait can take, or a lone tile that all others discarded."""
-    if kind is None or situation.held[kind] > 1:
-        return False
-    rivers = (kinds_in(int(opponent.record["discarded"])) for opponent in situation.opponents)
-    return bool(kind >= EAST and situation.unseen[kind] <= 1) or all(kind in r for r in rivers)
-
-
-def _counts_on_riichi(outlook: Outlook) -> bool:
-    return outlook.choice == Choice.RIICHI or (outlook.shanten > 0 and not outlook.is_open)
-
-
-def _distance(outlook: Outlook) -> str:
-    return f"at {outlook.shanten}-shanten" if outlook.shanten else "in tenpai"
-
-
-def _waits(outlook: Outlook) -> str:
-    count = outlook.acceptance
-    return f"{_tiles(outlook.accepted)} ({count} left)" if count else "tiles that are all gone"
+def _waits(hand: Outlook) -> str:
+    if not hand.acceptance:
+        return msg("tiles that are all gone")
+    return msg("{tiles} ({count} left)", tiles=_tiles(hand.accepted), count=hand.acceptance)
 
 
 def _tiles(kinds: list[int]) -> str:
@@ -281,11 +331,3 @@ def _tiles(kinds: list[int]) -> str:
 
 def _points(points: float) -> str:
     return f"{round(points, -2):,.0f}"
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def _opening(words: str) -> str:
-    return words[0].upper() + words[1:]

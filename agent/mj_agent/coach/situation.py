@@ -11,6 +11,7 @@ from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
 from mj_agent.search.sight import CHI_OR_PON, Sight, is_twin
+from mj_common.language import msg
 from mj_engine import TILE_NAMES, Choice, Yaku
 from mj_engine.drivers.prospects import AS_IT_IS, prospects_of
 from mj_engine.drivers.spectator import after_move
@@ -33,6 +34,7 @@ from mj_engine.rules.melds import KINDS_FROM_HAND
 from mj_engine.rules.table import Phase
 
 CALLS = frozenset(CHOICE_OF_MELD.values())
+USUAL_HAND = 6000
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Outlook:
     good_acceptance: int
     is_furiten: bool
     is_open: bool
+    is_kan: bool
+    may_riichi: bool
+    """Whether `points` count on riichi."""
+    has_yakuhai: bool
     dora: int
     points: float | None
     """The mean value of a ron, if tenpai is at most a draw away. With riichi, if that may come.
@@ -84,6 +90,9 @@ class Situation:
         self._own = seats[seat]
         self.held = self._own["hand"]["counts"]
         self.unseen = sight.unseen()
+        winds = (seat - table["dealer"]) % self.players, table["number"] // SEATS
+        self._valued = sorted({*kinds_in(DRAGONS), *(EAST + int(wind) for wind in winds)})
+        self.dora = table["round"]["dora_kinds"][: table["round"]["indicators_shown"]].tolist()
         self.opponents = []
         for place, name in enumerate(PLACES[self.players][1:]):
             other = (seat + 1 + place) % self.players
@@ -103,6 +112,11 @@ class Situation:
         return (
             0 if kind is None else 1 - float(np.prod([1 - o.risks[kind] for o in self.opponents]))
         )
+
+    def tile_of(self, kind: int) -> str:
+        """The tile that a discard of this kind takes."""
+        is_red = self.held[kind] == 1 and self._own["hand"]["reds"] >> kind & 1
+        return TILE_NAMES[RED_OF[kind] if is_red else kind]
 
     def is_kita(self, move: Move) -> bool:
         is_own_turn = self.table["round"]["phase"] == Phase.TURN
@@ -149,6 +163,9 @@ class Situation:
             good_acceptance=int(prospect["good_acceptance"]),
             is_furiten=is_furiten,
             is_open=bool(hand["calls"]),
+            is_kan=choice == Choice.KAN and not self.is_kita(move),
+            may_riichi=bool(with_riichi),
+            has_yakuhai=bool((counts + hand["melded"])[self._valued].max() >= 3),
             dora=int(prospect["dora"]),
             points=total / max(rons, 1) if ways and not is_furiten else None,
             with_yaku=rons / max(ways, 1),
@@ -167,13 +184,16 @@ class Situation:
         return tables
 
     def _name(self, move: Move) -> str:
-        choice = move[0]
-        if choice in DISCARDING:
-            return ("riichi on " if choice == Choice.RIICHI else "") + self.tiles_of(move)[0]
+        choice, tiles = move[0], " ".join(self.tiles_of(move))
+        if choice == Choice.RIICHI:
+            return msg("riichi on {tile}", tile=tiles)
+        if choice == Choice.DISCARD:
+            return msg("{tile}", tile=tiles)
+        word = "kita" if self.is_kita(move) else choice.name.lower().partition("_")[0]
         if choice in CHI_OR_PON and (choice != Choice.PON or self.sight.twin_of(move)):
-            return f"{choice.name.lower()[:3]} of {' '.join(self.tiles_of(move))}"
-        words = {Choice.PASS: "passing", Choice.WIN: "winning", Choice.ABORT: "aborting"}
-        return "kita" if self.is_kita(move) else words.get(choice, choice.name.lower())
+            return msg("{call} of {tiles}", call=msg(word), tiles=tiles)
+        words = {"pass": msg("passing"), "win": msg("winning now"), "abort": msg("aborting")}
+        return words.get(word) or msg(word)
 
     def tiles_of(self, move: Move) -> list[str]:
         """The tiles that show a move."""
@@ -191,21 +211,27 @@ class Situation:
 
     def _plans(self, concealed: np.ndarray, melded: np.ndarray) -> frozenset[str]:
         table, counts, orphans = self.table, concealed + melded, kinds_in(ORPHANS)
-        winds = (self.seat - table["dealer"]) % self.players, table["number"] // SEATS
-        valued = {*kinds_in(DRAGONS), *(EAST + int(wind) for wind in winds)}
         plans = {
-            f"yakuhai with {TILE_NAMES[kind]}"
-            for kind in valued
+            msg("yakuhai with {tile}", tile=TILE_NAMES[kind])
+            for kind in self._valued
             if counts[kind] >= 2 and counts[kind] + self.unseen[kind] >= 3
         }
         may_be_simple = table["rules"]["open_tanyao"] or not melded.any()
         if may_be_simple and not melded[orphans].any() and concealed[orphans].sum() <= 1:
-            plans.add("tanyao")
+            plans.add(msg("tanyao"))
         suited, suited_melds = (
             each[:EAST].reshape(SUITS, RANKS).sum(1) for each in (counts, melded)
         )
         if suited.sum() - suited.max() <= 2 and suited_melds.sum() == suited_melds[suited.argmax()]:
-            plans.add("a flush")
+            plans.add(msg("a flush"))
+        if (counts >= 2).sum() >= 5 and not melded.any():
+            plans.add(msg("chiitoitsu"))
+        if (
+            (counts >= 2).sum() >= 5
+            and (counts >= 3).sum() >= 2
+            and melded[melded > 0].min(initial=3) >= 3
+        ):
+            plans.add(msg("toitoi"))
         return frozenset(plans)
 
     def safety(self, opponent: Opponent, kind: int) -> str:
@@ -213,20 +239,22 @@ class Situation:
         record = opponent.record
         barred = int(record["discarded"] | record["let_pass"])
         if barred >> kind & 1:
-            return "genbutsu"
+            return msg("genbutsu")
         if record["passed_unchanged"] >> kind & 1:
-            return "a tile that passed since that hand last changed"
+            return msg("a tile that passed since that hand last changed")
         if kind >= EAST or (self.players == 3 and kind < RANKS):
-            sort = "an honour" if kind >= EAST else "a terminal"
-            return f"{sort} with {self.unseen[kind] or 'none'} unseen"
+            sort = msg("an honour") if kind >= EAST else msg("a terminal")
+            return msg(
+                "{sort} with {count} unseen", sort=sort, count=int(self.unseen[kind]) or msg("none")
+            )
         steps = [step for step in (1, -1) if 0 <= kind % RANKS + 3 * step < RANKS]
         suji = [bool(barred >> kind + 3 * step & 1) for step in steps]
         wall = [not (self.unseen[kind + step] and self.unseen[kind + 2 * step]) for step in steps]
         if all(suji):
-            return "suji"
+            return msg("suji")
         if all(map(max, suji, wall)):
-            return "behind a wall"
-        return "half suji" if any(suji) else "not suji"
+            return msg("behind a wall")
+        return msg("half suji") if any(suji) else msg("not suji")
 
 
 def _merit(prospect: np.void) -> tuple[int, ...]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mj_agent.coach.wording import ORDINALS
+from mj_common.language import listed, msg, sentences
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK
-
-ORDINALS = ("1st", "2nd", "3rd", "4th")
 
 _LATE = 2  # rounds after this one
 _WIDE = 8000  # a mangan
@@ -33,38 +33,49 @@ def standings_of(table: Any, seat: int) -> Standings:
     rank = order.index(seat)
     above, below = order[max(rank - 1, 0)], order[min(rank + 1, players - 1)]
     behind, ahead = scores[above] - scores[seat], scores[seat] - scores[below]
-    gaps = [_gap(behind, "behind", rank - 1)] if above != seat else []
-    gaps += [_gap(ahead, "ahead of", rank + 1)] if below != seat else []
-    facts = f"you are {ORDINALS[rank]}, {' and '.join(gaps)}."
-    if not behind and not ahead and 0 < rank < players - 1:
-        tied = f"{ORDINALS[rank - 1]} and {ORDINALS[rank + 1]}"
-        facts = f"you are {ORDINALS[rank]}, level with {tied}."
+    gaps = [_gap(-behind, rank - 1)] if above != seat else []
+    gaps += [_gap(ahead, rank + 1)] if below != seat else []
+    if not behind and not ahead and len(gaps) > 1:
+        gaps = [msg("level with {place}", place=listed([ORDINALS[rank - 1], ORDINALS[rank + 1]]))]
+    told = (
+        gaps[0] if len(gaps) == 1 else msg("{gap} and {other_gap}", gap=gaps[0], other_gap=gaps[1])
+    )
+    facts = msg("you are {place}, {gaps}", place=ORDINALS[rank], gaps=told)
     if len(set(scores[:players])) == 1:
-        facts = "the scores are level."
+        facts = msg("the scores are level")
 
+    ask = needed = None
+    when, target = (
+        msg("In the last round {facts}.", facts=facts),
+        int(table["rules"]["target_score"]),
+    )
     if left:
-        ask = "For now, play for points."
+        when = msg("With {count} more rounds to come, {facts}.", count=left, facts=facts)
+        when = when if left > 1 else msg("With 1 more round to come, {facts}.", facts=facts)
         if left <= _LATE and rank == 0 and ahead >= _WIDE:
-            ask = "Keeping that lead matters more than adding to it."
+            ask = msg("Keeping that lead matters more than adding to it.")
         elif left <= _LATE and below == seat and behind >= _WIDE:
-            ask = "A cheap win will not close that gap."
-        return Standings(f"With {left} more round{'s' * (left > 1)} to come, {facts} {ask}")
-    target = int(table["rules"]["target_score"])
-    if table["rules"]["extension"] and (max(scores) < target or number > last):
-        when = "In this extra round" if number > last else "In the last round"
-        return Standings(f"{when} {facts} The game goes on until somebody has {target:,}.")
-    if rank == 0:
-        ask = "The size of a win matters less than ending the round without dealing in."
-        return Standings(f"In the last round {facts} {ask}")
-    bonus = RIICHI_STICK * table["sticks"] + HONBA_SHARE * (players - 1) * table["honba"]
-    needed = int(behind - bonus + (_STEP if precedence(above) < precedence(seat) else 0))
-    ask = f"To gain a place with a ron from a third seat, you need {needed:,}."
-    if needed <= RIICHI_STICK:
-        ask = "Any win gains a place."
-    elif is_dealer:
-        ask = "As the dealer, any win gives you another round."
-    return Standings(f"In the last round {facts} {ask}", None if is_dealer else needed)
+            ask = msg("A cheap win will not close that gap.")
+    elif table["rules"]["extension"] and (max(scores) < target or number > last):
+        when = msg("In this extra round {facts}.", facts=facts) if number > last else when
+        ask = msg("The game goes on until somebody has {points}.", points=f"{target:,}")
+    elif rank == 0:
+        ask = msg("The size of a win matters less than ending the round without dealing in.")
+    else:
+        bonus = RIICHI_STICK * table["sticks"] + HONBA_SHARE * (players - 1) * table["honba"]
+        needed = int(behind - bonus + (_STEP if precedence(above) < precedence(seat) else 0))
+        ask = msg(
+            "To gain a place with a ron from a third seat, you need {points}.", points=f"{needed:,}"
+        )
+        if needed <= RIICHI_STICK:
+            ask = msg("Any win gains a place.")
+        elif is_dealer:
+            ask = msg("As the dealer, any win gives you another round.")
+    return Standings(sentences(when, ask), None if is_dealer else needed)
 
 
-def _gap(points: int, side: str, rank: int) -> str:
-    return f"{points:,} {side} {ORDINALS[rank]}" if points else f"level with {ORDINALS[rank]}"
+def _gap(lead: int, rank: int) -> str:
+    slots = {"points": f"{abs(lead):,}", "place": ORDINALS[rank]}
+    if lead > 0:
+        return msg("{points} ahead of {place}", **slots)
+    return msg("{points} behind {place}", **slots) if lead else msg("level with {place}", **slots)

@@ -8,12 +8,15 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
+from rich.cells import cell_len
 
+from mj_agent.coach.wording import move_in_words, round_in_words
 from mj_agent.commands.searching import SearchOptions
 from mj_agent.model.starters import STARTERS, check_players
 from mj_agent.search.worth import with_value_joined, worth_of
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
+from mj_common.language import msg, sentences, translated
 from mj_engine.hand.tiles import WIND_NAMES
 from mj_engine.rules.ruleset import Rules, usual_rules
 from mj_etl.formats.rules_file import load_rules
@@ -29,7 +32,12 @@ Tiles = Annotated[Repeated, tyro.conf.arg(metavar="TILE")]
 SeatTiles = Annotated[Repeated, tyro.conf.arg(metavar="[SEAT:]TILES")]
 Wind = Annotated[str | None, tyro.conf.arg(metavar="WIND")]
 _BAR, _EXPLAINED = 12, 3
-_VERDICTS = {"style": "as good", "unclear": "too close to call", "mistake": "a mistake"}
+_VERDICTS = {
+    "style": msg("as good"),
+    "unclear": msg("too close to call"),
+    "mistake": msg("a mistake"),
+}
+_SEATS = msg("east seat"), msg("south seat"), msg("west seat"), msg("north seat")
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -80,9 +88,9 @@ class AskOptions(SearchOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if bool(self.log) != bool(self.at):
-            raise UsageError("--log and --at go together, as in --log game.mjlog --at 3.41.")
+            raise UsageError(msg("--log and --at go together, as in --log game.mjlog --at 3.41."))
         if not (self.hand or self.log):
-            raise UsageError("Give a hand, as in 6678m3445p4567s44z, or --log and --at.")
+            raise UsageError(msg("Give a hand, as in 6678m3445p4567s44z, or --log and --at."))
 
     def facts(self) -> dict[str, Any]:
         """Those that were given, as `read_question` takes them."""
@@ -90,10 +98,10 @@ class AskOptions(SearchOptions):
         typed = re.sub(r"(?<![\d,])(\d{1,3}),(\d00)(?!,?\d)", r"\1\2", " ".join(self.scores))
         scores = re.split(r"[\s,;/]+", typed.strip()) if self.scores else []
         if not all(re.fullmatch(r"-?\d{1,8}(\.\d{1,3})?", score) for score in scores):
-            raise ValueError("scores are numbers of points, as in 25000 24000 26000 25000")
+            raise ValueError(msg("scores are numbers of points, as in 25000 24000 26000 25000"))
         counts = {seat: "".join(parts).strip() for seat, parts in _by_seat(self.kita).items()}
         if not all(count.isdecimal() and len(count) == 1 for count in counts.values()):
-            raise ValueError("--kita takes one count for a seat, as in 2 or left:1")
+            raise ValueError(msg("--kita takes one count for a seat, as in 2 or left:1"))
         facts = {name: getattr(self, name) for name in plain} | {
             "hand": " ".join(self.hand),
             "dora": " ".join(self.dora),
@@ -130,7 +138,7 @@ def command(options: AskOptions) -> cli.Result:
 
         asked = Asked.of(position) if isinstance(position, Question) else Asked.at(position)
     except ValueError as error:
-        raise UsageError(f"{error}.") from error
+        raise UsageError(msg("{cause}.", cause=error)) from error
 
     import torch
 
@@ -158,7 +166,7 @@ def _from_log(options: AskOptions) -> tuple["Question | Sight", Rules]:
     if isinstance(log, MjError):
         raise log
     if others:
-        raise UsageError(f"{options.log} holds several games. Name one.")
+        raise UsageError(msg("{path} holds several games. Name one.", path=options.log))
     game, _, hidden = read_game(log, load_rules(options.rules) if options.rules else None)
     changes, seats, wind = options.facts(), set(range(game.rules.players)) - hidden, None
     if seat := changes.pop("seat", None):
@@ -171,7 +179,7 @@ def _from_log(options: AskOptions) -> tuple["Question | Sight", Rules]:
     if changes.keys() - KEEPING_THE_PAST:
         return read_question(**as_facts(moment, changes), rules=game.rules), game.rules
     if not (sight := altered(moment, changes).sight()):
-        raise ValueError("with these changes the seat has nothing to decide")
+        raise ValueError(msg("with these changes the seat has nothing to decide"))
     return sight, game.rules
 
 
@@ -179,7 +187,13 @@ def _rules(options: AskOptions) -> Rules:
     if options.rules:
         rules = load_rules(options.rules)
         if options.players not in (None, rules.players):
-            raise UsageError(f"--rules {options.rules} is not for {options.players} players.")
+            raise UsageError(
+                msg(
+                    "--rules {rules} is not for {count} players.",
+                    rules=options.rules,
+                    count=options.players,
+                )
+            )
         return rules
     if options.players or not options.model:
         return usual_rules(options.players or 4)
@@ -189,64 +203,99 @@ def _rules(options: AskOptions) -> Rules:
 
 
 def _print(answer: "Answer") -> None:
-    from mj_engine.rules.game import round_name
-
     cli.say(
-        f"{answer.hand}   dora {' '.join(answer.dora) or 'not given'}   "
-        f"{round_name(answer.round)}, "
-        f"{WIND_NAMES[answer.seat].lower()} seat, turn {answer.turn}\n"
+        msg(
+            "{hand}   dora {dora}   {round}, {seat}, turn {turn}",
+            hand=answer.hand,
+            dora=" ".join(answer.dora) or msg("not given"),
+            round=round_in_words(answer.round),
+            seat=_SEATS[answer.seat],
+            turn=answer.turn,
+        )
     )
+    cli.say()
     if answer.offered:
-        cli.say(f"{answer.offered + ' is offered':<16} {'policy':<{_BAR + 7}}   cost")
+        widths = -16, -_BAR - 7, 5
+        _row(widths, msg("{tile} is offered", tile=answer.offered), msg("policy"), msg("cost"))
         for move in answer.moves:
-            cli.say(f"{_words(move):<16} {_bar(move.chance or 0)}  {move.cost:5.3f}")
+            _row(widths, _words(move), _bar(move.chance or 0), f"{move.cost:.3f}")
     else:
         _print_discards(answer)
     _print_costs(answer)
+
+
+def _row(widths: Sequence[int], *cells: object) -> None:
+    """A width below 0 aligns to the left. A Chinese character takes two columns."""
+    texts = zip(map(translated, cells), widths, strict=True)
+    padded = (
+        (text, " " * (abs(width) - cell_len(text)))[:: -1 if width > 0 else 1]
+        for text, width in texts
+    )
+    cli.say("  ".join(map("".join, padded)))
 
 
 def _bar(share: float) -> str:
     return f"{'█' * round(_BAR * share):·<{_BAR}} {share:6.1%}"
 
 
+def _paragraph(*texts: str | None) -> None:
+    cli.say("\n" + translated(sentences(*texts)))
+
+
 def _print_discards(answer: "Answer") -> None:
     if answer.can_win:
-        cli.say("This hand is complete, and can win by tsumo.\n")
+        cli.say(translated(msg("This hand is complete, and can win by tsumo.")) + "\n")
     if answer.kita is not None:
-        cli.say(f"The policy of kita is {answer.kita:.1%}.\n")
-    cli.say(f"discard  {'policy':<{_BAR + 7}}   cost  shanten  tiles  accepts")
-    for discard in answer.discards:
         cli.say(
-            f"{discard.tile:<7}  {_bar(discard.probability)}  {discard.cost or 0:5.3f}  "
-            f"{discard.shanten:>7}  {discard.acceptance:>5}  {_joined(discard.accepted)}"
+            translated(msg("The policy of kita is {share}.", share=f"{answer.kita:.1%}")) + "\n"
         )
-    for discard in answer.discards:
-        if discard.waits:
-            furiten = ", furiten" if discard.furiten else ""
-            policy = "" if discard.riichi is None else f" (policy of riichi {discard.riichi:.1%})"
-            cli.say(f"\nAfter {discard.tile}{furiten}{policy}")
-            cli.say("\n".join(map(_wait_line, discard.waits)))
+    widths, headings = (-7, -_BAR - 7, 5, 7, 5, 0), (msg("discard"), msg("policy"), msg("cost"))
+    _row(widths, *headings, msg("shanten"), msg("tiles"), msg("accepts"))
+    for each in answer.discards:
+        facts = f"{each.cost or 0:.3f}", each.shanten, each.acceptance, _joined(each.accepted)
+        _row(widths, each.tile, _bar(each.probability), *facts)
+    for each in (each for each in answer.discards if each.waits):
+        after = (
+            msg("After {tile}, furiten", tile=each.tile)
+            if each.furiten
+            else msg("After {tile}", tile=each.tile)
+        )
+        share = None if each.riichi is None else f"{each.riichi:.1%}"
+        _paragraph(after, share and msg("(policy of riichi {share})", share=share))
+        for wait in each.waits:
+            cli.say("  " + translated(_wait_line(wait)))
 
 
 def _print_costs(answer: "Answer") -> None:
     best, *others = answer.moves
     is_quiet = any((each.choice, each.tiles) == ("riichi", best.tiles) for each in others)
-    quiet = " Stay quiet." if is_quiet and best.choice == "discard" else ""
-    cli.say(f"\nBest move: {_words(best)}.{quiet} {answer.standings}")
+    quiet = msg("Stay quiet.") if is_quiet and best.choice == "discard" else None
+    _paragraph(msg("Best move: {move}.", move=_words(best)), quiet, answer.standings)
     if not best.playouts:
-        cli.say("Nothing was played out, so this is a model's opinion and the costs are guesses.")
-    for move in others[:_EXPLAINED]:
-        cost = f"{move.cost:.3f} ± {move.margin:.3f} places"
-        cost += f" and {round(move.points, -1):,} points" if move.playouts else ""
-        verdict = "only the model's opinion" if move.is_opinion else _VERDICTS[move.verdict]
-        cli.say(f"\n{_words(move)} costs {cost}: {verdict}.")
-        for text in *(reason["text"] for reason in move.reasons), move.but and f"But: {move.but}":
-            if text:
-                cli.say(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+        cli.say(
+            msg("Nothing was played out, so this is a model's opinion and the costs are guesses.")
+        )
+    # A move with few playouts may look cheap by chance.
+    for move in sorted(others, key=lambda move: move.cost + move.margin)[:_EXPLAINED]:
+        cost = msg("{cost} ± {margin} places", cost=f"{move.cost:.3f}", margin=f"{move.margin:.3f}")
+        if move.playouts and (points := round(move.points, -1)) > 0:
+            cost = msg("{places} and {points} points", places=cost, points=f"{points:,}")
+        verdict = msg("only the model's opinion") if move.is_opinion else _VERDICTS[move.verdict]
+        _paragraph(
+            msg("{move} costs {cost}: {verdict}.", move=_words(move), cost=cost, verdict=verdict)
+        )
+        but = [msg("But: {reason}", reason=move.but)] if move.but else []
+        for text in map(translated, [*(reason["text"] for reason in move.reasons), *but]):
+            # textwrap breaks only at spaces, so the terminal is left to break Chinese characters.
+            lines = textwrap.wrap(text, 98) if text.isascii() else [text]
+            cli.say("\n".join(f"  {line}" for line in lines))
 
 
 def _words(move: "Judgement") -> str:
-    return " ".join([move.choice, *move.tiles]).removeprefix("discard ")
+    if move.choice == "discard":
+        # Translators: a discard, as in "5p costs 0.02".
+        return msg("{tile}", tile=move.tiles[0])
+    return move_in_words(move.choice, *move.tiles)
 
 
 def _joined(tiles: list[str]) -> str:
@@ -256,11 +305,17 @@ def _joined(tiles: list[str]) -> str:
 
 
 def _wait_line(wait: "Wait") -> str:
-    dama = f"{wait.points:,} ({wait.han} han)" if wait.han else "no yaku"
-    riichi = (
-        f", with riichi {wait.riichi_points:,} ({wait.riichi_han} han)" if wait.riichi_han else ""
-    )
-    return f"  {wait.tile}, {wait.left} left: ron {dama}{riichi}"
+    def value(points: int | None, han: int) -> str:
+        return msg("{points} ({han} han)", points=f"{points:,}", han=han) if han else msg("no yaku")
+
+    ron = value(wait.points, wait.han)
+    if wait.riichi_han:
+        ron = msg(
+            "{quiet}, with riichi {value}",
+            quiet=ron,
+            value=value(wait.riichi_points, wait.riichi_han),
+        )
+    return msg("{tile}, {count} left: ron {value}", tile=wait.tile, count=wait.left, value=ron)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

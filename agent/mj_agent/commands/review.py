@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
+from mj_agent.coach.wording import move_in_words
 from mj_agent.commands.searching import SearchOptions
 from mj_agent.search.worth import with_value_joined
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_page
+from mj_common.language import msg, sentences, translated
 from mj_crawler.etiquette import TENHOU
 
 if TYPE_CHECKING:
@@ -50,7 +52,9 @@ class ReviewOptions(SearchOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.logs:
-            raise UsageError("Name a saved game, a folder of them, or a log's id or viewer URL.")
+            raise UsageError(
+                msg("Name a saved game, a folder of them, or a log's id or viewer URL.")
+            )
 
 
 def command(options: ReviewOptions) -> cli.Result:
@@ -78,10 +82,12 @@ def command(options: ReviewOptions) -> cli.Result:
     is_one_file = len(found) == 1 and not expanded(options.logs[0]).is_dir()
     wants_one_page = len(options.logs) == 1 and (is_page or not options.out)
     if len(logs) == 1 and (is_one_file or wants_one_page):
-        failures = [str(error) for error in found if isinstance(error, MjError)]
+        failures = [error.args[0] for error in found if isinstance(error, MjError)]
         return _review_one(logs[0], failures, reviewer, options, rules)
     if is_page:
-        raise UsageError(f"There are several games, so --out must be a folder, not {out}.")
+        raise UsageError(
+            msg("There are several games, so --out must be a folder, not {path}.", path=out)
+        )
     return _review_several(found, reviewer, options, rules)
 
 
@@ -97,7 +103,7 @@ def _review_one(
 
     subject, out = Subject.read(log, options.seat, rules), expanded(options.out or Path())
     for failure in failures:
-        cli.warn(cli.safe(failure))
+        cli.warn(cli.safe(translated(failure)))
     if options.out and out.is_dir():
         folder = ReviewFolder(out)
         out, summary, _ = folder.review(subject, reviewer)
@@ -111,11 +117,17 @@ def _review_one(
     page = _page(out, summary)
     for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
         if cost["verdict"] == "mistake":
+            slots = {name: move_in_words(*cost[name].split()) for name in ("played", "best")}
+            slots |= {"round": translated(cost["round"]), "cost": f"{cost['cost']:.3f}"}
             cli.say(
-                "{round}, turn {turn}: {played} cost {cost:.3f}. Best was {best}.".format(**cost)
+                msg(
+                    "{round}, turn {turn}: {played} cost {cost}. Best was {best}.",
+                    turn=cost["turn"],
+                    **slots,
+                )
             )
     totals = _sum_up([page], [page], failures)
-    cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
+    cli.say(msg("Wrote {path}. Open it in a browser.", path=cli.safe(out)))
     return page | totals
 
 
@@ -131,7 +143,7 @@ def _review_several(
 
     reviewer.check()
     folder, failures, new, seatless = ReviewFolder(expanded(options.out or Path())), [], 0, 0
-    with cli.Progress("Reviewing", len(found)) as progress:
+    with cli.Progress(msg("Reviewing"), len(found)) as progress:
         for log in found:
             try:
                 if isinstance(log, MjError):
@@ -139,15 +151,15 @@ def _review_several(
                 *_, is_new = folder.review(Subject.read(log, options.seat, rules), reviewer)
                 new += 1 if is_new else 0
             except MjError as error:
-                failures.append(str(error))
+                failures.append(error.args[0])
                 seatless += 1 if isinstance(error, UsageError) else 0
                 if seatless == 1 or not isinstance(error, UsageError):
-                    cli.warn(cli.safe(error))
+                    cli.warn(cli.safe(translated(error)))
             progress.advance()
     if seatless > 1:
-        cli.warn(f"The same goes for {seatless - 1:,} more.")
+        cli.warn(msg("The same goes for {count} more.", count=f"{seatless - 1:,}"))
     if len(failures) == len(found):
-        raise MjError("None of these could be reviewed.", {"failures": failures})
+        raise MjError(msg("None of these could be reviewed."), {"failures": failures})
     index, shown = folder.write_index(failures)
     games, whole = (
         [_page(folder.path / game["page"], game) for game in shown[part]]
@@ -158,17 +170,29 @@ def _review_several(
         {"kind": leak["kind"], "loss_per_game": leak["loss"].value, "margin": leak["loss"].margin}
         for leak in shown["leaks"]
     ]
-    cli.say("The largest leak is {kind}, at {loss_per_game:.2f} places a game.".format(**leaks[0]))
-    if (phoenix := shown["leaks"][0]["phoenix"]) is not None:
-        cli.say(f"Players of Tenhou's Phoenix room lose {phoenix:.2f} there.\n{shown['weakness']}")
+    largest = shown["leaks"][0]
+    slots = {"leak": largest["name"], "loss": f"{largest['loss'].value:.2f}"}
+    cli.say(msg("The largest leak is {leak}, at {loss} places a game.", **slots))
+    if (phoenix := largest["phoenix"]) is not None:
+        cli.say(msg("Players of Tenhou's Phoenix room lose {loss} there.", loss=f"{phoenix:.2f}"))
+        cli.say(shown["weakness"])
     if (players := len(shown["players"])) > 1:
-        whose = f"Seat {options.seat}" if (options.seat or "").isdecimal() else "The seat"
-        cli.warn(
-            f"{whose} had {players} different players in these games. "
-            "To review only one of them, give --seat a name and --out a new folder."
+        is_number = (options.seat or "").isdecimal()
+        whose = msg("Seat {number}", number=options.seat) if is_number else msg("The seat")
+        mixed = msg(
+            "{seat} had {count} different players in these games.", seat=whose, count=players
         )
-    cli.say(f"Logs read: {len(found) - len(failures):,} of {len(found):,}. Pages written: {new:,}.")
-    cli.say(f"Games in the index: {len(games):,}. Open {cli.safe(index)} in a browser.")
+        remedy = msg("To review only one of them, give --seat a name and --out a new folder.")
+        cli.warn(sentences(mixed, remedy))
+    counts = {"read": len(found) - len(failures), "found": len(found), "new": new}
+    cli.say(msg("Logs read: {read} of {found}. Pages written: {new}.", **counts))
+    cli.say(
+        msg(
+            "Games in the index: {count}. Open {path} in a browser.",
+            count=len(games),
+            path=cli.safe(index),
+        )
+    )
     return totals | {"index": index, "reviewed": new, "leaks": leaks}
 
 
@@ -187,12 +211,14 @@ def _sum_up(
     loss, margin = mean_of([page["loss"] for page in whole])
     margin = whole[0]["loss_margin"] if margin is None else margin
     mistakes = sum(page["mistakes"] for page in whole)
-    cli.say(f"The moves lost {loss:.2f} ± {margin:.2f} places a game. Mistakes: {mistakes:,}.")
+    slots = {"loss": f"{loss:.2f}", "margin": f"{margin:.2f}", "count": f"{mistakes:,}"}
+    cli.say(msg("The moves lost {loss} ± {margin} places a game. Mistakes: {count}.", **slots))
     if not all(page["playouts"] for page in whole):
-        cli.say("Without playouts a loss is only the model's opinion, and no move is a mistake.")
-    cli.say(
-        f"The model agrees with {agreed:,} of {decisions:,} decisions ({agreed / decisions:.1%})."
-    )
+        cli.say(
+            msg("Without playouts a loss is only the model's opinion, and no move is a mistake.")
+        )
+    slots = {"count": f"{agreed:,}", "all": f"{decisions:,}", "share": f"{agreed / decisions:.1%}"}
+    cli.say(msg("The model agrees with {count} of {all} decisions ({share}).", **slots))
     totals = {"loss_per_game": loss, "loss_margin": margin, "agreement": agreed / decisions}
     return totals | {"decisions": decisions, "pages": pages, "failures": failures}
 

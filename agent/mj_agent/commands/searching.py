@@ -1,4 +1,4 @@
-"""The flags of search, which mj-review and mj-ask share."""
+"""The flags that mj-review and mj-ask share."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -7,7 +7,7 @@ import tyro
 
 from mj_agent.search.effort import Effort
 from mj_agent.search.worth import PLACE, check_value
-from mj_common import cli
+from mj_common import cli, language
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -24,7 +24,10 @@ class SearchOptions(cli.DataOptions):
     """A coach of your own, to deal and play the playouts."""
     device: str = "auto"
     """For the playouts: auto, cpu, cuda or cuda:N."""
+    lang: Annotated[str | None, tyro.conf.arg(metavar="en|ja|zh")] = None
+    """The language of all that is not JSON. By default the locale's."""
 
     def __post_init__(self) -> None:
+        language.speak(self.lang)
         self.effort = Effort(self.seconds, self.playouts)
         check_value(self.value)

@@ -14,16 +14,21 @@ from mj_agent.model.policy import Prediction, ron_risks
 from mj_agent.players.memories import predict_in_order
 from mj_agent.review.rounds import follow
 from mj_agent.search.costs import Finding, review
+from mj_agent.search.decision import WIN, Decision
 from mj_agent.search.effort import FOR_A_GAME, Effort
 from mj_agent.search.searcher import Searcher
-from mj_agent.search.sight import Sight
+from mj_agent.search.sight import Sight, is_twin
 from mj_engine import USES_RED, Choice, Game
 from mj_engine.drivers.replay import Replay
+from mj_engine.hand.tiles import KIND_OF
 from mj_engine.rules.decisions import DISCARDING
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.ruleset import rules_as_text
 
 _BOLDER = 0.015  # the chance to deal in that makes one discard a push beside another
+_FOR_PRACTICE = 0.1  # of a game's playouts
+_TEMPTING = 3e-4  # the least chance that the model gives a move that people still make
+_TEMPTATIONS, _OF_A_LEAK = 5, 2  # that are tested in a game
 
 
 class Searched(NamedTuple):
@@ -54,9 +59,42 @@ def search_game(
     decisions = searcher.decisions(sights, opinion := searcher.opinion(sights), worth)
     budget = searcher.budget(effort, FOR_A_GAME, decisions)
     with searcher.showing_progress(budget):
-        return Searched(
-            rows, sights, moves, review(decisions, moves, budget, searcher), opinion, budget
+        findings = review(
+            decisions, moves, budget - (spare := int(_FOR_PRACTICE * budget)), searcher
         )
+        searched = Searched(rows, sights, moves, findings, opinion, budget)
+        # Practice needs right moves too. Each is known as a mistake is: by a review of its rival.
+        rivals = _temptations(searched, decisions) if spare else {}
+        tested = review([decisions[at] for at in rivals], list(rivals.values()), spare, searcher)
+    for (at, rival), (costs, *_) in zip(rivals.items(), tested, strict=True):
+        if costs[rival].is_mistake and next(iter(costs)) == moves[at]:
+            findings[at] = findings[at]._replace(costs=costs)
+    return searched
+
+
+def _temptations(searched: Searched, decisions: Sequence[Decision]) -> dict[int, Move]:
+    """Where the player was right: the moves that people might make, and that few playouts might
+    show to be worse. Those of the leaks in which the player erred count double."""
+    risks = ron_risks(searched.opinion, np.concatenate([s.features for s in searched.sights]))
+    erred, found = set(), []
+    for at, (made, decision) in enumerate(zip(searched.moves, decisions, strict=True)):
+        costs, situation = searched.findings[at].costs, Situation(searched.sights[at], risks[at], 0)
+        if made in costs and costs[made].is_mistake:
+            erred.add(_leak(situation, made, next(iter(costs))))
+        elif made == decision.moves[0] == next(iter(costs)) != WIN:
+            stakes = decision.guesses + decision.doubts
+            found += [
+                (stakes[number], _leak(situation, made, move), at, move)
+                for number, move in enumerate(decision.moves)
+                if number and decision.chances[number] >= _TEMPTING and not is_twin(move)
+            ]
+    rivals: dict[int, Move] = {}
+    leaks: list[str] = []
+    for _, leak, at, move in sorted(found, key=lambda each: -each[0] * (1 + (each[1] in erred))):
+        if at not in rivals and leaks.count(leak) < _OF_A_LEAK and len(rivals) < _TEMPTATIONS:
+            rivals[at] = move
+            leaks.append(leak)
+    return rivals
 
 
 def analyse(
@@ -79,6 +117,11 @@ def analyse(
             continue
         situation = Situation(searched.sights[row], risks[row], float(opinion.win[row]))
         policy, made = prediction.move_probabilities(row), _numbered(actions[row])
+        order = best, *others = list(costs)
+        shown_worse = [each for each in others if costs[each].is_mistake]
+        rival = max(shown_worse, key=lambda each: costs[each].playouts, default=others[0])
+        rival = rival if move == best else move
+        leak = _leak(situation, made, rival if move == best else best)
         decisions.append(
             {
                 "round": int(actions[row]["round"]),
@@ -89,9 +132,11 @@ def analyse(
                 "tenpai": forecast.tenpai[row, : players - 1].astype(float).round(2).tolist(),
                 "standings": situation.standings.advice,
                 "moves": list(map(vars, judge(situation, costs, policy))),
-                "played": list(costs).index(move),
+                "played": order.index(move),
+                "rival": order.index(rival),
                 "loss": round(loss, 4),
-                "leak": _leak(situation, made, next(iter(costs))),
+                "leak": _leak(situation, made, best),
+                "teaches": leak if costs[rival].is_mistake else None,
                 "agreed": _agrees(prediction, row, policy, made) and move == made,
             }
         )
@@ -124,7 +169,7 @@ def _leak(situation: Situation, made: Move, best: Move) -> str:
         return "winning"
     if choices & CALLS or choices == {Choice.PASS}:
         return "calling"
-    bolder = situation.risk(made[1]) - situation.risk(best[1])
+    bolder = situation.risk(KIND_OF[made[1]]) - situation.risk(KIND_OF[best[1]])
     if bolder >= _BOLDER:
         return "pushing"
     if len(choices) > 1:

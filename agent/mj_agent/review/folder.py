@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mj_agent.review.overview import overview
-from mj_agent.review.page import render
+from mj_agent.review.page import data_of, render, render_review, wording
 from mj_agent.review.reviewer import Reviewer, Subject
 from mj_agent.review.summary import Summary, read_summary
 from mj_common.files import write_page
@@ -45,7 +45,12 @@ class ReviewFolder:
 
     def write_index(self, failures: list[str]) -> tuple[Path, dict[str, Any]]:
         """Of every game that has a page here. Also gives the `overview` that it shows."""
-        whole = overview(self._read())  # another command may have added some
+        summaries, wanted = self._read(), wording()  # another command may have added some
+        for name, summary in summaries.items():
+            if summary["wording"] != wanted:  # another language needs no new playouts
+                review = data_of((self.path / name).read_bytes(), "review")
+                write_page(self.path / name, render_review(review, summary))
+        whole = overview(summaries)
         names = {name: self._own_name(name) for name in ("index", "practice")}
         for template in "practice", "index":
             write_page(

@@ -8,19 +8,21 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from mj_agent.players.phoenix import PHOENIX_LEAKS, PHOENIX_RATES
+from mj_agent.review.practice import mixed
 from mj_agent.review.summary import Summary
+from mj_common.language import msg, sentences
 from mj_common.student import student_quantile
 
 LEAKS = {
-    "efficiency": "The choice among discards that are about as safe: shape, speed and value",
-    "pushing": "A dangerous discard where a safer one was better",
-    "folding": "A safe discard where going on was better",
-    "calling": "A chi, pon, kan or kita that was made or missed",
-    "riichi": "A riichi that was declared or withheld",
-    "winning": "A win or an abortive draw that was taken or passed",
+    "efficiency": msg("The choice among discards that are about as safe: shape, speed and value."),
+    "pushing": msg("A dangerous discard where a safer one was better."),
+    "folding": msg("A safe discard where going on was better."),
+    "calling": msg("A chi, pon, kan or kita that was made or missed."),
+    "riichi": msg("A riichi that was declared or withheld."),
+    "winning": msg("A win or an abortive draw that was taken or passed."),
 }
 
-_EXAMPLES, _PROBLEMS = 3, 40
+_EXAMPLES = 3
 _WINDOW = 10  # games in the trend's moving mean, at most
 
 
@@ -43,12 +45,7 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
     whole = [game for game in games if game["rank"]] or games  # an excerpt would flatter the mean
     losses = [game["loss"] for game in whole]
     window = max(min(_WINDOW, len(whole) // 3), 1)
-    problems = [
-        problem | {"page": game["page"], "title": game["title"]}
-        for game in games
-        for problem in game["problems"]
-    ]
-    problems.sort(key=lambda each: -each["decision"]["moves"][each["decision"]["played"]]["cost"])
+    problems = [each | {"page": game["page"]} for game in games for each in game["problems"]]
     return {
         "games": games,
         "whole": whole,
@@ -61,7 +58,7 @@ def overview(summaries: Mapping[str, Summary]) -> dict[str, Any]:
         "leaks": (found := _leaks(whole)),
         "weakness": _weakness(found),
         "rates": {count: _rates(games, count) for count in sorted({g["players"] for g in games})},
-        "problems": problems[:_PROBLEMS],
+        "problems": mixed(problems),
     }
 
 
@@ -81,11 +78,15 @@ def _weakness(leaks: list[dict[str, Any]]) -> str:
     leak = max(leaks, key=lambda leak: leak["loss"].value - leak["phoenix"])
     loss, phoenix = leak["loss"], leak["phoenix"]
     if loss.value <= phoenix:
-        return "No leak is larger than that of Phoenix players."
+        return msg("No leak is larger than that of Phoenix players.")
     is_sure = loss.margin is not None and loss.value - loss.margin > phoenix
-    return (
-        f"Beside Phoenix players the weakest point is {leak['kind']}, at {loss.value:.2f} against "
-        f"{phoenix:.2f}{'' if is_sure else ', though that may be chance'}."
+    slots = {"leak": leak["name"], "loss": f"{loss.value:.2f}", "theirs": f"{phoenix:.2f}"}
+    return sentences(
+        msg(
+            "Beside Phoenix players the weakest point is {leak}, at {loss} against {theirs}.",
+            **slots,
+        ),
+        None if is_sure else msg("That may be chance."),
     )
 
 
@@ -104,6 +105,7 @@ def _leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
         loss = mean_of([sum(cost["loss"] for cost in own) for own in costs])
         if loss.value or kind != "winning":
             facts = {
+                "name": msg(kind),
                 "loss": loss,
                 "mistakes": len(mistakes),
                 "examples": [each for each in mistakes if each["loss"]][:_EXAMPLES],
@@ -131,17 +133,19 @@ def _order(game: Summary) -> tuple[str, list[str]]:
 def _trend(losses: Sequence[float]) -> str:
     half = len(losses) // 2
     if half < 2:
-        return "A trend needs four games."
+        return msg("A trend needs four games.")
     early, late = mean_of(losses[:half]), mean_of(losses[-half:])
     margin = math.hypot(early.margin or 0, late.margin or 0)
-    verdict = "That is within chance."
-    if abs(late.value - early.value) > margin:
-        way = "fallen" if late.value < early.value else "risen"
-        verdict = f"The loss has {way} by more than chance would explain."
-    return (
-        f"The first {half} games lost {early.value:.2f} each, and the last {half} lost "
-        f"{late.value:.2f}. {verdict}"
+    verdict = msg("That is within chance.")
+    if late.value < early.value - margin:
+        verdict = msg("The loss has fallen by more than chance would explain.")
+    elif late.value > early.value + margin:
+        verdict = msg("The loss has risen by more than chance would explain.")
+    slots = {"count": half, "early": f"{early.value:.2f}", "late": f"{late.value:.2f}"}
+    facts = msg(
+        "The first {count} games lost {early} each, and the last {count} lost {late}.", **slots
     )
+    return sentences(facts, verdict)
 
 
 def _rates(games: Sequence[Summary], players: int) -> dict[str, Any]:

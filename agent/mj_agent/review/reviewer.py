@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +11,15 @@ import numpy as np
 
 from mj_agent.model.starters import COACHES, STARTERS, STRONGEST, check_players
 from mj_agent.networks.heads import Head
-from mj_agent.review.page import render
+from mj_agent.review.page import render_review
+from mj_agent.review.practice import problems_of
 from mj_agent.review.source import find_seat, read_game, refusal
 from mj_agent.review.summary import Summary, summarise
 from mj_agent.search.effort import FOR_A_GAME, Effort
 from mj_agent.search.worth import PLACE, worth_of
 from mj_common.cli import safe
 from mj_common.errors import MjError, UsageError
+from mj_common.language import msg, packed
 from mj_datasets.store.logs import Log
 from mj_engine import EventType, Game, ReplayError, Rules, replay_game
 from mj_engine.drivers.one_seat import replay_seat
@@ -47,9 +49,14 @@ class Subject:
         game, viewer, hidden = read_game(log, rules)
         own = viewer if seat is None and viewer is not None else find_seat(game, seat, log.source)
         if own in hidden:
-            known = " or ".join(map(str, set(range(game.rules.players)) - hidden))
+            seats = map(str, set(range(game.rules.players)) - hidden)
+            known = reduce(lambda a, b: msg("{one} or {other}", one=a, other=b), seats)
             raise MjError(
-                f"{log.source} shows only the tiles of seat {known}. Give --seat {known}."
+                msg(
+                    "{source} shows only the tiles of seat {seat}. Give --seat {seat}.",
+                    source=log.source,
+                    seat=known,
+                )
             )
         expect_compilation(*REPLAYING)
         return cls(log.source, game, own, not hidden, log.data)
@@ -118,19 +125,23 @@ class Reviewer:
             played = replay_game(game) if subject.shows_other_hands else replay_seat(game, seat)
         except ReplayError as error:
             raise refusal(subject.source, error) from error
-        idle = MjError(f"Seat {seat} made no decision in {subject.source}.")
+        idle = MjError(
+            msg("Seat {seat} made no decision in {source}.", seat=seat, source=subject.source)
+        )
         if seat not in played.decisions.actions["seat"]:
             raise idle
         searched = search_game(game, played, seat, searcher, self._effort, worth)
         review = analyse(game, played, searched, model, self._symmetries)
         if not (summary := summarise(review))["decisions"]:
             raise idle
+        review, moments = packed(review), [subject.moment(d["event"]) for d in review["decisions"]]
         summary |= {
             "title": subject.title,
             # A log that names only its day is dated midnight.
             "date": game.date and f"{game.date:%Y-%m-%d %H:%M}".removesuffix(" 00:00"),
             "game": subject.identity,
-            "moments": [subject.moment(each["event"]) for each in review["decisions"]],
+            "moments": moments,
+            "problems": problems_of(review, moments),
             "is_usual": not self._coach
             and searched.budget > 0
             and worth == worth_of(PLACE, game.rules),
@@ -142,8 +153,8 @@ class Reviewer:
         }
         review["names"] = list(map(safe, review["names"]))
         name = Path(self._model or STARTERS[game.rules.players]).name
-        names = {"model": name, "adviser": STRONGEST[game.rules.players], "index": index}
-        return render("review", review=review, summary=summary, **names), summary
+        review |= {"model": safe(name), "adviser": STRONGEST[game.rules.players], "index": index}
+        return render_review(review, summary), summary
 
     def _worth(self, subject: Subject) -> list[float]:
         try:
@@ -175,7 +186,9 @@ def _load_model(name: str) -> "Model":
     from mj_agent.model.checkpoint import load_model
 
     if Head.DISCARD not in (model := load_model(name)).heads:
-        raise MjError(f"{name} was not trained on discards, so it cannot review a game.")
+        raise MjError(
+            msg("{model} was not trained on discards, so it cannot review a game.", model=name)
+        )
     return model
 
 

@@ -96,12 +96,16 @@ def _step(type: int, seat: int, tile: int, flags: int, value: int) -> dict[str, 
     return step | ({"source": value} if type in CALLS else {})
 
 
+def ending_name(ending: Ending) -> str:
+    return _ENDINGS.get(ending, ending.name.capitalize().replace("_", " "))
+
+
 def _end(result: np.void, players: int) -> dict[str, Any]:
     ending = Ending(result["ending"])
     yaku = np.flatnonzero(result["yaku"]).tolist()
     return {
         **{name: int(result[name]) for name in ("winner", "source", "points", "han", "fu")},
-        "ending": _ENDINGS.get(ending, ending.name.capitalize().replace("_", " ")),
+        "ending": ending_name(ending),
         "yaku": [[yaku_name(Yaku(each)), int(result["yaku"][each])] for each in yaku],
         "changes": result["changes"][:players].tolist(),
         "tenpai": np.flatnonzero(result["tenpai"]).tolist() if ending == Ending.EXHAUSTED else [],

@@ -10,11 +10,12 @@ from pathlib import Path
 from mj_common.errors import MjError, UsageError
 from mj_common.files import is_path
 from mj_common.folder import DataFolder
+from mj_common.language import msg, sentences
 from mj_common.tenhou_id import find_id
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
 from mj_datasets.store.logs import FORMATS, Log, LogStore
-from mj_engine import Game, Rules
+from mj_engine import Game, ReplayError, Rules
 from mj_etl.building.ledger import log_named
 from mj_etl.formats import Skipped, Unreadable
 from mj_etl.formats.reading import game_of, parse_log
@@ -37,7 +38,10 @@ def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[
     missing = {each for each in ids.values() if each and not _in_store(each, folder)}
     if len(missing) > MAX_DOWNLOADS:
         raise MjError(
-            f"That is more than {MAX_DOWNLOADS} games to download. mj-crawl --ids does that."
+            msg(
+                "That is more than {most} games to download. mj-crawl --ids does that.",
+                most=MAX_DOWNLOADS,
+            )
         )
     if missing:
         _download(missing, folder, base_url)
@@ -50,8 +54,8 @@ def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[
         elif log := _in_store(game_id, folder):
             found.append(replace(log, source=name))
         else:
-            remedy = "If you have it saved, name that file."
-            found.append(MjError(f"{base_url} did not give the log {game_id}. {remedy}"))
+            cause = msg("{site} did not give the log {id}.", site=base_url, id=game_id)
+            found.append(MjError(sentences(cause, msg("If you have it saved, name that file."))))
         _check_count(len(found))
     return found
 
@@ -67,7 +71,17 @@ def read_game(log: Log, rules: Rules | None) -> tuple[Game, int | None, set[int]
 
 
 def refusal(source: str, error: Exception) -> MjError:
-    return MjError(f"{source} cannot be reviewed: {str(error).rstrip('.')}.")
+    """A cause that has no translation is told in English, so its sort is named too."""
+    if isinstance(error, UsageError):
+        return MjError(sentences(msg("{source} cannot be reviewed.", source=source), *error.args))
+    slots = {"source": source, "cause": str(error).rstrip(".")}
+    if isinstance(error, ReplayError):
+        return MjError(
+            msg("{source} cannot be reviewed, since it breaks the rules: {cause}.", **slots)
+        )
+    if isinstance(error, Unreadable):
+        return MjError(msg("{source} cannot be reviewed, since it is malformed: {cause}.", **slots))
+    return MjError(msg("{source} cannot be reviewed: {cause}.", **slots))
 
 
 def find_seat(game: Game, seat: str | None, source: str) -> int:
@@ -83,14 +97,21 @@ def find_seat(game: Game, seat: str | None, source: str) -> int:
         f"{number} ({name})" if name else str(number) for number, name in enumerate(names)
     )
     raise UsageError(
-        f"For {source}, give --seat a name or a number: one of {choices}. Seat 0 deals first."
+        msg(
+            "For {source}, give --seat a name or a number: one of {seats}. Seat 0 deals first.",
+            source=source,
+            seats=choices,
+        )
     )
 
 
 def _check_count(games: int) -> None:
     if games > MAX_GAMES:
         raise MjError(
-            f"That is more than {MAX_GAMES:,} games. Name fewer, or mj-import them and name ids."
+            msg(
+                "That is more than {most} games. Name fewer, or mj-import them and name ids.",
+                most=f"{MAX_GAMES:,}",
+            )
         )
 
 
@@ -111,7 +132,9 @@ def _download(ids: Collection[str], folder: DataFolder, base_url: str) -> None:
 def _in_files(name: str) -> Sequence[Log | MjError]:
     """A player's folder holds other files too, such as pages, and those are passed over."""
     if not is_path(name):
-        return [MjError(f"{name} is neither a file nor a Tenhou log's id or viewer URL.")]
+        return [
+            MjError(msg("{name} is neither a file nor a Tenhou log's id or viewer URL.", name=name))
+        ]
     logs: list[Log] = []
     rejections: list[Rejection] = []
     for found in islice(find_logs([Path(name)]), _MAX_FILES):
@@ -121,13 +144,15 @@ def _in_files(name: str) -> Sequence[Log | MjError]:
         else:
             rejections.append(found)
     if logs:
-        unread = (each for each in rejections if _may_be_a_log(each))
-        return [
-            *logs,
-            *(MjError(f"{each.source} cannot be read{_cause(each)}.") for each in unread),
-        ]
-    cause = "".join(map(_cause, rejections[:1]))
-    return [MjError(f"{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{cause}.")]
+        unread = (
+            msg("{source} cannot be read{why}.", source=each.source, why=_cause(each))
+            for each in filter(_may_be_a_log, rejections)
+        )
+        return [*logs, *map(MjError, unread)]
+    slots = {"name": name, "why": _cause(rejections[0]) if rejections else ""}
+    return [
+        MjError(msg("{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{why}.", **slots))
+    ]
 
 
 def _may_be_a_log(rejection: Rejection) -> bool:
@@ -137,7 +162,7 @@ def _may_be_a_log(rejection: Rejection) -> bool:
 
 
 def _cause(rejection: Rejection) -> str:
-    return f" ({': '.join(filter(None, [rejection.reason, rejection.detail]))})"
+    return msg(" ({cause})", cause=": ".join(filter(None, [rejection.reason, rejection.detail])))
 
 
 def _in_dataset(name: str, folder: DataFolder) -> Log | None:

@@ -1,19 +1,15 @@
 """What `--json` and the index need of a review. Each page carries its own, so none goes stale."""
 
-import json
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mj_agent.review.page import is_as_written
-from mj_agent.review.rounds import as_problem
+from mj_agent.review.page import data_of, is_as_written
 
-VERSION = 2
+VERSION = 3
 """A page of another version is reviewed again."""
 
-_PROBLEMS = 5  # of a game
-_OPENING, _CLOSING = b'<script type="application/json" id="summary">', b"</script>"
 _LARGEST_PAGE = 2**26
 
 Summary = dict[str, Any]
@@ -21,8 +17,6 @@ Summary = dict[str, Any]
 
 def summarise(review: dict[str, Any]) -> Summary:
     seat, decisions, final = review["seat"], review["decisions"], review["final"]
-    mistakes = [each for each in decisions if _played(each)["verdict"] == "mistake"]
-    mistakes.sort(key=lambda decision: -_played(decision)["cost"])
     costs = [_cost(each, review["rounds"][each["round"]]) for each in decisions]
     judged = [decision["agreed"] for decision in decisions if decision["agreed"] is not None]
     return {
@@ -36,18 +30,9 @@ def summarise(review: dict[str, Any]) -> Summary:
         "decisions": len(judged),
         "loss": round(sum(cost["loss"] for cost in costs), 4),
         "loss_margin": review["loss_margin"],
-        "mistakes": len(mistakes),
+        "mistakes": sum(cost["verdict"] == "mistake" for cost in costs),
         "play": _play(review["rounds"], seat),
         "costs": costs,
-        "problems": [
-            {
-                "seat": seat,
-                "round": as_problem(review["rounds"][decision["round"]], seat, decision["step"]),
-                "decision": decision,
-                "address": _address(decision),
-            }
-            for decision in mistakes[:_PROBLEMS]
-        ],
     }
 
 
@@ -55,23 +40,15 @@ def read_summary(page: Path) -> Summary | None:
     """None for any other file, and for a page that is damaged."""
     with suppress(OSError, ValueError, RecursionError), page.open("rb") as file:
         if is_as_written(text := file.read(_LARGEST_PAGE)):
-            summary = json.loads(text.partition(_OPENING)[2].partition(_CLOSING)[0])
+            summary = data_of(text, "summary")
             return summary if summary.get("version") == VERSION else None
     return None
 
 
-def _played(decision: dict[str, Any]) -> dict[str, Any]:
-    return decision["moves"][decision["played"]]
-
-
-def _address(decision: dict[str, Any]) -> str:
-    return f"{decision['round'] + 1}.{decision['step']}"
-
-
 def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:
-    played, best = _played(decision), decision["moves"][0]
+    played, best = decision["moves"][decision["played"]], decision["moves"][0]
     return {
-        "address": _address(decision),
+        "address": f"{decision['round'] + 1}.{decision['step']}",
         "round": round["name"],
         "honba": round["honba"],
         "turn": decision["turn"],

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from mj_common.errors import UsageError
+from mj_common.language import msg
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.ruleset import RULESETS, Rules
 
@@ -36,11 +37,15 @@ def worth_of(value: str | Sequence[float], rules: Rules) -> list[float]:
     that costs keep their scale."""
     points = _points(value, rules) if isinstance(value, str) else list(value)
     if len(points) != rules.players:
-        raise UsageError(f"--value needs a number for each of {rules.players} places.")
+        raise UsageError(
+            msg("--value needs a number for each of {count} places.", count=rules.players)
+        )
     span = points[0] - points[-1]
     lost = [(points[0] - each) / (span or 1) * (rules.players - 1) for each in points]
     if not (span and all(better <= worse for better, worse in pairwise(lost))):
-        raise UsageError("--value needs its numbers in order, from the first place to the last.")
+        raise UsageError(
+            msg("--value needs its numbers in order, from the first place to the last.")
+        )
     return lost + lost[-1:] * (SEATS - rules.players)
 
 
@@ -81,11 +86,16 @@ def _points(value: str, rules: Rules) -> list[float]:
         points = [sum(pair) for pair in zip(bonuses, RULESETS["majsoul"].uma, strict=True)]
     if not points:
         raise UsageError(
-            f"--value {value!r:.60} is not known. Give {PLACE}, a number for each place as in "
-            f"90,45,0,-135, a room of Tenhou's ({', '.join(_TENHOU_ROOMS)}) and a dan as in "
-            f"phoenix:7, or a room of Mahjong Soul's ({', '.join(_SOUL_ROOMS)}) and a rank "
-            f"({', '.join(_SOUL_RANKS)}) as in jade:master2."
+            msg(
+                "--value {value} is not known. Give place, a number for each place as in "
+                "90,45,0,-135, a room of Tenhou's ({tenhou}) and a dan as in phoenix:7, or a room "
+                "of Mahjong Soul's ({soul}) and a rank ({ranks}) as in jade:master2.",
+                value=f"{value!r:.60}",
+                tenhou=", ".join(_TENHOU_ROOMS),
+                soul=", ".join(_SOUL_ROOMS),
+                ranks=", ".join(_SOUL_RANKS),
+            )
         )
     if rules.players != SEATS:
-        raise UsageError("The ladders are for four players. Give --value three numbers.")
+        raise UsageError(msg("The ladders are for four players. Give --value three numbers."))
     return points

@@ -14,10 +14,10 @@ function drawChart(frames, review, go) {
   let free = 0;
   const starts = frames.filter((frame) => frame.step === 1).map(({ index, round }) => {
     const hasRoom = x(index) >= free && x(index) < width - 16;
-    if (hasRoom) free = x(index) + 20;
+    if (hasRoom) free = x(index) + 22;
     return [
       make("path", { class: "grid", d: `M${x(index)} ${top}V${bottom + 4}` }),
-      hasRoom && make("text", { x: x(index), y: height - 3 }, round.name.replace(/[a-z ]/g, "")),
+      hasRoom && make("text", { x: x(index), y: height - 3 }, WINDS["ESWN".indexOf(round.name[0])] + round.name.at(-1)),
     ];
   });
   const slips = frames.filter(isMistake);
@@ -27,7 +27,7 @@ function drawChart(frames, review, go) {
     return make(
       "svg:a",
       { href: `#${address}`, tabindex: -1 }, // the list has them for the keyboard
-      make("title", {}, `${momentOf(frames[index])}: ${cost.toFixed(3)} places`),
+      make("title", {}, `${momentOf(frames[index])}: ${cost.toFixed(3)}`),
       make("path", { class: "slip", d: `M${x(index)} ${y(decision.place) - 1}l${-size} ${-1.6 * size}h${2 * size}z` }),
     );
   });

@@ -1,7 +1,7 @@
 // Moving through a game. A frame is the table after a step, a round's end, or the final standings.
 
 const review = JSON.parse(byId("review").textContent);
-const names = review.names.map((name, seat) => name || `Seat ${seat}`);
+const names = review.names.map((name, seat) => name || msg("Seat {number}", { number: seat }));
 const frames = review.rounds.flatMap((round, number) => {
   const steps = [...round.steps.map((_, index) => index + 1), ...(round.ends.length ? ["end"] : [])];
   return steps.map((step) => ({ round, step, address: `${number + 1}.${step}` }));
@@ -26,8 +26,9 @@ let isStepping = false;
 let moveCursor;
 
 function momentOf({ round, step, decision }) {
-  if (step === "final") return "The end of the game";
-  return roundName(round) + (decision ? `, turn ${decision.turn}` : step === "end" ? ", the end" : "");
+  if (step === "final") return msg("The end of the game");
+  if (step === "end") return msg("{round}, the end", { round: roundName(round) });
+  return decision ? turnName(round, decision.turn) : roundName(round);
 }
 
 function show(frame, chosen = frame.decision?.played) {
@@ -37,18 +38,19 @@ function show(frame, chosen = frame.decision?.played) {
   const table = tableAfter(round, isOver ? round.steps.length : step);
   const ends = isOver ? round.ends : [];
   const shown = (seat) => seat === review.seat || byId("reveal").checked || ends.some((end) => end.winner === seat || end.tenpai.includes(seat));
-  const shouts = Object.fromEntries(ends.filter((end) => end.winner >= 0).map((end) => [end.winner, end.ending]));
+  const shouts = Object.fromEntries(ends.filter((end) => end.winner >= 0).map((end) => [end.winner, msg(end.ending)]));
   const word = table.last.riichi ? "riichi" : table.last.do.split(" ").at(-1);
-  if (!isOver && word !== "draw" && word !== "discard") shouts[table.last.seat] = capital(word);
+  if (!isOver && word !== "draw" && word !== "discard") shouts[table.last.seat] = capital(msg(word));
 
   let marks = {};
   if (decision) {
-    marks = showDecision(decision, chosen, chosen === decision.played ? "You played" : "If", (index) => show(frame, index));
+    const lead = chosen === decision.played ? (move) => msg("You played {move}", { move }) : undefined;
+    marks = showDecision(decision, chosen, (index) => show(frame, index), lead);
   } else {
     const story =
       step === "final" ? finalStandings(review.final, names, review.seat)
       : step === "end" ? roundEnd(table, names, review.seat)
-      : stepSentence(table.last, names[table.last.seat], shown(table.last.seat));
+      : headline("", "", stepSentence(table.last, names[table.last.seat], shown(table.last.seat)));
     fill(byId("verdict"), story);
     fill(byId("details"));
   }
@@ -116,18 +118,16 @@ const mistakeItem = (frame) =>
       { href: `#${frame.address}`, onclick: () => scrollTo(0, 0) },
       make("span", { class: "when" }, momentOf(frame)),
       moveLabel(playedIn(frame.decision)),
-      make("span", { class: "note", role: "img", "aria-label": "the best was" }, "→"),
-      moveLabel(frame.decision.moves[0]),
-      make("span", { class: "note wide" }, frame.decision.leak),
+      arrowTo(frame.decision.moves[0]),
+      make("span", { class: "note wide" }, msg(frame.decision.leak)),
       make("b", {}, playedIn(frame.decision).cost.toFixed(3)),
     ),
   );
-fill(byId("mistakes"), mistakes.length ? mistakes.map(mistakeItem) : make("li", {}, "None."));
-fill(byId("round"), frames.filter(isStart).map((frame) => make("option", { value: frame.address }, frame.step === 1 ? roundName(frame.round) : "Result")));
+fill(byId("mistakes"), mistakes.length ? mistakes.map(mistakeItem) : make("li", {}, msg("None.")));
+fill(byId("round"), frames.filter(isStart).map((frame) => make("option", { value: frame.address }, frame.step === 1 ? roundName(frame.round) : msg("Result"))));
 byId("round").onchange = () => go(frameAt.get(byId("round").value));
 byId("reveal").onchange = () => show(current, compared);
 byId("reveal").disabled = byId("reveal").parentNode.hidden = review.rounds[0].hands.flat().includes("back");
-
 
 moveCursor = drawChart(frames, review, go);
 byId("chart").addEventListener("click", () => scrollTo(0, 0));

@@ -1,7 +1,8 @@
 // Draws the table. Each seat is drawn as if it sat at the bottom, and is then turned to its place.
 
 const SVG_TAGS = new Set(["svg", "g", "use", "rect", "circle", "text", "path", "title", "svg:a"]);
-const WINDS = "ESWN";
+// Translators: the winds, as short as can be.
+const WINDS = [msg("E"), msg("S"), msg("W"), msg("N")];
 
 // Text is only ever added as a text node, so that no name can become markup.
 function make(tag, attributes = {}, ...children) {
@@ -16,7 +17,7 @@ function make(tag, attributes = {}, ...children) {
 }
 
 function fill(node, ...children) {
-  node.replaceChildren(...children.flat(3).filter(Boolean));
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return node;
 }
 
@@ -25,7 +26,9 @@ const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(1
 const points = (count) => count.toLocaleString("en").replace("-", "−");
 const kindOf = (name) => name.replace("0", "5");
 const heightOf = (width) => (width * 4) / 3;
-const roundName = (round) => round.name + (round.honba ? `-${round.honba}` : "");
+const plainName = ({ name }) => msg(name.replace(/\d/, "{number}"), { number: name.at(-1) });
+const roundName = (round) => (round.honba ? msg("{round}-{honba}", { round: plainName(round), honba: round.honba }) : plainName(round));
+const turnName = (round, turn) => msg("{round}, turn {turn}", { round: roundName(round), turn });
 const sortKey = (name) => name[1] + kindOf(name)[0] + name[0];
 const sorted = (tiles) => tiles.toSorted((a, b) => sortKey(a).localeCompare(sortKey(b)));
 
@@ -128,7 +131,7 @@ function otherHand(player, side, name, tenpai, isShown) {
   const face = (own) => (isShown ? own : "back");
   const shortName = [...name].length > 10 ? `${[...name].slice(0, 9).join("")}…` : name;
   return [
-    label(side, "name", -226, 302, shortName, tenpai >= 0.1 && `${name && " · "}tenpai ${percent(tenpai)}`),
+    label(side, "name", -226, 302, shortName, tenpai >= 0.1 && [name && " · ", msg("tenpai {chance}", { chance: percent(tenpai) })]),
     make(
       "g",
       { class: "hand" },
@@ -142,10 +145,10 @@ function centre(table) {
   const indicators = [...table.indicators, ...Array(5).fill("back")].slice(0, 5);
   return [
     make("rect", { class: "centre", x: -104, y: -104, width: 208, height: 208, rx: 12 }),
-    make("text", { class: "round", y: -34 }, table.round.name),
-    make("text", { class: "small", y: -14 }, `honba ${table.round.honba} · sticks ${table.sticks}`),
+    make("text", { class: "round", y: -34 }, plainName(table.round)),
+    make("text", { class: "small", y: -14 }, msg("honba {honba} · sticks {sticks}", { honba: table.round.honba, sticks: table.sticks })),
     make("g", { class: "dora" }, indicators.map((name, index) => tile(name, -60 + 24 * index, 28, 24))),
-    make("text", { class: "small", y: 49 }, `${table.wall} tiles left`),
+    make("text", { class: "small", y: 49 }, msg("{count} tiles left", { count: table.wall })),
   ];
 }
 
@@ -179,10 +182,10 @@ function drawTable(table, viewer, { names = [], tenpai = [], shown = () => false
     return [bubble, make("text", { class: "shout", x, y: y + 9 }, word)];
   });
   const { hand, drawn } = table.players[viewer];
-  fill(byId("table"), centre(table), seats, bubbles).setAttribute(
-    "aria-label",
-    `${table.round.name}. Your hand is ${sorted(hand).join(" ")}${drawn ? `, and you drew ${drawn}` : ""}.`,
-  );
+  const slots = { round: plainName(table.round), hand: sorted(hand).join(" "), drawn };
+  const told = drawn ? msg("{round}. Your hand is {hand}, and you drew {drawn}.", slots) : msg("{round}. Your hand is {hand}.", slots);
+  fill(byId("table"), centre(table), seats, bubbles).setAttribute("aria-label", told);
+  byId("tip").hidePopover();
 }
 
 // Keys by their lower-case names. A list that is in focus keeps its arrows.
