@@ -99,6 +99,21 @@ def test_ppo_stops_the_gradient_where_satori_caps_it():
     assert_close(capped, numbers(-2.4, -3, -3.6, 2.4, 3, 3.6))
 
 
+def test_values_settle_at_the_advantages_whatever_the_critics_error():
+    """Also when older weights, which liked other moves, played."""
+    worths, old = numbers(1, 0, -0.5), numbers(0.4, 0.35, 0.25)
+
+    def gradient(logits, error):
+        logs = (logits.requires_grad_() / 0.5).log_softmax(0)
+        entropy, advantages = -logs.exp() @ logs, worths - logs.exp().detach() @ worths + error
+        losses = mathematics.value_loss(logs, old.log(), entropy, advantages, 0.5)
+        return torch.autograd.grad(old @ losses, logits)[0]
+
+    for error in 0, 5:
+        assert_close(gradient(worths + 3, error), numbers(0, 0, 0))
+        assert gradient(numbers(0, 0, 0), error).sign().tolist() == [-1, 1, 1]
+
+
 def test_entropy_and_divergence_ignore_illegal_moves():
     logits = torch.randn(2, 7, 5, generator=torch.Generator().manual_seed(0))
     padded = torch.nn.functional.pad(logits, (0, 3)).requires_grad_()

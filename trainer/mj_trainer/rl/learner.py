@@ -242,8 +242,8 @@ class Learner:
             ratios = (log_probs.detach() - batch["old"]).exp()
             losses = -log_probs * ratios.clamp(max=1) * batch["gain"]
         elif self._algorithm == "value":
-            heat = objective.temperature
-            losses = mathematics.value_loss(log_probs, entropies.sum(1), batch["gain"], heat)
+            given = batch["old"], entropies.sum(1), batch["gain"], objective.temperature
+            losses = mathematics.value_loss(log_probs, *given)
         else:
             loss = mathematics.clipped_loss if self.critic else mathematics.satori_loss
             losses = loss(log_probs, batch["old"], batch["gain"], objective.clip_ratio)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-_MOST_WEIGHT = 50
+_MOST_WEIGHT, _MOST_RATIO = 50, 4
 
 
 def discounted_returns(rewards: Tensor, discounts: Tensor) -> Tensor:
@@ -70,12 +70,16 @@ def satori_loss(log_probs: Tensor, old_log_probs: Tensor, returns: Tensor, clip:
     return -ratios.clamp(1 - clip, 1 + clip) * returns * log_probs
 
 
-def value_loss(log_probs: Tensor, entropies: Tensor, advantages: Tensor, heat: float) -> Tensor:
-    """½(Q − V − A)², where Q − V is the move's logit less the policy's mean one (Wang et al. 2016).
+def value_loss(
+    log_probs: Tensor, old_log_probs: Tensor, entropies: Tensor, advantages: Tensor, heat: float
+) -> Tensor:
+    """½ρ(Q − V − A)², where Q − V is the move's logit less the policy's mean (Wang et al. 2016).
 
-    The policy is that at the temperature `heat`, and the advantages are in logits.
+    The policy is that at the temperature `heat`, and the advantages are in logits. Older weights
+    made the moves, so without the ratio ρ the logits would move to make up for the critic's errors.
     """
-    return (heat * (log_probs + entropies.detach()) - advantages).square() / 2
+    ratios = (log_probs - old_log_probs).detach().exp().clamp(max=_MOST_RATIO)
+    return ratios * (heat * (log_probs + entropies.detach()) - advantages).square() / 2
 
 
 def extreme(returns: Tensor) -> Tensor:
