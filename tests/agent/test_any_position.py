@@ -119,4 +119,6 @@ def test_what_if_the_position_were_different(run, tmp_path):
     assert "has only 12 steps" in asked(at="1.13", code=2)["error"]
     assert "has 1 rounds" in asked(at="2.1", code=2)["error"]
     assert "no decision" in asked(at="1.1", code=2)["error"]
+    assert "no decision" in asked("--seat", "E", at="e0", code=2)["error"]
+    assert "cannot be" in asked("--honba", 10**11, code=2)["error"]
     assert "not an address" in asked(at="East 1", code=2)["error"]

@@ -216,6 +216,8 @@ def test_without_playouts_there_are_only_opinions_and_more_time_refines_the_page
     long = review(log, "--seat", 0, "--out", "pages/", "--playouts", 5000)
     assert long["out"] == quick["out"] and long["costs"][-1]["verdict"] == "mistake"
     assert review(log, "--seat", 0, "--out", "pages/")["costs"] == long["costs"]
+    clock.monotonic = itertools.count(0, 0.6).__next__  # more time, on a slower machine
+    assert review(log, "--seat", 0, "--out", "pages/", "--seconds", 1.5)["costs"] == long["costs"]
     other = review(log, "--seat", 0, "--out", "pages/", "--value", 90, 45, 0, -135)
     assert other["playouts"] == 0
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mj_agent.asking.notation import read_round, read_tiles, read_wind
-from mj_agent.asking.question import place_of, read_indicators, read_scores
+from mj_agent.asking.question import place_of, read_honba, read_indicators, read_scores
 from mj_agent.coach.wording import round_in_words
 from mj_agent.search.sight import Sight
 from mj_common.language import listed, msg
@@ -89,7 +89,7 @@ def moment_at(game: Game, address: str, seats: Collection[int], wind: str | None
     events = game.events[start : plays[int(named[2])] if named[2] else int(named[3])]
     events = events[~np.isin(events["type"], (EventType.URA, *CONNECTIONS))]
     found = []
-    for moment in (Moment(events, game.rules, seat) for seat in seats):
+    for moment in (Moment(events, game.rules, seat) for seat in seats if len(events)):
         with suppress(ValueError):  # the round is over by then
             found += (
                 [moment] if (not wind or read_wind(wind) == moment.wind) and moment.sight() else []
@@ -113,7 +113,7 @@ def altered(moment: Moment, changes: Mapping[str, Any]) -> Moment:
         now = np.roll(read_scores(changes["scores"], moment.wind, set(), moment.rules), moment.seat)
         values[types == EventType.SCORE] += now - sight.table["scores"][:players]
     if "honba" in changes:
-        values[types == EventType.HONBA] = changes["honba"]
+        values[types == EventType.HONBA] = read_honba(changes["honba"])
     if "round" in changes:
         values[0] = number = read_round(changes["round"])
         if number % SEATS >= players:

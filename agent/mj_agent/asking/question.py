@@ -102,8 +102,6 @@ def read_question(
         raise ValueError(
             msg("the turn must be from 1 to {most}, not {turn}", most=MAX_RIVER, turn=turn)
         )
-    if not 0 <= honba <= 100:
-        raise ValueError(msg("there cannot be {count} honba", count=honba))
     norths = [0] * SEATS
     for name, count in (kita or {}).items():
         if not 0 <= count <= COPIES:
@@ -116,7 +114,7 @@ def read_question(
         rivers=[given.get(place, []) for place in range(SEATS)],
         dealer=-wind % players,
         number=read_round(round or "east"),
-        honba=honba,
+        honba=read_honba(honba),
         scores=(points := read_scores(scores, wind, declared, rules)),
         sticks=max((players * rules.starting_score - sum(points)) // RIICHI_STICK, 0),
         wall=LIVE_DRAWS[players] - 1,
@@ -195,6 +193,12 @@ def read_indicators(
             msg("the indicator {tile} does not point at the dora {dora}", tile=indicator, dora=dora)
         )
     return shown or meant
+
+
+def read_honba(count: int) -> int:
+    if not 0 <= count <= 100:
+        raise ValueError(msg("there cannot be {count} honba", count=count))
+    return count
 
 
 def read_scores(

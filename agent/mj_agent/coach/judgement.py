@@ -66,7 +66,7 @@ def _judgement(situation: Situation, costs: Costs, move: Move, chance: float | N
         margin=round(cost.margin, 4),
         points=round(cost.points),
         verdict=verdict,
-        is_opinion=is_opinion and verdict in ("best", "unclear") and cost.final_place is None,
+        is_opinion=is_opinion and verdict in ("best", "unclear") and cost.final_place != 1,
         playouts=cost.playouts,
         rates=cost.rates and {name: round(n, 3) for name, n in cost.rates._asdict().items()},
         final_place=cost.final_place and round(cost.final_place, 4),

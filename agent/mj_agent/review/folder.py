@@ -34,6 +34,10 @@ class ReviewFolder:
             self._met.add(name)  # another log of the game may be guessed to have other rules
             return self.path / name, self._summaries[name], False
         page, summary = reviewer.page(subject, self._own_name("index"))
+        old = self._summaries[name] if name else summary
+        # On a busy machine, a longer time may come to fewer playouts.
+        if name and old["method"] == summary["method"] and old["playouts"] > summary["playouts"]:
+            return self.path / name, old, False
         return self.put(subject, page, summary), summary, True
 
     def put(self, subject: Subject, page: str, summary: Summary) -> Path:

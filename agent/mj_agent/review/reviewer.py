@@ -112,7 +112,8 @@ class Reviewer:
 
     def is_done(self, subject: Subject, summary: Summary) -> bool:
         """Whether a page is as this would make it, or from more playouts."""
-        is_enough = summary["effort"] >= self._effort.size(FOR_A_GAME)
+        spent = summary["effort" if self._effort.seconds else "playouts"]
+        is_enough = spent >= self._effort.size(FOR_A_GAME)
         return is_enough and summary["method"] == self._method(subject)
 
     def page(self, subject: Subject, index: str | None = None) -> tuple[str, Summary]:
