@@ -197,6 +197,8 @@ def test_the_mistakes_by_keyboard(opened, one, blunders):
     page.focus("#move-0")
     page.keyboard.press("Enter")
     assert "✓ Best move" in page.inner_text("#verdict")
+    page.press(".cost .term >> nth=0", "Enter")
+    assert "one place in ten games" in page.inner_text("#tip")
     page = opened(one, address="#1.5")
     page.keyboard.press("PageDown")
     assert address(page) == "2.1"

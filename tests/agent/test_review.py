@@ -131,6 +131,18 @@ def test_a_page_replaces_neither_somebodys_file_nor_another_games_page(review):
     assert len(list(Path("shared").iterdir())) == 2
 
 
+def test_a_page_of_an_earlier_release_is_made_again(review, monkeypatch):
+    round = Round({0: "123m456p789s23s99p"}, "dora=1z 7z>5p")
+    log = write_game(Game(event_array(round.events), round.rules), "mjai")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("mj_agent.review.summary.VERSION", 1)
+        old = Path(review(log, "--seat", 0, "--out", "pages/")["out"])
+    kept = Path("pages/review-other-0.html")
+    kept.write_bytes(before := old.read_bytes())
+    assert review(log, "--seat", 0, "--out", "pages/", "--lang", "ja")["out"] == str(old)
+    assert 'lang="ja"' in old.read_text() and kept.read_bytes() == before
+
+
 def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
     (tmp_path / "games").mkdir()
     for names, game in zip(("abcd", "bacd"), played_games(2, rules=EAST_ONLY), strict=True):

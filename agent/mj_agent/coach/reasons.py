@@ -155,7 +155,9 @@ def _advantages(
 
 
 def _is_paid(situation: Situation, a: Outlook, b: Outlook) -> bool:
-    return a.shanten == 0 < b.shanten and situation.table["round"]["wall"] <= _LAST_TILES
+    """Whether `a` is the nearer to a tenpai that is paid soon, and has the draws to reach it."""
+    wall = int(situation.table["round"]["wall"])
+    return a.shanten < min(b.shanten, 2) and a.shanten * situation.players <= wall <= _LAST_TILES
 
 
 def _speed(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
@@ -169,7 +171,7 @@ def _speed(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterat
             paid = msg(
                 "The wall is down to {count}, and tenpai is paid if it runs out.", count=wall
             )
-            text, weight = sentences(text, paid), weight + 1000
+            text, weight = sentences(text, paid), weight + (200 if a.shanten else 1000)
         yield text, weight
     if a.shanten != b.shanten:
         return

@@ -53,7 +53,10 @@ function term(words, meaning) {
     tip.style.left = `${Math.max(6, Math.min(left, document.documentElement.clientWidth - tip.offsetWidth - 6))}px`;
     tip.style.top = `${bottom + tip.offsetHeight + 10 < innerHeight ? bottom + 4 : top - tip.offsetHeight - 4}px`;
   };
-  return make("button", { class: "term", onclick: explain }, words);
+  // A real button would let a line end with the bracket before it.
+  const node = make("span", { class: "term", role: "button", tabindex: 0, onclick: explain }, words);
+  node.onkeydown = (press) => void (["Enter", " "].includes(press.key) && (press.preventDefault(), explain(press)));
+  return node;
 }
 
 // Only a term's first use is marked. `met` has the meanings that were offered already.
