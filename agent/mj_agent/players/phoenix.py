@@ -9,20 +9,20 @@ PHOENIX_RATES = {
 
 PHOENIX_LEAKS = {
     4: {
-        "efficiency": 0.0104,
-        "pushing": 0.0034,
-        "folding": 0.0033,
-        "calling": 0.0049,
-        "riichi": 0.0035,
-        "winning": 0,
+        "efficiency": 0.0008,
+        "pushing": 0.0021,
+        "folding": 0.0020,
+        "calling": 0.0028,
+        "riichi": 0.0021,
+        "winning": 0.0005,
     },
     3: {
-        "efficiency": 0.0111,
-        "pushing": 0.0040,
-        "folding": 0.0012,
-        "calling": 0.0027,
-        "riichi": 0.0021,
-        "winning": 0.0001,
+        "efficiency": 0,  # measured below 0, within its noise
+        "pushing": 0.0065,
+        "folding": 0.0013,
+        "calling": 0,
+        "riichi": 0.0057,
+        "winning": 0.0005,
     },
 }
 """The places that the included coaches say they lose in a round. docs/coach.md has the method."""
