@@ -80,6 +80,8 @@ def compare_all(decision: Decision, budget: int, measurer: Measurer) -> Costs:
         (playouts,) = measurer.run([_all_moves(decision, [best, *rivals], budget // 2)], stage)
         costs = _costs(belief, best, playouts, measurer, _sureness(len(decision.moves) - 1))
         better = [decision.moves.index(move) for move, cost in costs.items() if _is_better(cost)]
+        if best and costs[decision.moves[0]].places <= 0:  # the model's own move was no worse
+            better.append(0)
         if not (better := [move for move in better if decision.may_be_best[move]]):
             break
         best = better[0]  # which is rare, and worth measuring again
