@@ -319,7 +319,7 @@ def test_values_settle_between_the_advantages_and_the_anchor():
     kinds = legal[1][row, 0].nonzero()[:2, 0]
     batch = {name: rows[name][[row] * 8] for name in ("features", "actions")}
     action_fields(batch["actions"])["legal_discards"][:] = (1 << kinds).sum()
-    batch |= {"move": kinds.repeat(4), "old": torch.zeros(8), "bonuses": NO_BONUS}
+    batch |= {"move": kinds.repeat(4), "bonuses": NO_BONUS}
 
     def gap(anchor):
         learner = learner_of(small_model(network="quick"), "value", teacher_weight=anchor)
@@ -332,6 +332,7 @@ def test_values_settle_between_the_advantages_and_the_anchor():
             chances = (2 * logits[0, kinds].detach()).softmax(0)
             gains = torch.tensor([3.0, 0]) - 3 * chances[0]  # in logits of 30 points
             taught = {"gain": gains.repeat(4), "weights": chances.repeat(4)}
+            taught["old"] = chances.log().repeat(4)  # the moves are the learner's own
             (slope,) = torch.autograd.grad(learner._policy_loss(batch | taught)[0], logits)
             logits.data -= slope / (2 * chances.prod() + 4 * anchor)
         return (logits[0, kinds[0]] - logits[0, kinds[1]]).item()

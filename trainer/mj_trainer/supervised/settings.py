@@ -85,7 +85,7 @@ class DataSettings:
 @dataclass(frozen=True)
 class TeacherSettings:
     teacher: str | None = setting(
-        None, "Learn this model's policy in place of the moves that were made.", common=True
+        None, "Learn this model's policy in place of the moves that were made."
     )
     teacher_games: Literal["shards", "self-play"] = setting(
         "shards", "Where the positions come from: the dataset, or the teacher's own games."
