@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from mj_agent.arena.interval import even_rank, is_clear, seeds_to_tell
 from mj_agent.model.snapshot import Snapshot
 from mj_common import cli
+from mj_common.curves import HIGH, LOW
 from mj_trainer.evaluation.trials import Verdict
 from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.league import League
 from mj_trainer.run.method import Run
-from mj_trainer.run.metrics import HIGH, LOW
 
 _SEEDS_BETWEEN_LOOKS = 256  # for each thread that plays
 _LEAST_GAIN = 0.01  # in places; a smaller one is not worth the games that would show it
