@@ -18,7 +18,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 INTERRUPTED = 130
+SECONDS_BETWEEN_LINES = 10
+"""Of progress, where there is no terminal."""
 _CONTROL_CHARACTERS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"  # with bidi marks, raw bytes
 )
@@ -60,6 +62,7 @@ class DataOptions(Options):
         return "" if self.data == default_root() else f" --data {command_line(self.data)}"
 
 
+T = TypeVar("T")
 OptionsT = TypeVar("OptionsT", bound=Options)
 Result = Mapping[str, Any]
 
@@ -82,7 +85,10 @@ def run(
     import tyro
 
     collect_garbage_rarely()
-    _spin_briefly()
+    # Before torch loads. Its idle threads would spin for milliseconds, and on a busy machine keep
+    # the very thread that they wait for from a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "800")  # for GNU's OpenMP
+    os.environ.setdefault("KMP_BLOCKTIME", "0")  # for LLVM's and Intel's
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -109,15 +115,11 @@ def run(
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except KeyboardInterrupt:
-        result, code = _fail(name, MjError(msg("Interrupted."))), INTERRUPTED
-    except MjError as error:
-        result, code = _fail(name, error), error.exit_code
-    except OSError as error:
-        result, code = _fail(name, _explain(error)), 1
-    except MemoryError:
-        lack = MjError(msg("There is not enough memory. Free some and retry."))
-        result, code = _fail(name, lack), 1
+    except (KeyboardInterrupt, MjError, OSError, MemoryError) as error:
+        failure = _explained(error)
+        warn(f"{name}: {translated(failure)}")
+        result = {**failure.result, "error": str(failure)}
+        code = INTERRUPTED if isinstance(error, KeyboardInterrupt) else failure.exit_code
     finally:
         speak(ENGLISH)
     if as_json and result is not None:
@@ -125,12 +127,13 @@ def run(
     return code
 
 
-def _fail(name: str, error: MjError) -> Result:
-    warn(f"{name}: {translated(error)}")
-    return {**error.result, "error": str(error)}
-
-
-def _explain(error: OSError) -> MjError:
+def _explained(error: KeyboardInterrupt | MjError | OSError | MemoryError) -> MjError:
+    if isinstance(error, MjError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return MjError(msg("Interrupted."))
+    if isinstance(error, MemoryError):
+        return MjError(msg("There is not enough memory. Free some and retry."))
     place = f"{safe(error.filename)}: " if error.filename else ""
     remedy = ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -173,13 +176,6 @@ def collect_garbage_rarely() -> None:
     """For the whole process. Scanning torch's and numba's objects takes a fifth of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-
-
-def _spin_briefly() -> None:
-    """Before torch loads. Its idle threads would spin for milliseconds, and on a busy machine keep
-    the very thread that they wait for from a core."""
-    os.environ.setdefault("GOMP_SPINCOUNT", "800")  # for GNU's OpenMP
-    os.environ.setdefault("KMP_BLOCKTIME", "0")  # for LLVM's and Intel's
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -250,15 +246,11 @@ class Progress:
         *,
         done: int = 0,
         quiet: bool = False,
-        seconds_between_lines: float = 10,
     ) -> None:
         self.label, self.total, self.unit, self.done = safe(translated(label)), total, unit, done
-        self._done_at_start = done
-        self._fraction: float | None = None
-        self._fraction_at_start: float | None = None
-        self._note = ""
-        self._quiet = quiet
-        self._seconds_between_lines = seconds_between_lines
+        self._done_at_start, self._quiet, self._note = done, quiet, ""
+        self._share: float | None = None
+        self._share_at_start: float | None = None if done else 0
         self._start = self._shown = time.monotonic()
         self._bar: Any = None
 
@@ -283,22 +275,21 @@ class Progress:
             self._show()
             self._bar.stop()
 
+    def track(self, items: Iterable[T]) -> Iterator[T]:
+        """Counts each item once it has been dealt with."""
+        for item in items:
+            yield item
+            self.advance()
+
     def advance(self, n: int = 1, *, fraction: float | None = None, note: str = "") -> None:
         self.done += n
         self._note = note or self._note
-        if fraction is not None:
-            self._fraction = fraction
-            if self._fraction_at_start is None:  # resumed work does not start from nothing
-                self._fraction_at_start = fraction if self._done_at_start else 0
-        pause = 0.1 if self._bar else self._seconds_between_lines
+        self._share = self.done / self.total if self.total and fraction is None else fraction
+        if self._share_at_start is None:  # resumed work does not start from nothing
+            self._share_at_start = self._share
+        pause = 0.1 if self._bar else SECONDS_BETWEEN_LINES
         if not self._quiet and time.monotonic() - self._shown >= pause:
             self._show()
-
-    def _shares(self) -> tuple[float, float] | None:
-        """The share of the work that was done at the start, and the share done now."""
-        if self._fraction is not None:
-            return self._fraction_at_start or 0, self._fraction
-        return (self._done_at_start / self.total, self.done / self.total) if self.total else None
 
     def _show(self) -> None:
         self._shown = time.monotonic()
@@ -306,13 +297,12 @@ class Progress:
         rate = (self.done - self._done_at_start) / elapsed
         of_total = f" of {self.total:,}" if self.total else ""
         parts = [f"{self.done:,}{of_total} {self.unit}", f"{rate:,.{0 if rate >= 100 else 1}f}/s"]
-        shares = self._shares()
-        if shares and shares[1] > shares[0]:
-            left = elapsed * max(1 - shares[1], 0) / (shares[1] - shares[0])
+        if self._share and (gained := self._share - (self._share_at_start or 0)) > 0:
+            left = elapsed * max(1 - self._share, 0) / gained
             parts.append(msg("{time} left", time=duration(min(left, 1e9))))
         status = ", ".join(filter(None, [*map(translated, parts), safe(self._note)]))
         if self._bar:
-            extent = {"total": 1, "completed": shares[1]} if shares else {}
-            self._bar.update(self._task, status=status, **extent)
+            total = None if self._share is None else 1
+            self._bar.update(self._task, total=total, completed=self._share, status=status)
         else:
             warn(f"{self.label}: {status}")

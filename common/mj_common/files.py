@@ -24,6 +24,14 @@ def is_path(text: str) -> bool:
     return os.path.exists(expanded(text))  # noqa: PTH110
 
 
+def size_of(path: Path) -> int:
+    """0 if there is no such file, or it is out of reach."""
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which takes its place if the block succeeds.

@@ -77,9 +77,8 @@ def find_ids(text: str) -> list[TenhouId]:
 
 def _parse(match: re.Match[str]) -> TenhouId | None:
     stamp, game_type, lobby, digest = (part.lower() for part in match.groups())
-    year, month, day, hour = int(stamp[:4]), int(stamp[4:6]), int(stamp[6:8]), int(stamp[8:] or 0)
     try:
-        start = datetime(year, month, day, hour, tzinfo=JAPAN)
+        start = datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:] or '00'}").replace(tzinfo=JAPAN)
     except ValueError:
         return None
     if digest.startswith("x"):

@@ -70,7 +70,8 @@ def test_users_text_cannot_steer_a_terminal(capsys):
 def test_progress_tells_rate_and_time_left(capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setenv("COLUMNS", "120")
-    with cli.Progress("[/b]Reading", 4000, seconds_between_lines=0) as progress:
+    monkeypatch.setattr(cli, "SECONDS_BETWEEN_LINES", 0)
+    with cli.Progress("[/b]Reading", 4000) as progress:
         progress.advance(1000)
     out, err = capsys.readouterr()
     assert out == ""
