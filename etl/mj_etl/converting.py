@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from mj_common import cli, files
 from mj_common.errors import MjError
@@ -19,9 +19,7 @@ from mj_etl import formats
 from mj_etl.formats.hashes import copy_rank
 from mj_etl.formats.mjlog.document import tidied
 from mj_etl.importing import Reason, Rejection
-
-MAX_LISTED = 1000
-"""Failures kept for the report. All are counted, and all are named on stderr."""
+from mj_etl.importing.importer import MAX_LISTED, with_reasons
 
 _EXTENSIONS = {"mjai": ".json", "mjlog": ".mjlog"}
 _LONGEST_STEM = 50  # characters, of up to four bytes each
@@ -41,15 +39,9 @@ class ConvertReport:
             self.failures.append({"source": source, "error": fault})
         cli.warn(cli.safe(f"Failed {source}: {fault}"))
 
-    def as_json(self) -> dict[str, Any]:
-        return {**vars(self), "skipped": dict(self.skipped)}
-
     def __str__(self) -> str:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.most_common())
-        return (
-            f"{self.games:,} converted, {self.duplicates:,} duplicates, {self.failed:,} failed, "
-            f"{self.skipped.total():,} skipped" + (f" ({reasons})" if reasons else "")
-        )
+        counts = f"{self.games:,} converted, {self.duplicates:,} duplicates, {self.failed:,} failed"
+        return f"{counts}, {with_reasons(self.skipped, 'skipped')}"
 
 
 class Converter:
@@ -64,14 +56,13 @@ class Converter:
         self, logs: Iterable[Log | StoredLog | Rejection], total: int | None = None
     ) -> ConvertReport:
         with cli.Progress("Converting", total, unit="logs") as progress:
-            for log in logs:
+            for log in progress.track(logs):
                 if not isinstance(log, Rejection):
                     self._convert_one(log)
                 elif log.reason in (Reason.NOT_DOWNLOADED, Reason.NOT_A_LOG):
                     self._report.skipped[str(log.reason)] += log.count
                 else:
                     self._report.fail(log.source, f"{log.reason}: {log.detail}")
-                progress.advance()
         return self._report
 
     def _convert_one(self, log: Log | StoredLog) -> None:
@@ -100,7 +91,8 @@ class Converter:
             self._report.games += 1
         for name in self._names(game, log.source, moves):
             if not (self._out / name).exists():
-                self._write(name, data)
+                packed = gzip.compress(data, compresslevel=6, mtime=0) if self._compress else data
+                files.write_bytes(self._out / name, packed, durable=False)
                 self._seen[moves] = name, rank
                 break
             if self._holds(name, data, moves):
@@ -126,7 +118,3 @@ class Converter:
             )
         except (OSError, EOFError, zlib.error, formats.Skipped, formats.Unreadable):
             return False
-
-    def _write(self, name: str, data: bytes) -> None:
-        packed = gzip.compress(data, compresslevel=6, mtime=0) if self._compress else data
-        files.write_bytes(self._out / name, packed, durable=False)

@@ -35,7 +35,7 @@ def test_creating_a_store_waits_for_another_writer(tmp_path):
 def test_ranges_of_sequence_numbers(store):
     for number in [*range(600), 5, 6]:
         store.add(log(b"%d" % number))
-    assert (store.count(), store.count(after=590), store.last_sequence()) == (600, 10, 600)
+    assert store.count() == 600
     assert [each.data for each in store.read(10, 590)] == [b"%d" % n for n in range(10, 590)]
 
 

@@ -1,7 +1,7 @@
 """A SQLite file of ours, whose failures are sentences with a remedy."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ from mj_common.errors import MjError
 BUSY_SECONDS = 120
 """How long to wait for another writer."""
 
+Parameters = Sequence[Any] | Mapping[str, Any]
 
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some space and run the same command again.",
@@ -53,11 +54,11 @@ class Database:
     def close(self) -> None:
         self._sqlite.close()
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+    def query(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         with self._explained():
             return self._sqlite.execute(sql, parameters).fetchall()
 
-    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
         """The first column of the first row; None if there is no row."""
         rows = self.query(sql, parameters)
         return rows[0][0] if rows else None

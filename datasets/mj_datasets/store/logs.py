@@ -12,7 +12,9 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import zstandard
 from filelock import ReadWriteLock, Timeout
@@ -65,6 +67,10 @@ class Log:
     format: str
     data: bytes
 
+    @cached_property
+    def digest(self) -> bytes:
+        return _digest(self.data)
+
 
 @dataclass(frozen=True)
 class StoredLog:
@@ -90,7 +96,7 @@ class StoredLog:
     @property
     def is_sound(self) -> bool:
         try:
-            return log_digest(self.data) == self.digest
+            return _digest(self.data) == self.digest
         except MjError:
             return False
 
@@ -150,22 +156,29 @@ class LogStore(Database):
     def close(self) -> None:
         self._held.close()
 
+    def get_meta(self, key: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE key = ?", [key])
+
+    def set_meta(self, key: str, value: str | int) -> None:
+        self.query("REPLACE INTO meta VALUES (?, ?)", (key, value))
+
     @property
     def identity(self) -> str:
         """Differs between stores. Sequence numbers mean nothing under another identity."""
-        return self.value("SELECT value FROM meta WHERE key = 'identity'")
+        return self.get_meta("identity")
 
     @property
     def mendings(self) -> int:
         """How many rows have been mended. What was learned of the logs before may not hold."""
-        return int(self.value("SELECT value FROM meta WHERE key = 'mendings'") or 0)
+        return int(self.get_meta("mendings") or 0)
 
     @property
     def remedy_for_damage(self) -> str:
         command = command_line("mj-import", "--salvage", "--data", self.path.parent)
         return f"To keep every log that can still be read, run: {command}"
 
-    def last_sequence(self) -> int:
+    def count(self) -> int:
+        """Also the last sequence number: nothing is ever deleted, so they have no gaps."""
         last, counted = self.query(
             "SELECT (SELECT coalesce(max(sequence), 0) FROM logs), "
             "(SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'logs')"
@@ -174,17 +187,13 @@ class LogStore(Database):
             raise self.damage(f"its last log is number {last}, not {counted}")
         return last
 
-    def count(self, after: int = 0) -> int:
-        # Nothing is ever deleted, so the numbers have no gaps.
-        return max(self.last_sequence() - after, 0)
-
     def need_logs(self) -> None:
         if not self.count():
             raise MjError(f"{self.path} holds no logs. Get some with mj-import or mj-crawl.")
 
     def read(self, after: int = 0, through: int | None = None) -> Iterator[StoredLog]:
         """The logs with `after < sequence <= through`, in order; by default, all there now."""
-        through = self.last_sequence() if through is None else min(through, self.last_sequence())
+        through = self.count() if through is None else min(through, self.count())
         # Short reads, because an open one keeps a writer's journal from being emptied.
         while after < through:
             numbers = range(after + 1, min(after + _ROWS_PER_READ, through) + 1)
@@ -202,7 +211,7 @@ class LogStore(Database):
 
     def with_bytes(self, data: bytes) -> StoredLog | None:
         # In two steps, or the digest would come from the index, and hide a damaged one in the row.
-        found = self.value("SELECT sequence FROM logs WHERE digest = ?", [log_digest(data)])
+        found = self.value("SELECT sequence FROM logs WHERE digest = ?", [_digest(data)])
         return next(self.read(found - 1, found), None) if found else None
 
     def add(self, log: Log, compare: CompareCopies | None = None) -> Outcome:
@@ -214,10 +223,10 @@ class LogStore(Database):
             if known := self.with_bytes(log.data):
                 if not known.is_sound:
                     game_id = known.game_id if known.has_its_labels else log.game_id
-                    if known.digest != log_digest(log.data):  # so the index is out of step too
+                    if known.digest != log.digest:  # so the index is out of step too
                         raise self.damage(f"its row for {log.source} has the wrong digest")
                     self._write(known.sequence, log, game_id)
-                    self.query("REPLACE INTO meta VALUES ('mendings', ?)", [self.mendings + 1])
+                    self.set_meta("mendings", self.mendings + 1)
                     return Outcome.MENDED
                 if log.game_id and not known.game_id and not copies:
                     self.set_game_id(known.sequence, log.game_id)
@@ -236,7 +245,7 @@ class LogStore(Database):
 
     def _write(self, sequence: int | None, log: Log, game_id: str | None) -> None:
         source = log.source.encode(errors="backslashreplace").decode()
-        labels = game_id, source, log.format, log_digest(log.data)
+        labels = game_id, source, log.format, log.digest
         row = sequence, *labels, self._compressor.compress(log.data), _label_checksum(*labels)
         self.query("REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
@@ -248,18 +257,17 @@ class LogStore(Database):
                 if self._is_blank():
                     for statement in _SCHEMA:
                         self.query(statement)
-                    self.query("INSERT INTO meta VALUES ('identity', ?)", [uuid.uuid4().hex])
+                    self.set_meta("identity", uuid.uuid4().hex)
+        doubt = f"Or is it damaged? {self.remedy_for_damage}"
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise MjError(
                 f"{self.path} is another program's database. Move it out of the data folder; "
-                f"if it holds logs, mj-import can read it. Or is it damaged? "
-                f"{self.remedy_for_damage}"
+                f"if it holds logs, mj-import can read it. {doubt}"
             )
         if (version := self.value("PRAGMA user_version")) > VERSION:
             raise MjError(
                 f"{self.path} is a log store of version {version}, and this mjforge reads "
-                f"up to version {VERSION}. Upgrade mjforge. Or is it damaged? "
-                f"{self.remedy_for_damage}"
+                f"up to version {VERSION}. Upgrade mjforge. {doubt}"
             )
         if version == 1 and write:
             with self.transaction():
@@ -269,8 +277,7 @@ class LogStore(Database):
         elif version == 1:
             self._columns = self._columns.replace("checksum", "NULL")
         self.query("PRAGMA synchronous = NORMAL" if write else "PRAGMA query_only = ON")
-        if write:  # room for a whole transaction of the importer, so no page is written twice
-            self.query("PRAGMA cache_size = -20000")
+        self.query("PRAGMA cache_size = -20000")  # so that an import writes no page twice
 
     def _use_write_ahead_log(self) -> None:
         """So that a build may read while the crawler writes. SQLite does not wait for this lock."""
@@ -310,7 +317,7 @@ def locked(store: Path, *, alone: bool = False) -> Iterator[None]:
         yield
 
 
-def log_digest(data: bytes) -> bytes:
+def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 

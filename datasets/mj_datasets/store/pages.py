@@ -6,9 +6,9 @@ that are whole. This asks each page what it holds, and trusts nothing that it re
 
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 PAGE = 4096  # SQLite's default, which every store has
 _FILE_HEADER, _WAL_HEADER, _FRAME_HEADER = 100, 32, 24
@@ -27,14 +27,15 @@ class Cell(NamedTuple):
     """Of its record, which may go on in other pages."""
 
 
-class Pages:
-    """`journal` is the write-ahead log, whose pages are newer than the file's."""
+class Pages(ExitStack):
+    """Those of a file, and the newer ones in its write-ahead log. Nothing is written to either."""
 
-    def __init__(self, file: BinaryIO, journal: BinaryIO | None, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
-        size = Path(file.name).stat().st_size
-        self._places = {1 + start // PAGE: (file, start) for start in range(0, size, PAGE)}
-        if journal:
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        file, starts = self.enter_context(path.open("rb")), range(0, path.stat().st_size, PAGE)
+        self._places = {1 + start // PAGE: (file, start) for start in starts}
+        with suppress(FileNotFoundError):
+            journal = self.enter_context(Path(f"{path}-wal").open("rb"))  # noqa: SIM115
             salt = journal.read(_WAL_HEADER)[16:24]  # frames with another are stale
             while len(frame := journal.read(_FRAME_HEADER + PAGE)) > PAGE and frame[8:16] == salt:
                 self._places[int.from_bytes(frame[:4])] = journal, journal.tell() - PAGE
@@ -52,10 +53,10 @@ class Pages:
                     rowid, start = _varint(page, start) if kind == _TABLE_LEAF else (None, start)
                     yield Cell(rowid, number, start, size)
 
-    def record(self, cell: Cell) -> list[Any]:
-        """A cell's values; none if they are garbled or some of their pages are lost."""
+    def record(self, cell: Cell, most_bytes: int) -> list[Any]:
+        """A cell's values; none if they are too large, garbled, or partly lost."""
         with suppress(*_GARBLED):
-            return _values(self._payload(cell)) if cell.size <= self._most_bytes else []
+            return _values(self._payload(cell)) if cell.size <= most_bytes else []
         return []
 
     def _payload(self, cell: Cell) -> bytes:

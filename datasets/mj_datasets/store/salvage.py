@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,71 +11,62 @@ from typing import Any
 
 from mj_common.errors import MjError
 from mj_common.tenhou_id import find_id
-from mj_datasets.store.logs import (
-    FORMATS,
-    MAX_LOG_BYTES,
-    Log,
-    LogStore,
-    StoredLog,
-    locked,
-    log_digest,
-)
+from mj_datasets.store.logs import FORMATS, MAX_LOG_BYTES, Log, LogStore, StoredLog, locked
 from mj_datasets.store.pages import Cell, Pages
 
-_STATES = ("pending", "gone", "done")
 _DOWNLOAD_COLUMNS = 8
 _SMALL = 1000  # bytes of any row but a log's
 
 
-class Wreck(ExitStack):
-    """A store's file, read without SQLite. Nothing is written to it."""
+class Wreck(Pages):
+    """A store's file, read without SQLite."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__()
-        journal = Path(f"{path}-wal")
-        self._pages = Pages(
-            self.enter_context(path.open("rb")),
-            self.enter_context(journal.open("rb")) if journal.exists() else None,
-            2 * MAX_LOG_BYTES,
-        )
-        self._cells: list[Cell] = []
+        super().__init__(path)
         self.downloads: list[list[Any]] = []
+        self.saved: set[bytes] = set()
+        """The digests of the logs that it has given."""
         self.without_ids = 0
         """Logs whose id may be damaged, and is left out."""
-        self.held: int | None = None
-        """How many logs it had, if the page that says so is whole."""
-        for cell in self._pages.cells():
-            values = self._pages.record(cell) if cell.size < _SMALL else []
-            if cell.rowid is None:
-                if len(values) == _DOWNLOAD_COLUMNS and values[1] in _STATES:
-                    self.downloads.append(values)
-            elif len(values) == 2 and values[0] == "logs" and type(values[1]) is int:
-                self.held = values[1]  # SQLite's own count
-            else:
-                self._cells.append(cell)
+        self._held = 0
+        self._rows: list[Cell] = []
+        for cell in self.cells():
+            match cell.rowid, self.record(cell, _SMALL):
+                case None, [str(game_id), "pending" | "gone" | "done", *_] as download:
+                    if len(download) == _DOWNLOAD_COLUMNS and find_id(game_id):
+                        self.downloads.append(download)
+                case int(), ["logs", int(held)]:  # SQLite's own count
+                    self._held = held
+                case int(), _:
+                    self._rows.append(cell)
+
+    @property
+    def lost(self) -> int | None:
+        """Once all logs are read; None if the page that counted them is lost too."""
+        return max(self._held - len(self.saved), 0) if self._held else None
 
     def logs(self) -> Iterator[Log]:
         """In their order. Each has exactly the bytes that were stored."""
-        seen = set()
-        for cell in sorted(self._cells):
-            match self._pages.record(cell):
+        for cell in sorted(self._rows):
+            match self.record(cell, 2 * MAX_LOG_BYTES):
                 case [None, game_id, source, format, _, bytes(packed), *checksum]:
                     with suppress(MjError):
                         row = StoredLog(0, game_id, source, format, packed, b"", *checksum[:1])
-                        log = self._relabelled(row, data := row.unchecked_data)
-                        if (digest := log_digest(data)) not in seen:
-                            seen.add(digest)
+                        log = self._relabelled(row, row.unchecked_data)
+                        if log.digest not in self.saved:
+                            self.saved.add(log.digest)
                             yield log
 
     def _relabelled(self, row: StoredLog, data: bytes) -> Log:
         """zstd has checked the bytes. Of the labels, the digest and the format can be restored."""
         (format,) = get_close_matches(str(row.format), FORMATS, 1, cutoff=0)
-        if replace(row, format=format, digest=log_digest(data)).has_its_labels:
-            return Log(row.game_id, row.source, format, data)
-        in_source = find_id(source := str(row.source))
-        is_confirmed = in_source is not None and in_source.text == row.game_id
-        self.without_ids += not is_confirmed
-        return Log(row.game_id if is_confirmed else None, source, format, data)
+        log = Log(row.game_id, str(row.source), format, data)
+        if replace(row, format=format, digest=log.digest).has_its_labels:
+            return log
+        if (in_source := find_id(log.source)) and in_source.text == log.game_id:
+            return log
+        self.without_ids += 1
+        return replace(log, game_id=None)
 
 
 def salvage(path: Path) -> dict[str, Any]:
@@ -88,28 +79,20 @@ def salvage(path: Path) -> dict[str, Any]:
         with Wreck(path) as wreck, LogStore(new, write=True) as store, store.transaction():
             for log in wreck.logs():
                 store.add(log)
-            _queue_again(store, wreck.downloads)
-            saved = store.count()
+            for row in wreck.downloads:
+                store.query("INSERT OR IGNORE INTO downloads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            store.query(  # a download whose log is lost is pending again
+                "UPDATE downloads SET state = 'pending' WHERE state = 'done' AND NOT EXISTS "
+                "(SELECT 1 FROM logs WHERE logs.game_id = downloads.game_id)"
+            )
         kept = next(name for name in names if not name.exists())
         for suffix in "-wal", "-shm", "":
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
         new.replace(path)
-    lost = max(wreck.held - saved, 0) if wreck.held else None
     return {
-        "salvaged": saved,
-        "lost": lost,
+        "salvaged": len(wreck.saved),
+        "lost": wreck.lost,
         "without_ids": wreck.without_ids,
         "damaged_store": kept,
     }
-
-
-def _queue_again(store: LogStore, downloads: list[list[Any]]) -> None:
-    """A download whose log is lost is pending again."""
-    for row in downloads:
-        if isinstance(row[0], str) and find_id(row[0]):
-            store.query("INSERT OR IGNORE INTO downloads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-    store.query(
-        "UPDATE downloads SET state = 'pending' WHERE state = 'done' AND NOT EXISTS "
-        "(SELECT 1 FROM logs WHERE logs.game_id = downloads.game_id)"
-    )

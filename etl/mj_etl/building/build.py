@@ -72,7 +72,7 @@ def build(
     ledger_path = _ledger_path(store.path, storage)
     with _locked(storage, ledger_path):
         old = None if rebuild else _existing(storage)
-        through = store.last_sequence()
+        through = store.count()
         new = Manifest(
             features=BUILT_IN.names,
             hidden=HIDDEN.names,
@@ -223,7 +223,7 @@ def _ledger_fits_store(ledger: Ledger, store: LogStore) -> bool:
     """False if the store was put back to an earlier state, or a log has got or lost its id."""
     sql = "SELECT coalesce(sum(sequence), 0) FROM logs WHERE game_id IS NULL AND sequence <= ?"
     nameless = store.value(sql, [ledger.through])
-    return ledger.through <= store.last_sequence() and nameless == ledger.nameless
+    return ledger.through <= store.count() and nameless == ledger.nameless
 
 
 def _write_report(ledger: Ledger, store: LogStore, storage: Storage) -> list[dict[str, Any]]:

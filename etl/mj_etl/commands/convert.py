@@ -43,7 +43,7 @@ def convert(options: ConvertOptions) -> cli.Result:
         with LogStore(options.folder.logs) as store:
             store.need_logs()
             report = converter.convert(store.read(), store.count())
-    result = {**report.as_json(), "out": out}
+    result = {**vars(report), "out": out}
     if not report.games:
         raise MjError(f"No whole game was found: {report}.", result)
     cli.say(f"{report}. The games are in {cli.safe(out)}.")

@@ -38,15 +38,10 @@ def is_tar(head: bytes) -> bool:
 
 
 def in_memory(stream: Stream) -> io.BytesIO:
-    content = io.BytesIO()
-    while chunk := stream.read(MIB):
-        content.write(chunk)
-        if content.tell() > MAX_BYTES_IN_MEMORY:
-            raise Refused(
-                Reason.TOO_LARGE,
-                f"a zip or a database inside another file may have {MAX_BYTES_IN_MEMORY // MIB} "
-                "MiB at most; unpack the outer file and import what it holds",
-            )
+    content = stream.read_all(MAX_BYTES_IN_MEMORY)
+    if content.tell() > MAX_BYTES_IN_MEMORY:
+        limit = f"a zip or a database inside another file may have {MAX_BYTES_IN_MEMORY // MIB} MiB"
+        raise Refused(Reason.TOO_LARGE, f"{limit}; unpack the outer file and import what it holds")
     return content
 
 
@@ -116,23 +111,9 @@ def _members_of_one_tar(stream: Stream) -> Iterator[Member]:
         while member := archive.next():
             cast(Any, archive).members.clear()  # or memory would grow with the archive
             if member.isfile():
-                content = cast(IO[bytes], archive.extractfile(member))
-                yield member.name, Stream(_TarMember(content, stream), stream)
+                yield member.name, Stream(cast(IO[bytes], archive.extractfile(member)), stream)
             elif not member.isdir():
                 yield member.name, Refused(Reason.NOT_A_LOG, _LINK)
     # tarfile takes a missing or broken header for the end of the archive.
     if stream.last_read != _END_OF_TAR:
         raise Refused(Reason.DAMAGED, f"the tar breaks off at byte {stream.tell():,}")
-
-
-class _TarMember:
-    """Blames a member that ends early on its archive."""
-
-    def __init__(self, content: IO[bytes], archive: Stream) -> None:
-        self._content, self._archive = content, archive
-
-    def read(self, size: int) -> bytes:
-        try:
-            return self._content.read(size)
-        except tarfile.ReadError as error:
-            raise Refused(Reason.DAMAGED, "cut short", self._archive) from error

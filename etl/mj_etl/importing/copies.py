@@ -5,8 +5,8 @@ shown it is kept, and the build, which replays both, chooses.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from mj_common.errors import MjError
 from mj_datasets.store.logs import FORMATS, Log, Outcome, StoredLog
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 def compare_copies(log: Log, stored: Sequence[StoredLog]) -> Outcome:
     new = _read(log)
     if new is None:
-        return Outcome.DUPLICATE if any(_begins(log, copy) for copy in stored) else Outcome.ADDED
+        start = log.data.rstrip()
+        is_cut_short = any(copy.is_sound and copy.data.startswith(start) for copy in stored)
+        return Outcome.DUPLICATE if is_cut_short else Outcome.ADDED
     copies = [_read(copy) for copy in stored]
     same_game = [copy for copy in copies if copy and _same_game(copy, new)]
     if any(_holds_all_of(copy, new) for copy in same_game):
@@ -27,8 +29,7 @@ def compare_copies(log: Log, stored: Sequence[StoredLog]) -> Outcome:
     return Outcome.CONFLICT if any(copies) and not same_game else Outcome.ADDED
 
 
-@dataclass(frozen=True)
-class _Copy:
+class _Copy(NamedTuple):
     format: str
     game: "Game"
     whole: bool
@@ -56,13 +57,6 @@ def _read(log: Log | StoredLog) -> _Copy | None:
         starts = (game.events["type"] == EventType.ROUND).nonzero()[0].tolist()
         return _Copy(log.format, game, not partial, starts) if starts else None
     return None
-
-
-def _begins(log: Log, copy: StoredLog) -> bool:
-    try:
-        return copy.data.startswith(log.data.rstrip())
-    except MjError:
-        return False
 
 
 def _same_game(one: _Copy, other: _Copy) -> bool:

@@ -2,16 +2,15 @@
 
 import bz2
 import io
-import os
 import sqlite3
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mj_common.processes import run_now
 from mj_datasets.store.logs import APPLICATION_ID, MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
 
@@ -26,10 +25,8 @@ _USABLE_WHEN = {"is_processed": 1, "was_error": 0, "is_downloaded": 1}
 _JOURNAL_MODE, _APPLICATION_ID = slice(18, 20), slice(68, 72)  # in the file's header
 _ROLLBACK, _WAL = b"\1\1", b"\2\2"
 
-_GZIP = 16 + zlib.MAX_WBITS
 _USUAL_BYTES = 2**17
-_ROWS_PER_BATCH = 32
-_MAX_THREADS = 4
+_THREADS = 4
 
 
 class Row(NamedTuple):
@@ -77,7 +74,11 @@ def open_bytes(content: io.BytesIO) -> sqlite3.Connection:
 
 def rows(database: sqlite3.Connection) -> Iterator[Row]:
     database.text_factory = lambda text: text.decode(errors="replace")
-    columns = _columns(database)
+    listed = database.execute(
+        "SELECT lower(info.name) FROM sqlite_master, pragma_table_info('logs') AS info "
+        "WHERE sqlite_master.type = 'table' AND lower(sqlite_master.name) = 'logs'"
+    )
+    columns = {name for (name,) in listed}
     for key, content in _KEY_AND_CONTENT_COLUMNS:
         if {key, content} <= columns:
             break
@@ -103,51 +104,24 @@ def rows(database: sqlite3.Connection) -> Iterator[Row]:
 
 
 def unpacked(rows: Iterator[Row]) -> Iterator[Row]:
-    """The same rows, the usual ones decompressed ahead on other cores: bz2 is slow."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    ahead: deque[Future[list[Row]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        batch: list[Row] = []
+    """The same rows. Those in bz2, which is slow, are unpacked ahead on other cores."""
+    ahead: deque[Future[Row]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
         try:
             for row in rows:
-                batch.append(row)
-                if len(batch) == _ROWS_PER_BATCH or len(row.content) > _USUAL_BYTES:
-                    ahead.append(pool.submit(_unpack_batch, batch))
-                    batch = []
-                if len(ahead) > threads:
-                    yield from ahead.popleft().result()
-            damage = None
-        except sqlite3.DatabaseError as error:  # the rows before it are still good
-            damage = error
-        for future in ahead:
-            yield from future.result()
-        yield from batch
-    if damage:
-        raise damage
+                is_slow = row.content.startswith(b"BZh")
+                ahead.append(pool.submit(_unpack, row) if is_slow else run_now(Row, *row))
+                if len(ahead) > 2 * _THREADS:
+                    yield ahead.popleft().result()
+        except sqlite3.DatabaseError:
+            yield from (each.result() for each in ahead)  # the rows before the damage are good
+            raise
+    yield from (each.result() for each in ahead)
 
 
-def _unpack_batch(batch: list[Row]) -> list[Row]:
-    return [row._replace(content=_unpack(row.content) or row.content) for row in batch]
-
-
-def _unpack(packed: bytes) -> bytes | None:
-    """None unless it is sound gzip or bz2 of a usual size. The walk deals with all else."""
-    data = b""
-    while packed:
-        codec = bz2.BZ2Decompressor() if packed.startswith(b"BZh") else zlib.decompressobj(_GZIP)
-        try:
-            data += codec.decompress(packed, _USUAL_BYTES)
-        except (OSError, zlib.error):
-            return None
-        if not codec.eof or len(data) > _USUAL_BYTES or len(packed) > _USUAL_BYTES:
-            return None
-        packed = codec.unused_data
-    return data
-
-
-def _columns(database: sqlite3.Connection) -> set[str]:
-    found = database.execute(
-        "SELECT lower(info.name) FROM sqlite_master, pragma_table_info('logs') AS info "
-        "WHERE sqlite_master.type = 'table' AND lower(sqlite_master.name) = 'logs'"
-    )
-    return {name for (name,) in found}
+def _unpack(row: Row) -> Row:
+    """Unchanged, unless it is sound and of a usual size. The walk deals with all else."""
+    with suppress(OSError, EOFError):
+        if 0 < len(data := bz2.BZ2File(io.BytesIO(row.content)).read(_USUAL_BYTES)) < _USUAL_BYTES:
+            return row._replace(content=data)
+    return row

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from mj_etl.importing.rejection import Reason, Rejection
 from mj_etl.importing.walk import Walk
 
 MAX_LISTED = 1000
-"""Rejections kept for the report. All are counted, and all are named on stderr."""
+"""Faults kept for a report. All are counted, and all are named on stderr."""
 
 _BYTES_PER_TRANSACTION = 16 * 2**20
 _SECONDS_PER_TRANSACTION = 1
@@ -37,45 +37,50 @@ class ImportReport:
         return self.reasons.total()
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "added": self.added,
-            "duplicates": self.duplicates,
-            "rejected": self.rejected,
-            "conflicts": self.conflicts,
-            "mended": self.mended,
-            "not_downloaded": self.not_downloaded,
-            "reasons": dict(self.reasons),
-            "rejections": [
-                {"source": each.source, "reason": each.reason, "detail": each.detail}
-                for each in self.rejections
-            ],
-        }
+        listed = [
+            {"source": each.source, "reason": each.reason, "detail": each.detail}
+            for each in self.rejections
+        ]
+        return {**vars(self), "rejected": self.rejected, "rejections": listed}
 
     def __str__(self) -> str:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.most_common())
-        return (
-            f"{self.added:,} added, {self.duplicates:,} duplicates, {self.rejected:,} rejected"
-            + (f" ({reasons})" if reasons else "")
-            + (f"; {self.mended:,} of the added mended damaged rows" if self.mended else "")
-        )
+        rejected = with_reasons(self.reasons, "rejected")
+        mended = f"; {self.mended:,} of the added mended damaged rows" if self.mended else ""
+        return f"{self.added:,} added, {self.duplicates:,} duplicates, {rejected}{mended}"
+
+
+def with_reasons(reasons: Counter[str], fate: str) -> str:
+    """As in "3 rejected (2 damaged, 1 empty)"."""
+    each = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return f"{reasons.total():,} {fate}" + (f" ({each})" if each else "")
 
 
 def import_paths(paths: Iterable[Path], store: LogStore) -> ImportReport:
     """Add every log under `paths` to `store`, showing progress and rejections on stderr."""
     own_files = [Path(f"{store.path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")]
-    walk = Walk(paths, leave_out=own_files)
-    report = ImportReport()
-    batch = _Batch(store, report)
+    walk, report = Walk(paths, leave_out=own_files), ImportReport()
     with cli.Progress("Importing", unit="logs") as progress:
-        for found in walk:
-            if isinstance(found, Rejection):
-                _reject(found, report)
-            else:
-                batch.add(found)
-            progress.advance(1 if isinstance(found, Log) else 0, fraction=walk.fraction)
-        batch.write()
-        progress.advance(0, fraction=1)
+        for batch in _batches(walk, report):
+            with store.transaction():
+                for log in batch:
+                    _count(log, store.add(log, compare_copies), report)
+            progress.advance(len(batch), fraction=walk.fraction)
     return report
+
+
+def _batches(walk: Walk, report: ImportReport) -> Iterator[list[Log]]:
+    """Logs are gathered outside a transaction, so that a crawler can write in between."""
+    batch, size, began = list[Log](), 0, time.monotonic()
+    for found in walk:
+        if isinstance(found, Rejection):
+            _reject(found, report)
+        else:
+            batch.append(found)
+            size += len(found.data)
+        if size > _BYTES_PER_TRANSACTION or time.monotonic() - began > _SECONDS_PER_TRANSACTION:
+            yield batch
+            batch, size, began = [], 0, time.monotonic()
+    yield batch
 
 
 def _reject(rejection: Rejection, report: ImportReport) -> None:
@@ -89,37 +94,13 @@ def _reject(rejection: Rejection, report: ImportReport) -> None:
     cli.warn(f"Rejected {cli.safe(rejection)}")
 
 
-class _Batch:
-    """Gathers logs outside a transaction, so that a crawler can write in between."""
-
-    def __init__(self, store: LogStore, report: ImportReport) -> None:
-        self._store, self._report = store, report
-        self._logs: list[Log] = []
-        self._bytes = 0
-        self._written = time.monotonic()
-
-    def add(self, log: Log) -> None:
-        self._logs.append(log)
-        self._bytes += len(log.data)
-        overdue = time.monotonic() - self._written > _SECONDS_PER_TRANSACTION
-        if overdue or self._bytes > _BYTES_PER_TRANSACTION:
-            self.write()
-
-    def write(self) -> None:
-        with self._store.transaction():
-            for log in self._logs:
-                self._count(log, self._store.add(log, compare_copies))
-        self._logs, self._bytes, self._written = [], 0, time.monotonic()
-
-    def _count(self, log: Log, outcome: Outcome) -> None:
-        if outcome is Outcome.DUPLICATE:
-            self._report.duplicates += 1
-        else:
-            self._report.added += 1
-            self._report.mended += outcome is Outcome.MENDED
-        if outcome is Outcome.CONFLICT:
-            self._report.conflicts += 1
-            cli.warn(
-                f"{cli.safe(log.source)}: a different game is stored as {log.game_id}, "
-                "so this one is stored without an id"
-            )
+def _count(log: Log, outcome: Outcome, report: ImportReport) -> None:
+    report.duplicates += outcome is Outcome.DUPLICATE
+    report.added += outcome is not Outcome.DUPLICATE
+    report.mended += outcome is Outcome.MENDED
+    if outcome is Outcome.CONFLICT:
+        report.conflicts += 1
+        cli.warn(
+            f"{cli.safe(log.source)}: a different game is stored as {log.game_id}, "
+            "so this one is stored without an id"
+        )

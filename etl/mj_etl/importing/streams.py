@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import sqlite3
 import tarfile
@@ -58,8 +59,8 @@ class Stream:
     """Reads `source`, which lies inside `outer`, or else is a file or a row of `size` bytes."""
 
     def __init__(self, source: Readable, outer: "Stream | None" = None, size: int = 0) -> None:
-        self.source = source
-        self.root: Stream = outer.root if outer else self
+        self.source, self._outer = source, outer
+        self._root: Stream = outer._root if outer else self
         self.depth: int = outer.depth + 1 if outer else 0
         self.last_read = b""
         self._bytes_left = EXPANSION_ALLOWANCE + MAX_EXPANSION * size
@@ -79,12 +80,12 @@ class Stream:
         self._position += len(self.last_read)
         return self.last_read
 
-    def read_all(self, limit: int) -> bytes:
+    def read_all(self, limit: int) -> io.BytesIO:
         """To the end, or just past `limit`. In steps, because readers allocate what is asked."""
-        parts = [self.read(_STEP)]
-        while len(parts[-1]) == _STEP and len(parts) * _STEP <= limit:
-            parts.append(self.read(_STEP))
-        return b"".join(parts)
+        content = io.BytesIO()
+        while content.write(self.read(_STEP)) == _STEP and content.tell() <= limit:
+            pass
+        return content
 
     def tell(self) -> int:
         return self._position
@@ -99,19 +100,17 @@ class Stream:
     def seekable(self) -> bool:
         return False
 
-    def spend(self, size: int) -> None:
-        """Count bytes against what the outermost file may unpack to."""
-        self.root._bytes_left -= size
-        if self.root._bytes_left < 0:
-            detail = f"unpacks to more than {MAX_EXPANSION:,} times its size"
-            raise Refused(Reason.TOO_LARGE, detail, self.root)
-
     def _pull(self, size: int) -> bytes:
         try:
             data = self.source.read(size)
+        except tarfile.ReadError as error:  # a member that ends early is its archive's fault
+            raise Refused(Reason.DAMAGED, "cut short", self._outer) from error
         except DAMAGE as error:
             raise refusal(error, self) from error
-        self.spend(len(data))
+        self._root._bytes_left -= len(data)
+        if self._root._bytes_left < 0:
+            detail = f"unpacks to more than {MAX_EXPANSION:,} times its size"
+            raise Refused(Reason.TOO_LARGE, detail, self._root)
         return data
 
 

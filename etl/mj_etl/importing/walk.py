@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from mj_common.errors import MjError
-from mj_common.files import expanded
+from mj_common.files import expanded, size_of
 from mj_common.tenhou_id import find_id
 from mj_common.text import text_of
 from mj_datasets.store.logs import MAX_LOG_BYTES, Log
@@ -45,7 +45,7 @@ class Walk:
         for path in self._paths:
             if not os.path.lexists(path):
                 raise MjError(f"There is no file or folder {path}. Check the path.")
-        self._left_out = [path.resolve() for path in leave_out]
+        self._left_out = {path.name: path.resolve() for path in leave_out}
         self._total_bytes = self._done_bytes = 0
         self._bytes_into_file: Callable[[], float] = int
 
@@ -54,28 +54,38 @@ class Walk:
         return min((self._done_bytes + self._bytes_into_file()) / max(self._total_bytes, 1), 1)
 
     def __iter__(self) -> Found:
-        self._total_bytes = sum(_size(file) for file in self._files() if isinstance(file, Path))
+        self._total_bytes = sum(size_of(file) for file in self._files() if isinstance(file, Path))
         for file in self._files():
             if isinstance(file, Rejection):
                 yield file
             else:
                 yield from self._in_file(file)
-                self._done_bytes += _size(file)
+                self._done_bytes += size_of(file)
 
     def _files(self) -> Iterator[Path | Rejection]:
-        visited: set[Path] = set()
-        names_left_out = {path.name for path in self._left_out}
-        for path in self._paths:
-            for file in _files_under(path, visited):
-                may_be_left_out = isinstance(file, Path) and file.name in names_left_out
-                if not (may_be_left_out and cast(Path, file).resolve() in self._left_out):
-                    yield file
+        """In order of name. Links are followed, but into no folder twice."""
+        waiting, visited = list(map(str, reversed(self._paths))), set()
+        while waiting:
+            path = Path(waiting.pop())
+            try:
+                if path.is_file():
+                    left_out = self._left_out.get(path.name)
+                    if not left_out or path.resolve() != left_out:
+                        yield path
+                elif not path.is_dir():
+                    detail = "a broken link, a pipe or a device"
+                    yield Rejection(str(path), Reason.UNREADABLE, detail)
+                elif (real := path.resolve()) not in visited:
+                    visited.add(real)
+                    waiting += sorted(map(str, path.iterdir()), reverse=True)
+            except OSError as error:
+                yield Rejection(str(path), Reason.UNREADABLE, error.strerror or str(error))
 
     def _in_file(self, path: Path) -> Found:
         try:
             with path.open("rb") as file:
                 self._bytes_into_file = file.tell
-                yield from self._in_stream(Stream(file, size=_size(path)), str(path), path)
+                yield from self._in_stream(Stream(file, size=size_of(path)), str(path), path)
         except OSError as error:
             yield Rejection(str(path), Reason.UNREADABLE, error.strerror or str(error))
         finally:
@@ -121,7 +131,7 @@ class Walk:
     def _in_database(self, stream: Stream, source: str, path: Path | None) -> Found:
         fraction, only_listed = 0.0, 0
         if path:
-            size = _size(path)
+            size = size_of(path)
             self._bytes_into_file = lambda: fraction * size
             database = databases.open_file(path, stream.peek(_HEAD_BYTES))
         else:
@@ -142,57 +152,27 @@ class Walk:
 
 def _in_damaged_store(path: Path) -> Found:
     with Wreck(path) as wreck:
-        saved = 0
-        for log in wreck.logs():
-            saved += 1
-            yield log
-    lost = max(wreck.held - saved, 0) if wreck.held else None
-    if lost != 0:
-        detail = f"{saved:,} logs could still be read, and {lost or 'perhaps some'} are lost"
-        yield Rejection(str(path), Reason.DAMAGED, detail, lost or 1)
+        yield from wreck.logs()
+    if wreck.lost != 0:
+        lost = wreck.lost or "perhaps some"
+        detail = f"{len(wreck.saved):,} logs could still be read, and {lost} are lost"
+        yield Rejection(str(path), Reason.DAMAGED, detail, wreck.lost or 1)
 
 
 def _read_log(stream: Stream, source: str) -> Log:
     for magic, name in _OTHER_PACKING.items():
         if stream.peek(len(magic)) == magic:
             raise Refused(Reason.UNSUPPORTED, f"a {name} file; unpack it first")
-    data = stream.read_all(MAX_LOG_BYTES)
+    data = stream.read_all(MAX_LOG_BYTES).getvalue()
     if not data.strip():
         raise Refused(Reason.EMPTY, "there is nothing in it")
     if len(data) > MAX_LOG_BYTES:
         raise Refused(Reason.TOO_LARGE, f"a log may have {MAX_LOG_BYTES // MIB} MiB at most")
     log_format = formats.recognise(data)
     if log_format is None:
-        raise Refused(Reason.NOT_A_LOG, _describe(data))
+        detail = "expected mjlog XML, mjai, tenhou.net/6 or a Mahjong Soul record in JSON"
+        if find_id(text_of(data[:4096])):
+            detail = "it only names games; mj-crawl --ids downloads them"
+        raise Refused(Reason.NOT_A_LOG, detail)
     found = find_id(source.replace("\\", "/").rpartition("/")[2])
     return Log(found.text if found else None, source, log_format, data)
-
-
-def _describe(data: bytes) -> str:
-    if find_id(text_of(data[:4096])):
-        return "it only names games; mj-crawl --ids downloads them"
-    return "expected mjlog XML, mjai, tenhou.net/6 or a Mahjong Soul record in JSON"
-
-
-def _files_under(root: Path, visited: set[Path]) -> Iterator[Path | Rejection]:
-    """In order of name. Links are followed, but into no folder twice."""
-    waiting = [str(root)]
-    while waiting:
-        path = Path(waiting.pop())
-        try:
-            if path.is_file():
-                yield path
-            elif not path.is_dir():
-                yield Rejection(str(path), Reason.UNREADABLE, "a broken link, a pipe or a device")
-            elif (real := path.resolve()) not in visited:
-                visited.add(real)
-                waiting += sorted(map(str, path.iterdir()), reverse=True)
-        except OSError as error:
-            yield Rejection(str(path), Reason.UNREADABLE, error.strerror or str(error))
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:  # reported when it is opened
-        return 0
