@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import requests
 import urllib3
@@ -34,8 +34,8 @@ class Client:
     def __init__(self, site: Site, delay: float, timeout: float, clock: Clock) -> None:
         self.site, self.delay, self.clock = site, delay, clock
         self._timeout = timeout
-        self._next_request = site.next_request_time()
-        self._failures = self._refusals = 0
+        self._next_request = site.recall("quiet").get("until", 0)
+        self._failures: list[TryAgain] = []  # in a row
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"mjforge/{version('mjforge')} (mj-crawl)"
         self._session.headers["Accept-Encoding"] = "gzip"
@@ -43,13 +43,10 @@ class Client:
         self._session.mount("http://", one_connection)
         self._session.mount("https://", one_connection)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._session.close()
         with contextlib.suppress(OSError):  # must not hide why the run ended
-            self.site.save_next_request_time(self._next_request)
+            self.site.remember("quiet", until=self._next_request)
 
     def retry(self, attempt: Callable[[], T]) -> T:
         """Call `attempt` until it stops raising `TryAgain`, with ever longer pauses."""
@@ -58,16 +55,20 @@ class Client:
             self._pause(max(self.delay, _MIN_BACKOFF) * 2**state.attempt_number)
 
         stop, again = stop_after_attempt(ATTEMPTS), retry_if_exception_type(TryAgain)
+        failures, self._failures = self._failures, []
         try:
-            result = Retrying(stop=stop, retry=again, after=back_off, reraise=True)(attempt)
-        except Gone:
-            self._failures = self._refusals = 0
-            raise
+            return Retrying(stop=stop, retry=again, after=back_off, reraise=True)(attempt)
         except TryAgain as error:
-            self._count_failure(error)
-            raise
-        self._failures = self._refusals = 0
-        return result
+            failures.append(error)
+            refusals = sum(isinstance(each, Refusal) for each in failures)
+            if len(failures) < MAX_FAILURES_IN_A_ROW and refusals < MAX_REFUSALS_IN_A_ROW:
+                self._failures = failures
+                raise
+            raise Stopped(
+                f"{len(failures) * ATTEMPTS} requests in a row to {self.site.base_url} failed, the "
+                f"last with {error}. It is down, out of reach, or blocking you. Nothing is lost: "
+                "run the same command again in some hours."
+            ) from error
 
     def get(self, path: str, max_bytes: int) -> bytes:
         """One attempt at a short body, as it was sent: perhaps gzipped."""
@@ -107,9 +108,9 @@ class Client:
         status = response.status_code
         if status in _EXPECTED:
             return
-        if pause := _retry_after(response):
-            self._pause(pause)
-            self.site.save_next_request_time(self._next_request)
+        with contextlib.suppress(urllib3.exceptions.InvalidHeader, OverflowError, ValueError):
+            self._pause(urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "")))
+            self.site.remember("quiet", until=self._next_request)
         with contextlib.suppress(urllib3.exceptions.HTTPError):
             response.raw.read(_CHUNK_BYTES)  # an error page read to its end keeps the connection
         if status in _GONE:
@@ -120,18 +121,6 @@ class Client:
                 "Wait some hours, then run the same command with a longer --delay."
             )
         raise (Refusal if status == HTTPStatus.TOO_MANY_REQUESTS else TryAgain)(f"HTTP {status}")
-
-    def _count_failure(self, error: TryAgain) -> None:
-        self._failures += 1
-        if isinstance(error, Refusal):
-            self._refusals += 1
-        if self._failures >= MAX_FAILURES_IN_A_ROW or self._refusals >= MAX_REFUSALS_IN_A_ROW:
-            requests_made, self._failures, self._refusals = self._failures * ATTEMPTS, 0, 0
-            raise Stopped(
-                f"{requests_made} requests in a row to {self.site.base_url} failed, the last with "
-                f"{error}. It is down, out of reach, or blocking you. Nothing is lost: run the "
-                "same command again in some hours."
-            ) from error
 
     def _pause(self, seconds: float) -> None:
         self._next_request = max(self._next_request, self.clock.now() + seconds)
@@ -152,10 +141,3 @@ class Client:
 def chunks(response: requests.Response) -> Iterator[bytes]:
     """The body as it arrives, with any Content-Encoding left on."""
     return iter(lambda: response.raw.read1(_CHUNK_BYTES, decode_content=False), b"")
-
-
-def _retry_after(response: requests.Response) -> float:
-    try:
-        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-    except (urllib3.exceptions.InvalidHeader, OverflowError, ValueError):
-        return 0

@@ -1,18 +1,18 @@
 """One run of the crawler: find games, download them, and for `--follow` do so again and again."""
 
-from dataclasses import replace
+from contextlib import closing
 from typing import Any
 
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.files import expanded
-from mj_crawler import id_files
+from mj_crawler import index
 from mj_crawler.client import Client
 from mj_crawler.discovery import Discovery
-from mj_crawler.download import Answer, Downloader
+from mj_crawler.download import Downloader
 from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, TERMS, Clock, Site
 from mj_crawler.options import CrawlOptions
-from mj_crawler.queue import DONE, GONE, PENDING, Queue, Selection
+from mj_crawler.queue import DONE, GONE, PENDING, Queue
 from mj_crawler.responses import Stopped
 from mj_datasets.store.logs import LogStore
 
@@ -25,12 +25,13 @@ _PAUSES_WHEN_STOPPED = (3600, 2 * 3600, 4 * 3600, 8 * 3600)
 
 
 def crawl(options: CrawlOptions, clock: Clock | None = None) -> cli.Result:
+    site = Site(options.base_url)
     with (
-        Site(options.base_url) as site,
+        site.locked(),
         LogStore(options.folder.logs, write=True) as store,
-        Client(site, options.delay, options.timeout, clock or Clock()) as client,
+        closing(Client(site, options.delay, options.timeout, clock or Clock())) as client,
     ):
-        run = _Run(options, client, Queue(store))
+        run = _Run(options, client, Queue(store, options))
         try:
             run.run()
         except MjError as error:
@@ -45,32 +46,32 @@ def crawl(options: CrawlOptions, clock: Clock | None = None) -> cli.Result:
 class _Run:
     def __init__(self, options: CrawlOptions, client: Client, queue: Queue) -> None:
         self._options, self._client, self._queue = options, client, queue
-        self._selection = _selection(options)
         self._downloader = Downloader(client, queue, options.limit)
-        self._discovery = Discovery(
-            client, queue, self._selection, options.folder.downloads, self._knows_enough
-        )
+        self._discovery = Discovery(client, queue, options)
 
     def run(self) -> None:
-        if not self._queue.get_meta("terms_shown"):
+        if not self._queue.store.get_meta("terms_shown"):
             cli.warn(TERMS)
-            self._queue.set_meta("terms_shown", "yes")
+            self._queue.store.set_meta("terms_shown", "yes")
         if self._options.follow:
             self._follow()
             return
         self._discover()
         if not self._options.dry_run:
-            self._downloader.download(self._queue.pending(self._selection))
+            self._downloader.download(self._queue.pending())
             self._raise_if_nothing_came()
 
     def _discover(self) -> None:
         options = self._options
         if options.ids:
-            self._read_id_files()
+            for path in options.ids:
+                self._queue.add(index.read_ids(expanded(path)), named=True)
+            if left_out := self._queue.count_named() - self._queue.count():
+                cli.warn(f"The filters leave out {left_out:,} of the games named.")
         elif options.year:
             indexed = self._discovery.year(options.year)
             new_years_night = options.follow and options.year >= self._client.clock.year_in_japan()
-            if not (indexed or new_years_night or self._queue.count(self._selection)):
+            if not (indexed or new_years_night or self._queue.count()):
                 raise MjError(self._not_served(f"has no index of games for {options.year}"))
         elif self._discovery.recent() is None and not options.follow:
             raise MjError(
@@ -78,19 +79,10 @@ class _Run:
                 "or bring logs that you have with mj-import."
             )
         if options.retry_gone and not options.dry_run:
-            self._queue.requeue_gone(self._selection)
-        self._queue.mark_imported_done(self._selection)
-
-    def _read_id_files(self) -> None:
-        for path in self._options.ids:
-            for listings in id_files.read_ids(expanded(path)):
-                self._queue.add(listings, named=True)
-        left_out = self._queue.count(Selection(named=True)) - self._queue.count(self._selection)
-        if left_out:
-            cli.warn(f"The filters leave out {left_out:,} of the games named.")
+            self._queue.requeue_gone()
+        self._queue.mark_imported_done()
 
     def _follow(self) -> None:
-        clock = self._client.clock
         discovered, stops = False, 0
         while True:
             pause: float = SECONDS_BETWEEN_POLLS
@@ -107,44 +99,33 @@ class _Run:
             if self._downloader.at_limit:
                 return
             cli.warn(f"{self.summary()} Looking again in {cli.duration(pause)}.")
-            clock.sleep(pause)
+            self._client.clock.sleep(pause)
 
     def _keep_up(self) -> None:
         first_day = self._discovery.recent()
-        followed_from = self._queue.get_meta("followed_from")
+        followed_from = self._queue.store.get_meta("followed_from")
         if first_day and not followed_from:
-            self._queue.set_meta("followed_from", first_day)
-        self._selection = replace(self._selection, followed_from=followed_from)
+            self._queue.store.set_meta("followed_from", first_day)
         if first_day and followed_from and followed_from < first_day:
             self._discovery.catch_up(followed_from)
-        self._queue.mark_imported_done(self._selection)
+        self._queue.mark_imported_done()
 
         not_served = self._downloader.years_not_served
         not_served.discard(str(self._client.clock.year_in_japan()))  # that was an outage
         before = set(not_served)
-        max_failures = _MAX_FAILURES_WHILE_FOLLOWING
-        self._downloader.download(self._queue.pending(self._selection, max_failures))
+        self._downloader.download(self._queue.pending(_MAX_FAILURES_WHILE_FOLLOWING))
         for year in sorted(not_served - before):
             cli.warn(self._not_served(f"does not serve the logs of {year} (HTTP 404)"))
 
-    def _knows_enough(self) -> bool:
-        limit = self._options.limit
-        if limit is None or self._options.dry_run:
-            return False
-        self._queue.mark_imported_done(self._selection)
-        return self._queue.count(self._selection, PENDING) >= limit
-
     def _raise_if_nothing_came(self) -> None:
-        answers = self._downloader.answers
+        outcomes = self._downloader.outcomes
         if years := ", ".join(sorted(self._downloader.years_not_served)):
             raise MjError(self._not_served(f"does not serve the logs of {years} (HTTP 404)"))
-        if answers[Answer.STORED]:
+        if outcomes[DONE]:
             return
-        if answers[Answer.FAILED] or (
-            self._discovery.unread and not self._queue.count(self._selection)
-        ):
+        if outcomes[PENDING] or (self._discovery.unread and not self._queue.count()):
             raise MjError("Nothing could be downloaded. Run the same command again later.")
-        if answers[Answer.MISSING] and not self._queue.count(self._selection, DONE):
+        if outcomes[GONE] and not self._queue.count(DONE):
             raise MjError(self._not_served("has none of these logs (HTTP 404)"))
 
     def _not_served(self, finding: str) -> str:
@@ -157,19 +138,19 @@ class _Run:
 
     def result(self) -> dict[str, Any]:
         result = {
-            "downloaded": self._downloader.downloaded,
-            "gone": self._queue.count(self._selection, GONE),
-            "pending": self._queue.count(self._selection, PENDING),
-            "stored": self._queue.count(self._selection, DONE),
+            "downloaded": self._downloader.outcomes[DONE],
+            "gone": self._queue.count(GONE),
+            "pending": self._queue.count(PENDING),
+            "stored": self._queue.count(DONE),
             "unread_index_files": len(self._discovery.unread),
             "store": self._queue.store.path,
         }
         return {**result, "estimate": self._estimate()} if self._options.dry_run else result
 
     def _estimate(self) -> dict[str, int]:
-        games = self._queue.count(self._selection, PENDING)
+        games = self._queue.count(PENDING)
         if self._options.retry_gone:
-            games += self._queue.count(self._selection, GONE)
+            games += self._queue.count(GONE)
         games = min(games, self._options.limit or games)
         seconds = round(games * (self._options.delay + SECONDS_PER_REQUEST))
         return {"games": games, "bytes": games * BYTES_PER_GAME, "seconds": seconds}
@@ -181,14 +162,13 @@ class _Run:
         ).format(**self.result())
 
     def say_what_is_next(self) -> None:
-        if self._options.dry_run:
-            estimate = self._estimate()
+        result = self.result()
+        if estimate := result.get("estimate"):
             cli.say(
                 f"Would download {estimate['games']:,} games: about {estimate['bytes'] / 1e6:,.1f} "
                 f"MB, in about {cli.duration(estimate['seconds'])}. To start, leave out --dry-run."
             )
             return
-        result = self.result()
         cli.say(self.summary())
         if unread := result["unread_index_files"]:
             cli.say(f"{unread:,} index files are still to be read.")
@@ -198,22 +178,3 @@ class _Run:
             cli.say("--retry-gone asks again for those that are gone.")
         if result["stored"]:
             cli.say(f"Next: mj-build-shards{self._options.data_flag}")
-
-
-def _selection(options: CrawlOptions) -> Selection:
-    first_day = f"{options.since:%Y%m%d}" if options.since else Selection.first_day
-    last_day = f"{options.until:%Y%m%d}" if options.until else Selection.last_day
-    if options.year:
-        first_day = max(first_day, f"{options.year}0101")
-        if not options.follow:
-            last_day = min(last_day, f"{options.year}1231")
-    players = options.players or ("all" if options.ids else "4")
-    return Selection(
-        players=None if players == "all" else int(players),
-        hanchan=None if options.length == "all" else options.length == "hanchan",
-        first_day=first_day,
-        last_day=last_day,
-        year=None if options.ids else options.year,
-        recent=options.recent or options.follow,
-        named=bool(options.ids),
-    )

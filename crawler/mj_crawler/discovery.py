@@ -1,18 +1,15 @@
 """Finding out which games there are: from the site's indexes into the queue."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-
 from mj_common import cli
 from mj_common.text import text_of
-from mj_crawler import id_files, index
+from mj_crawler import index
 from mj_crawler.client import Client
-from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS, Poll
-from mj_crawler.index import MAX_INDEX_BYTES, IndexFile, Listing
-from mj_crawler.queue import Queue, Selection
+from mj_crawler.etiquette import SECONDS_BETWEEN_POLLS
+from mj_crawler.index import MAX_INDEX_BYTES, IndexFile
+from mj_crawler.options import CrawlOptions
+from mj_crawler.queue import PENDING, Queue
 from mj_crawler.responses import Gone, Stopped, TryAgain, gunzip
-from mj_crawler.yearly import YearlyArchive
+from mj_crawler.yearly import download_archive
 
 RECENT = "/sc/raw/list.cgi"
 OLD = "/sc/raw/list.cgi?old"
@@ -22,17 +19,8 @@ _LONG_READ_SECONDS = 60
 
 
 class Discovery:
-    def __init__(
-        self,
-        client: Client,
-        queue: Queue,
-        selection: Selection,
-        downloads: Path,
-        enough: Callable[[], bool],
-    ) -> None:
-        """`enough` tells when a run with a limit knows as many games as it will fetch."""
-        self._client, self._queue, self._selection = client, queue, selection
-        self._downloads, self._enough = downloads, enough
+    def __init__(self, client: Client, queue: Queue, options: CrawlOptions) -> None:
+        self._client, self._queue, self._options = client, queue, options
         self.unread: set[str] = set()
         """Index files that a later run has to read."""
 
@@ -61,41 +49,41 @@ class Discovery:
 
     def _poll(self, path: str, max_age: float = SECONDS_BETWEEN_POLLS) -> list[IndexFile]:
         site, clock = self._client.site, self._client.clock
-        poll = site.last_poll(path)
-        if not poll or abs(clock.now() - poll.time) >= max_age:
-            try:
-                text = self._client.retry(partial(self._fetch_list, path))
-            except Gone:
-                return []
-            except TryAgain as error:
-                raise Stopped(self._unreachable(path, error)) from error
-            poll = Poll(clock.now(), text)
-            site.save_poll(path, poll)
-        return index.parse_list(poll.text)
+        poll = site.recall(site.base_url + path)
+        if poll and abs(clock.now() - poll["time"]) < max_age:
+            return index.parse_list(poll["text"])
 
-    def _fetch_list(self, path: str) -> str:
-        text = text_of(gunzip(self._client.get(path, MAX_INDEX_BYTES), MAX_INDEX_BYTES))
-        index.parse_list(text)  # so that an error page is not remembered
-        return text
+        def fetch() -> list[IndexFile]:
+            text = text_of(gunzip(self._client.get(path, MAX_INDEX_BYTES), MAX_INDEX_BYTES))
+            files = index.parse_list(text)  # first, so that an error page is not remembered
+            site.remember(site.base_url + path, time=clock.now(), text=text)
+            return files
+
+        try:
+            return self._client.retry(fetch)
+        except Gone:
+            return []
+        except TryAgain as error:
+            raise self._unreachable(path, error) from error
 
     def _read_files(self, files: list[IndexFile], recent: bool) -> None:
-        wanted = [
-            file
-            for file in files
-            if self._selection.covers_day(file.day) and not self._queue.has_read(file)
-        ]
+        first, last = self._options.days
+        wanted = [f for f in files if first <= f.day <= last and not self._queue.has_read(f)]
         self.unread.update(file.name for file in wanted)
+        enough = None if self._options.dry_run else self._options.limit
         takes_long = len(wanted) * self._client.delay > _LONG_READ_SECONDS
         with cli.Progress("Reading the index", len(wanted), "files", quiet=not wanted) as progress:
-            for file in wanted:
-                if takes_long and self._enough():
-                    break
+            for file in progress.track(wanted):
+                if takes_long and enough:
+                    self._queue.mark_imported_done()
+                    if self._queue.count(PENDING) >= enough:
+                        break
                 self._read_file(file, recent)
-                progress.advance()
 
     def _read_file(self, file: IndexFile, recent: bool) -> None:
+        client, path = self._client, f"/sc/raw/dat/{file.name}"
         try:
-            listings = self._client.retry(partial(self._fetch_scc, file))
+            listings = client.retry(lambda: index.parse_scc(client.get(path, MAX_INDEX_BYTES)))
         except (Gone, TryAgain) as error:
             cli.warn(f"Could not get the index file {file.name}: {error}.")
             return
@@ -104,30 +92,25 @@ class Discovery:
             self._queue.mark_read(file)
         self.unread.discard(file.name)
 
-    def _fetch_scc(self, file: IndexFile) -> list[Listing]:
-        return index.parse_scc(self._client.get(f"/sc/raw/dat/{file.name}", MAX_INDEX_BYTES))
-
     def _read_yearly_archive(self, year: int) -> bool:
-        archive = YearlyArchive(self._client, year, self._downloads)
-        as_index = IndexFile(archive.name, size=0, day="")  # a past year never grows
+        path = self._options.folder.downloads / f"scraw{year}.zip"
+        as_index = IndexFile(path.name, size=0, day="")  # a past year never grows
         if not self._queue.has_read(as_index):
             try:
-                archive.download()
-                with cli.Progress(f"Reading {archive.name}") as progress:
-                    for listings in id_files.read_archive(archive.path):
-                        self._queue.add(listings)
-                        progress.advance(len(listings))
+                download_archive(self._client, path)
+                with cli.Progress(f"Reading {path.name}") as progress:
+                    self._queue.add(progress.track(index.read_archive(path)))
             except Gone:
                 return False
             except TryAgain as error:
-                archive.path.unlink(missing_ok=True)
-                raise Stopped(self._unreachable(f"/sc/raw/{archive.name}", error)) from error
+                path.unlink(missing_ok=True)
+                raise self._unreachable(f"/sc/raw/{path.name}", error) from error
             self._queue.mark_read(as_index)
-            archive.path.unlink()  # the queue now has every game in it, whatever the filters
+            path.unlink()  # the queue now has every game in it, whatever the filters
         return True
 
-    def _unreachable(self, path: str, error: TryAgain) -> str:
-        return (
+    def _unreachable(self, path: str, error: TryAgain) -> Stopped:
+        return Stopped(
             f"Could not get {self._client.site.base_url}{path}: {error}. Check your connection, "
             "or run the same command again later."
         )

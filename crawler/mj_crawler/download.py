@@ -1,8 +1,6 @@
 """Working through the queue, and noticing soon when a whole year is not served."""
 
-import enum
 from collections import Counter, defaultdict, deque
-from functools import partial
 
 from mj_common import cli
 from mj_crawler.client import Client
@@ -15,11 +13,7 @@ MISSES_BEFORE_PROBING = 4
 MISSES_BEFORE_PROBING_ONCE_SERVED = 40
 PROBES = 6
 
-
-class Answer(enum.Enum):
-    STORED = enum.auto()
-    MISSING = enum.auto()
-    FAILED = enum.auto()
+_PATH = "/0/log/?"
 
 
 class Downloader:
@@ -27,16 +21,13 @@ class Downloader:
         self._client, self._queue, self._limit = client, queue, limit
         self._verifier = Verifier(queue)
         self._misses: list[str] = []
-        self.answers: Counter[Answer] = Counter()
+        self.outcomes: Counter[str] = Counter()
+        """How often it has left a game in each state."""
         self.years_not_served: set[str] = set()
 
     @property
-    def downloaded(self) -> int:
-        return self.answers[Answer.STORED]
-
-    @property
     def at_limit(self) -> bool:
-        return self._limit is not None and self.downloaded >= self._limit
+        return self._limit is not None and self.outcomes[DONE] >= self._limit
 
     def download(self, game_ids: list[str]) -> None:
         by_year: dict[str, deque[str]] = defaultdict(deque)
@@ -45,7 +36,7 @@ class Downloader:
                 by_year[game_id[:4]].append(game_id)
         total = sum(map(len, by_year.values()))
         if self._limit is not None:
-            total = min(total, self._limit - self.downloaded)
+            total = min(total, self._limit - self.outcomes[DONE])
         with cli.Progress("Downloading", total, quiet=not total) as self._progress:
             for year, waiting in by_year.items():
                 self._download_year(year, waiting)
@@ -54,7 +45,7 @@ class Downloader:
         max_misses = MISSES_BEFORE_PROBING
         self._misses = []
         while waiting and not self.at_limit:
-            if self._download_game(waiting.popleft()) is Answer.STORED:
+            if self._download_game(waiting.popleft()) == DONE:
                 max_misses = max(max_misses, MISSES_BEFORE_PROBING_ONCE_SERVED)
             elif len(self._misses) >= max_misses and waiting:
                 if not self._is_served(year, waiting):
@@ -68,11 +59,11 @@ class Downloader:
         places = {(len(waiting) - 1) * step // PROBES for step in range(1, PROBES + 1)}
         for game_id in [waiting[place] for place in sorted(places)]:
             waiting.remove(game_id)
-            if self._download_game(game_id) is Answer.STORED:
+            if self._download_game(game_id) == DONE:
                 return True
         if known := self._queue.once_served(year):
             try:
-                self._client.retry(partial(self._fetch, known))
+                self._fetch(known)
             except Gone:
                 return False
             except TryAgain:
@@ -87,35 +78,36 @@ class Downloader:
             for game_id in self._misses:
                 self._queue.mark(game_id, PENDING, "the year was not served")
 
-    def _download_game(self, game_id: str) -> Answer:
+    def _download_game(self, game_id: str) -> str:
+        """Returns the state in which it leaves the game."""
         try:
-            self._save(game_id, self._fetch_with_retries(game_id))
-            answer, self._misses = Answer.STORED, []
+            self._save(game_id, self._fetch_undisputed(game_id))
+            state, self._misses = DONE, []
         except Gone as error:
             self._queue.mark(game_id, GONE, str(error))
+            state = GONE
             self._misses.append(game_id)
-            answer = Answer.MISSING
         except TryAgain as error:
             self._queue.mark(game_id, PENDING, str(error))
+            state = PENDING
             cli.warn(f"{game_id} is left for the next run: {error}.")
-            answer = Answer.FAILED
         except Stopped:
             self._queue.mark(game_id, PENDING, "the run stopped here")
             raise
-        self.answers[answer] += 1
-        missing = self.answers[Answer.MISSING]
-        counts = self._limit is None or answer is Answer.STORED  # a limit counts only stored games
-        self._progress.advance(1 if counts else 0, note=f"{missing:,} gone" if missing else "")
-        return answer
+        self.outcomes[state] += 1
+        gone = self.outcomes[GONE]
+        counts = self._limit is None or state == DONE  # a limit counts only stored games
+        self._progress.advance(int(counts), note=f"{gone:,} gone" if gone else "")
+        return state
 
-    def _fetch_with_retries(self, game_id: str) -> bytes:
+    def _fetch_undisputed(self, game_id: str) -> bytes:
         try:
-            return self._client.retry(partial(self._fetch, game_id))
+            return self._fetch(game_id)
         except AlreadyStored as dispute:
             # The site insists, so its earlier answer may have been the wrong one: ask again.
             other = str(dispute.stored.game_id)
             try:
-                data = self._client.retry(partial(self._fetch, other))
+                data = self._fetch(other)
             except Gone:
                 raise dispute from None
             if data == dispute.data:
@@ -126,9 +118,12 @@ class Downloader:
             return dispute.data
 
     def _fetch(self, game_id: str) -> bytes:
-        data = gunzip(self._client.get(_path(game_id), MAX_LOG_BYTES), MAX_LOG_BYTES)
-        self._verifier.check(game_id, data)
-        return data
+        def attempt() -> bytes:
+            data = gunzip(self._client.get(_PATH + game_id, MAX_LOG_BYTES), MAX_LOG_BYTES)
+            self._verifier.check(game_id, data)
+            return data
+
+        return self._client.retry(attempt)
 
     def _save(self, game_id: str, data: bytes) -> None:
         store = self._queue.store
@@ -138,9 +133,5 @@ class Downloader:
                 store.set_game_id(stored.sequence, game_id)
                 if stored.game_id:
                     self._queue.mark(stored.game_id, PENDING, "the log of another game")
-            store.add(Log(game_id, self._client.site.base_url + _path(game_id), "mjlog", data))
+            store.add(Log(game_id, self._client.site.base_url + _PATH + game_id, "mjlog", data))
             self._queue.mark(game_id, DONE, SERVED)
-
-
-def _path(game_id: str) -> str:
-    return f"/0/log/?{game_id}"

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import time
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from mj_common import files
@@ -75,12 +75,6 @@ class Clock:
         return datetime.fromtimestamp(self.now(), JAPAN).year
 
 
-@dataclass(frozen=True)
-class Poll:
-    time: float
-    text: str
-
-
 class Site:
     """The lock that allows one crawler for a site, and the state that earlier runs left.
 
@@ -88,49 +82,32 @@ class Site:
     """
 
     def __init__(self, base_url: str) -> None:
-        import filelock
         import platformdirs
 
         self.base_url = base_url.rstrip("/")
         self._folder = platformdirs.user_state_path("mjforge") / "crawl" / site_name(base_url)
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._lock = filelock.FileLock(self._folder / "lock")
 
-    def __enter__(self) -> Self:
+    def locked(self) -> AbstractContextManager[object]:
+        import filelock
+
         try:
-            self._lock.acquire(blocking=False)
+            return filelock.FileLock(self._folder / "lock").acquire(blocking=False)
         except TimeoutError:
             raise MjError(
                 f"Another mj-crawl is already running against {self.base_url}, and Tenhou allows "
                 "one connection at a time. Let it finish, or stop it."
             ) from None
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
-
-    def next_request_time(self) -> float:
-        return self._load("quiet").get("until", 0)
-
-    def save_next_request_time(self, moment: float) -> None:
-        self._save("quiet", until=moment)
-
-    def last_poll(self, path: str) -> Poll | None:
-        state = self._load(self.base_url + path)
-        return Poll(state["time"], state["text"]) if state else None
-
-    def save_poll(self, path: str, poll: Poll) -> None:
-        self._save(self.base_url + path, time=poll.time, text=poll.text)
-
-    def _file(self, key: str) -> Path:
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-
-    def _load(self, key: str) -> dict[str, Any]:
+    def recall(self, key: str) -> dict[str, Any]:
         try:
             state = json.loads(self._file(key).read_bytes())
         except (FileNotFoundError, ValueError):
             return {}
         return state if state.get("version") == _STATE_VERSION else {}
 
-    def _save(self, key: str, **values: Any) -> None:
+    def remember(self, key: str, **values: Any) -> None:
         files.write_json(self._file(key), {"version": _STATE_VERSION, **values})
+
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"

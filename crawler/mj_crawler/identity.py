@@ -4,7 +4,6 @@ A log holds no id, and Tenhou has been seen to answer with another game. What gi
 the game type, the players that the index lists, and the same bytes arriving under two ids.
 """
 
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from lxml import etree
@@ -23,19 +22,8 @@ class AlreadyStored(TryAgain):
         self.stored, self.data = stored, data
 
 
-@dataclass(frozen=True)
-class Header:
-    type: str | None
-    names: list[str]
-
-    def fits(self, listed_as: str | None) -> bool | None:
-        """None if there is nothing to compare. One name may differ, as by its escapes."""
-        if not listed_as or len(self.names) < 3:
-            return None
-        return len([name for name in self.names if f"{name}(" not in listed_as]) <= 1
-
-
-def read_header(data: bytes) -> Header:
+def read_header(data: bytes) -> tuple[str | None, list[str]]:
+    """The game's type, and its players' names."""
     try:
         root = etree.fromstring(data, etree.XMLParser(resolve_entities=False))
     except etree.XMLSyntaxError as error:
@@ -45,38 +33,42 @@ def read_header(data: bytes) -> Header:
         raise TryAgain("a page that is not a log")
     rules, players = root.find("GO"), root.find("UN")
     names = [] if players is None else [str(players.get(f"n{seat}", "")) for seat in range(4)]
-    return Header(
-        None if rules is None else rules.get("type"), [unquote(name) for name in names if name]
-    )
+    game_type = None if rules is None else rules.get("type")
+    return game_type, [unquote(name) for name in names if name]
 
 
 class Verifier:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._names_agree: bool | None = True if queue.get_meta("names_agree") else None
+        self._names_agree: bool | None = True if queue.store.get_meta("names_agree") else None
         self._last_mismatch = b""
 
     def check(self, game_id: str, data: bytes) -> None:
         """Raise `TryAgain` unless `data` is, by all signs, the log of that game."""
-        header = read_header(data)
+        game_type, names = read_header(data)
         game = find_id(game_id)
-        if game and header.type not in (None, str(game.type)):
+        if game and game_type not in (None, str(game.type)):
             raise TryAgain("the log of another game")
-        fits = header.fits(self._queue.listed_as(game_id))
+        fits = self._fits(names, game_id)
         if fits and not self._names_agree:
             self._names_agree = True
-            self._queue.set_meta("names_agree", "yes")
-        if fits is False and not self._index_names_players_otherwise(header, data):
+            self._queue.store.set_meta("names_agree", "yes")
+        if fits is False and not self._index_names_players_otherwise(names, data):
             raise TryAgain("the log of another game")
         stored = self._queue.store.with_bytes(data)
-        if stored and stored.game_id and stored.game_id != game_id:
-            other_fits = header.fits(self._queue.listed_as(stored.game_id))
-            if not fits or other_fits:
-                raise AlreadyStored(stored, data)
+        other = stored.game_id if stored else None
+        if stored and other and other != game_id and (not fits or self._fits(names, other)):
+            raise AlreadyStored(stored, data)
 
-    def _index_names_players_otherwise(self, header: Header, data: bytes) -> bool:
+    def _fits(self, names: list[str], game_id: str) -> bool | None:
+        """None if there is nothing to compare. One name may differ, as by its escapes."""
+        if len(names) < 3 or not (listed_as := self._queue.listed_as(game_id)):
+            return None
+        return sum(f"{name}(" not in listed_as for name in names) <= 1
+
+    def _index_names_players_otherwise(self, names: list[str], data: bytes) -> bool:
         """A mirror may hide names. Believe that only while no log has fitted its listing."""
-        if self._names_agree or self._queue.lists_game_between(header.names):
+        if self._names_agree or self._queue.lists_game_between(names):
             return False
         if data == self._last_mismatch:
             self._names_agree = False

@@ -51,9 +51,17 @@ class CrawlOptions(cli.DataOptions):
     base_url: Annotated[str, tyro.conf.arg(metavar="URL")] = etiquette.TENHOU
     """The site to download from."""
 
+    @property
+    def days(self) -> tuple[str, str]:
+        """The first and the last to take, as YYYYMMDD, with which ids begin."""
+        first, last = self.since or date(1000, 1, 1), self.until or date.max
+        if self.year:
+            first = max(first, date(self.year, 1, 1))
+            last = last if self.follow else min(last, date(self.year, 12, 31))
+        return f"{first:%Y%m%d}", f"{last:%Y%m%d}"
+
     def __post_init__(self) -> None:
         etiquette.check_address_and_delay(self.base_url, self.delay)
-        self._check_sources()
         this_year = etiquette.Clock().year_in_japan()
         if self.year is not None and not FIRST_YEAR <= self.year <= this_year:
             raise UsageError(f"--year must be from {FIRST_YEAR} to {this_year}.")
@@ -63,8 +71,6 @@ class CrawlOptions(cli.DataOptions):
             raise UsageError("--limit must be at least 1.")
         if not 0 < self.timeout <= 3600:
             raise UsageError("--timeout must be above 0 and at most 3600 seconds.")
-
-    def _check_sources(self) -> None:
         if self.year is None and not (self.recent or self.ids or self.follow):
             raise UsageError("Say which games to take: --year YEAR, --recent or --ids FILE.")
         if self.recent and (self.year or self.ids):

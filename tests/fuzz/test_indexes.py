@@ -5,7 +5,7 @@ from collections import Counter
 
 from mj_common.errors import MjError
 from mj_common.tenhou_id import find_id
-from mj_crawler import id_files, identity, index
+from mj_crawler import identity, index
 from mj_crawler.responses import TryAgain
 from tests.crawler.stand_in import scc_files, scc_line, tiny_logs, zipped
 from tests.fuzz.mutation import damaged, fuzz
@@ -68,8 +68,7 @@ def test_a_file_of_ids(tmp_path):
     def read(data):
         (tmp_path / "ids").write_bytes(data)
         try:
-            for listings in id_files.read_ids(tmp_path / "ids"):
-                check_listings(listings)
+            check_listings(index.read_ids(tmp_path / "ids"))
         except MjError as error:
             assert str(tmp_path / "ids") in str(error)
             raise

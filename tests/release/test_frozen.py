@@ -13,7 +13,8 @@ from safetensors.numpy import load
 
 from mj_agent import load_model
 from mj_agent.model import checkpoint
-from mj_crawler.queue import Queue, Selection
+from mj_crawler.options import CrawlOptions
+from mj_crawler.queue import Queue
 from mj_datasets import Dataset, Index, Stream
 from mj_datasets.commands import inspect
 from mj_datasets.shards import manifest
@@ -82,7 +83,7 @@ def test_the_store_is_read_and_extended(record, run):
     assert (report["added"], report["duplicates"]) == (1, 1)
     with LogStore(STORE, write=True) as extended:
         assert [log.data for log in extended.read(len(logs))] == [Path("later.mjlog").read_bytes()]
-        assert Queue(extended).pending(Selection(year=2024)) == [record["pending"]]
+        assert Queue(extended, CrawlOptions(year=2024)).pending() == [record["pending"]]
 
 
 def test_the_shards_stream_what_their_logs_give_today(record):

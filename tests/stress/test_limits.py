@@ -19,8 +19,10 @@ import zstandard
 from mj_agent.asking.notation import read_round
 from mj_agent.asking.sheet import read_rows
 from mj_common.errors import MjError
-from mj_crawler import id_files, index
+from mj_crawler import index, queue
+from mj_crawler.options import CrawlOptions
 from mj_crawler.responses import TryAgain
+from mj_datasets.store.logs import LogStore
 from mj_etl.formats import Unreadable, read_game, replay_log, write_game
 from mj_etl.importing import find_logs
 from tests.etl.test_importing import FILES, IDS, LOGS, ONE, zipped
@@ -183,15 +185,22 @@ def test_an_index_of_nonsense(piece):
             index.parse_list(page.decode())
 
 
-def test_ids_are_read_a_batch_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(id_files, "_BATCH", 2)
+def test_ids_are_queued_a_batch_at_a_time(tmp_path, monkeypatch):
+    def listings():
+        for listing in index.read_ids(tmp_path / "ids"):
+            counts.append(games.count())
+            yield listing
+
+    monkeypatch.setattr(queue, "_GAMES_PER_TRANSACTION", 2)
     (tmp_path / "ids").write_text("\n".join(IDS))
-    batches = id_files.read_ids(tmp_path / "ids")
-    assert [[each.game.text for each in batch] for batch in batches] == [IDS[:2], IDS[2:]]
+    with LogStore(tmp_path / "logs.sqlite", write=True) as store:
+        games, counts = queue.Queue(store, CrawlOptions(year=2018)), []
+        games.add(listings())
+        assert (counts, games.pending()) == ([0, 0, 2], IDS)
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
 def test_an_archive_of_indexes_that_cannot_be_read_in_bounds(tmp_path, method):
     (tmp_path / "ids").write_bytes(zip_around(b"\xff" * 99, method, MIB, "scc20180101.html.gz"))
     with pytest.raises(MjError, match="not packed with deflate"):
-        list(id_files.read_ids(tmp_path / "ids"))
+        list(index.read_ids(tmp_path / "ids"))
