@@ -16,7 +16,11 @@ _VALUE = re.compile(r"\S")
 _CLOSER = re.compile(r"[\]}]")
 
 
-def _values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
+def json_items(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
+    """Each value, or each item of an array, after the offset at which that value begins.
+
+    Where `unparsed` matches, the match stands for the values.
+    """
     if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
         raise Unreadable(
             f"it has more than {MAX_VALUES:,} JSON values; save each game in a file of its own"
@@ -40,17 +44,8 @@ def _values(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tupl
         except (RecursionError, ValueError) as error:
             fault = "the JSON is nested too deeply, or has a number that is too long"
             raise Unreadable(f"line {line_of(text, start)}: {fault}") from error
-        yield start, value
-
-
-def json_items(text: str, unparsed: re.Pattern[str] | None = None) -> Iterator[tuple[int, Any]]:
-    """Each value, or each item of an array, after the offset at which that value begins.
-
-    Where `unparsed` matches, the match stands for the values.
-    """
-    for offset, value in _values(text, unparsed):
         for item in value if isinstance(value, list) else (value,):
-            yield offset, item
+            yield start, item
 
 
 def line_of(text: str, offset: int) -> int:

@@ -5,22 +5,24 @@ from collections.abc import Sequence
 from mj_common.errors import BadValue
 from mj_engine.hand.tiles import COPIES, FIRST_RED_FIVE, KIND_OF, RED_OF, TILE_NAMES
 from mj_engine.rules.events import CHIS, USES_RED, EventType, event
-from mj_engine.rules.melds import KINDS_FROM_HAND, meld_type
+from mj_engine.rules.melds import meld_type
 
 KIND = KIND_OF.tolist()
+CALL_NAMES: dict[int, str] = {
+    **dict.fromkeys(CHIS, "chi"),
+    EventType.PON: "pon",
+    EventType.OPEN_KAN: "daiminkan",
+}
 
 
-def chi_event(seat: int, called: int, from_hand: Sequence[int], source: int) -> int:
+def call_event(name: str, seat: int, called: int, from_hand: Sequence[int], source: int) -> int:
+    """`name` is one of CALL_NAMES."""
+    if name != "chi":
+        _check_alike([called, *from_hand], 3 if name == "pon" else COPIES)
     type = meld_type(called, from_hand)
-    if type is None or type not in CHIS:
+    if type is None or CALL_NAMES.get(type) != name:
         raise BadValue(f"{_names([called, *from_hand])} is not a run")
     return event(type, seat, called, _flags(from_hand), source)
-
-
-def set_event(type: EventType, seat: int, tile: int, from_hand: Sequence[int], source: int) -> int:
-    """A pon or an open kan."""
-    _check_alike([tile, *from_hand], 1 + len(KINDS_FROM_HAND[type, KIND[tile]]))
-    return event(type, seat, tile, _flags(from_hand), source)
 
 
 def added_kan_event(seat: int, added: int, pon: Sequence[int]) -> int:

@@ -8,7 +8,7 @@ from mj_engine.rules.events import EventType
 from mj_engine.rules.game import Game
 from mj_engine.rules.ruleset import RULE_NAMES, Rules, spelled
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
-from mj_etl.formats.majsoul.reader import read_majsoul
+from mj_etl.formats.majsoul import read_majsoul
 from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog
 from mj_etl.formats.record import ParsedLog, Wanted

@@ -1,8 +1,10 @@
 """Reading mjai, in the original dialect, Mortal's or akochan's, or in a reviewer's report."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from mj_common.errors import BadValue
@@ -13,7 +15,6 @@ from mj_engine.rules.events import MAX_EVENTS, SEATS
 from mj_etl.formats import implied
 from mj_etl.formats.errors import MALFORMED, Skipped, SkipReason, reading, unreadable
 from mj_etl.formats.json_text import json_items, line_of
-from mj_etl.formats.mjai import turns
 from mj_etl.formats.mjai.translator import Message, Translator, stated_rules
 from mj_etl.formats.origin import OWN, id_and_date
 from mj_etl.formats.record import (
@@ -29,26 +30,35 @@ from mj_etl.formats.record import (
 )
 
 _SEVEN_PAIRS_FU = 25
+_SEAT_AND_TILE = r'"actor":[0-3],"pai":"(?:[1-9][mps]|5[mps]r|[ESWNPFC])"'
+_PLAIN_TURNS = re.compile(
+    rf'(?:\{{"type":"tsumo",{_SEAT_AND_TILE}\}}\r?\n'
+    rf'\{{"type":"dahai",{_SEAT_AND_TILE},"tsumogiri":(?:true|false)\}}\r?\n)++'
+)
+"""Draws and discards as Mortal's dialect spells them: nine lines in ten of most archives."""
 
 
 def read_mjai(data: bytes, wanted: Wanted) -> ParsedLog:
     text, reader = text_of(data), _Reader(wanted)
     for offset, message in reader.messages(text):
         try:
-            if isinstance(message, re.Match):
-                reader.read_plain_turns(message[0])
-            else:
-                reader.read(message)
+            reader.read(message)
         except MALFORMED as error:
             place = f"line {line_of(text, offset)}, {_shown(message)}"
             raise unreadable(error, place, reader.record.round) from error
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
-    if reader.footer is None and not wanted.partial:
+    if not reader.has_ended and not wanted.partial:
         detail = f"the log stops in round {reader.record.round}, without end_game"
         raise Skipped(SkipReason.UNFINISHED, detail)
     with reading("the game's header or results"):
         return reader.parsed()
+
+
+@cache
+def _plain_event(line: str) -> int:
+    """There are only a few hundred. Parsing each once reads a game three times as fast."""
+    return Translator().translate(json.loads(line))[0]
 
 
 def _shown(message: object) -> str:
@@ -65,7 +75,7 @@ class _Reader:
         self.record = GameRecord()
         self.translator = Translator(wanted)
         self.header: Message = {}
-        self.footer: Message | None = None
+        self.has_ended = False
         # Dialects put `dora` at different places, so a round is held back until it ends.
         self.moves: list[int] = []
         self.indicators: list[int] = []
@@ -74,39 +84,39 @@ class _Reader:
 
     def messages(self, text: str) -> Iterator[tuple[int, Any]]:
         """mjai-reviewer's report is one object, which holds them all."""
-        for offset, item in json_items(text, turns.PLAIN_TURNS):
+        for offset, item in json_items(text, _PLAIN_TURNS):
             if isinstance(item, dict) and isinstance(game := item.get("mjai_log"), list):
                 self.viewer = item.get("player_id")
                 yield from ((offset, message) for message in game)
             else:
                 yield offset, item
 
-    def read(self, message: Message) -> None:
-        type = message["type"]
-        if type in ("hora", "ryukyoku"):
+    def read(self, message: Message | re.Match[str]) -> None:
+        if isinstance(message, re.Match):
+            self.translator.expect_no_riichi()
+            self.moves += map(_plain_event, message[0].splitlines())
+            return
+        if message["type"] in ("hora", "ryukyoku"):
             self._read_result(message)
             return
         events = self.translator.translate(message)
-        if type == "start_kyoku":
-            self._end_play()
-            self.record.start_round(events)
-            self.in_riichi.clear()
-        elif type == "dora":
-            self.indicators += events
-        elif type == "reach":
-            self.in_riichi.add(message["actor"])
-        elif type == "start_game":
-            if self.record.round is not None:
+        match message["type"]:
+            case "start_kyoku":
+                self._end_play()
+                self.record.start_round(events)
+                self.in_riichi.clear()
+            case "dora":
+                self.indicators += events
+            case "reach":
+                self.in_riichi.add(message["actor"])
+            case "start_game" if self.record.round is not None:
                 raise BadValue("a second game starts here; save each game in a file of its own")
-            self.header = message
-        elif type == "end_game":
-            self.footer = message
-        else:
-            self.moves += events
-
-    def read_plain_turns(self, text: str) -> None:
-        self.translator.expect_no_riichi()
-        self.moves += turns.events_of(text)
+            case "start_game":
+                self.header = message
+            case "end_game":
+                self.has_ended = True
+            case _:
+                self.moves += events
 
     def _read_result(self, message: Message) -> None:
         self._end_play()
@@ -133,7 +143,7 @@ class _Reader:
         log = self.record.parsed(
             "majsoul" if converted or self.translator.dealt_fourteen else None,
             stated_rules(header) | {"players": players},
-            says_it_is_over=self.footer is not None,
+            says_it_is_over=self.has_ended,
             players=tuple(player_info(n, *rank) for n, rank in zip(names, ranks, strict=True)),
             room=next((room for room in ROOM_BITS if room == header.get(OWN + "room")), None),
             lobby=lobby_number(header.get(OWN + "lobby")),

@@ -1,6 +1,6 @@
 """mjai messages into events, one at a time: from a file, or from a host during a game."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mj_common.errors import BadValue
@@ -51,19 +51,50 @@ class Translator:
 
         A malformed message raises one of `errors.MALFORMED`.
         """
-        type = message["type"]
-        if type not in _HANDLERS:
-            raise BadValue(f"mjai has no event {shown(type)}")
-        return _HANDLERS[type](self, message)
+        match message["type"]:
+            case "tsumo":
+                self.expect_no_riichi()
+                self._drawn = _seat(message["actor"]), _tile(message["pai"], hidden=True)
+                return [event(EventType.DRAW, *self._drawn)]
+            case "dahai":
+                return [self._discard(message)]
+            case "chi" | "pon" | "daiminkan":
+                return [self._call(message)]
+            case "kakan":
+                seat, added = _seat(message["actor"]), _tile(message["pai"])
+                return [melds.added_kan_event(seat, added, _tiles(message["consumed"]))]
+            case "ankan":
+                seat, tiles = _seat(message["actor"]), _tiles(message["consumed"])
+                return [melds.closed_kan_event(seat, tiles)]
+            case "kita" | "nukidora":
+                north = _tile(message["pai"]) if message.get("pai") else NORTH
+                return [event(EventType.KITA, _seat(message["actor"]), north)]
+            case "dora":
+                return [indicator_event(_tile(message["dora_marker"]), players=self.players)]
+            case "reach":
+                self.declaring = _seat(message["actor"])
+            case "reach_accepted":
+                self.scores[_seat(message["actor"])] -= RIICHI_STICK
+                self.sticks += 1
+            case "start_game":
+                self._is_converted = "majsoul" in message
+            case "start_kyoku":
+                return self._start_round(message)
+            case "hora":
+                return self._win(message)
+            case "ryukyoku":
+                self._pay(message)
+                self._was_drawn = True
+                ending = ENDING_BY_REASON.get(message.get("reason", ""), Ending.UNSTATED)
+                return [event(EventType.RYUUKYOKU, value=ending)]
+            case other if other not in ("hello", "end_kyoku", "end_game", "none"):
+                raise BadValue(f"mjai has no event {shown(other)}")
+        return []
 
     def expect_no_riichi(self) -> None:
         """Only its own discard may follow a seat's `reach`."""
         if self.declaring is not None:
             raise BadValue(f"seat {self.declaring} declared riichi and has not discarded")
-
-    def _start_game(self, message: Message) -> list[int]:
-        self._is_converted = "majsoul" in message
-        return []
 
     def _start_round(self, message: Message) -> list[int]:
         hands = [_tiles(hand, hidden=True) for hand in message["tehais"]]
@@ -74,10 +105,8 @@ class Translator:
         number, honba = self._round_of(message, dealer, players)
         scores = _stated(message, "scores", players) or self.scores
         scores = scores or [usual_rules(players).starting_score] * players
-        sticks, indicator = (
-            whole_number(message.get("kyotaku", self.sticks)),
-            _tile(message["dora_marker"]),
-        )
+        sticks = whole_number(message.get("kyotaku", self.sticks))
+        indicator = _tile(message["dora_marker"])
         events = opening(number, honba, sticks, dealer, scores, hands, indicator)
         self.scores, self.sticks = scores, sticks  # only now: a bot plays on after a bad message
         self._last_round, self._was_drawn = (number, dealer, honba), False
@@ -114,12 +143,7 @@ class Translator:
             raise BadValue(f"there is no round {shown(name)} {shown(kyoku)}")
         return WINDS.index(name) * SEATS + kyoku - 1, whole_number(deal.get("honba", honba))
 
-    def _draw(self, message: Message) -> list[int]:
-        self.expect_no_riichi()
-        self._drawn = _seat(message["actor"]), _tile(message["pai"], hidden=True)
-        return [event(EventType.DRAW, *self._drawn)]
-
-    def _discard(self, message: Message) -> list[int]:
+    def _discard(self, message: Message) -> int:
         seat, tile = _seat(message["actor"]), _tile(message["pai"])
         if self.declaring != seat:
             self.expect_no_riichi()
@@ -129,36 +153,14 @@ class Translator:
         flags = (TSUMOGIRI if tsumogiri else 0) | (DECLARES_RIICHI if self.declaring == seat else 0)
         self.declaring = self._drawn = None
         self._discarder = seat
-        return [event(EventType.DISCARD, seat, tile, flags)]
+        return event(EventType.DISCARD, seat, tile, flags)
 
-    def _call(self, message: Message) -> list[int]:
+    def _call(self, message: Message) -> int:
         seat, source = _seat(message["actor"]), _seat(message["target"])
         if self._is_converted and source == seat:  # as converters of Mahjong Soul's records write
             source = self._discarder
         called, from_hand = _tile(message["pai"]), _tiles(message["consumed"])
-        if message["type"] == "chi":
-            return [melds.chi_event(seat, called, from_hand, source)]
-        type = EventType.PON if message["type"] == "pon" else EventType.OPEN_KAN
-        return [melds.set_event(type, seat, called, from_hand, source)]
-
-    def _added_kan(self, message: Message) -> list[int]:
-        seat, added = _seat(message["actor"]), _tile(message["pai"])
-        return [melds.added_kan_event(seat, added, _tiles(message["consumed"]))]
-
-    def _closed_kan(self, message: Message) -> list[int]:
-        return [melds.closed_kan_event(_seat(message["actor"]), _tiles(message["consumed"]))]
-
-    def _dora(self, message: Message) -> list[int]:
-        return [indicator_event(_tile(message["dora_marker"]), players=self.players)]
-
-    def _riichi(self, message: Message) -> list[int]:
-        self.declaring = _seat(message["actor"])
-        return []
-
-    def _riichi_accepted(self, message: Message) -> list[int]:
-        self.scores[_seat(message["actor"])] -= RIICHI_STICK
-        self.sticks += 1
-        return []
+        return melds.call_event(message["type"], seat, called, from_hand, source)
 
     def _win(self, message: Message) -> list[int]:
         """The ura indicators that this message lists, then the WIN."""
@@ -170,12 +172,6 @@ class Translator:
             event(EventType.WIN, _seat(message["actor"]), value=_seat(message["target"])),
         ]
 
-    def _ryuukyoku(self, message: Message) -> list[int]:
-        self._pay(message)
-        self._was_drawn = True
-        ending = ENDING_BY_REASON.get(message.get("reason", ""), Ending.UNSTATED)
-        return [event(EventType.RYUUKYOKU, value=ending)]
-
     def _pay(self, message: Message) -> None:
         if changes := self.changes(message):
             self.scores = [sum(pair) for pair in zip(self.scores, changes, strict=True)]
@@ -186,13 +182,6 @@ class Translator:
         if deltas or not after:
             return deltas
         return [whole_number(new - old) for new, old in zip(after, self.scores, strict=True)]
-
-    def _north(self, message: Message) -> list[int]:
-        north = _tile(message["pai"]) if message.get("pai") else NORTH
-        return [event(EventType.KITA, _seat(message["actor"]), north)]
-
-    def _nothing(self, message: Message) -> list[int]:
-        return []
 
 
 def stated_rules(start_game: Message) -> dict[str, Any]:
@@ -231,21 +220,3 @@ def _tile(name: Any, hidden: bool = False) -> int:
 
 def _tiles(names: Sequence[Any], hidden: bool = False) -> list[int]:
     return [_tile(name, hidden) for name in names]
-
-
-_HANDLERS: dict[str, Callable[[Translator, Message], list[int]]] = {
-    "start_game": Translator._start_game,
-    "start_kyoku": Translator._start_round,
-    "tsumo": Translator._draw,
-    "dahai": Translator._discard,
-    **dict.fromkeys(("chi", "pon", "daiminkan"), Translator._call),
-    "kakan": Translator._added_kan,
-    "ankan": Translator._closed_kan,
-    "dora": Translator._dora,
-    "reach": Translator._riichi,
-    "reach_accepted": Translator._riichi_accepted,
-    "hora": Translator._win,
-    "ryukyoku": Translator._ryuukyoku,
-    **dict.fromkeys(("kita", "nukidora"), Translator._north),
-    **dict.fromkeys(("hello", "end_kyoku", "end_game", "none"), Translator._nothing),
-}

@@ -8,28 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_engine.rules.events import (
-    CHIS,
-    CONNECTIONS,
-    DECLARES_RIICHI,
-    SEATS,
-    TSUMOGIRI,
-    Ending,
-    EventType,
-)
+from mj_engine.rules.events import CONNECTIONS, DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import Game
 from mj_engine.rules.melds import tiles_from_hand
-from mj_etl.formats.melds import KIND, other_copies
+from mj_etl.formats.melds import CALL_NAMES, KIND, other_copies
 from mj_etl.formats.mjai.names import EAST_ONLY, REASONS, TILE_NAMES, WINDS
 from mj_etl.formats.origin import own_keys
 from mj_etl.formats.record import OWN_RULES, own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
-_CALLS = {
-    **dict.fromkeys(CHIS, "chi"),
-    EventType.PON: "pon",
-    EventType.OPEN_KAN: "daiminkan",
-}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -54,7 +41,11 @@ def write_mjai(game: Game, results: NDArray[np.void], finished: bool) -> bytes:
     lines = [_line("start_game", **header)]
     for round in rounds_of(game, results):
         lines.append(_opening(round))
-        lines += _play(round, game.rules.red_fives)
+        for move in round.play:
+            _, seat, _, flags, _ = move
+            lines.append(_move_lines(move, game.rules.red_fives))
+            if flags & DECLARES_RIICHI and round.is_accepted(move):
+                lines.append(_line("reach_accepted", actor=seat))
         lines += _results(round)
     if finished:
         lines.append(_line("end_game"))
@@ -81,14 +72,6 @@ def _opening(round: Round) -> str:
         scores=round.scores,
         tehais=[_names(sorted(hand, key=KIND.__getitem__)) for hand in round.hands],
     )
-
-
-def _play(round: Round, red_fives: bool) -> Iterator[str]:
-    for move in round.play:
-        _, seat, _, flags, _ = move
-        yield _move_lines(move, red_fives)
-        if flags & DECLARES_RIICHI and round.is_accepted(move):
-            yield _line("reach_accepted", actor=seat)
 
 
 @cache
@@ -118,7 +101,7 @@ def message_of(move: Event, red_fives: bool) -> dict[str, Any]:
     consumed = _names(tiles_from_hand(type, tile, flags))
     if type == EventType.CLOSED_KAN:
         return {"type": "ankan", "actor": seat, "consumed": consumed}
-    call = _CALLS[EventType(type)]
+    call = CALL_NAMES[type]
     return {"type": call, "actor": seat, "target": value, "pai": name, "consumed": consumed}
 
 

@@ -7,9 +7,9 @@ round fits or does not. So the order is found by a search.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from mj_common.errors import BadValue
 from mj_engine.hand.tiles import EAST, FIRST_RED_FIVE, KINDS, NORTH, RANKS, SUITS, UNKNOWN
@@ -31,11 +31,11 @@ _THE_DRAWN_TILE = 60
 _KITA = "f44"
 _NO_DISCARD = 0  # follows an open kan
 _MELD = re.compile(r"((?:\d\d){0,3})([cpmka])(\d\d)((?:\d\d){0,3})", re.ASCII)
+_CALLS = {"c": "chi", "p": "pon", "m": "daiminkan"}
 _LEFT, _OPPOSITE, _RIGHT = 3, 2, 1
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(NamedTuple):
     events: tuple[int, ...]
     called: tuple[int, int] | None
     """The seat and tile of the discard that it begins by calling; None for a draw."""
@@ -98,10 +98,7 @@ def _call(seat: int, text: str, players: int) -> tuple[int, tuple[int, int]]:
     source = (seat + side) % SEATS
     if source >= players:  # not every exporter counts the empty seat
         source = 0 if side == _RIGHT else players - 1
-    if letter == "c":
-        return melds.chi_event(seat, tile, from_hand, source), (source, tile)
-    type = EventType.PON if letter == "p" else EventType.OPEN_KAN
-    return melds.set_event(type, seat, tile, from_hand, source), (source, tile)
+    return melds.call_event(_CALLS[letter], seat, tile, from_hand, source), (source, tile)
 
 
 def _own_kan(seat: int, text: str) -> int:
@@ -121,37 +118,27 @@ def in_order(turns: Sequence[Sequence[Turn]], dealer: int, last: int | None) -> 
     total = sum(map(len, turns))
     if total > MAX_TURNS:
         raise BadValue(f"no round has {total} turns")
-    taken = [0] * len(turns)
-    path: list[Turn] = []
-    dead_ends: set[tuple[int, ...]] = set()
 
-    def upcoming(seat: int) -> Turn | None:
-        return turns[seat][taken[seat]] if taken[seat] < len(turns[seat]) else None
-
-    def followers(seat: int, discarded: int | None) -> list[int]:
-        waiting = {other: turn for other in range(len(turns)) if (turn := upcoming(other))}
-        callers = [other for other, turn in waiting.items() if turn.called == (seat, discarded)]
-        callers.sort(key=lambda other: waiting[other].is_chi)
-        drawer = seat if discarded is None else (seat + 1) % len(turns)
-        return callers + ([drawer] if drawer in waiting and not waiting[drawer].called else [])
-
-    def search(seat: int, discarded: int | None) -> bool:
-        if len(path) == total:
-            return last in (None, seat)
-        if (seat, *taken) in dead_ends:
-            return False
-        for follower in followers(seat, discarded):
-            path.append(turn := turns[follower][taken[follower]])
-            taken[follower] += 1
-            if search(follower, turn.discarded):
-                return True
-            taken[follower] -= 1
-            path.pop()
-        dead_ends.add((seat, *taken))
-        if len(dead_ends) > MAX_DEAD_ENDS:
+    @cache
+    def moves_after(taken: tuple[int, ...], seat: int, discard: int | None) -> list[int] | None:
+        """None at a dead end. `taken` counts each seat's turns so far, and `seat` had the last."""
+        if sum(taken) == total:
+            return [] if last in (None, seat) else None
+        if moves_after.cache_info().currsize > MAX_DEAD_ENDS:
             raise BadValue(f"no order of the turns was found in {MAX_DEAD_ENDS:,} tries")
-        return False
+        waiting = {other: turns[other][n] for other, n in enumerate(taken) if n < len(turns[other])}
+        followers = [other for other, turn in waiting.items() if turn.called == (seat, discard)]
+        followers.sort(key=lambda other: waiting[other].is_chi)
+        drawer = seat if discard is None else (seat + 1) % len(turns)
+        if drawer in waiting and not waiting[drawer].called:
+            followers.append(drawer)
+        for other in followers:
+            now_taken = (*taken[:other], taken[other] + 1, *taken[other + 1 :])
+            if (rest := moves_after(now_taken, other, waiting[other].discarded)) is not None:
+                return [*waiting[other].events, *rest]
+        return None
 
-    if not search(dealer, None):
+    moves = moves_after((0,) * len(turns), dealer, None)
+    if moves is None:
         raise BadValue("the seats' draws, calls and discards fit together in no order")
-    return [move for turn in path for move in turn.events]
+    return moves

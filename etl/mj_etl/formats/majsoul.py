@@ -1,7 +1,9 @@
-"""Reading Mahjong Soul's own records."""
+"""Reading Mahjong Soul's own records, as tools save them in JSON."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from mj_common.errors import BadValue
@@ -21,7 +23,6 @@ from mj_engine.rules.events import (
 from mj_etl.formats import implied, melds
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading, shown
 from mj_etl.formats.json_text import json_items
-from mj_etl.formats.majsoul.messages import Message, field, head_of, records_of
 from mj_etl.formats.origin import id_and_date
 from mj_etl.formats.record import (
     Claim,
@@ -35,8 +36,11 @@ from mj_etl.formats.record import (
     whole_number,
 )
 
+Message = Mapping[str, Any]
+
+_IS_A_RECORD = 1  # the type of such an action; the others are players' inputs and connections
 _IS_HANCHAN = {1: False, 2: True, 11: False, 12: True}  # by mode
-_CHI, _PON, _OPEN_KAN = range(3)
+_CALLS = {0: "chi", 1: "pon", 2: "daiminkan"}
 _ADDED_KAN, _CLOSED_KAN = 2, 3
 _ABORTS = {1: Ending.NINE_TERMINALS, 2: Ending.FOUR_WINDS}  # the rules can tell the others apart
 
@@ -46,18 +50,39 @@ def read_majsoul(data: bytes, wanted: Wanted) -> ParsedLog:
     if len(values) != 1:
         raise Unreadable("it is not one JSON object; save each game in a file of its own")
     with reading("the header"):
-        head, records = head_of(values[0]), records_of(values[0])
+        head = values[0].get("head") or values[0].get("meta") or {}
+        records = _records_of(values[0])
     reader = _Reader(wanted)
     for index, (name, message) in enumerate(records):
         with reading(f"record {index}, {name:.30}", reader.record.round or 0):
-            if name not in _HANDLERS:
-                raise BadValue("no game by the ordinary rules has such a record")
-            _HANDLERS[name](reader, message)
+            reader.read(name, message)
     reader.end_play()
     if reader.record.round is None:
         raise Skipped(SkipReason.UNFINISHED, "no round was dealt")
     with reading("the header"):
         return _parsed(head, reader.record, reader.players)
+
+
+def field(message: Message, name: str, default: Any = 0) -> Any:
+    """In snake_case or camelCase. Protobuf leaves out a field that has its default value."""
+    return message.get(name, message.get(_camel_case(name), default))
+
+
+@cache
+def _camel_case(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+def _records_of(log: Message) -> list[tuple[str, Message]]:
+    """From any of three wrappings. Each with its name, such as `RecordNewRound`."""
+    if "details" in log:
+        named = [(record["@type"], record) for record in log["details"]]
+    else:
+        game = log if "records" in log else log["data"]["data"]
+        actions = (each for each in game.get("actions", ()) if field(each, "type") == _IS_A_RECORD)
+        records = game.get("records") or [action["result"] for action in actions]
+        named = [(record["name"], record.get("data", {})) for record in records]
+    return [(name.rpartition(".")[2], message) for name, message in named]
 
 
 def _parsed(head: Message, record: GameRecord, players: int) -> ParsedLog:
@@ -70,10 +95,7 @@ def _parsed(head: Message, record: GameRecord, players: int) -> ParsedLog:
     scores = finals and amounts([field(e, "part_point_1") for e in finals], "the result", players)
     return record.parsed(
         "majsoul",
-        {
-            "players": players,
-            **_stated_rules(field(field(head, "config", {}), "mode", {}), players),
-        },
+        _stated_rules(field(field(head, "config", {}), "mode", {}), players),
         says_it_is_over=bool(finals),
         final_scores=tuple(scores) or None,
         final_points=stated_points([field(e, "total_point") / 1000 for e in finals], players),
@@ -84,7 +106,7 @@ def _parsed(head: Message, record: GameRecord, players: int) -> ParsedLog:
 
 def _stated_rules(mode: Message, players: int) -> dict[str, Any]:
     """A room lists only some of the settings that are on, so an absent one proves little."""
-    stated: dict[str, Any] = {}
+    stated: dict[str, Any] = {"players": players}
     if field(mode, "mode") in _IS_HANCHAN:
         stated["hanchan"] = _IS_HANCHAN[mode["mode"]]
     room = field(mode, "detail_rule", {})
@@ -111,7 +133,35 @@ class _Reader:
         self._actor = 0
         self._scores: list[int] | None = None
 
-    def deal(self, message: Message) -> None:
+    def read(self, name: str, message: Message) -> None:
+        match name:
+            case "RecordNewRound":
+                self._deal(message)
+            case "RecordDealTile":
+                seat, tile = self._mover(message), _tile(message["tile"])
+                self._taken[seat][tile] += 1
+                self._moves.append(event(EventType.DRAW, seat, tile))
+            case "RecordDiscardTile":
+                self._moves.append(self._discard(self._mover(message), message))
+            case "RecordChiPengGang":
+                self._moves.append(self._call(self._mover(message), message))
+            case "RecordAnGangAddGang":
+                self._moves.append(self._own_kan(self._mover(message), message))
+            case "RecordBaBei":
+                self._moves.append(event(EventType.KITA, self._mover(message), NORTH))
+            case "RecordHule":
+                self._win(message)
+            case "RecordNoTile":
+                changes = self._paid(field(message, "scores", ()))
+                tenpai = [bool(field(each, "tingpai")) for each in message["players"]]
+                ending = Ending.NAGASHI if field(message, "liujumanguan") else Ending.EXHAUSTED
+                self._ryuukyoku(ending, Claim(changes, tenpai=tenpai[: self.players]))
+            case "RecordLiuJu":
+                self._ryuukyoku(_ABORTS.get(field(message, "type"), Ending.UNSTATED), Claim())
+            case _:
+                raise BadValue("no game by the ordinary rules has such a record")
+
+    def _deal(self, message: Message) -> None:
         self.end_play()
         hands = [_tiles(field(message, f"tiles{seat}", ())) for seat in range(SEATS)]
         self.players = self._wanted.players_of(hands)
@@ -126,48 +176,30 @@ class _Reader:
         number, first = wind * SEATS + self._actor, self._indicators[0]
         self.record.start_round(opening(number, honba, sticks, self._actor, scores, hands, first))
 
-    def draw(self, message: Message) -> None:
-        seat, tile = self._mover(message), _tile(message["tile"])
-        self._taken[seat][tile] += 1
-        self._moves.append(event(EventType.DRAW, seat, tile))
-
-    def discard(self, message: Message) -> None:
-        seat, tile = self._mover(message), _tile(message["tile"])
+    def _discard(self, seat: int, message: Message) -> int:
+        tile = _tile(message["tile"])
         flags = TSUMOGIRI if field(message, "moqie") else 0
         flags |= DECLARES_RIICHI if field(message, "is_liqi") or field(message, "is_wliqi") else 0
         self._taken[seat][tile] -= 1
-        self._moves.append(event(EventType.DISCARD, seat, tile, flags))
+        return event(EventType.DISCARD, seat, tile, flags)
 
-    def call(self, message: Message) -> None:
-        seat, sources = (
-            self._mover(message),
-            list(zip(message["froms"], _tiles(message["tiles"]), strict=True)),
-        )
+    def _call(self, seat: int, message: Message) -> int:
+        sources = list(zip(message["froms"], _tiles(message["tiles"]), strict=True))
         own = [tile for source, tile in sources if source == seat]
         ((source, called),) = (each for each in sources if each[0] != seat)
         self._taken[seat].subtract(own)
-        if field(message, "type") == _CHI:
-            self._moves.append(melds.chi_event(seat, called, own, source))
-        else:
-            type = {_PON: EventType.PON, _OPEN_KAN: EventType.OPEN_KAN}[message["type"]]
-            self._moves.append(melds.set_event(type, seat, called, own, source))
+        return melds.call_event(_CALLS[field(message, "type")], seat, called, own, source)
 
-    def own_kan(self, message: Message) -> None:
-        seat, named = self._mover(message), _tile(message["tiles"])
-        held = [
-            tile for tile in self._taken[seat].elements() if melds.KIND[tile] == melds.KIND[named]
-        ]
+    def _own_kan(self, seat: int, message: Message) -> int:
+        named = _tile(message["tiles"])
+        held = [t for t in self._taken[seat].elements() if melds.KIND[t] == melds.KIND[named]]
         if message["type"] == _CLOSED_KAN:
-            self._moves.append(melds.closed_kan_event(seat, held or [named]))
-        elif message["type"] == _ADDED_KAN:
-            self._moves.append(event(EventType.ADDED_KAN, seat, held[0] if held else named))
-        else:
-            raise BadValue(f"there is no kan of type {shown(message['type'])}")
+            return melds.closed_kan_event(seat, held or [named])
+        if message["type"] == _ADDED_KAN:
+            return event(EventType.ADDED_KAN, seat, held[0] if held else named)
+        raise BadValue(f"there is no kan of type {shown(message['type'])}")
 
-    def north(self, message: Message) -> None:
-        self._moves.append(event(EventType.KITA, self._mover(message), NORTH))
-
-    def win(self, message: Message) -> None:
+    def _win(self, message: Message) -> None:
         wins = sorted(message["hules"], key=lambda win: (field(win, "seat") - self._actor) % SEATS)
         for win in wins:
             self._see_indicators(win)
@@ -179,24 +211,15 @@ class _Reader:
             claim = Claim(changes) if len(wins) == 1 else Claim()
             if not field(win, "yiman"):
                 claim.han = whole_number(field(win, "count"), 16)
-                claim.fu = (
-                    whole_number(field(win, "fu"), 16) if claim.han < MANGAN_HAN else claim.fu
-                )
+                if claim.han < MANGAN_HAN:
+                    claim.fu = whole_number(field(win, "fu"), 16)
             tiles = _tiles(field(win, "li_doras", ()))
             ura = [indicator_event(tile, EventType.URA, self.players) for tile in tiles]
             self.record.win(event(EventType.WIN, field(win, "seat"), value=self._actor), ura, claim)
 
-    def no_tile(self, message: Message) -> None:
+    def _ryuukyoku(self, ending: Ending, claim: Claim) -> None:
         self.end_play()
-        claim = Claim(self._paid(field(message, "scores", ())))
-        claim.tenpai = [bool(field(each, "tingpai")) for each in message["players"]][: self.players]
-        ending = Ending.NAGASHI if field(message, "liujumanguan") else Ending.EXHAUSTED
         self.record.ryuukyoku(event(EventType.RYUUKYOKU, value=ending), claim)
-
-    def abort(self, message: Message) -> None:
-        self.end_play()
-        ending = _ABORTS.get(field(message, "type"), Ending.UNSTATED)
-        self.record.ryuukyoku(event(EventType.RYUUKYOKU, value=ending), Claim())
 
     def end_play(self) -> None:
         later = [indicator_event(tile, players=self.players) for tile in self._indicators[1:]]
@@ -245,16 +268,3 @@ def _tile(name: Any) -> int:
 
 def _tiles(names: Sequence[Any]) -> list[int]:
     return list(map(_tile, names))
-
-
-_HANDLERS: dict[str, Callable[[_Reader, Message], None]] = {
-    "RecordNewRound": _Reader.deal,
-    "RecordDealTile": _Reader.draw,
-    "RecordDiscardTile": _Reader.discard,
-    "RecordChiPengGang": _Reader.call,
-    "RecordAnGangAddGang": _Reader.own_kan,
-    "RecordBaBei": _Reader.north,
-    "RecordHule": _Reader.win,
-    "RecordNoTile": _Reader.no_tile,
-    "RecordLiuJu": _Reader.abort,
-}

@@ -1,1 +1,0 @@
-"""Mahjong Soul's own records, as tools save them in JSON."""
