@@ -37,7 +37,7 @@ _OUTCOMES = {
 }
 """The columns that say what came after the decision, as all those of `wins` do."""
 _OTHER_LISTS = ("yaku", "rule_changes")  # the rest have an entry for each seat
-_ROW_COLUMNS = {"discard": "free_discard"}
+_ROW_COLUMNS = {"all": pl.lit(True), "discard": pl.col("free_discard")}
 
 
 class Selection:
@@ -51,9 +51,7 @@ class Selection:
     def __init__(self, dataset: Dataset, rows: RowKind, where: "Where") -> None:
         self._dataset, self._where = dataset, where
         self._conditions = where if isinstance(where, list) else [where]
-        self._kind = (
-            pl.col(_ROW_COLUMNS.get(rows, f"can_{rows}")) if rows != "all" else pl.lit(True)
-        )
+        self._kind = _ROW_COLUMNS.get(rows, pl.col(f"can_{rows}"))
         self._checked: dict[str, str] = {}
         if any(isinstance(each, str) and len(each) > MAX_CONDITION for each in self._conditions):
             raise UsageError(f"A condition may have {MAX_CONDITION:,} characters at most.")

@@ -1,7 +1,6 @@
 """The rows that a stream draws on: which they are, and reading any run of them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,28 +14,15 @@ from mj_datasets.shards.row_kinds import RowKind, row_mask
 from mj_datasets.shards.samples import Sample
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
+class Source(NamedTuple):
     """A shard, and how many of its rows are selected."""
 
     shard: Shard
     first_game: int
-    count: int
+    size: int
     kind: RowKind
     chosen: NDArray[np.uint8] | None = None
     """A bit for each decision, if an expression chose among them."""
-
-
-class Piece(NamedTuple):
-    """The selected rows of a source from `start` to `stop`."""
-
-    source: Source
-    start: int
-    stop: int
-
-    @property
-    def size(self) -> int:
-        return self.stop - self.start
 
 
 class GameRows(NamedTuple):
@@ -53,14 +39,13 @@ def find_sources(
     dataset: Dataset, split: str, kind: RowKind, where: "Where | None"
 ) -> list[Source]:
     """The shards of a split that hold selected rows. Without `where`, the manifest tells."""
-    shards = dataset.manifest.shards
-    starts = accumulate((shard.games for shard in shards), initial=0)
-    first_games = dict(zip((shard.name for shard in shards), starts, strict=False))
-    sources = []
     if where is not None:
         from mj_datasets.loading.selection import Selection  # and polars with it, so only now
 
         select = Selection(dataset, kind, where)
+    shards, sources = dataset.manifest.shards, []
+    starts = accumulate((shard.games for shard in shards), initial=0)
+    first_games = dict(zip((shard.name for shard in shards), starts, strict=False))
     for shard in dataset.manifest.of_split(split):
         count, bits = shard.decisions if kind == "all" else shard.rows[kind], None
         if where is not None:
@@ -71,31 +56,28 @@ def find_sources(
     return sources
 
 
-def cut(sources: Sequence[Source], start: int, stop: int) -> list[Piece]:
-    """The pieces that hold rows `start` to `stop` of the sources laid end to end."""
-    pieces = []
+def cut(sources: Iterable[Source], start: int, stop: int) -> Iterator[tuple[Source, range]]:
+    """Each source's part of the rows `start` to `stop`, with the sources laid end to end."""
     for source in sources:
-        if max(start, 0) < min(stop, source.count):
-            pieces.append(Piece(source, max(start, 0), min(stop, source.count)))
-        start, stop = start - source.count, stop - source.count
-    return pieces
+        if part := range(max(start, 0), min(stop, source.size)):
+            yield source, part
+        start, stop = start - source.size, stop - source.size
 
 
-def read_piece(dataset: Dataset, piece: Piece, arrays: Sequence[str]) -> Iterator[GameRows]:
-    source, shard = piece.source, piece.source.shard
+def games_of(dataset: Dataset, source: Source, part: range, arrays: set[str]) -> Iterator[GameRows]:
     chosen = None if source.chosen is None else np.unpackbits(source.chosen)
-    decisions = selected = 0
+    shard, decisions, selected = source.shard, 0, 0
     for number, sample in enumerate(dataset.samples(shard, arrays), source.first_game):
         actions = sample.actions()
         if chosen is None:
             rows = np.flatnonzero(row_mask(actions, source.kind))
         else:
             rows = np.flatnonzero(chosen[decisions : decisions + len(actions)])
-        wanted = rows[max(piece.start - selected, 0) : max(piece.stop - selected, 0)]
+        wanted = rows[max(part.start - selected, 0) : max(part.stop - selected, 0)]
         decisions, selected = decisions + len(actions), selected + len(rows)
         if len(wanted):
             yield GameRows(sample, number, actions, wanted)
-    if (decisions, selected) != (shard.decisions, source.count):
+    if (decisions, selected) != (shard.decisions, source.size):
         raise DamagedShard(
             f"{dataset.location}/{shard.files['tar'].path} does not hold the rows that the "
             "manifest counts. Run mj-inspect verify and then mj-build-shards to repair it.",

@@ -19,9 +19,9 @@ import numpy as np
 
 from mj_common.errors import MjError, UsageError
 from mj_datasets.loading.batch import Batch
-from mj_datasets.loading.sources import GameRows, cut, find_sources, read_piece
+from mj_datasets.loading.sources import GameRows, cut, find_sources, games_of
 from mj_datasets.loading.where import Where, in_words
-from mj_datasets.loading.windows import Window, blank_arrays, fill_windows
+from mj_datasets.loading.windows import Window, blank_arrays
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.row_kinds import ROW_KINDS, RowKind
 
@@ -87,7 +87,7 @@ class Stream:
         self.position, self._threads, self._stakes = Position(), threads, stakes
         self._kind, self._prefetch, self._history = rows, prefetch, history
         self._sources = find_sources(self.dataset, split, rows, where)
-        self.rows = sum(source.count for source in self._sources)
+        self.rows = sum(source.size for source in self._sources)
         if not self.rows:
             what = "decisions" if rows == "all" else f"{rows} decisions"
             place = "" if split == "all" else f" in its {split} split"
@@ -138,14 +138,12 @@ class Stream:
                     yield window.batch(offset, offset + self.batch_size)
 
     def _order(self) -> dict[str, Any]:
-        selection = hashlib.sha256()
-        for source in self._sources:
-            selection.update(b"" if source.chosen is None else source.chosen.tobytes())
+        chosen = (source.chosen.tobytes() for source in self._sources if source.chosen is not None)
         return {
             "dataset": self.dataset.manifest.digest,
             "split": self.split,
             "rows": self._kind,
-            "selection": selection.hexdigest()[:16],
+            "selection": hashlib.sha256(b"".join(chosen)).hexdigest()[:16],
             "shuffle": self.shuffle,
             "seed": self.seed,
             "batch_size": self.batch_size,
@@ -171,37 +169,34 @@ class Stream:
 
     def _windows(self, position: Position) -> Generator[tuple[Position, Window]]:
         epoch, first, offset = self._normalised(*position)
-        size = self._window_size
+        size, copies = self._window_size, 2 if self._prefetch else 1
+        optional = {"hidden": self.hidden, "outcomes": self.hidden, "stakes": self._stakes}
+        names = {"features", "actions", *(name for name in optional if optional[name])}
         # Used in turn, since fresh memory is slow: one is filled while the other is handed out.
-        count = 2 if self._prefetch else 1
-        wanted = self.hidden, self._stakes
-        arrays = cycle(blank_arrays(self.dataset, size, *wanted) for _ in range(count))
+        arrays = cycle(blank_arrays(self.dataset, size, names) for _ in range(copies))
         while self.epochs is None or epoch < self.epochs:
-            starts = range(first * size, self._epoch_size, size)
-            orders = (
-                self._permutation(min(size, self._epoch_size - start), _ROW_ORDER, epoch, start)
-                for start in starts
-            )
-            games = self._games(epoch, skip=starts[0])
-            windows = fill_windows(games, orders, arrays, self._history, self._threads)
-            for number in range(first, first + len(starts)):
-                yield Position(epoch, number, offset), next(windows)
+            games, rest = self._games(epoch, names, skip=first * size), None
+            for start in range(first * size, self._epoch_size, size):
+                rows = min(size, self._epoch_size - start)
+                order = self._permutation(rows, _ROW_ORDER, epoch, start)
+                window = Window(next(arrays), order, self._history)
+                rest = window.fill(games, rest, self._threads)
+                yield Position(epoch, start // size, offset), window
                 offset = 0
             epoch, first = epoch + 1, 0
 
-    def _games(self, epoch: int, skip: int) -> Iterator[GameRows]:
+    def _games(self, epoch: int, arrays: set[str], skip: int) -> Iterator[GameRows]:
         """This reader's share of an epoch, but for its first `skip` rows."""
         order = self._permutation(len(self._sources), _SHARD_ORDER, epoch)
         start, stop = (self.rows * rank // self.world_size for rank in (self.rank, self.rank + 1))
-        pieces = cut([self._sources[i] for i in order], start, stop)
-        arrays = ("actions", "features", *(("hidden", "outcomes") if self.hidden else ()))
+        pieces = list(cut((self._sources[i] for i in order), start, stop))
         groups = -(-len(pieces) // SHARDS_AT_ONCE) if self.shuffle else len(pieces)
         for number in range(groups):
             group = pieces[number::groups]
-            if skip >= (size := sum(piece.size for piece in group)):
+            if skip >= (size := sum(len(part) for _, part in group)):
                 skip -= size
                 continue
-            games = [game for piece in group for game in read_piece(self.dataset, piece, arrays)]
+            games = [game for piece in group for game in games_of(self.dataset, *piece, arrays)]
             games = [games[i] for i in self._permutation(len(games), _GAME_ORDER, epoch, number)]
             games.reverse()
             while games:  # each game is let go as it is used

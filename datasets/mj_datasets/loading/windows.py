@@ -21,16 +21,15 @@ if TYPE_CHECKING:
     from mj_engine.features.history import Rounds
 
 Arrays = dict[str, NDArray[np.uint8]]
+Rest = GameRows | None
+_RECORDS = {"actions": ACTION, "outcomes": OUTCOME, "stakes": STAKES}
+"""A window keeps these as bytes, because numpy would copy them one field at a time."""
 
 
-def blank_arrays(dataset: Dataset, size: int, hidden: bool, stakes: bool) -> Arrays:
-    # Records are kept as bytes, because numpy would copy them one field at a time.
-    widths = {"features": dataset.layout.width, "actions": ACTION.itemsize}
-    if hidden:
-        widths |= {"hidden": dataset.hidden_layout.width, "outcomes": OUTCOME.itemsize}
-    if stakes:
-        widths["stakes"] = STAKES.itemsize
-    return {name: np.zeros((size, width), np.uint8) for name, width in widths.items()}
+def blank_arrays(dataset: Dataset, size: int, names: Iterable[str]) -> Arrays:
+    widths = {name: record.itemsize for name, record in _RECORDS.items()}
+    widths |= {"features": dataset.layout.width, "hidden": dataset.hidden_layout.width}
+    return {name: np.zeros((size, widths[name]), np.uint8) for name in names}
 
 
 class Window:
@@ -47,9 +46,19 @@ class Window:
     def __len__(self) -> int:
         return len(self._order)
 
-    @property
-    def room(self) -> int:
-        return len(self) - self._filled
+    def fill(self, games: Iterator[GameRows], rest: Rest, threads: int) -> Rest:
+        """From the `rest` that the last window left, then from `games`. Returns its own rest."""
+        with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+            submit, unpacked = pool.submit if threads > 1 else run_now, []
+            while (room := len(self) - self._filled) and (game := rest or next(games, None)):
+                rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
+                part = game._replace(rows=game.rows[:room]) if rest else game
+                unpacked.append(submit(self.add(part)))
+        for each in unpacked:
+            each.result()
+        if room:
+            self._pad()
+        return rest
 
     def add(self, game: GameRows) -> Callable[[], None]:
         """Make room for it. What is returned unpacks it there, on any thread."""
@@ -69,32 +78,22 @@ class Window:
             values = given.get(name, game.actions).view(np.uint8).reshape(total, -1)
             values.take(game.rows, axis=0, out=array[place], mode="clip")  # "raise" copies twice
 
-    def pad(self) -> None:
+    def _pad(self) -> None:
         """Make the unfilled rows harmless to a loss, and put them last."""
         for array in self._arrays.values():
             array[self._filled :] = 0
-        blank = _records(self._arrays["actions"], ACTION)[self._filled :]
+        blank = _typed("actions", self._arrays["actions"])[self._filled :]
         blank["legal_choices"], blank["legal_discards"] = 1 << Choice.DISCARD, 1
         self._order = self._order[np.argsort(self._order >= self._filled, kind="stable")]
 
     def batch(self, start: int, stop: int) -> Batch:
         picks = self._order[start:stop]
-        arrays = {name: array.take(picks, axis=0) for name, array in self._arrays.items()}
+        own = {name: _typed(name, each.take(picks, axis=0)) for name, each in self._arrays.items()}
+        if self._pasts:
+            own["history"] = self._pasts.histories(picks, own["actions"]["seat"], own["features"])
         games, rows = self._places.take(picks, axis=0).T
-        actions = _records(arrays["actions"], ACTION)
-        return Batch(
-            features=arrays["features"],
-            actions=actions,
-            weights=(picks < self._filled).astype(np.float32),
-            games=games.astype(np.int64),
-            rows=rows.copy(),
-            hidden=arrays.get("hidden"),
-            outcomes=_records(arrays["outcomes"], OUTCOME) if "outcomes" in arrays else None,
-            stakes=_records(arrays["stakes"], STAKES) if "stakes" in arrays else None,
-            history=self._pasts.histories(picks, actions, arrays["features"])
-            if self._pasts
-            else None,
-        )
+        weights = (picks < self._filled).astype(np.float32)
+        return Batch(weights=weights, games=games.astype(np.int64), rows=rows.copy(), **own)
 
 
 class _Pasts:
@@ -108,10 +107,8 @@ class _Pasts:
     def add(self, game: GameRows, place: slice) -> None:
         events, stops = game.sample.past()
         self._games.append(events)
-        self._stops[place], self._length = (
-            self._length + stops[game.rows],
-            self._length + len(events),
-        )
+        self._stops[place] = self._length + stops[game.rows]
+        self._length += len(events)
         self._layout, self._players = game.sample.layout, len(game.sample.header["scores"])
 
     @cached_property
@@ -120,35 +117,9 @@ class _Pasts:
 
         return Rounds(np.concatenate(self._games), self._players)
 
-    def histories(
-        self, picks: NDArray[np.intp], actions: NDArray[np.void], features: NDArray[np.uint8]
-    ) -> NDArray[np.void]:
-        return self._rounds.histories(self._stops[picks], actions["seat"], features, self._layout)
+    def histories(self, picks: NDArray, seats: NDArray, features: NDArray) -> NDArray[np.void]:
+        return self._rounds.histories(self._stops[picks], seats, features, self._layout)
 
 
-def fill_windows(
-    games: Iterator[GameRows],
-    orders: Iterable[NDArray[np.intp]],
-    arrays: Iterator[Arrays],
-    history: bool,
-    threads: int,
-) -> Iterator[Window]:
-    """A window for each order, filled from `games` in turn and padded once they run out."""
-    rest: GameRows | None = None
-    for order in orders:
-        window = Window(next(arrays), order, history)
-        with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
-            submit, unpacked = pool.submit if threads > 1 else run_now, []
-            while (room := window.room) and (game := rest or next(games, None)):
-                rest = game._replace(rows=game.rows[room:]) if len(game.rows) > room else None
-                part = game._replace(rows=game.rows[:room]) if rest else game
-                unpacked.append(submit(window.add(part)))
-        for each in unpacked:
-            each.result()
-        if window.room:
-            window.pad()
-        yield window
-
-
-def _records(rows: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[np.void]:
-    return rows.reshape(-1).view(dtype)
+def _typed(name: str, rows: NDArray[np.uint8]) -> NDArray[Any]:
+    return rows.reshape(-1).view(_RECORDS[name]) if name in _RECORDS else rows
