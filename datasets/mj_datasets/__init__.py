@@ -6,8 +6,7 @@ from mj_common.errors import MjError
 from mj_common.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from mj_datasets.inspecting.index import Index
-    from mj_datasets.inspecting.rows import Rows
+    from mj_datasets.inspecting.index import Index, Rows
     from mj_datasets.loading.batch import Batch
     from mj_datasets.loading.stream import Stream
     from mj_datasets.loading.tensors import Expander, Tensors, WorkerStream
@@ -31,8 +30,7 @@ __getattr__ = lazy_exports(
     {
         "loading.batch": "Batch",
         "shards.dataset": "DamagedShard Dataset",
-        "inspecting.index": "Index",
-        "inspecting.rows": "Rows",
+        "inspecting.index": "Index Rows",
         "loading.stream": "Stream",
         "loading.tensors": "Expander Tensors WorkerStream",
     },

@@ -1,5 +1,6 @@
 """mj-inspect: what a dataset holds, whether it is sound, and what a seat saw."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
@@ -47,8 +48,8 @@ class InspectOptions(cli.DataOptions):
     """For report: the page to write; by default NAME-card.html in the data folder."""
 
     def __post_init__(self) -> None:
-        numbers = self.place[1:]
-        if self.action == "show" and not (len(numbers) == 3 and all(map(_is_small, numbers))):
+        are_numbers = [re.fullmatch(r"\d{1,9}", each) is not None for each in self.place[1:]]
+        if self.action == "show" and are_numbers != [True] * 3:
             raise UsageError(
                 "show takes a game's id and three numbers, as in the index: the round from 0, "
                 "the seat from 0 to 3, and the turn from 1."
@@ -63,10 +64,6 @@ class InspectOptions(cli.DataOptions):
         """Another command on the same dataset."""
         shards = ["--shards", self.shards] if self.shards else []
         return cli.command_line(*words, *shards) + self.data_flag
-
-
-def _is_small(number: str) -> bool:
-    return number.isdecimal() and len(number) < 10
 
 
 def inspect(options: InspectOptions) -> cli.Result:
@@ -87,11 +84,11 @@ def inspect(options: InspectOptions) -> cli.Result:
 
 def _summary(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
     from mj_datasets.inspecting.figures import summarize, summary_counts, tally
-    from mj_datasets.inspecting.terminal import summary_lines
+    from mj_datasets.inspecting.terminal import show_summary
     from mj_datasets.inspecting.verify import listing_faults
 
     summary = summarize(dataset.manifest, tally(dataset, summary_counts))
-    cli.say("\n".join(summary_lines(dataset.location, summary)))
+    show_summary(dataset.location, summary)
     if faults := list(listing_faults(dataset)):
         remedy = f"Run {options.command('mj-inspect', 'verify')}"
         raise _unsound(dataset, faults, remedy, summary)
@@ -138,15 +135,15 @@ def _show(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
     from mj_datasets.inspecting.seat_view import view_of
     from mj_datasets.inspecting.terminal import view_lines
 
-    game, round, seat, turn = options.place
-    view = view_of(dataset, game, int(round), int(seat), int(turn), options.nth)
+    game, *numbers = options.place
+    place = dict(zip(("round", "seat", "turn"), map(int, numbers), strict=True))
+    view = view_of(dataset, game, place, options.nth)
     cli.say("\n".join(view_lines(view, dataset.layout)))
-    return asdict(view)
+    return view
 
 
 def _report(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
-    from mj_datasets.inspecting.card import card_counts, render_card
-    from mj_datasets.inspecting.figures import summarize, summary_counts, tally
+    from mj_datasets.inspecting.card import render_card
     from mj_datasets.shards.storage import Folder
 
     # Only the last part of the location: a card gets passed on, and a URL may hold a password.
@@ -156,9 +153,7 @@ def _report(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
         url = urlsplit(dataset.location)
         name = PurePosixPath(url.path).name or url.hostname or ""
     out = expanded(options.out or options.folder.root / f"{name}-card.html")
-    counts = tally(dataset, summary_counts, card_counts)
-    page = render_card(name, dataset, summarize(dataset.manifest, counts), counts)
-    write_page(out, page)
+    write_page(out, render_card(name, dataset))
     cli.say(f"Wrote {cli.safe(out)}. Open it in a browser.")
     return {"report": str(out)}
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from mj_common import cli
-from mj_datasets.inspecting.index import read_table
+from mj_datasets.indexing.tables import scan_table
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.manifest import SPLITS, TABLES, Manifest
 from mj_datasets.shards.row_kinds import CHOICE_GROUPS
@@ -27,16 +27,12 @@ RATES = {
 
 def tally(dataset: Dataset, *queries: Query) -> Counts:
     counts: Counts = defaultdict(Counter)
-    with cli.Progress("Counting", dataset.manifest.games()) as progress:
-        for shard in dataset.manifest.shards:
-            tables = [
-                read_table(dataset, shard, table).lazy()
-                for table in ("games", "rounds", "decisions")
-            ]
+    with cli.Progress("Counting", len(dataset.manifest.shards), "shards") as progress:
+        for shard in progress.track(dataset.manifest.shards):
+            tables = [scan_table(dataset, shard, each) for each in ("games", "rounds", "decisions")]
             frames = {name: frame for query in queries for name, frame in query(*tables)}
             for name, frame in zip(frames, pl.collect_all(frames.values()), strict=True):
                 counts[name].update(dict(frame.iter_rows()))
-            progress.advance(shard.games)
     return counts
 
 
@@ -54,9 +50,8 @@ def summary_counts(
     games: pl.LazyFrame, rounds: pl.LazyFrame, decisions: pl.LazyFrame
 ) -> Iterator[tuple[str, pl.LazyFrame]]:
     yield "days", count_by(games, pl.col("date").dt.date())
-    yield "rooms", count_by(games, "room")
-    yield "hanchan", count_by(games, "hanchan")
-    yield "rulesets", count_by(games, "ruleset")
+    for column in "room", "hanchan", "ruleset":
+        yield column, count_by(games, column)
     changes = games.filter(pl.col("rule_changes").list.len() > 0).explode("rule_changes")
     yield "rule_changes", count_by(changes, "rule_changes")
     yield "draws", count_by(rounds, "draw")
@@ -65,10 +60,7 @@ def summary_counts(
     seats = seats.join(selected_seats(games), on=["game_id", "seat"], how="semi")
     yield "seats", seats.select(rounds=pl.len(), **{k: v.sum() for k, v in RATES.items()}).unpivot()
     yield "choices", count_by(decisions, "choice")
-    yield (
-        "legal",
-        decisions.select(pl.col(f"can_{g}").sum().alias(g) for g in CHOICE_GROUPS).unpivot(),
-    )
+    yield "legal", decisions.select(f"can_{group}" for group in CHOICE_GROUPS).sum().unpivot()
 
 
 def summarize(manifest: Manifest, counts: Counts) -> dict[str, Any]:
@@ -78,7 +70,7 @@ def summarize(manifest: Manifest, counts: Counts) -> dict[str, Any]:
     rounds = counts["draws"].total()
     labels = {}
     for group, members in CHOICE_GROUPS.items():
-        legal = counts["legal"][group]
+        legal = counts["legal"][f"can_{group}"]
         taken = sum(choices[choice.name.lower()] for choice in members)
         labels[group] = {"legal": legal, "taken": taken, "rate": share(taken, legal)}
     return {
@@ -88,11 +80,11 @@ def summarize(manifest: Manifest, counts: Counts) -> dict[str, Any]:
         "free_discards": sum(shard.rows["discard"] for shard in manifest.shards),
         "first_day": days[0].isoformat() if days else None,
         "last_day": days[-1].isoformat() if days else None,
-        "rooms": {room or "unknown": n for room, n in most_common(counts["rooms"])},
+        "rooms": {room or "unknown": n for room, n in most_common(counts["room"])},
         "lengths": {"hanchan": counts["hanchan"][True], "east": counts["hanchan"][False]},
         "players": manifest.players,
         "lean": manifest.lean,
-        "rulesets": dict(most_common(counts["rulesets"])),
+        "rulesets": dict(most_common(counts["ruleset"])),
         "rule_changes": dict(most_common(counts["rule_changes"])),
         "splits": {split: _sizes(manifest, split) for split in SPLITS},
         "choices": {choice.name.lower(): choices[choice.name.lower()] for choice in Choice},

@@ -1,21 +1,78 @@
 """A dataset's index as polars frames, and the way from its rows to their tensors."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from mj_common.errors import MjError
+from mj_common.files import size_of
 from mj_datasets.indexing.tables import scan_table, upgraded
-from mj_datasets.inspecting.rows import Rows, load_rows
 from mj_datasets.shards.dataset import Dataset
-from mj_datasets.shards.manifest import Shard, retired_path
+from mj_datasets.shards.manifest import Shard, paths_to_try
 from mj_datasets.shards.storage import Folder
+from mj_engine.features.layout import Layout
+from mj_engine.rules.decisions import ACTION, OUTCOME, Decisions
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # bytes of a path that polars cannot open
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rows:
+    """Some decisions. Every array has an entry for each along its first axis."""
+
+    _packed: Decisions
+    _layout: Layout
+    _hidden_layout: Layout
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} rows of {len(self.names)} features>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the features."""
+        return self._layout.names
+
+    @property
+    def packed(self) -> NDArray[np.uint8]:
+        """The features as `Model.predict` takes them."""
+        return self._packed.features
+
+    @property
+    def actions(self) -> NDArray[np.void]:
+        """Records of what was legal and what was chosen."""
+        return self._packed.actions
+
+    @property
+    def outcomes(self) -> NDArray[np.void]:
+        """Records of how the round and the game ended for the seat."""
+        return self._packed.outcomes
+
+    def feature(self, name: str) -> NDArray[np.uint8]:
+        """A plane `(rows, 34)` or a scalar `(rows,)`, with a second axis if it has seats."""
+        return self._layout.unpack(self._packed.features, name)
+
+    def hidden(self, name: str) -> NDArray[np.uint8]:
+        """The same for a label that the seat could not see, such as `opponent_hand`."""
+        return self._hidden_layout.unpack(self._packed.hidden, name)
+
+    def tensors(self, names: Sequence[str] | None = None) -> "tuple[Tensor, Tensor]":
+        """A network's input: planes `(rows, 34, channels)` and scalars `(rows, channels)`."""
+        from mj_datasets.loading.tensors import Expander
+
+        return Expander(self._layout, names)(self._packed.features)
 
 
 class Index:
@@ -58,7 +115,28 @@ class Index:
                 f"These rows do not say where they lie: they lack {', '.join(missing)}. "
                 f"Keep the columns {', '.join(address)} of the decisions table."
             )
-        return load_rows(self.dataset, frame.select(address).collect().rows())
+        wanted, dataset = frame.select(address).with_row_index("place").collect(), self.dataset
+        loaded = Decisions(
+            features=np.zeros((len(wanted), dataset.layout.width), np.uint8),
+            actions=np.zeros(len(wanted), ACTION),
+            hidden=np.zeros((len(wanted), dataset.hidden_layout.width), np.uint8),
+            outcomes=np.zeros(len(wanted), OUTCOME),
+        )
+        shards = {shard.name: shard for shard in dataset.manifest.shards}
+        for (name,), of_shard in wanted.group_by("shard"):  # so that each is read only once
+            stored = dataset.samples(shards[name]) if name in shards else ()
+            samples = {sample.game_id: sample for sample in stored}
+            for game_id, places, numbers in of_shard.group_by("game_id").agg("place", "row").rows():
+                decisions = samples[game_id].decisions() if game_id in samples else ()
+                if beyond := [row for row in numbers if row not in range(len(decisions))]:
+                    raise MjError(
+                        f"{dataset.location} has no row {beyond[0]} of the game {game_id} in the "
+                        f"shard {name}. If it was built again since these rows were read, open it "
+                        "and select them again."
+                    )
+                for array, values in vars(decisions).items():
+                    getattr(loaded, array)[places] = values[numbers]
+        return Rows(loaded, dataset.layout, dataset.hidden_layout)
 
     def _scan(self, table: str) -> pl.LazyFrame:
         storage, shards = self.dataset.storage, self.dataset.manifest.shards
@@ -72,7 +150,7 @@ class Index:
             columns: list[str] | None, where: pl.Expr | None, limit: int | None, _size: int | None
         ) -> Iterator[pl.DataFrame]:
             for shard in shards:
-                frame = read_table(self.dataset, shard, table)
+                frame = scan_table(self.dataset, shard, table).collect()
                 if limit is not None:
                     frame = frame.head(limit)
                     limit -= len(frame)
@@ -81,19 +159,11 @@ class Index:
                 if limit == 0:
                     return
 
-        schema = read_table(self.dataset, shards[0], table).schema
+        schema = scan_table(self.dataset, shards[0], table).collect_schema()
         return register_io_source(batches, schema=schema)
-
-
-def read_table(
-    dataset: Dataset, shard: Shard, table: str, columns: list[str] | None = None
-) -> pl.DataFrame:
-    """One shard's part of a table, checked against the manifest."""
-    return scan_table(dataset, shard, table).select(columns or pl.all()).collect()
 
 
 def _local_path(root: Path, shard: Shard, table: str) -> Path:
     """A build since the dataset was opened may have retired the shard, or just this table."""
-    placed, retired = root / shard.files[table].path, root / retired_path(shard.name, table)
-    size = shard.files[table].size
-    return next((p for p in (placed, retired) if p.exists() and p.stat().st_size == size), placed)
+    paths = [root / path for path in paths_to_try(shard, table)]
+    return next((path for path in paths if size_of(path) == shard.files[table].size), paths[0])

@@ -1,10 +1,10 @@
-"""One decision as its seat saw it.
+"""One decision as its seat saw it, as the JSON of `mj-inspect show`.
 
 Whatever is private comes from the row's features, which are all that a network is given. The
 game's events add only what lies face up on the table: scores, rivers in order, and melds.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,90 +12,89 @@ from numpy.typing import NDArray
 
 from mj_common.errors import MjError
 from mj_common.tenhou_id import find_id
-from mj_datasets.inspecting.index import read_table
-from mj_datasets.inspecting.public_table import Table, public_table
+from mj_datasets.indexing.tables import game_ids, scan_table
 from mj_datasets.shards.dataset import Dataset
-from mj_datasets.shards.manifest import Shard
-from mj_engine.hand.tiles import TILE_NAMES
+from mj_engine.hand.tiles import KIND_OF, TILE_NAMES, WIND_NAMES
 from mj_engine.rules.decisions import legal_moves
+from mj_engine.rules.events import CALLS, CHIS, DECLARES_RIICHI, TSUMOGIRI, EventType
+from mj_engine.rules.game import RIICHI_STICK, round_name
+from mj_engine.rules.melds import tiles_from_hand
+
+_CALL_NAMES = {**dict.fromkeys(CHIS, "chi"), EventType.PON: "pon", EventType.OPEN_KAN: "kan"}
 
 
-@dataclass(frozen=True)
-class SeatView:
-    game_id: str
-    round: int
-    seat: int
-    turn: int
-    nth: int
-    of: int
-    """How many decisions the seat made in this turn."""
-    table: Table
-    hand: str
-    """With the drawn tile."""
-    legal: dict[str, list[str]]
-    """The choices, each with the tiles that it may name."""
-    choice: str
-    tile: str | None
-    features: dict[str, NDArray[np.uint8]]
+def view_of(dataset: Dataset, game: str, place: dict[str, int], nth: int | None) -> dict[str, Any]:
+    """The `nth` decision, from 1, of a round's seat's turn; by default the last, as its discard.
 
-
-def view_of(
-    dataset: Dataset, game: str, round: int, seat: int, turn: int, nth: int | None = None
-) -> SeatView:
-    """The `nth` decision of a turn, counted from 1; by default the last, such as its discard."""
-    shard, game_id = _find_game(dataset, game)
-    rows = _rows_of_turn(dataset, shard, game_id, round, seat, turn)
+    `game` is an id, or holds one of Tenhou's, as a viewer's URL or a file name does.
+    """
+    game_id = found.text if (found := find_id(game)) else game.strip().lower()
+    shard = next((s for s in dataset.manifest.shards if game_id in game_ids(dataset, s)), None)
+    if shard is None:
+        raise MjError(
+            f"{dataset.location} has no game {game}. The game_id column of its index lists those "
+            "that it has, and its report.jsonl those that were skipped or failed."
+        )
+    rows, where = scan_table(dataset, shard, "decisions").filter(game_id=game_id).collect(), game_id
+    for name, value in place.items():
+        if value not in (present := rows[name].unique().sort().to_list()):
+            raise MjError(
+                f"The dataset has no decision for {name} {value} in {where}. "
+                f"The {name}s with one are: {', '.join(map(str, present)) or 'none'}."
+            )
+        rows, where = rows.filter(pl.col(name) == value), f"{where}, {name} {value}"
     nth = len(rows) if nth is None else nth
     if not 1 <= nth <= len(rows):
         raise MjError(f"There is no decision {nth} in that turn: it has {len(rows)}.")
-    row = rows.row(nth - 1, named=True)
+
+    row, layout = rows.row(nth - 1, named=True), dataset.layout
     sample = next(sample for sample in dataset.samples(shard) if sample.game_id == game_id)
-    decisions = sample.decisions()
-    packed = decisions.features[row["row"]]
-    names = [player["name"] for player in sample.header["players"]]
-    return SeatView(
-        game_id=game_id,
-        round=round,
-        seat=seat,
-        turn=turn,
-        nth=nth,
-        of=len(rows),
-        table=public_table(sample.array("events")[: row["event"]], names),
-        hand=row["hand"],
-        legal={
-            choice.name.lower(): [TILE_NAMES[kind] for kind in kinds]
-            for choice, kinds in legal_moves(decisions.actions[row["row"]]).items()
-        },
-        choice=row["choice"],
-        tile=row["tile"],
-        features={name: dataset.layout.unpack(packed, name) for name in dataset.layout.names},
-    )
+    names, decisions = [each["name"] for each in sample.header["players"]], sample.decisions()
+    packed, legal = decisions.features[row["row"]], legal_moves(decisions.actions[row["row"]])
+    return {
+        **{name: row[name] for name in ("game_id", *place, "hand", "choice", "tile")},
+        "nth": nth,
+        "of": len(rows),
+        "table": _public_table(sample.array("events")[: row["event"]], names),
+        "legal": {choice.name.lower(): _names(kinds) for choice, kinds in legal.items()},
+        "features": {name: layout.unpack(packed, name) for name in layout.names},
+    }
 
 
-def _find_game(dataset: Dataset, game: str) -> tuple[Shard, str]:
-    """`game` is an id, or holds one of Tenhou's, as a viewer's URL or a file name does."""
-    tenhou_id = find_id(game)
-    game_id = tenhou_id.text if tenhou_id else game.strip().lower()
-    for shard in dataset.manifest.shards:
-        if game_id in read_table(dataset, shard, "games", ["game_id"])["game_id"]:
-            return shard, game_id
-    raise MjError(
-        f"{dataset.location} has no game {game}. The game_id column of its index lists those "
-        "that it has, and its report.jsonl those that were skipped or failed."
-    )
+def _public_table(events: NDArray[np.void], names: list[str]) -> dict[str, Any]:
+    """The table after the events. The tiles of deals and draws are never looked at."""
+    events = events[np.flatnonzero(events["type"] == EventType.ROUND)[-1] :]
+    number, honba, sticks, *scores = events["value"].tolist()
+    winds = np.roll(WIND_NAMES[: len(names)], events["seat"][0]).tolist()
+    players: list[dict[str, Any]] = [
+        {"name": name, "wind": wind, "score": score, "river": [], "melds": [], "norths": 0}
+        for name, wind, score in zip(names, winds, scores, strict=False)
+    ]
+    owing = None
+    for type, seat, tile, flags, source in events.tolist():
+        player, melds = players[seat], players[seat]["melds"]
+        if owing and (type == EventType.DRAW or type in CALLS):  # nobody won on the riichi
+            owing["score"] -= RIICHI_STICK
+            owing, sticks = None, sticks + 1
+        if type == EventType.DISCARD:
+            marks = {"tsumogiri": bool(flags & TSUMOGIRI), "riichi": bool(flags & DECLARES_RIICHI)}
+            player["river"].append({"tile": TILE_NAMES[tile], **marks, "called": False})
+            owing = player if marks["riichi"] else None
+        elif type in CALLS:
+            tiles = _names([*tiles_from_hand(type, tile, flags), tile])
+            melds.append({"type": _CALL_NAMES[type], "tiles": tiles, "source": source})
+            players[source]["river"][-1]["called"] = True
+        elif type == EventType.CLOSED_KAN:
+            tiles = _names(tiles_from_hand(type, tile, flags))
+            melds.append({"type": "closed kan", "tiles": tiles, "source": None})
+        elif type == EventType.ADDED_KAN:
+            plain = TILE_NAMES[KIND_OF[tile]]
+            pon = next(meld for meld in melds if meld["type"] == "pon" and plain in meld["tiles"])
+            pon.update(type="added kan", tiles=[*pon["tiles"], TILE_NAMES[tile]])
+        elif type == EventType.KITA:
+            player["norths"] += 1
+    return {"players": players, "round": round_name(number), "honba": honba, "sticks": sticks}
 
 
-def _rows_of_turn(
-    dataset: Dataset, shard: Shard, game_id: str, round: int, seat: int, turn: int
-) -> pl.DataFrame:
-    rows = read_table(dataset, shard, "decisions").filter(game_id=game_id)
-    place = game_id
-    for name, value in {"round": round, "seat": seat, "turn": turn}.items():
-        present = rows[name].unique().sort().to_list()
-        if value not in present:
-            raise MjError(
-                f"The dataset has no decision for {name} {value} in {place}. "
-                f"The {name}s with one are: {', '.join(map(str, present)) or 'none'}."
-            )
-        rows, place = rows.filter(pl.col(name) == value), f"{place}, {name} {value}"
-    return rows
+def _names(tiles: list[int]) -> list[str]:
+    return [TILE_NAMES[tile] for tile in tiles]

@@ -40,17 +40,16 @@ class Fault:
 
 def verify(dataset: Dataset) -> list[Fault]:
     """Reads every byte where it is stored, past any cache."""
-    shards, faults = dataset.manifest.shards, []
-    threads = ThreadPoolExecutor(THREADS)
-    try:
-        with cli.Progress("Verifying", dataset.manifest.games()) as progress:
-            checks = threads.map(partial(_shard_faults, dataset), shards)
-            for shard, found in zip(shards, checks, strict=True):
-                faults += found
-                progress.advance(shard.games)
-    finally:
-        threads.shutdown(cancel_futures=True)
-    return [*_still_listed(dataset, faults), *_count_faults(dataset), *_strays(dataset)]
+    manifest, shards = dataset.manifest, dataset.manifest.shards
+    progress = cli.Progress("Verifying", len(shards), "shards")
+    with progress, ThreadPoolExecutor(THREADS) as pool:
+        found = list(progress.track(pool.map(partial(_shard_faults, dataset), shards)))
+    faults = _still_listed(dataset, [fault for each in found for fault in each])
+    counted = manifest.games() + sum(manifest.skipped.values()) + sum(manifest.failed.values())
+    if counted != manifest.logs:
+        problem = f"accounts for {counted:,} logs, but was made of {manifest.logs:,}"
+        faults.append(Fault(MANIFEST, problem))
+    return [*faults, *_strays(dataset)]
 
 
 def listing_faults(dataset: Dataset) -> list[Fault]:
@@ -85,13 +84,6 @@ def _mismatch(file: File, size: int | None) -> str:
     if size != file.size:
         return f"has {size:,} bytes, not {file.size:,}"
     return "does not have the checksum that the manifest gives"
-
-
-def _count_faults(dataset: Dataset) -> Iterator[Fault]:
-    manifest = dataset.manifest
-    counted = manifest.games() + sum(manifest.skipped.values()) + sum(manifest.failed.values())
-    if counted != manifest.logs:
-        yield Fault(MANIFEST, f"accounts for {counted:,} logs, but was made of {manifest.logs:,}")
 
 
 def _strays(dataset: Dataset) -> Iterator[Fault]:
