@@ -1,6 +1,7 @@
 """Cards: the `README.md` of a dataset or a model, which its owner may take over."""
 
 import re
+from functools import cache
 from typing import Any
 
 from mj_common.cli import percent
@@ -13,8 +14,8 @@ def may_replace(card: bytes) -> bool:
     return not card or _MARKER.encode() in card
 
 
-def render_card(package: str, **facts: Any) -> dict[str, bytes]:
-    """The package's `card.md`, and its block of terms on its own, by their files' names."""
+@cache
+def _template(package: str) -> Any:
     import jinja2
 
     pages = jinja2.Environment(
@@ -25,6 +26,11 @@ def render_card(package: str, **facts: Any) -> dict[str, bytes]:
     )
     pages.filters |= {"number": "{:,}".format, "percent": percent}
     pages.filters["word"] = lambda text: re.sub(r"\W", " ", str(text))
-    card, facts = pages.get_template("card.md"), facts | {"marker": _MARKER, "terms": TERMS}
+    return pages.get_template("card.md")
+
+
+def render_card(package: str, **facts: Any) -> dict[str, bytes]:
+    """The package's `card.md`, and its block of terms on its own, by their files' names."""
+    card, facts = _template(package), facts | {"marker": _MARKER, "terms": TERMS}
     terms = "".join(card.blocks["terms"](card.new_context(facts)))
     return {CARD: card.render(facts).encode(), TERMS: f"{_MARKER}\n\n{terms}".encode()}

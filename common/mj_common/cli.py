@@ -97,7 +97,8 @@ def run(
         named = [argument.partition("=")[0] for argument in arguments]
         if repeated := [flag for flag in once if named.count(flag) > 1]:
             raise UsageError(f"Give {repeated[0]} only once. --where can name several conditions.")
-        flags = (tyro.conf.FlagCreatePairsOff,)
+        # Help comes from docstrings. Searching the source for comments would slow every start.
+        flags = tyro.conf.FlagCreatePairsOff, tyro.conf.HelptextFromCommentsOff
         if brief and {"-h", "--help"}.intersection(arguments):
             summary = f"{brief.__doc__}\n\nThese are the usual flags. --help-all lists every one."
             tyro.cli(brief, prog=name, description=summary, args=["--help"], config=flags)
