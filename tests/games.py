@@ -1,7 +1,7 @@
 """Games for tests, played in the simulator by a quick player that is part sense and part whim."""
 
+from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -18,18 +18,19 @@ def bits(sets, count):
     return sets.astype(np.int64)[:, None] >> np.arange(count) & 1 == 1
 
 
-def noise(pending, count, seed=0):
-    """Numbers in [0, 1) that depend on the game, seat and decision, not on the batch."""
-    key = (pending.game * 4 + pending.actions["seat"]) * 4096 + pending.serial + seed * 7919**3
+def noise(pending, count, seed=0, first=0):
+    """Numbers in [0, 1) that depend on the game, counted from `first`, its seat and decision."""
+    game = first + pending.game
+    key = (game * 4 + pending.actions["seat"]) * 4096 + pending.serial + seed * 7919**3
     state = key.astype(np.uint64)[:, None] * np.uint64(64) + np.arange(count, dtype=np.uint64)
     for _ in range(3):
         state = (state ^ state >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
     return (state >> np.uint64(40)) / 2**24
 
 
-def answers(pending, seed=0, tastes=TASTES, sense=1.0):
+def answers(pending, seed=0, tastes=TASTES, sense=1.0, first=0):
     """A choice and a tile for each row. With no `sense`, every legal tile is as likely."""
-    actions, whims = pending.actions, noise(pending, CHOICES + KINDS, seed)
+    actions, whims = pending.actions, noise(pending, CHOICES + KINDS, seed, first)
     legal = bits(actions["legal_choices"], CHOICES)
     choices = np.where(legal, tastes + whims[:, :CHOICES], -np.inf).argmax(1)
     kinds = np.select(
@@ -50,10 +51,15 @@ def play_out(simulator, **style):
     return [logs[game] for game in sorted(logs)]
 
 
-@cache
+_played = defaultdict(list)
+
+
 def played_games(count, seed=0, rules=Rules()):
     """Whole games with results and final scores. Game i is the same for any `count`."""
-    seeds = range(seed << 20, (seed << 20) + count)
-    games = play_out(Simulator(seeds, tables=max(count, 1), rules=rules, record=True), seed=seed)
-    players = tuple(PlayerInfo(f"seat {seat}", 16 + seat, 2000.0 + seat) for seat in range(4))
-    return [replace(game, players=players) for game in games]
+    games = _played[seed, rules]
+    if seeds := range((seed << 20) + len(games), (seed << 20) + count):
+        simulator = Simulator(seeds, tables=len(seeds), rules=rules, record=True)
+        players = tuple(PlayerInfo(f"seat {seat}", 16 + seat, 2000.0 + seat) for seat in range(4))
+        new = play_out(simulator, seed=seed, first=len(games))
+        games += [replace(game, players=players) for game in new]
+    return games[:count]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -90,11 +91,13 @@ def test_generated_games(site, crawl, capsys, stored):
     assert stored() == site.logs
 
 
+@cache
 def members(archive, prefix):
     with tarfile.open(archive, "r|xz") as tar:
-        for member in tar:
-            if member.isfile() and Path(member.name).name.startswith(prefix):
-                yield Path(member.name).name, tar.extractfile(member).read()
+        files = ((Path(member.name).name, member) for member in tar if member.isfile())
+        return [
+            (name, tar.extractfile(file).read()) for name, file in files if name.startswith(prefix)
+        ]
 
 
 @pytest.mark.parametrize("where", ["index", "archive"])

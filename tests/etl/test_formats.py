@@ -147,7 +147,10 @@ def test_a_log_saved_another_way_is_the_same_game(format, way):
 
 @pytest.mark.parametrize("format", WAYS)
 def test_damage_gives_a_named_error_or_a_legal_game(format):
-    dice, data, refused = random.Random(0), written(played_games(1)[0], format), 0
+    game = played_games(1, rules=Rules(hanchan=False))[0]
+    data = written(game, format).replace("鳳南".encode(), "鳳東".encode())
+    assert read(data)[1].scores == game.final_scores
+    dice, refused = random.Random(0), 0
     pieces = [
         b"",
         b"0",

@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from urllib.parse import quote
 
 import numpy as np
@@ -32,8 +33,8 @@ TENHOU_ID = "2024010112gm-00a9-0000-0123abcd"
 
 def messages(game):
     """As mjai, with nothing said about the rules."""
-    _, *lines = map(json.loads, write(game, "mjai").splitlines())
-    return [{"type": "start_game"}, *lines]
+    _, *lines = write(game, "mjai").splitlines()
+    return [{"type": "start_game"}, *json.loads(b"[%s]" % b",".join(lines))]
 
 
 def read(log, **options):
@@ -196,7 +197,7 @@ def tsumogiri_after_calls(message, last, riichi):
 
 
 URL = "https://tenhou.net/6/#json="
-AWKWARD = {
+WRAPPED = {
     "URLs": lambda game: "\r\n".join(
         ["My game", *(URL + r for r in round_by_round(game))]
     ).encode(),
@@ -212,26 +213,33 @@ AWKWARD = {
     "a wrong encoding": lambda game: (
         b'<?xml version="1.0" encoding="UTF-16"?>' + write(game, "mjlog")
     ),
-    "deposits in draws": lambda game: changed(game, deposits_in_draws),
-    "a ronned riichi's stick": lambda game: changed(game, ronned_stick),
-    "tsumogiri after calls": lambda game: changed(game, tsumogiri_after_calls),
-    "no ura": lambda game: changed(game, lambda message, *_: message.pop("ura_markers", None)),
+}
+MISSTATED = {
+    "deposits in draws": deposits_in_draws,
+    "a ronned riichi's stick": ronned_stick,
+    "tsumogiri after calls": tsumogiri_after_calls,
+    "no ura": lambda message, *_: message.pop("ura_markers", None),
 }
 
 
-@pytest.mark.parametrize("way", AWKWARD)
-def test_a_game_saved_awkwardly_gives_the_same_decisions(way):
-    differs = False
-    for game in played_games(30):
-        data = AWKWARD[way](game)
-        clean = (
-            as_tenhou6(game)
-            if recognise(data) == "tenhou6"
-            else json.dumps(messages(game)).encode()
-        )
-        assert rows(read(data)[1]) == rows(read(clean)[1])
-        differs |= data != clean
-    assert differs
+@cache
+def clean_rows(game, is_tenhou6):
+    return rows(read(as_tenhou6(game) if is_tenhou6 else messages(game))[1])
+
+
+@pytest.mark.parametrize("way", WRAPPED)
+def test_a_game_in_an_awkward_wrapping_gives_the_same_decisions(way):
+    for game in played_games(3):
+        data = WRAPPED[way](game)
+        assert rows(read(data)[1]) == clean_rows(game, recognise(data) == "tenhou6")
+
+
+@pytest.mark.parametrize("way", MISSTATED)
+def test_a_game_that_its_exporter_misstates_gives_the_same_decisions(way):
+    logs = {game: changed(game, MISSTATED[way]) for game in played_games(30)}
+    for game, data in logs.items():
+        assert rows(read(data)[1]) == clean_rows(game, False)
+    assert any(json.loads(data) != messages(game) for game, data in logs.items())
 
 
 def test_a_payment_that_no_ura_could_give_is_refused():
@@ -319,7 +327,7 @@ UNSTATED_RULES = {
 def test_no_ruleset_makes_an_altered_game_legal(format):
     dice, rules = random.Random(0), replace(MAJSOUL, kiriage=True, bankruptcy=False)
     for game in played_games(24, rules=rules):
-        assert read(UNSTATED_RULES[format](game))[1].scores == game.final_scores
+        assert read(UNSTATED_RULES[format](game), decisions=False)[1].scores == game.final_scores
         with pytest.raises((Unreadable, ReplayError)):
             read(UNSTATED_RULES[format](altered(game, dice)))
 

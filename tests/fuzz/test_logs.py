@@ -116,9 +116,13 @@ FORMS = {
 }
 
 
-def cut_and_swapped(text, dice):
+def around_fields(text):
+    return re.split(r'(-?\b\d+\b|(?<=[:\[, ])"[^"]*"(?!:)|\[[^][]*\])', text)
+
+
+def cut_and_swapped(parts, dice):
     """With a field gone, or two fields in each other's places. Early ones are the most varied."""
-    parts = re.split(r'(-?\b\d+\b|(?<=[:\[, ])"[^"]*"(?!:)|\[[^][]*\])', text)
+    parts = parts.copy()
     one, other = (2 * int(len(parts) // 2 * dice.random() ** 3) + 1 for _ in range(2))
     parts[one], parts[other] = dice.choice([(parts[other], parts[one]), ("", parts[other])])
     return "".join(parts)
@@ -161,14 +165,15 @@ def outcome_of(data, format):
 def test_a_changed_log(format):
     tree_of, text_of = FORMS[format]
     trees = list(map(tree_of, games()))
-    assert {outcome_of(text_of(tree).encode(), format) for tree in trees} == {"read"}
-    mutator, outcomes = Mutator(trees, type_of), Counter()
+    texts = list(map(text_of, trees))
+    assert {outcome_of(text.encode(), format) for text in texts} == {"read"}
+    mutator, split, outcomes = Mutator(trees, type_of), list(map(around_fields, texts)), Counter()
 
     @fuzz(100)
     def check(dice):
         data = text_of(mutator.mutant(dice)).encode(errors="replace")
         outcomes[outcome_of(damaged(data, dice) if dice.random() < 0.1 else data, format)] += 1
-        outcome_of(cut_and_swapped(text_of(dice.choice(trees)), dice).encode(), format)
+        outcome_of(cut_and_swapped(dice.choice(split), dice).encode(), format)
 
     check()
     assert outcomes.keys() >= {"read", "Unreadable", "ReplayError"}

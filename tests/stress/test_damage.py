@@ -7,11 +7,14 @@ import re
 import shlex
 import shutil
 import sqlite3
+from copy import deepcopy
 from importlib.metadata import entry_points
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+import tyro
 
 from mj_agent import load_model
 from mj_agent.model.checkpoint import weights_digest
@@ -60,6 +63,16 @@ READERS = {
 }
 
 
+_options, _parse = {}, tyro.cli
+
+
+def parsed_once(declared, *, prog, args, **rest):
+    """The same few lines are run hundreds of times, and parsing them takes longer than most."""
+    if (prog, *args) not in _options:
+        _options[prog, *args] = _parse(declared, prog=prog, args=args, **rest)
+    return deepcopy(_options[prog, *args])
+
+
 def call(line):
     """A command's exit code and JSON, and what it said. A traceback fails the test."""
     name, *flags = shlex.split(line)
@@ -67,6 +80,7 @@ def call(line):
         contextlib.redirect_stdout(io.StringIO()) as output,
         contextlib.redirect_stderr(io.StringIO()) as said,
         short_trials(),
+        mock.patch.object(tyro, "cli", parsed_once),
     ):
         code = COMMANDS[name].load()([*flags, "--json"])
     return code, json.loads(output.getvalue()), said.getvalue()
@@ -154,9 +168,9 @@ def test_damage_gives_the_right_result_or_a_remedy_that_works(sound, work, patte
         assert (code, essence(result)) == (0, expected[line]), said
     assert contents(Path("data/shards")) == contents(copy / "data/shards")
     for model in "s/model", "r/model", "r/best":
-        assert weights_digest(f"data/runs/{model}.safetensors") == weights_digest(
-            copy / f"data/runs/{model}.safetensors"
-        )
+        path = Path(f"data/runs/{model}.safetensors")
+        if path.read_bytes() != (copy / path).read_bytes():
+            assert weights_digest(path) == weights_digest(copy / path)
 
 
 def test_a_run_goes_back_to_the_checkpoint_before_and_ends_as_it_would_have(work):
