@@ -1,6 +1,9 @@
 """mj-export, judged by onnxruntime."""
 
+import json
 import re
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ import onnxruntime
 import pytest
 import torch
 import yaml
+from safetensors import safe_open
 
 from mj_agent import (
     Model,
@@ -19,12 +23,14 @@ from mj_agent import (
     save_model,
 )
 from mj_agent.commands.export import main
+from mj_agent.model.checkpoint import find_checkpoint
 from mj_agent.model.starters import SHIPPED
 from mj_agent.networks.registry import NETWORKS
+from mj_datasets.store.logs import Log
 from mj_engine import FEATURES, replay_game
 from mj_etl.formats import replay_log
+from mj_etl.importing import find_logs
 from tests.games import played_games
-from tests.test_real_games import logs_in
 
 
 def session(folder):
@@ -33,15 +39,32 @@ def session(folder):
     return onnxruntime.InferenceSession(folder / "model.onnx", options)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+def one_of_each_graph():
+    """Of the shipped models. Those that differ only in their weights' values trace alike."""
+    names = {}
+    for name in SHIPPED:
+        with safe_open(find_checkpoint(name), "pt") as file:
+            described = json.loads(file.metadata()["mjforge.model"])
+        parts = "network_name", "network", "features", "heads", "players"
+        names.setdefault(json.dumps([described.get(part) for part in parts]), name)
+    return list(names.values())
+
+
+@cache
+def real_decisions(archive):
+    logs = islice((log for log in find_logs([archive]) if isinstance(log, Log)), 40)
+    games = [replay_log(log.data, log.format)[1].decisions for log in logs]
+    return [
+        np.concatenate([getattr(game, part) for game in games])[:10_000]
+        for part in ("features", "actions")
+    ]
+
+
+@pytest.mark.parametrize("name", one_of_each_graph())
 def test_a_shipped_model_chooses_the_same_moves_on_real_decisions(run, real_data, tmp_path, name):
     model, done = load_model(name), run(main, name, "--onnx", "--out", tmp_path)
-    logs = logs_in(real_data, "phoenix-2022" if model.players == 4 else "sanma")[:40]
-    games = [replay_log(log.data, log.format)[1].decisions for log in logs]
-    rows, actions = (
-        np.concatenate([getattr(g, part) for g in games])[:10_000]
-        for part in ("features", "actions")
-    )
+    archive = "phoenix-2022.tar.xz" if model.players == 4 else "sanma.tar.xz"
+    rows, actions = real_decisions(real_data / archive)
     runner, ours = session(tmp_path), model.predict(rows, actions)
 
     def run_in_onnx(part, *_):

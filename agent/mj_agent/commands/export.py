@@ -32,9 +32,7 @@ def export(options: ExportOptions) -> cli.Result:
     out = expanded(options.out)
     file, card = out / FILE, out / CARD
     if not _is_free(card):
-        raise UsageError(
-            f"{card} is not a card that mjforge may replace. Give --out another folder."
-        )
+        raise UsageError(f"{card} is not mjforge's to replace. Give --out another folder.")
     if file.exists() and not (card.exists() and card.stat().st_size):
         raise UsageError(f"{file} has no card of mjforge's beside it. Give --out another folder.")
     from mj_agent.exporting.card import model_card

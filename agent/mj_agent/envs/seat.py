@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from mj_agent.envs.spaces import Observer, Reward, action_space, checked_reward, rewards_of
+from mj_agent.envs.spaces import Encoding, Reward
 from mj_agent.model.moves import MOVES, answers, legal_mask
 from mj_agent.naming import load_player
 from mj_agent.players.player import Flags, Integers, Player, Questions, rules_for
@@ -16,6 +16,8 @@ from mj_engine import Rules
 from mj_engine.drivers.simulator.stepping import Pause
 from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.rules.ruleset import rules_from_text
+
+_PASS = len(MOVES) - 1
 
 
 class SeatVectorEnv(VectorEnv[Any, Any, Any]):
@@ -33,12 +35,10 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         self._opponents = load_player(opponents) if isinstance(opponents, str) else opponents
         named = rules_from_text(rules) if isinstance(rules, str) else rules
         self.rules = rules_for({str(opponents): self._opponents}, named)
-        self._reward, self._observer = checked_reward(reward), Observer(packed)
+        self._encoding = Encoding(packed, reward, self.rules.players)
         self.num_envs, self.metadata = num_envs, {"autoreset_mode": AutoresetMode.NEXT_STEP}
-        self.single_observation_space, self.single_action_space = (
-            self._observer.space(),
-            action_space(),
-        )
+        self.single_observation_space = self._encoding.observation_space()
+        self.single_action_space = gymnasium.spaces.Discrete(len(MOVES))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -62,13 +62,14 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"expected {self.num_envs} actions from 0 to {len(MOVES) - 1}")
         was_over, before = self._places > 0, self._scores
         is_illegal = (self._masks[tables, moves] == 0) & ~was_over
-        moves = np.where(is_illegal, _fallbacks(self._masks), moves)
+        fallbacks = np.where(self._masks[:, _PASS], _PASS, self._masks.argmax(1))
+        moves = np.where(is_illegal, fallbacks, moves)
         self._tables.step(*answers(moves[~was_over]), which=tables[~was_over])
         self._tables.step(which=tables[was_over])
         self._let_opponents_play()
         observations, info = self._observe()
         gains = np.where(was_over, 0, self._scores - before)
-        rewards = rewards_of(self._reward, gains, self._places, self.rules.players)
+        rewards = self._encoding.rewards(gains, self._places)
         info |= {"illegal": is_illegal, "_illegal": np.ones(self.num_envs, bool)}
         return observations, rewards, self._places > 0, np.zeros(self.num_envs, bool), info
 
@@ -92,20 +93,11 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         self._places = matches["ranks"][own] * is_over
         self._scores = np.where(is_over, matches["scores"][own], matches["table"]["scores"][own])
         self._masks = (legal_mask(rows.actions) & ~is_over[:, None]).astype(np.int8)
-        self._masks[is_over, -1] = 1
-        info: dict[str, Any] = {
-            "action_mask": self._masks,
-            "place": self._places,
-            "score": self._scores,
-        }
+        self._masks[is_over, _PASS] = 1
+        info = {"action_mask": self._masks, "place": self._places, "score": self._scores}
         present = {f"_{name}": np.ones(self.num_envs, bool) for name in info}
-        observations = self._observer(rows.features * ~is_over[:, None])
+        observations = self._encoding.observations(rows.features * ~is_over[:, None])
         return observations, {name: values.copy() for name, values in info.items()} | present
-
-
-def _fallbacks(masks: NDArray[np.int8]) -> Integers:
-    """A pass is the last move, and discards are the first."""
-    return np.where(masks[:, -1], len(MOVES) - 1, masks.argmax(1))
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mj_agent.envs.spaces import Observer, Reward, action_space, checked_reward, rewards_of
+from mj_agent.envs.spaces import Encoding, Reward
 from mj_agent.model.moves import MOVES, answers, legal_mask
 from mj_engine import FEATURES, Rules
 from mj_engine.drivers.simulator.stepping import Pause
@@ -28,13 +28,13 @@ class TableEnv(AECEnv):
     ) -> None:
         super().__init__()
         self.rules = rules_from_text(rules) if isinstance(rules, str) else rules
-        self._reward, self._observer = checked_reward(reward), Observer(packed)
+        self._encoding = Encoding(packed, reward, self.rules.players)
         self._random, self.render_mode = np.random.default_rng(), None
         self.possible_agents = [f"seat_{seat}" for seat in range(self.rules.players)]
-        self.action_spaces = {agent: action_space() for agent in self.possible_agents}
+        self.action_spaces = {agent: spaces.Discrete(len(MOVES)) for agent in self.possible_agents}
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=self._observer.space(),
+                observation=self._encoding.observation_space(),
                 action_mask=spaces.Box(0, 1, (len(MOVES),), np.int8),
             )
             for agent in self.possible_agents
@@ -62,7 +62,7 @@ class TableEnv(AECEnv):
         """A seat that is not asked has its last decision's observation, and no legal move."""
         seat, is_asked = self.possible_agents.index(agent), agent == self.agent_selection
         return {
-            "observation": self._observer(self._rows[seat : seat + 1])[0],
+            "observation": self._encoding.observations(self._rows[seat : seat + 1])[0],
             "action_mask": self._mask * is_asked,
         }
 
@@ -83,7 +83,7 @@ class TableEnv(AECEnv):
         self._tables.step(*answers([action]))
         scores = match["scores"] if match["finished"] else match["table"]["scores"]
         places = match["ranks"] * match["finished"]
-        rewards = rewards_of(self._reward, scores - before, places, self.rules.players)
+        rewards = self._encoding.rewards(scores - before, places)
         self.rewards = dict(zip(self.agents, rewards.tolist(), strict=False))
         for seat, agent in enumerate(self.agents if match["finished"] else ()):
             self.terminations[agent] = True

@@ -3,8 +3,8 @@
 import builtins
 import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 from unittest.mock import patch
 
@@ -30,11 +30,8 @@ class _Flat(nn.Module):
 
     def __init__(self, model: Model, layout: Layout) -> None:
         super().__init__()
-        self.network, self._read, self._wanted = (
-            model.network,
-            model.reader(layout),
-            model.forecasts,
-        )
+        self.network = model.network
+        self._read, self._wanted = model.reader(layout), model.forecasts
 
     def forward(self, features: Tensor, memory: Tensor | None = None) -> dict[str, Tensor]:
         return self.network(self._read(features, self._wanted, memory)).by_name()
@@ -45,28 +42,15 @@ def onnx_graph(model: Model, layout: Layout) -> onnx.ModelProto:
     flat, inputs = _Flat(model, layout).eval(), {"features": torch.from_numpy(random_rows(layout))}
     if shape := model.network.memory_shape:
         inputs["memory"] = torch.zeros(len(inputs["features"]), *shape)
-    rows = torch.export.Dim("rows")
-    with torch.no_grad():
-        names = [_OUTPUT_NAMES.get(name, name) for name in flat(**inputs)]
-        try:
-            with _quietly():
-                with _symbolic_len():
-                    shapes = {name: {0: rows} for name in inputs}
-                    traced = torch.export.export(flat, (), inputs, dynamic_shapes=shapes)
-                program = torch.onnx.export(
-                    traced.run_decompositions(_DECOMPOSITIONS),
-                    output_names=names,
-                    opset_version=OPSET,
-                    verbose=False,
-                )
-                assert program
-                onnx.checker.check_model(graph := program.model_proto, full_check=True)
-        except Exception as error:  # torch's tracers share no base class
-            cause = str(error.__cause__ or error).strip().partition("\n")[0]
-            raise MjError(
-                f"torch cannot export the network {model.network_name}: {cause:.300} Its forward "
-                "may use only tensor operations, and may not branch on their values."
-            ) from error
+    try:
+        graph = _traced(flat, inputs)
+        onnx.checker.check_model(graph, full_check=True)
+    except Exception as error:  # torch's tracers share no base class
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise MjError(
+            f"torch cannot export the network {model.network_name}: {cause:.300} Its forward "
+            "may use only tensor operations, and may not branch on their values."
+        ) from error
     for value in *graph.graph.input, *graph.graph.output:
         value.type.tensor_type.shape.dim[0].dim_param = "rows"
     for node in graph.graph.node:
@@ -74,26 +58,23 @@ def onnx_graph(model: Model, layout: Layout) -> onnx.ModelProto:
     return graph
 
 
-@contextmanager
-def _symbolic_len() -> Iterator[None]:
+@torch.no_grad()
+def _traced(flat: _Flat, inputs: dict[str, Tensor]) -> onnx.ModelProto:
+    names, rows = [_OUTPUT_NAMES.get(n, n) for n in flat(**inputs)], torch.export.Dim("rows")
+    # The exporter warns of its own internals, such as that torchvision is not installed.
+    with warnings.catch_warnings(action="ignore"), ExitStack() as quiet:
+        logging.disable(logging.WARNING)
+        quiet.callback(logging.disable, logging.NOTSET)
+        with patch.object(builtins, "len", _symbolic_len):
+            shapes = {name: {0: rows} for name in inputs}
+            traced = torch.export.export(flat, (), inputs, dynamic_shapes=shapes)
+        plain = traced.run_decompositions(_DECOMPOSITIONS)
+        program = torch.onnx.export(plain, output_names=names, opset_version=OPSET, verbose=False)
+        assert program
+        return program.model_proto
+
+
+def _symbolic_len(thing: Any, plain: Callable[[Any], int] = len) -> Any:
     """Python's `len` returns a plain number, which would fix the example's size in the graph."""
-    plain = len
-
-    def length(thing: Any) -> Any:
-        if isinstance(thing, Observations):
-            thing = thing.packed
-        return thing.shape[0] if isinstance(thing, Tensor) and thing.ndim else plain(thing)
-
-    with patch.object(builtins, "len", length):
-        yield
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter warns of its own internals, such as that torchvision is not installed."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
+    thing = thing.packed if isinstance(thing, Observations) else thing
+    return thing.shape[0] if isinstance(thing, Tensor) and thing.ndim else plain(thing)
