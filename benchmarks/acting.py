@@ -12,8 +12,8 @@ import torch
 
 from benchmarks.measuring import Section, medians, one_core, rate
 from mj_agent import Model, Network, Outputs, Questions, load_player, register_network
+from mj_agent.model.checkpoint import Snapshot
 from mj_agent.model.hardware import keep_freed_memory
-from mj_agent.model.snapshot import Snapshot
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_common import cli
 from mj_engine import Choice

@@ -12,19 +12,17 @@ from mj_agent import PRESETS, Head, Model
 from mj_agent.model.hardware import find_device, has_bf16, keep_freed_memory
 from mj_agent.networks.settings import QUICK_PRESETS
 from mj_datasets import Batch, Dataset, Stream
-from mj_trainer.run.feeding import fed
 from mj_trainer.run.world import World
 from mj_trainer.supervised.learner import Learner
-from mj_trainer.supervised.settings import LearnerSettings
+from mj_trainer.supervised.settings import TrainSettings
 
 SECONDS = 2
 _PRECISION = {"fp32": "fp32", "bf16": "bf16", "compiled": "auto"}
 
 
 def training_rate(learner: Learner, batches: Iterator[Batch], at_once: int) -> float:
-    prepared = fed(
-        batches, lambda batch, send: learner.prepare([batch], 0, send), learner.model.device
-    )
+    world = World(learner.model.device)
+    prepared = (each for each, _ in world.fed((learner.stacked([b], 0), None) for b in batches))
 
     def steps() -> int:
         some = list(islice(prepared, at_once))
@@ -56,14 +54,8 @@ def measure(shards: Path, device: str, batch_size: int, compiled: bool) -> list[
             model.network.to(world.device)
             size = sum(parameter.numel() for parameter in model.network.parameters())
             name = f"{preset}, {size:,} parameters, {way}"
-            learner = Learner(
-                model,
-                LearnerSettings(),
-                world,
-                layouts,
-                bf16=model.uses_bf16(_PRECISION[way]),
-                compiled=way == "compiled",
-            )
+            settings = TrainSettings("all", {"precision": _PRECISION[way]})
+            learner = Learner(model, settings, world, layouts, compiled=way == "compiled")
             at_once = 1 if world.device.type == "cpu" else 16
             training.append(Figure(name, training_rate(learner, cycle(batches), at_once)))
             if way != "compiled":

@@ -9,15 +9,15 @@ import torch
 import tyro
 
 from mj_agent import load_model
-from mj_agent.model.placements import placements
-from mj_agent.model.snapshot import Snapshot
+from mj_agent.model.checkpoint import Snapshot
+from mj_agent.model.policy import placements
 from mj_engine.rules.events import SEATS, seat_order
 from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import news_fields
 from mj_trainer.rl.rewards import Judge
 from mj_trainer.run.optimizer import Optimizer
-from mj_trainer.run.settings import RewardSettings
+from mj_trainer.run.settings import Settings
 from mj_trainer.run.world import World
 
 TABLES, STEPS = 2048, 32
@@ -40,7 +40,7 @@ def report(model, judges: dict[str, Judge], ends: list[dict[str, torch.Tensor]])
     cells = {name: torch.cat([each[name] for each in ends]) for name in ends[0]}
     order = cells["table"].argsort(stable=True)
     news, features, table = (each[order] for each in cells.values())
-    told, places = news_fields(news), RewardSettings().place_values(model.players)
+    told, places = news_fields(news), Settings("ppo", {}).place_values(model.players)
     outputs = model.network(model.reader()(features, ["orders"]))
     worth = placements(outputs.orders) @ torch.tensor([*places, 0.0])[:SEATS]
     seats = torch.from_numpy(seat_order(model.players).argsort())[told["after"]["number"] % SEATS]
@@ -69,7 +69,7 @@ def main(model: str, /, rollouts: int = 150) -> None:
     ends, judges = play(player, rollouts + 30), {}
     for count in 0, rollouts // 5, rollouts:
         torch.manual_seed(0)
-        judge = Judge(usual_rules(player.players), RewardSettings().place_values(player.players))
+        judge = Judge(usual_rules(player.players), Settings("ppo", {}).place_values(player.players))
         optimizer = Optimizer(judge, World(torch.device("cpu")))
         for each in ends[:count]:
             judge.fit(each["news"], optimizer)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mj_trainer.rl.tournament import in_a_sentence
+from mj_trainer.rl.league import in_a_sentence
 from tests.built import build, sample_games, write_logs
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text("utf-8")

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from mj_agent import PRESETS, Head, Model, NetworkSettings
-from mj_agent.model.placements import order_of, placements
-from mj_agent.model.policy import MASKED, Prediction
+from mj_agent.model.policy import MASKED, Prediction, placements
 from mj_agent.networks.resnet.blocks import TOKEN_KINDS, SuitConvolution
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.symmetry import byte_sources, choice_images, kind_images
 from mj_engine.rules.decisions import Choice
+from mj_trainer.losses import order_of
 from mj_trainer.run.optimizer import freeze_unreached
 
 

@@ -183,13 +183,13 @@ def test_a_supervised_run_goes_on_as_it_would_have(record, run):
 def test_a_self_play_run_goes_on_with_its_weights_optimisers_and_pool(record, run):
     """Its moves are sampled, so another CPU may play other games."""
     before, done = state("rl"), load_model("data/runs/rl").history[-1]
-    cloning = runs.RunFolder(Path("data/runs/rl")).load().stream["position"]
+    cloning = runs.RunFolder(Path("data/runs/rl")).state.stream["position"]
     pool = {file: file.read_bytes() for file in Path("data/runs/rl/pool").iterdir()}
     with short_trials():
         result = run(rl.main, *record["commands"]["rl"].split())
     assert f"Resuming at step {done['steps']}." in result["said"]
     assert result["steps"] > done["steps"] and result["samples"] > done["samples"]
-    assert runs.RunFolder(Path("data/runs/rl")).load().stream["position"] > cloning
+    assert runs.RunFolder(Path("data/runs/rl")).state.stream["position"] > cloning
     after = state("rl")
     counters = [name for name in before if name.endswith("/step")]
     assert counters and all(after[name] > before[name] for name in counters)

@@ -1,18 +1,24 @@
 import json
 import os
+import runpy
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
+from mj_agent.networks.registry import NETWORKS
+from mj_agent.players.player import PLAYERS
 from mj_etl.building.filters import Filters
 from mj_etl.commands import build_shards
 from mj_etl.formats import deal_hash, write_game
 from mj_trainer.commands import evaluate, train
 from tests.games import played_games
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
+BREVITY = Path(__file__).with_name("brevity.py")
 SMALL = [
     *("--width", "16", "--residual-blocks", "1", "--batch-size", "64"),
     *("--device", "cpu", "--precision", "fp32"),
@@ -66,10 +72,10 @@ class Commands:
     def evaluate(self, *arguments, code=0):
         return self._call(evaluate.main, [*self.flags, *map(str, arguments)], code)
 
-    def start(self, *arguments, launcher=("-m", "mj_trainer")):
+    def start(self, *arguments, launcher=("-m", "mj_trainer"), small=SMALL):
         """mj-train in a process of its own."""
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback()}
-        command = [sys.executable, *launcher, *SMALL, *self.flags, *arguments]
+        environment = for_a_process(os.environ)
+        command = [sys.executable, *launcher, *small, *self.flags, *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(list(map(str, command)), env=environment, text=True, **pipes)
 
@@ -81,8 +87,20 @@ class Commands:
         return json.loads(output)
 
 
-def loopback():
-    return "lo0" if sys.platform == "darwin" else "lo"
+def for_a_process(environment):
+    """It keeps to one thread and to loopback, draws no curves, and its trials last a round."""
+    plugins = ",".join(filter(None, [environment.get("MJ_PLUGINS"), str(BREVITY)]))
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    own = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": interface, "MJ_PLUGINS": plugins}
+    return {**environment, **own}
+
+
+@pytest.fixture
+def example(monkeypatch):
+    """The example plug-in's network, which is registered for the length of the test."""
+    for registry in NETWORKS, PLAYERS:
+        monkeypatch.setattr(registry, "_things", registry.all())
+    return runpy.run_path(EXAMPLES / "plugin.py")["Example"]
 
 
 @pytest.fixture

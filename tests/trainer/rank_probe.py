@@ -14,7 +14,7 @@ if __name__ == "__main__":
 
     def run_and_save(method, *arguments):
         run(method, *arguments)
-        save_file(method.tensors(), f"{os.environ['WEIGHTS']}{method.run.world.rank}")
+        save_file(method.tensors(), f"{os.environ['WEIGHTS']}{method.world.rank}")
 
     driver._train = run_and_save
     sys.exit(command.main())

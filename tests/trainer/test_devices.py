@@ -1,10 +1,9 @@
 """Devices other than the CPU: what can be shown without one, and on a GPU where there is one."""
 
 import os
-import subprocess
 import sys
 import threading
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,9 +15,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from benchmarks import gpu_check
 from mj_agent import Head, Model, NetworkSettings, QuickSettings, load_model
 from mj_agent.model import graphs, hardware
-from mj_agent.model.snapshot import Snapshot
+from mj_agent.model.checkpoint import Snapshot
 from mj_agent.networks.look_up import briefly
 from mj_agent.networks.settings import DeepSettings
 from mj_datasets import Batch
@@ -28,11 +28,9 @@ from mj_trainer.rl import learner as rl
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
 from mj_trainer.rl.experience import Rollout
 from mj_trainer.rl.settings import RlSettings
-from mj_trainer.run import feeding
-from mj_trainer.run.feeding import Readout, fed
 from mj_trainer.run.world import World
 from mj_trainer.supervised import learner as supervised
-from mj_trainer.supervised.settings import LearnerSettings
+from mj_trainer.supervised.settings import TrainSettings
 from tests.games import played_games
 
 CPU, META = torch.device("cpu"), torch.device("meta")
@@ -52,19 +50,22 @@ def model_on(device, shape):
     return model
 
 
-def supervised_steps(device, shape, count=2, watch=nullcontext, objective="imitation", **ways):
+def supervised_steps(
+    device, shape, count=2, watch=nullcontext, objective="imitation", bf16=False, compiled=False
+):
     """The sums of the last step."""
-    model, (game,) = model_on(device, shape), played_games(1)
-    rows, settings = vars(replay_game(game).decisions), LearnerSettings(objective=objective)
-    learner = supervised.Learner(model, settings, World(device), (FEATURES, HIDDEN), **ways)
+    model, (game,), world = model_on(device, shape), played_games(1), World(device)
+    given = {"objective": objective, "precision": "bf16" if bf16 else "fp32"}
+    rows, settings = vars(replay_game(game).decisions), TrainSettings("all", given)
+    learner = supervised.Learner(model, settings, world, (FEATURES, HIDDEN), compiled)
 
-    def prepare(number, send):
+    def stacked(number):
         batch = Batch.of(*(values[number::6][:64] for values in rows.values()))
         if not settings.imitates:
             batch = replace(batch, stakes=stakes_of(game, rows["actions"])[number::6][:64])
-        return learner.prepare([batch, batch], number, send)
+        return learner.stacked([batch, batch], number), number
 
-    steps = list(fed(range(count), prepare, device))
+    steps = [batches for batches, _ in world.fed(map(stacked, range(count)))]
     with watch():
         return [learner.step(each, n, 1e-3 / (1 + n)) for n, each in enumerate(steps)][-1]
 
@@ -85,10 +86,8 @@ def self_play_steps(
 ):
     given = {"hidden_weight": 0.1, "entropy_bonus": 0.01, "upgo_weight": 0.1, "certainty": 1}
     given |= {"rollout": 32, "batch_size": 32, "precision": "bf16" if bf16 else "fp32"}
-    settings, bonuses = RlSettings.of(method, given), torch.full([4], 0.01, device=device)
-    learner = rl.Learner(
-        method, model_on(device, shape), settings, World(device), compiled=compiled
-    )
+    settings, bonuses = RlSettings(method, given), torch.full([4], 0.01, device=device)
+    learner = rl.Learner(model_on(device, shape), settings, World(device), compiled=compiled)
     sent = [
         Rollout({name: array.to(device) for name, array in each.arrays.items()}, 0, 0, 0)
         for each in rollouts_of(shape)
@@ -235,29 +234,49 @@ def test_a_misplaced_tensor_or_a_wait_would_be_caught():
             [step({"x": torch.ones(1)}) for _ in "12"]
 
 
-def test_batches_for_a_gpu_are_pinned_in_another_thread_and_awaited_before_use(monkeypatch):
-    calls = []
+def test_batches_for_a_gpu_are_pinned_in_another_thread_and_copied_unwaited_for(monkeypatch):
+    calls, gpu = [], torch.device("cuda:1")
 
     def noted(name, result=None):
-        return lambda *_, **__: (calls.append((name, threading.current_thread())), result)[1]
+        def call(*arguments, **ways):
+            is_main = threading.current_thread() is threading.main_thread()
+            calls.append((name, is_main, *arguments, *ways.items()))
+            return result
 
-    on_device = SimpleNamespace(record_stream=noted("kept"))
-    pinned = SimpleNamespace(to=noted("copied", on_device))
-    stream = SimpleNamespace(record_event=noted("marked"), wait_event=noted("awaited"))
-    cuda = SimpleNamespace(
-        Stream=lambda _: stream,
-        current_stream=lambda _: stream,
-        stream=nullcontext,
-        Event=None,
-        set_device=noted("chosen"),
-    )
-    monkeypatch.setattr(feeding, "torch", SimpleNamespace(cuda=cuda))
-    host = SimpleNamespace(pin_memory=noted("pinned", pinned))
-    assert list(fed([host], lambda item, send: send(item), torch.device("cuda:1"))) == [on_device]
-    assert [(name, thread is threading.current_thread()) for name, thread in calls] == [
-        *[("chosen", False), ("pinned", False), ("copied", False), ("marked", False)],
-        *[("awaited", True), ("kept", True)],
-    ]
+        return call
+
+    monkeypatch.setattr(torch.cuda, "set_device", noted("chosen"))
+    host = SimpleNamespace(pin_memory=noted("pinned", SimpleNamespace(to=noted("copied", "there"))))
+    assert list(World(gpu).fed(iter([({"rows": host}, 7)]))) == [({"rows": "there"}, 7)]
+    copied = "copied", True, gpu, ("non_blocking", True)
+    assert calls == [("chosen", False, gpu), ("pinned", False), copied]
+
+
+def test_a_step_is_warmed_up_and_recorded_once_for_each_shape_and_then_replayed(monkeypatch):
+    calls, recording = [], []
+
+    @contextmanager
+    def graph(graph, *_):
+        recording.append(graph)
+        yield
+        recording.pop()
+
+    def step(inputs):
+        calls.append("recorded" if recording else "run")
+        outputs = {"y": 2 * inputs["x"]}
+        for each in recording:
+            each.replay = lambda: outputs["y"].copy_(2 * inputs["x"])
+        return outputs
+
+    cuda = SimpleNamespace(graph=graph, CUDAGraph=SimpleNamespace, graph_pool_handle=object)
+    cuda.Stream, cuda.synchronize = lambda device: SimpleNamespace(device=device), lambda: None
+    cuda.device = cuda.stream = nullcontext
+    monkeypatch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda))
+    fast = graphs.replayed(step, SimpleNamespace(device=torch.device("cuda"), never_waits=True))
+    for size in 1, 2:
+        answers = [fast({"x": torch.full([size], n)})["y"] for n in range(6)]
+        assert [each.tolist() for each in answers] == [[2 * n] * size for n in range(6)]
+    assert calls == 2 * ["run", "run", "run", "recorded"]
 
 
 @pytest.mark.parametrize(
@@ -301,18 +320,13 @@ def test_the_cpus_bf16_is_what_the_kernel_says():
     assert hardware.has_bf16(CPU) == ("avx512_bf16" in Path("/proc/cpuinfo").read_text())
 
 
-def test_the_gpu_check_runs_through():
-    done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.gpu_check"],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert ("Found no GPU" in done.stdout) != torch.backends.mps.is_available()
-    assert " passed" in done.stdout and "skipped" not in done.stdout
-    assert all(f"{unit} a second" in done.stdout for unit in ("samples", "decisions", "games"))
+def test_the_gpu_check_runs_through(monkeypatch, capfd):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    gpu_check.main()
+    said = capfd.readouterr().out
+    assert ("Found no GPU" in said) != torch.backends.mps.is_available()
+    assert " passed" in said and "skipped" not in said
+    assert all(f"{unit} a second" in said for unit in ("samples", "decisions", "games"))
 
 
 @pytest.fixture
@@ -334,9 +348,9 @@ def precisions(device):
 @each_network
 def test_training_gives_the_cpus_losses(gpu, shape):
     for steps in supervised_steps, self_play_steps:
-        expected = Readout(steps(CPU, shape, 5)).values()  # the last two replay a graph
+        expected = World(CPU).summed(steps(CPU, shape, 5))  # the last two replay a graph
         for bf16, margin in precisions(gpu):
-            found = Readout(steps(gpu, shape, 5, bf16=bf16)).values()
+            found = World(gpu).summed(steps(gpu, shape, 5, bf16=bf16))
             assert found == pytest.approx(expected, rel=margin, abs=20 * margin)
 
 

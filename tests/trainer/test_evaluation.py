@@ -160,7 +160,7 @@ def test_a_model_that_learned_from_the_games_is_warned_of(mj, games, tmp_path):
 def test_figures_for_classes():
     tally = Tally()
     chances = np.array([[0.75, 0.15, 0.06, 0.04]] * 4)
-    tally.add_classes(chances, np.array([0, 0, 2, 3]), np.array([7, 8, 7, 8]), {})
+    tally.add(chances, np.array([0, 0, 2, 3]), np.array([7, 8, 7, 8]), {})
     report = tally.report()
     assert (report["n"], report["games"], report["top1"], report["top3"]) == (4, 2, 0.5, 0.75)
     assert report["log_loss"] == pytest.approx(-math.log(0.75 * 0.75 * 0.06 * 0.04) / 4)
@@ -170,7 +170,7 @@ def test_figures_for_classes():
 def test_figures_for_yes_or_no():
     tally = Tally()
     taken = np.array([True, False, True, True, False])
-    tally.add_yes_no(np.array([0.85, 0.85, 0.25, 0.25, 0.25]), taken, np.zeros(5, int), {})
+    tally.add(np.array([0.85, 0.85, 0.25, 0.25, 0.25]), taken, np.zeros(5, int), {})
     report = tally.report()
     figures = [report[key] for key in ("top1", "precision", "recall", "baseline")]
     assert figures == pytest.approx([2 / 5, 1 / 2, 1 / 3, 3 / 5])

@@ -13,7 +13,7 @@ from mj_agent import Model, Network, Player, check_network, load_model, load_pla
 from mj_agent.arena import match
 from mj_agent.commands import ask, review
 from mj_agent.mjai.bot import Bot, Clock
-from mj_agent.networks.history import unpack_history
+from mj_agent.networks.observations import unpack_history
 from mj_agent.networks.registry import NETWORKS
 from mj_agent.players.guest.dialects import as_seen
 from mj_common import plugins

@@ -1,6 +1,5 @@
 """Objectives: what their batch offers, the two that learn from rewards, and one from a plug-in."""
 
-import json
 import math
 import runpy
 from pathlib import Path
@@ -15,11 +14,9 @@ from mj_datasets import Stream, Tensors
 from mj_datasets.loading.packed import as_tensor
 from mj_engine import FEATURES, Choice
 from mj_trainer import Lesson, Objective
-from mj_trainer.run.settings import RewardSettings
-from mj_trainer.supervised.objective import OBJECTIVES
-from mj_trainer.supervised.objectives import make_objective
+from mj_trainer.run.settings import Settings
+from mj_trainer.supervised.objective import OBJECTIVES, make_objective
 from mj_trainer.supervised.rewards import logged_rewards, stakes_fields
-from tests.trainer.test_ranks import finish, torchrun
 from tests.trainer.test_resuming import assert_same_weights
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "objective.py"
@@ -33,7 +30,7 @@ def batch(shards):
 
 def rewards(batch, **given):
     stakes = stakes_fields(as_tensor(batch.stakes))
-    return logged_rewards(Tensors.of(batch), stakes, RewardSettings(**given), 4).numpy()
+    return logged_rewards(Tensors.of(batch), stakes, Settings("all", given), 4).numpy()
 
 
 def seats(batch):
@@ -126,19 +123,8 @@ def test_values_are_learned_kept_along_the_way_and_played(mj):
     assert load_player(f"{first}@temperature=1").models[0].heads == set(Head)
 
 
-def test_the_example_trains_on_two_ranks(mj, port, tmp_path, monkeypatch):
-    assert len(EXAMPLE.read_text().splitlines()) < 40
-    monkeypatch.setenv("MJ_PLUGINS", str(EXAMPLE))
-    monkeypatch.setenv("WEIGHTS", str(tmp_path / "rank"))
-    probe = Path(__file__).with_name("rank_probe.py")
-    launcher = torchrun("--nproc-per-node", 2, probe, "mj-train", port=port)
-    flags = "discard", "--objective", "lucky@floor=0.3", "--steps", 4
-    assert json.loads(finish(mj.start(*flags, launcher=launcher))[0])["steps"] == 4
-    assert load_file(tmp_path / "rank0")["objective/baseline.last.weight"].any()
-    assert_same_weights(tmp_path / "rank0", tmp_path / "rank1")
-
-
 def test_an_objectives_own_layers_resume_exactly(mj, monkeypatch):
+    assert len(EXAMPLE.read_text().splitlines()) < 40
     monkeypatch.setattr(OBJECTIVES, "_things", OBJECTIVES.all())
     runpy.run_path(EXAMPLE)
     flags = "all", "--objective", "lucky", "--warmup", 0, "--decay", 0

@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from mj_agent import load_model
+from tests.trainer.conftest import EXAMPLES
 from tests.trainer.test_resuming import assert_same_weights
 from tests.trainer.test_training import decisions
 
@@ -47,26 +48,33 @@ def test_two_ranks_take_the_steps_of_one_rank_given_the_same_rows(mj, shards, po
     assert "the number of processes was 2 and is now 1" in refused["error"]
 
 
-def test_two_nodes_keep_equal_weights_and_validate_each_row_once(
-    mj, shards, port, tmp_path, monkeypatch
+def test_two_nodes_train_the_examples_keep_equal_weights_and_validate_each_row_once(
+    mj, shards, port, tmp_path, monkeypatch, example
 ):
+    """The network and the objective, which has layers of its own, are both from plug-ins."""
+    monkeypatch.setenv("MJ_PLUGINS", f"{EXAMPLES / 'plugin.py'},{EXAMPLES / 'objective.py'}")
+    plugged = "--network", "example@width=16", "--objective", "lucky@floor=0.3", "--device", "cpu"
     monkeypatch.setenv("WEIGHTS", str(tmp_path / "rank"))
     probe = Path(__file__).with_name("rank_probe.py")
     nodes = [
         mj.start(
             *("discard", "--epochs", 1, "--data", tmp_path / f"node{node}"),
             launcher=torchrun("--nnodes", 2, "--node-rank", node, probe, "mj-train", port=port),
+            small=plugged,
         )
         for node in range(2)
     ]
     first, second = finish(*nodes)
     result = json.loads(first)
     assert second == "" and not (tmp_path / "node1").exists()
-    assert load_file(tmp_path / "rank0").keys() > {"weights/tile_head.weight"}
+    weights = load_file(tmp_path / "rank0")
+    assert "weights/embed.weight" in weights and weights["objective/baseline.last.weight"].any()
+    assert json.loads(Path(result["run"], "config.json").read_text())["batch_size"] == 512
     assert_same_weights(tmp_path / "rank0", tmp_path / "rank1")
 
     # Five training shards, one of them short, and one validation shard, between two ranks.
     assert result["samples"] == decisions(shards, "train")["free_discard"].sum()
+    monkeypatch.delenv("MJ_PLUGINS")  # this process has the network already
     shared, alone = result["validation"]["discard"], mj.evaluate(result["run"])["discard"]
     assert shared["n"] == alone["n"] == decisions(shards, "val")["free_discard"].sum()
     for figure in ("top1", "log_loss", "ci95"):

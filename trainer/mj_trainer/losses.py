@@ -12,16 +12,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, huber_loss
 
+from mj_agent import Head, Model
 from mj_agent.model.graphs import constant
-from mj_agent.model.model import Model
 from mj_agent.model.moves import TILE_CHOICES
-from mj_agent.model.placements import order_of
 from mj_agent.model.policy import TILE_HEADS, Policy, known_choices, known_tiles, policy_of
-from mj_agent.networks.contract import VALUE_UNIT, Outputs
-from mj_agent.networks.heads import Head
-from mj_datasets.loading.tensors import Expander, Tensors
+from mj_agent.networks.contract import ORDERS, VALUE_UNIT, Outputs
+from mj_datasets import Expander, Tensors
+from mj_engine import Choice
 from mj_engine.features.layout import Layout
-from mj_engine.rules.decisions import Choice
 
 _TENPAI_WEIGHT, _WAIT_WEIGHT = 1.5, 4.0  # of the rare positive labels
 _HUGE_SWING = 3.0  # in VALUE_UNITs; errors beyond it, yakuman mostly, count linearly
@@ -43,6 +41,11 @@ def weighted_bce(logits: Tensor, labels: Tensor, weight: float) -> Tensor:
     """
     losses = binary_cross_entropy_with_logits(logits + math.log(weight), labels, reduction="none")
     return losses * (1 + (weight - 1) * labels)
+
+
+def order_of(final_ranks: Tensor) -> Tensor:
+    """Which of the `ORDERS` each row of four ranks is, 1 being first."""
+    return (final_ranks[:, None] - 1 == constant(ORDERS, final_ranks.device)).sum(-1).argmax(-1)
 
 
 def summed(by_row: dict[str, Tensor], batch: Tensors) -> dict[str, Tensor]:
@@ -106,15 +109,18 @@ class ForecastLosses:
 
     def __call__(self, outputs: Outputs, batch: Tensors) -> dict[str, Tensor]:
         """For each row."""
-        losses = {}
+        losses, truth = {}, partial(self._truth, batch)
         if outputs.tenpai is not None and outputs.waits is not None:
-            losses["hidden"] = self._hidden(outputs.tenpai, outputs.waits, batch)
+            tenpai = weighted_bce(outputs.tenpai, truth("opponent_tenpai"), _TENPAI_WEIGHT)
+            waits = weighted_bce(outputs.waits, truth("opponent_waits"), _WAIT_WEIGHT)
+            losses["hidden"] = (tenpai + waits.sum(-1) / _WAIT_WEIGHT).mean(-1)
         if outputs.value is not None:
-            losses["value"] = self._value(outputs.value, batch)
-        if outputs.orders is not None:
-            losses["rank"] = self._rank(outputs.orders, batch)
+            losses["value"] = _outcome_loss(outputs.value, batch)
+        if outputs.orders is not None and (ranks := batch.final_rank) is not None:
+            surprise = cross_entropy(outputs.orders, order_of(ranks), reduction="none")
+            losses["rank"] = surprise * (ranks[:, 0] > 0)  # a log may end before its game does
         for name, output in (outputs.extras or {}).items():
-            losses[name] = EXTRA_LOSSES[name](output, batch, partial(self._truth, batch))
+            losses[name] = EXTRA_LOSSES[name](output, batch, truth)
         return losses
 
     def _truth(self, batch: Tensors, name: str) -> Tensor:
@@ -122,22 +128,10 @@ class ForecastLosses:
         planes, scalars = self._labels[name](batch.hidden)
         return planes.mT if planes.shape[-1] else scalars
 
-    def _hidden(self, tenpai: Tensor, waits: Tensor, batch: Tensors) -> Tensor:
-        true_waits, true_tenpai = (self._truth(batch, f"opponent_{x}") for x in ("waits", "tenpai"))
-        losses = weighted_bce(tenpai, true_tenpai, _TENPAI_WEIGHT)
-        losses = losses + weighted_bce(waits, true_waits, _WAIT_WEIGHT).sum(-1) / _WAIT_WEIGHT
-        return losses.mean(-1)
 
-    def _value(self, value: Tensor, batch: Tensors) -> Tensor:
-        assert batch.round_change is not None
-        assert batch.won is not None and batch.dealt_in is not None
-        change = batch.round_change[:, 0] * (100 / VALUE_UNIT)
-        ends = torch.stack([batch.won, batch.dealt_in], dim=1).float()
-        losses = 2 * huber_loss(value[:, 0], change, reduction="none", delta=_HUGE_SWING)
-        losses += binary_cross_entropy_with_logits(value[:, 1:], ends, reduction="none").sum(-1)
-        return losses
-
-    def _rank(self, logits: Tensor, batch: Tensors) -> Tensor:
-        assert batch.final_rank is not None
-        finished = batch.final_rank[:, 0] > 0
-        return cross_entropy(logits, order_of(batch.final_rank), reduction="none") * finished
+def _outcome_loss(value: Tensor, batch: Tensors) -> Tensor:
+    assert batch.round_change is not None and batch.won is not None and batch.dealt_in is not None
+    change = batch.round_change[:, 0] * (100 / VALUE_UNIT)
+    ends = torch.stack([batch.won, batch.dealt_in], dim=1).float()
+    losses = 2 * huber_loss(value[:, 0], change, reduction="none", delta=_HUGE_SWING)
+    return losses + binary_cross_entropy_with_logits(value[:, 1:], ends, reduction="none").sum(-1)

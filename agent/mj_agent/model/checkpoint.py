@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from copy import deepcopy
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import safetensors.torch
 import torch
@@ -27,18 +28,15 @@ MODEL_FILE = "model.safetensors"
 
 _KEY = "mjforge.model"
 _SEALED_SINCE = {"mjforge.coach": 2}  # the other kinds have had a checksum since version 3
+_MALFORMED = AttributeError, KeyError, TypeError, ValueError, RuntimeError
 
 
 class DamagedFile(MjError):
-    """The message is the cause, and then `REMEDY`."""
+    """Its `args` are the cause alone."""
 
-    REMEDY = (
-        "If it is part of a run, the command that trained it writes it anew. Else copy it again."
-    )
-
-    @property
-    def cause(self) -> str:
-        return str(self).removesuffix(self.REMEDY).strip()
+    def __str__(self) -> str:
+        remedy = "If it is part of a run, the command that trained it writes it anew."
+        return f"{self.args[0]} {remedy} Else copy it again."
 
 
 def find_checkpoint(model: str | Path) -> Path:
@@ -48,25 +46,17 @@ def find_checkpoint(model: str | Path) -> Path:
     """
     if model in SHIPPED:
         path = Path(__file__).parents[1] / f"{model}.safetensors"
-        if not path.is_file():
-            raise MjError(
-                f"This version of mjforge ships no {model} model. Train one with `mj-train all`, "
-                "and give its run folder instead."
-            )
-        return path
-    path = expanded(model)
-    if path.is_dir():
-        if not (path / MODEL_FILE).is_file():
-            raise MjError(
-                f"{path} holds no {MODEL_FILE}. If it is a run, the command that trained it "
-                "writes it anew."
-            )
-        return path / MODEL_FILE
-    if not path.is_file():
-        raise MjError(
+        lack = f"This version of mjforge ships no {model} model. Train one with `mj-train all`."
+    elif (path := expanded(model)).is_dir():
+        remedy = "If it is a run, the command that trained it writes it anew."
+        path, lack = path / MODEL_FILE, f"{path} holds no {MODEL_FILE}. {remedy}"
+    else:
+        lack = (
             f"There is no model at {path}. Give `starter`, a checkpoint file, or a run folder "
             "such as data/runs/all."
         )
+    if not path.is_file():
+        raise MjError(lack)
     return path
 
 
@@ -81,9 +71,7 @@ def save_model(model: Model, path: Path, *, half: bool = False) -> None:
 def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     """Load a MODEL, or raise an `MjError` that says why it cannot be."""
     path = find_checkpoint(model)
-    loaded = restore(*read_tensors(path, _KEY, VERSION), path)
-    loaded.network.to(device)
-    return loaded
+    return restore(*read_tensors(path, _KEY, VERSION), path, device)
 
 
 def weights_digest(model: str | Path) -> str:
@@ -103,12 +91,13 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path: Path) -> Model:
+def restore(
+    weights: Mapping[str, Tensor], description: Mapping[str, Any], path: Path, device: Any = "cpu"
+) -> Model:
     """The model that `describe` described. `path` is named in errors."""
     try:
-        if unknown := [
-            name for name in description["features"] if name not in all_features().names
-        ]:
+        features, history = description["features"], description["history"]
+        if unknown := [name for name in features if name not in all_features().names]:
             raise MjError(
                 f"{path} reads features that this mjforge lacks ({', '.join(unknown)}). Set "
                 f"{VARIABLE} to the plug-in that declares them, or upgrade mjforge."
@@ -120,7 +109,6 @@ def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path:
             raise ValueError("it holds too few weights")
         extras = [head for head in description["heads"] if head in EXTRA_HEADS]
         heads = [Head(head) for head in description["heads"] if head not in extras]
-        features, history = description["features"], description["history"]
         if (players := description.get("players", 4)) not in STARTERS:
             raise ValueError(f"no game has {players} players")
         with torch.random.fork_rng(devices=[]):
@@ -134,12 +122,35 @@ def restore(weights: Mapping[str, Tensor], description: Mapping[str, Any], path:
             f"registered. Set {VARIABLE} to the Python file or module that defines it, or "
             "install its package."
         ) from error
-    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except _MALFORMED as error:
         cause = " ".join(str(error).split())[:200]
         raise MjError(f"{path} does not hold the model that it describes: {cause}") from error
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise MjError(f"{path} is damaged: some of its weights are not finite.")
+    loaded.network.to(device)
     return loaded
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A model at one moment, in a form that is quick to send to another process."""
+
+    version: int
+    """How many steps of the run it was trained for."""
+    description: dict[str, Any]
+    weights: bytes
+
+    @classmethod
+    def of(cls, model: Model, version: int) -> Self:
+        weights = safetensors.torch.save(_plain(model.network.state_dict()))
+        return cls(version, deepcopy(describe(model)), weights)
+
+    def model(self, device: torch.device | str = "cpu") -> Model:
+        weights = safetensors.torch.load(self.weights)
+        return restore(weights, deepcopy(self.description), Path("A snapshot"), device)
+
+    def load_into(self, model: Model) -> None:
+        model.network.load_state_dict(safetensors.torch.load(self.weights))
 
 
 def write_tensors(
@@ -154,10 +165,6 @@ def sealed_bytes(tensors: Mapping[str, Tensor], key: str, description: Mapping[s
     return safetensors.torch.save(plain, {key: json.dumps(sealed(description, _contents(plain)))})
 
 
-def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
-    return safetensors.torch.save(_plain(tensors))
-
-
 def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
@@ -166,22 +173,14 @@ def read_tensors(path: Path, key: str, version: int) -> tuple[dict[str, Tensor],
             tensors = {name: file.get_tensor(name).clone() for name in names}
         is_whole = is_intact(description, _SEALED_SINCE.get(key, 3), _contents(tensors))
         is_newer = description["version"] > version
-    except (
-        SafetensorError,
-        AttributeError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RecursionError,
-    ) as error:
-        cause = f"{path} is not an mjforge {key.partition('.')[2]} file, or is cut short."
-        raise DamagedFile(f"{cause} {DamagedFile.REMEDY}") from error
-    if is_newer and is_whole:
-        raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
+    except (SafetensorError, *_MALFORMED) as error:
+        kind = key.partition(".")[2]
+        raise DamagedFile(f"{path} is not an mjforge {kind} file, or is cut short.") from error
     if not is_whole:
         doubt = ", or from a newer mjforge" if is_newer else ""
-        cause = f"{path} is damaged{doubt}: it does not have its checksum."
-        raise DamagedFile(f"{cause} {DamagedFile.REMEDY}")
+        raise DamagedFile(f"{path} is damaged{doubt}: it does not have its checksum.")
+    if is_newer:
+        raise MjError(f"{path} was written by a newer mjforge. Upgrade to read it.")
     return tensors, description
 
 

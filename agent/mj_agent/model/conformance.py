@@ -1,7 +1,6 @@
 """A test of the network contract, for the author of a network to run."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -35,10 +34,9 @@ _SHAPES = {
 
 def check_network(name: str, **settings: Any) -> None:
     """Raise an `AssertionError` that says how a registered network breaks the contract."""
-    network = find_network(name)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        model = Model(network.Settings(**settings), (), network_name=name)
+        model = Model(find_network(name).Settings(**settings), (), network_name=name)
         model.network.use_heads(model.network.offers)
         with torch.no_grad():  # weights that begin at 0 would hide what lies behind them
             for weight in model.network.parameters():
@@ -76,10 +74,8 @@ def _check_shapes(model: Model, rows: NDArray[np.uint8]) -> None:
     declared = {"embedding": network.embedding_shape, "memory": network.memory_shape}
     shapes |= {name: shape for name, shape in declared.items() if shape}
     outputs = network(model.reader()(rows)).by_name()
-    _require(
-        outputs.keys() == shapes.keys(),
-        f"it declares the outputs {sorted(shapes)}, but gives {sorted(outputs)}",
-    )
+    promised, given = sorted(shapes), sorted(outputs)
+    _require(given == promised, f"it declares the outputs {promised}, but gives {given}")
     for name, output in outputs.items():
         shape = _ROWS, *shapes[name]
         _require(output.shape == shape, f"{name} must be {shape}, not {tuple(output.shape)}")
@@ -100,15 +96,13 @@ def _check_gradients(model: Model, rows: NDArray[np.uint8]) -> None:
 
 def _check_sameness(model: Model, rows: NDArray[np.uint8]) -> None:
     network, read = model.network, model.reader()
-    whole = network(read(rows))
-    same: Callable[[Outputs, str], None] = partial(_require_same, whole)
+    same = partial(_require_same, network(read(rows)))
     same(network(read(rows)), "it answers the same rows differently each time")
     same(network(read(rows[:1])), "a row's outputs depend on the other rows")
     same(network(read(rows, wanted=())), "its moves depend on which outputs are wanted")
     other = FEATURES.of(FEATURES.names[::-1])
-    same(
-        network(model.reader(other)(random_rows(other))), "it does not follow `observations.layout`"
-    )
+    repacked = model.reader(other)(random_rows(other))
+    same(network(repacked), "it does not follow `observations.layout`")
     with tempfile.TemporaryDirectory() as folder:
         save_model(model, Path(folder, "model"))
         loaded = load_model(Path(folder, "model"))

@@ -48,49 +48,38 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-class Replayed:
-    """Records a step's kernels once for each shape of its inputs, and then launches them as one.
+def replayed(step: Step, *networks: Network) -> Step:
+    """As a CUDA graph for each shape of its inputs, if the `networks` that it runs allow that.
 
     The step must read no value back, and all that changes must be a tensor. Its Python code does
     not run again.
     """
+    if not all(each.device.type == "cuda" and each.never_waits for each in networks):
+        return step
+    stream, calls = torch.cuda.Stream(networks[0].device), Counter[Hashable]()
+    pool = torch.cuda.graph_pool_handle()  # its graphs take turns, so they share memory
+    graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Named, Named]] = {}
 
-    def __init__(self, step: Step, device: torch.device) -> None:
-        self._step, self._stream = step, torch.cuda.Stream(device)
-        self._pool = torch.cuda.graph_pool_handle()  # its graphs take turns, so they share memory
-        self._calls: Counter[Hashable] = Counter()
-        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Named, Named]] = {}
-
-    def __call__(self, inputs: Named) -> Named:
-        with torch.cuda.device(self._stream.device):
-            return self._run(inputs)
-
-    def _run(self, inputs: Named) -> Named:
+    def replay(inputs: Named) -> Named:
         shapes = tuple(each.shape for each in inputs.values())
-        self._calls[shapes] += 1
-        if self._calls[shapes] <= _WARM_UP_CALLS:
-            return self._warm_up(inputs)
-        if shapes not in self._graphs:
-            graph, kept = torch.cuda.CUDAGraph(), {n: each.clone() for n, each in inputs.items()}
-            # Another thread may be sending the next batch meanwhile.
-            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
-                self._graphs[shapes] = graph, kept, self._step(kept)
-        graph, kept, outputs = self._graphs[shapes]
-        for name, each in inputs.items():
-            kept[name].copy_(each)
-        graph.replay()
-        return {name: each.clone() for name, each in outputs.items()}
+        calls[shapes] += 1
+        with torch.cuda.device(stream.device):
+            # Libraries set themselves up at their first calls on a stream, which no graph can hold.
+            if calls[shapes] <= _WARM_UP_CALLS:
+                torch.cuda.synchronize()
+                with torch.cuda.stream(stream):
+                    outputs = step(inputs)
+                torch.cuda.synchronize()
+                return outputs
+            if shapes not in graphs:
+                graph, kept = torch.cuda.CUDAGraph(), {n: t.clone() for n, t in inputs.items()}
+                # Another thread may be pinning the next batch meanwhile.
+                with torch.cuda.graph(graph, pool, stream, "thread_local"):
+                    graphs[shapes] = graph, kept, step(kept)
+            graph, kept, outputs = graphs[shapes]
+            for name, each in inputs.items():
+                kept[name].copy_(each)
+            graph.replay()
+            return {name: each.clone() for name, each in outputs.items()}
 
-    def _warm_up(self, inputs: Named) -> Named:
-        """Libraries set themselves up at their first calls on a stream, which no graph can hold."""
-        torch.cuda.synchronize()
-        with torch.cuda.stream(self._stream):
-            outputs = self._step(inputs)
-        torch.cuda.synchronize()
-        return outputs
-
-
-def replayed(step: Step, *networks: Network) -> Step:
-    """As a CUDA graph, if the `networks` that it runs are on such a GPU and allow that."""
-    allows = all(each.device.type == "cuda" and each.never_waits for each in networks)
-    return Replayed(step, networks[0].device) if allows else step
+    return replay

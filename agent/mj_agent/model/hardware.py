@@ -41,6 +41,7 @@ def find_device(name: str = "auto", local_rank: int | None = None) -> torch.devi
     return device
 
 
+@cache
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Emulated, it is several times slower than fp32."""
     if device.type == "cuda":
@@ -48,12 +49,7 @@ def has_bf16(device: torch.device) -> bool:
             return torch.cuda.is_bf16_supported(including_emulation=False)
     if device.type == "mps":
         return torch.backends.mps.is_macos_or_newer(14, 0)
-    return device.type == "cpu" and _cpu_has_bf16()
-
-
-@cache
-def _cpu_has_bf16() -> bool:
-    return binding.get_host_cpu_features().get("avx512bf16", False)
+    return device.type == "cpu" and binding.get_host_cpu_features().get("avx512bf16", False)
 
 
 def in_bf16(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
@@ -83,15 +79,12 @@ def keep_freed_memory() -> None:
 
     This holds for the whole process, so it is for commands to call, not for libraries.
     """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-        _grow_heap_in_huge_pages(libc)
-
-
-def _grow_heap_in_huge_pages(libc: ctypes.CDLL) -> None:
-    """Address space only, until it is used. Looking up small pages is slow on a virtual machine."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
+    libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    # Looking up small pages is slow on a virtual machine. Until it is used, this is address space.
     libc.malloc.restype = ctypes.c_void_p
     blocks = [libc.malloc(_BLOCK) for _ in range(24)]
     for block in filter(None, blocks):

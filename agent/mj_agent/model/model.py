@@ -2,27 +2,19 @@
 
 import threading
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from mj_agent.model import policy
 from mj_agent.model.graphs import Named, Step, compiled, constant, replayed
 from mj_agent.model.hardware import has_bf16, in_bf16, padded
-from mj_agent.model.placements import placements
-from mj_agent.model.policy import (
-    Floats,
-    Prediction,
-    known_choices,
-    known_tiles,
-    legal_masks,
-    masked,
-)
-from mj_agent.networks.contract import HEAD_OF, VALUE_UNIT, Network, Outputs
+from mj_agent.model.policy import Floats, Prediction, legal_masks, masked
+from mj_agent.networks.contract import HEAD_OF, Outputs
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.observations import Reader
 from mj_agent.networks.registry import find_network, name_for
@@ -121,7 +113,8 @@ class Model:
         Without `forecasts` it gives only the moves and the memory, which may be faster.
         """
         wanted = self.forecasts if forecasts else ()
-        return _interpret(self.judge(features, actions, symmetries, layout, memory, bf16, wanted))
+        outputs = self.judge(features, actions, symmetries, layout, memory, bf16, wanted)
+        return policy.prediction_of(outputs)
 
     def judge(
         self,
@@ -142,16 +135,15 @@ class Model:
         at_once = max((at_once if self.device.type == "cpu" else _GPU_ROWS) // symmetries, 1)
         if not len(features):  # a blank row still gives the answer its shapes
             features, memory = np.zeros((1, layout.width), np.uint8), None
-        way = symmetries, layout, bf16, wanted
-        parts = [
-            self._average(features[cut], None if memory is None else memory[cut], *way)
-            for cut in (slice(row, row + at_once) for row in range(0, len(features), at_once))
-        ]
+        run, parts = partial(self.run, layout=layout, bf16=bf16, wanted=wanted), []
+        for cut in (slice(row, row + at_once) for row in range(0, len(features), at_once)):
+            given = features[cut], None if memory is None else memory[cut]
+            parts.append(_averaged(run, *given, symmetries, layout))
         joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
         outputs = Outputs.of(joined).first(len(actions))
         choices, kinds = legal_masks(action_fields(as_tensor(actions, self.device)))
-        choices &= constant(known_choices(self.heads), self.device)
-        trained = constant(known_tiles(self.heads), self.device)
+        choices &= constant(policy.known_choices(self.heads), self.device)
+        trained = constant(policy.known_tiles(self.heads), self.device)
         return outputs._replace(
             choices=masked(outputs.choices, choices),
             tiles=masked(outputs.tiles * trained[:, None], kinds),
@@ -167,12 +159,10 @@ class Model:
         wanted: Collection[str] | None = None,
     ) -> Outputs:
         """The network's own outputs for one batch, on its device; by default with its forecasts."""
-        given: dict[str, Any] = {"rows": rows}
-        if memory is not None:
-            given["memory"] = memory
+        given: dict[str, Any] = {"rows": rows} | ({} if memory is None else {"memory": memory})
         inputs = {name: padded(as_tensor(each, self.device), bf16) for name, each in given.items()}
         wanted = self.forecasts if wanted is None else tuple(wanted)
-        step: Step = partial(_forward, self.network, read := self.reader(layout), bf16, wanted)
+        step: Step = partial(self._forward, read := self.reader(layout), bf16, wanted)
         # Only one thread may record a graph at a time.
         if self.device.type == "cuda" and threading.current_thread() is threading.main_thread():
             self._calls[size := len(inputs["rows"])] += 1
@@ -183,53 +173,27 @@ class Model:
                 step = self._steps[key]
         return Outputs.of(step(inputs)).first(len(rows))
 
-    def _average(
-        self,
-        rows: NDArray[np.uint8],
-        memory: Floats | None,
-        symmetries: int,
-        layout: Layout,
-        bf16: bool,
-        wanted: Collection[str],
-    ) -> dict[str, Tensor]:
-        if symmetries == 1:
-            return self.run(rows, memory, layout, bf16, wanted).by_name()
-        images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
-        if memory is not None:
-            is_by_kind = memory.ndim > 2 and memory.shape[-1] == KINDS
-            sources = kind_images()[:symmetries].argsort()
-            memory = np.concatenate([memory[..., s] if is_by_kind else memory for s in sources])
-        by_kind = "tiles", "waits", *(name for name in self.extras if EXTRA_HEADS[name].by_kind)
-        places = {"choices": choice_images(), **dict.fromkeys(by_kind, kind_images())}
-        averages = {}
-        for name, output in self.run(images, memory, layout, bf16, wanted).by_name().items():
-            each = list(output.chunk(symmetries))
-            if name in places:
-                each = [part[..., places[name][s]] for s, part in enumerate(each)]
-            averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
-        return averages
+    def _forward(self, read: Reader, bf16: bool, wanted: Collection[str], inputs: Named) -> Named:
+        with in_bf16(self.device, bf16):
+            return self.network(read(inputs["rows"], wanted, inputs.get("memory"))).by_name()
 
 
-def _forward(
-    network: Network, read: Reader, bf16: bool, wanted: Collection[str], inputs: Named
+def _averaged(
+    run: Callable[..., Outputs], rows: np.ndarray, memory: Any, symmetries: int, layout: Layout
 ) -> Named:
-    with in_bf16(network.device, bf16):
-        return network(read(inputs["rows"], wanted, inputs.get("memory"))).by_name()
-
-
-def _interpret(on_device: Outputs) -> Prediction:
-    outputs = Outputs.of({name: each.cpu() for name, each in on_device.by_name().items()})
-    answers: dict[str, Any] = {}
-    if outputs.tenpai is not None and outputs.waits is not None:
-        answers["tenpai"] = outputs.tenpai.sigmoid().numpy()
-        answers["waits"] = outputs.waits.sigmoid().numpy()
-    if outputs.value is not None:
-        answers["value"] = outputs.value[:, 0].numpy() * VALUE_UNIT
-        answers["win"], answers["deal_in"] = outputs.value[:, 1:].sigmoid().numpy().T
-    if outputs.orders is not None:
-        answers["placements"] = placements(outputs.orders).numpy()
-    if outputs.memory is not None:
-        answers["memory"] = outputs.memory.numpy()
-    if outputs.extras:
-        answers["extras"] = {name: each.numpy() for name, each in outputs.extras.items()}
-    return Prediction(outputs.choices.numpy(), outputs.tiles.numpy(), **answers)
+    if symmetries == 1:
+        return run(rows, memory).by_name()
+    images = np.concatenate([rows[:, sources] for sources in byte_sources(layout)[:symmetries]])
+    if memory is not None:
+        is_by_kind = memory.ndim > 2 and memory.shape[-1] == KINDS
+        sources = kind_images()[:symmetries].argsort()
+        memory = np.concatenate([memory[..., s] if is_by_kind else memory for s in sources])
+    by_kind = "tiles", "waits", *(name for name, head in EXTRA_HEADS.items() if head.by_kind)
+    places = {"choices": choice_images(), **dict.fromkeys(by_kind, kind_images())}
+    averages = {}
+    for name, output in run(images, memory).by_name().items():
+        each = list(output.chunk(symmetries))
+        if name in places:
+            each = [part[..., places[name][s]] for s, part in enumerate(each)]
+        averages[name] = each[0] if name == "memory" else torch.stack(each).mean(0)
+    return averages

@@ -22,7 +22,6 @@ MOVES: tuple[Move, ...] = (
     *((choice, NO_TILE) for choice in Choice if choice not in TILE_CHOICES),
 )
 CHOICE_OF, KIND_OF_MOVE = np.array(MOVES).T
-NO_MOVE = -1
 
 NUMBERS = tuple(
     tuple(MOVES.index((c, kind if c in TILE_CHOICES else NO_TILE)) for kind in range(KINDS))

@@ -11,12 +11,14 @@ from torch import Tensor
 
 from mj_agent.model.graphs import constant
 from mj_agent.model.moves import LEGAL_KINDS, MOVES, NUMBERS, TILE_CHOICES, Move
+from mj_agent.networks.contract import ORDERS, VALUE_UNIT, Outputs
 from mj_agent.networks.heads import Head
 from mj_datasets.loading.packed import bit_masks
 from mj_datasets.shards.row_kinds import CHOICE_GROUPS
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, DISCARDING, Choice
+from mj_engine.rules.events import SEATS
 
 MASKED = -1e9
 """The logit of a move that is ruled out. It is finite, so that 0 × log 0 is 0 in an entropy."""
@@ -145,6 +147,15 @@ def masked(logits: Tensor, legal: Tensor) -> Tensor:
     return logits.add((~legal).byte().float(), alpha=MASKED)
 
 
+def placements(logits: Tensor) -> Tensor:
+    """From logits of the 24 finishing orders, so that probabilities add up by seat and by place.
+
+    The result is `[row, seat, place]`, and seats count from the viewer.
+    """
+    places = torch.nn.functional.one_hot(constant(ORDERS, logits.device), SEATS).to(logits)
+    return torch.einsum("bo,osp->bsp", logits.softmax(-1), places)
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """A model's answer, a row for each decision. What no trained head gives is None."""
@@ -202,6 +213,22 @@ class Prediction:
         """`(rows, 34)`: each kind's chance, given that one is discarded, with riichi or not."""
         chances = self.policy(among=DISCARDING).discards()
         return (chances / chances.sum(1, keepdim=True)).numpy()  # also where none may be
+
+
+def prediction_of(outputs: Outputs) -> Prediction:
+    """From outputs whose moves are masked."""
+    given = {name: each.cpu() for name, each in outputs.by_name().items()}
+    found = {"choice_logits": given["choices"], "tile_logits": given["tiles"]}
+    found |= {name: given[name].sigmoid() for name in ("tenpai", "waits") if name in given}
+    if (value := given.get("value")) is not None:
+        found["value"] = value[:, 0] * VALUE_UNIT
+        found["win"], found["deal_in"] = value[:, 1:].sigmoid().T
+    if "orders" in given:
+        found["placements"] = placements(given["orders"])
+    if "memory" in given:
+        found["memory"] = given["memory"]
+    extras = {name: given[name].numpy() for name in outputs.extras or ()}
+    return Prediction(**{name: each.numpy() for name, each in found.items()}, extras=extras or None)
 
 
 def _joined(parts: Sequence[Any]) -> Any:

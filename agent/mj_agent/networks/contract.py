@@ -12,8 +12,7 @@ from torch import Tensor, nn
 
 from mj_agent.networks.heads import EXTRA_HEADS, MOVE_HEADS, ExtraHead, Head
 from mj_agent.networks.observations import Observations
-from mj_engine.features.declarations import FEATURES
-from mj_engine.rules.decisions import Choice
+from mj_engine import FEATURES, Choice
 from mj_engine.rules.events import SEATS
 
 VALUE_UNIT = 10_000

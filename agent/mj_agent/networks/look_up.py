@@ -85,9 +85,10 @@ class LookUpLayer:
         codes = torch.empty(len(rows) * self._sources.shape[1], dtype=torch.int32)
         offsets = codes.new_zeros(len(rows) + 1)
         # The last two are unsigned, which spares numba its check for negative indices.
-        tables = [code_of, self._sources, self._which * len(BYTES)]
-        count = _look_up(*arrays(packed, rows, kinds, codes, offsets), *tables)
-        return _sum_rows(_sum_rows(weight.T.contiguous(), patterns), Bags(codes[:count], offsets))
+        tables = code_of, self._sources, self._which * len(BYTES)
+        count = _look_up(tables, *arrays(packed, rows, kinds, codes, offsets))
+        table = _SumRows.apply(weight.T.contiguous(), patterns)
+        return _SumRows.apply(table, Bags(codes[:count], offsets))
 
     def _by_channel(self) -> tuple[NDArray[Any], ...]:
         """For each kind and channel, its byte and where its 256 values begin; and those values."""
@@ -138,22 +139,14 @@ class ScalarLayer:
         return self._layer(layer.weight, packed, rows, torch.zeros_like(rows)) + layer.bias
 
 
-def _sum_rows(table: Tensor, bags: Bags) -> Tensor:
-    return _SumRows.apply(table, bags) if torch.is_grad_enabled() else _embedding_bag(table, bags)
-
-
-def _embedding_bag(table: Tensor, bags: Bags) -> Tensor:
-    ways: dict[str, Any] = {"mode": "sum", "include_last_offset": True}
-    return embedding_bag(bags.codes, table, bags.offsets, per_sample_weights=bags.weights, **ways)
-
-
 class _SumRows(torch.autograd.Function):
     """torch's own backward pass sorts the codes first, which takes longer than all the rest."""
 
     @staticmethod
     def forward(saved: Any, table: Tensor, bags: Bags) -> Tensor:
         saved.bags, saved.shape = bags, table.shape
-        return _embedding_bag(table.detach(), bags)
+        ways: dict[str, Any] = {"include_last_offset": True, "per_sample_weights": bags.weights}
+        return embedding_bag(bags.codes, table.detach(), bags.offsets, mode="sum", **ways)
 
     @staticmethod
     def backward(saved: Any, *gradients: Tensor) -> tuple[Tensor, None]:
@@ -165,16 +158,8 @@ class _SumRows(torch.autograd.Function):
 
 
 @kernel
-def _look_up(
-    packed: Any,
-    rows: Any,
-    kinds: Any,
-    codes: Any,
-    offsets: Any,
-    code_of: Any,
-    sources: Any,
-    starts: Any,
-) -> int:
+def _look_up(tables: Any, packed: Any, rows: Any, kinds: Any, codes: Any, offsets: Any) -> int:
+    code_of, sources, starts = tables
     count = 0
     for token in range(len(rows)):
         row, kind = rows[token], kinds[token]

@@ -2,20 +2,47 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mj_agent.networks.history import History, unpack_history
 from mj_common.errors import MjError
 from mj_datasets.loading.tensors import Expander
+from mj_engine import EventType
+from mj_engine.features.history import FLAGS_UNIT, SEAT_UNIT
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS
 
 STANDING = ("round_number", "rounds_left", "dealer", "honba", "sticks", "score", "lead", "rank")
 """The features that hold all that past rounds leave behind."""
+
+_LOW, _HIGH = EventType.CHI_LOW.value, EventType.CHI_HIGH.value
+
+
+class History(NamedTuple):
+    events: Tensor
+    """`(rows, 128, 4)`: each one's `EventType`, seat from the viewer, kind and flags."""
+    mask: Tensor
+    """`(rows, 128)`: true for the events, and false for the zeros that follow them."""
+
+
+def unpack_history(packed: Tensor) -> History:
+    """From the bytes that `pack_history` wrote, under whichever symmetry they have been through."""
+    sources, first, second = packed[:, :KINDS], packed[:, KINDS::2], packed[:, KINDS + 1 :: 2]
+    sources, first, second = sources.long(), first.long(), second.long()
+    kinds = torch.arange(KINDS, device=packed.device).expand_as(sources)
+    images = torch.zeros_like(sources).scatter(1, sources, kinds)
+    type = first % FLAGS_UNIT
+    is_turned = (sources[:, :1] > sources[:, 1:2]) & ((type == _LOW) | (type == _HIGH))
+    type = torch.where(is_turned, _LOW + _HIGH - type, type)
+    kind = images.gather(1, second % SEAT_UNIT) * (first > 0)
+    events = torch.stack([type, second // SEAT_UNIT, kind, first // FLAGS_UNIT], dim=2)
+    # A blank row, which pads a batch, would otherwise leave attention nothing to attend to.
+    is_first = torch.arange(first.shape[1], device=packed.device) == 0
+    return History(events, (first > 0) | is_first)
 
 
 class Reader:
@@ -36,7 +63,7 @@ class Reader:
             )
         self.layout, self.device, self.gives_history = layout, device, history
         self.expander = Expander(layout, features, device)
-        self._standing = Expander(layout, STANDING, device)
+        self.standing = Expander(layout, STANDING, device)
 
     def __call__(
         self,
@@ -47,9 +74,6 @@ class Reader:
         restarts: Tensor | None = None,
     ) -> "Observations":
         return Observations(self.expander.checked(rows), self, wanted, memory, timeline, restarts)
-
-    def standing(self, rows: NDArray[np.uint8] | Tensor) -> Tensor:
-        return self._standing(rows)[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +113,7 @@ class Observations:
     @property
     def standing(self) -> Tensor:
         """The channels of the scores and the round alone."""
-        return self.reader.standing(self.packed)
+        return self.reader.standing.scalars(self.packed)
 
     @property
     def history(self) -> History:

@@ -1,11 +1,29 @@
 """The shapes of our own networks. Needs no torch."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+
+_LIMITS = {
+    **dict.fromkeys(("width", "inner_width", "context"), (4, 4096)),
+    **dict.fromkeys(("layers", "blocks"), (1, 64)),
+    "residual_blocks": (0, 256),
+    "transformer_blocks": (0, 256),
+    "attention_heads": (1, 64),
+    "expansion": (1, 16),
+    "compression": (0, 16384),
+    "memory": (0, 512),
+}
+
+
+class _Shape:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least, most = _LIMITS[name]
+            if type(value) is not int or not least <= value <= most:
+                raise ValueError(f"{name} must be a whole number from {least} to {most}")
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
+class NetworkSettings(_Shape):
     """The shape of a `resnet`."""
 
     width: int
@@ -24,7 +42,7 @@ class NetworkSettings:
     """If set, the channels of a ConvLSTM between the two sorts of blocks. `mj-rl` adds it."""
 
     def __post_init__(self) -> None:
-        _check(vars(self))
+        super().__post_init__()
         if self.width % self.attention_heads:
             raise ValueError(
                 f"attention_heads ({self.attention_heads}) must divide width ({self.width})"
@@ -32,7 +50,7 @@ class NetworkSettings:
 
 
 @dataclass(frozen=True)
-class QuickSettings:
+class QuickSettings(_Shape):
     """The shape of a `quick` network."""
 
     width: int = 64
@@ -46,12 +64,9 @@ class QuickSettings:
     memory: int = 0
     """If set, the channels of a GRU that reads the summary. `mj-rl` adds it."""
 
-    def __post_init__(self) -> None:
-        _check(vars(self))
-
 
 @dataclass(frozen=True)
-class DeepSettings:
+class DeepSettings(_Shape):
     """The shape of a `deep` network."""
 
     width: int = 96
@@ -63,28 +78,6 @@ class DeepSettings:
     """Channels for the table as a whole."""
     memory: int = 0
     """If set, the channels of a GRU that reads the table. `mj-rl` adds it."""
-
-    def __post_init__(self) -> None:
-        _check(vars(self))
-
-
-_LIMITS = {
-    **dict.fromkeys(("width", "inner_width", "context"), (4, 4096)),
-    **dict.fromkeys(("layers", "blocks"), (1, 64)),
-    "residual_blocks": (0, 256),
-    "transformer_blocks": (0, 256),
-    "attention_heads": (1, 64),
-    "expansion": (1, 16),
-    "compression": (0, 16384),
-    "memory": (0, 512),
-}
-
-
-def _check(settings: Mapping[str, int]) -> None:
-    for name, value in settings.items():
-        least, most = _LIMITS[name]
-        if type(value) is not int or not least <= value <= most:
-            raise ValueError(f"{name} must be a whole number from {least} to {most}")
 
 
 PRESETS = {

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from mj_agent.model.model import Model
 from mj_agent.model.moves import MOVES
-from mj_agent.model.placements import placements
-from mj_agent.model.policy import policy_of
+from mj_agent.model.policy import placements, policy_of
 from mj_agent.players.player import Integers
 from mj_engine.drivers.simulator.luck import ADVANCE, DORA, LUCK_SHAPE
 from mj_engine.drivers.simulator.moves import USUAL

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,10 +14,11 @@ from mj_agent import Head, Model, NetworkSettings, QuickSettings, save_model
 from mj_agent.arena import match
 from mj_engine import FEATURES, Simulator
 from mj_trainer.commands import rl
-from tests.trainer.conftest import loopback
+from mj_trainer.rl.actor_group import ActorGroup
+from tests.trainer.conftest import for_a_process
 
 SMALL = [
-    *("--rollout", "256", "--batch-size", "128", "--tables", "4", "--trial-games", "8"),
+    *("--rollout", "256", "--batch-size", "128", "--tables", "16", "--trial-games", "8"),
     *("--iterations", "1", "--device", "cpu", "--precision", "fp32", "--cloning-rows", "16"),
     *("--rules", "tenhou@hanchan=false"),
 ]
@@ -49,7 +51,7 @@ class SelfPlay:
         command = [sys.executable, *launcher, script, method, *self._flags, *flags, "--json"]
         return subprocess.Popen(
             list(map(str, command)),
-            env={**environment, "GLOO_SOCKET_IFNAME": loopback()},
+            env=for_a_process(environment),
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -63,6 +65,12 @@ class SelfPlay:
 
 @pytest.fixture
 def self_play(tmp_path, run, monkeypatch):
-    # Whole games would take most of a test's time. Runs in other processes do play them.
+    # Whole games would take most of a test's time. The GPU check's trials do play them.
     monkeypatch.setattr(match, "Simulator", partial(Simulator, rounds=1))
     return SelfPlay(tmp_path, run)
+
+
+@pytest.fixture
+def even_trials(monkeypatch):
+    """For a test that is about something else: every trial is a draw, and nobody plays it."""
+    monkeypatch.setattr(ActorGroup, "trial", lambda *given: np.full(given[-1] // 4, 2.5))

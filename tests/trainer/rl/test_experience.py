@@ -2,15 +2,16 @@
 
 import math
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from mj_agent import Outputs
+from mj_agent.model.checkpoint import Snapshot
 from mj_agent.model.moves import CHOICE_OF, MOVES, legal_mask
 from mj_agent.model.policy import legal_masks, policy_of
-from mj_agent.model.snapshot import Snapshot
 from mj_agent.networks.ragged.quick import Quick
 from mj_agent.search.coach import load_coach
 from mj_datasets.loading.packed import action_fields
@@ -24,13 +25,13 @@ from mj_trainer.rl.critic import critic_facts
 from mj_trainer.rl.experience import Rollout, flat, labels, news_fields
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.rewards import Judge, rewards_of
-from mj_trainer.rl.settings import RlSettings, ShapedRewardSettings, UpdateSettings
+from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.world import World
 from tests.trainer.rl.conftest import small_model
 
 CPU, EAST_ONLY = World(torch.device("cpu")), Rules(hanchan=False)
-NO_BONUS = torch.zeros(4)
+NO_BONUS, USUAL = torch.zeros(4), RlSettings("ppo", {})
 
 
 def play(model, tables=6, steps=48, count=3, weights=None, **ways):
@@ -54,8 +55,8 @@ def fresh(rollouts):
 
 
 def learner_of(model, method="ppo", **given):
-    settings = RlSettings.of(method, {"rollout": 1, "batch_size": 1, "precision": "fp32"} | given)
-    return Learner(method, model, settings, CPU, EAST_ONLY)
+    settings = RlSettings(method, {"rollout": 1, "batch_size": 1, "precision": "fp32"} | given)
+    return Learner(model, settings, CPU, EAST_ONLY)
 
 
 def learn(learner, rollouts, rate=0.01):
@@ -113,9 +114,9 @@ def test_placement_is_paid_at_the_end_of_a_game_to_all_its_decisions():
 
 def test_changes_of_the_judges_worth_add_up_to_the_final_place():
     news = torch.cat([each.arrays["news"] for each in _games()])
-    judge, told = Judge(EAST_ONLY, ShapedRewardSettings().place_values(4)), news_fields(news)
+    judge, told = Judge(EAST_ONLY, USUAL.place_values(4)), news_fields(news)
     torch.nn.init.normal_(judge.layers[-1].weight)
-    earned, first_prospects = rewards_of(news, judge, ShapedRewardSettings()), []
+    earned, first_prospects = rewards_of(news, judge, USUAL), []
     for table, end in enumerate(told["ends_game"].argmax(0)):
         places = torch.tensor([150, 50, -50, -150])[told["ranks"][end, table].long() - 1]
         first_prospects.append(places - earned[: end + 1, table].sum(0))
@@ -132,7 +133,7 @@ def test_the_judge_learns_what_the_gaps_alone_cannot_tell(rules):
     news["ranks"][:, :players] = np.roll(np.arange(players) + 1, -1)
     rounds = torch.from_numpy(news.view(np.uint8).reshape(64, -1))
     torch.manual_seed(0)
-    judge = Judge(rules, ShapedRewardSettings().place_values(players))
+    judge = Judge(rules, USUAL.place_values(players))
     optimizer, (first, final) = Optimizer(judge, CPU), judge.of_rounds(rounds)
     for _ in range(60):
         judge.fit(rounds, optimizer)
@@ -370,7 +371,8 @@ def test_thinning_adds_no_bias():
 
 def test_a_slower_network_takes_smaller_batches_at_a_lower_rate():
     def sizes(cpu_rows, on_gpu=False, **given):
-        return tuple(UpdateSettings(**given).filled_in(cpu_rows, on_gpu).values())
+        model = SimpleNamespace(network=SimpleNamespace(cpu_rows=cpu_rows))
+        return tuple(RlSettings("ppo", given).sizes(model, on_gpu).values())
 
     assert sizes(Quick.cpu_rows) == (65536, 8192, 4e-4)
     assert sizes(128) == (8192, 1024, pytest.approx(4e-4 / 8**0.5))
@@ -410,4 +412,5 @@ def test_the_forecasts_learn_only_from_rounds_that_have_ended():
     cells = learner._targets([learner._appraised(each) for each in fresh(_games()[:1])], 1)
     last_ends = 399 - news_fields(cells["news"])["ends_round"].flip(0).argmax(0)
     (batch,) = learner._policy_batches(cells)
-    assert (labels(batch).weights > 0).sum() == last_ends.sum() < 8 * 399
+    legal = legal_masks(action_fields(batch["actions"]))
+    assert (labels(batch, legal).weights > 0).sum() == last_ends.sum() < 8 * 399

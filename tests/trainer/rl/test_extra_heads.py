@@ -29,6 +29,7 @@ def declared(monkeypatch):
     declare("red_five", ExtraHead(3, by_kind=True))
 
 
+@pytest.mark.usefixtures("even_trials")
 def test_an_older_model_gains_heads_that_learn_and_survive_self_play(declared, mj, self_play):
     assert load_model(self_play.init).extras == ()
     flags = "--init", self_play.init, "--width", 8, "--steps", 30, "--learning-rate", 0.03

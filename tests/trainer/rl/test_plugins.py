@@ -1,6 +1,5 @@
 """A network and a player from outside, through every command and into every other process."""
 
-import json
 import os
 import subprocess
 import sys
@@ -22,9 +21,7 @@ from mj_trainer.commands import train
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.games import played_games
 from tests.hosts import differences_from_log
-from tests.ray_cluster import ray_cluster
-from tests.trainer.conftest import loopback
-from tests.trainer.test_ranks import finish, flat, torchrun
+from tests.trainer.test_ranks import flat
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugin.py"
 
@@ -62,6 +59,7 @@ def test_the_example_is_short_and_keeps_the_contract():
     subprocess.run([sys.executable, EXAMPLE], check=True)  # with MJ_PLUGINS naming it too
 
 
+@pytest.mark.usefixtures("even_trials")
 def test_every_tool_takes_the_examples_checkpoint(trained, mj, run, self_play, tmp_path):
     folder = trained(80)["run"]
     model = load_model(folder)
@@ -159,25 +157,3 @@ def test_plugins_reach_a_spawned_loader_worker(shards):
     stream = WorkerStream(Stream(shards))
     ways = {"num_workers": 1, "multiprocessing_context": "spawn", "collate_fn": loaded_plugins}
     assert len(next(iter(DataLoader(stream, batch_size=None, **ways)))) == 1
-
-
-def test_the_example_trains_on_two_ranks(shards, tmp_path, port):
-    launcher = torchrun("--nproc-per-node", 2, "-m", "mj_trainer", port=port)
-    flags = "all", "--network", "example", "--steps", 3, "--shards", shards, "--data", tmp_path
-    process = subprocess.Popen(
-        list(map(str, [sys.executable, *launcher, *flags, "--json"])),
-        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback()},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
-    assert json.loads(finish(process)[0])["samples"] == 2 * 3 * 512
-
-
-def test_a_plugin_is_sent_to_an_actor_on_ray(trained, self_play, monkeypatch):
-    folder = trained(1)["run"]
-    monkeypatch.delenv("MJ_PLUGINS")  # the cluster knows nothing of it
-    with ray_cluster() as cluster:
-        environment = cluster.environment | {"MJ_PLUGINS": str(EXAMPLE)}
-        flags = "--init", folder, "--ray", cluster.address, "--actors", 1, "--steps", 2
-        process = self_play.start("impala", *flags, environment=environment)
-        assert json.loads(finish(process)[0])["steps"] == 2

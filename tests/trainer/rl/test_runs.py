@@ -7,7 +7,6 @@ import signal
 import tempfile
 import time
 from concurrent.futures import Future
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,13 @@ import torch
 
 from mj_agent import load_model
 from mj_agent.commands import arena
-from mj_agent.model.snapshot import Snapshot
+from mj_agent.model.checkpoint import Snapshot
+from mj_common.processes import run_now
 from mj_engine import Simulator
-from mj_trainer.evaluation.trials import Verdict
-from mj_trainer.rl.league import League
+from mj_trainer.rl import workers
+from mj_trainer.rl.league import League, Verdict
 from mj_trainer.rl.method import SelfPlay
-from mj_trainer.run import workers
-from tests.ray_cluster import kill, ray_cluster
+from tests.trainer.conftest import BREVITY
 from tests.trainer.rl.conftest import small_model
 from tests.trainer.test_ranks import finish, flat, torchrun
 from tests.trainer.test_resuming import assert_same_weights
@@ -58,7 +57,9 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
 @pytest.mark.parametrize(
     "flags", ["--preset satori", "--learn discards", "--learn discard-network"]
 )
-def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, flags):
+def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, flags, request):
+    if flags != "--preset satori":  # which has a split network play its trials
+        request.getfixturevalue("even_trials")
     result = self_play("ppo", *flags.split(), "--steps", 2, "--actors", 0, "--shards", shards)
     pending = Simulator(range(8)).pending
     actions = pending.actions.copy()
@@ -74,13 +75,15 @@ def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, f
     assert bool(self_play.curve("ppo", "training_loss/critic")) == ("satori" not in flags)
 
 
-def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_play):
-    result = self_play("ppo", "--steps", 6, "--actors", 2, "--tables", 1)
-    assert result["samples"] == 6 * 256
+def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_play, monkeypatch):
+    monkeypatch.setenv("MJ_PLUGINS", str(BREVITY))
+    result = self_play("ppo", "--steps", 6, "--actors", 2, "--tables", 1, "--rollout", 128)
+    assert result["samples"] == 6 * 128
     # One step for the look ahead, and one for playing on while the learner works.
     assert max(self_play.curve("ppo", "policy_lag/steps")) <= 3
 
 
+@pytest.mark.usefixtures("even_trials")
 def test_value_goes_on_from_cql_and_keeps_its_anchor(self_play, mj):
     start = mj.train("all", "--objective", "cql", "--steps", 2)["run"]
     flags = "--init", start, "--steps", 3, "--actors", 0
@@ -94,7 +97,7 @@ def test_value_goes_on_from_cql_and_keeps_its_anchor(self_play, mj):
 def test_an_actors_arrays_arrive_whole_and_leave_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     sent = [np.arange(6.0).reshape(2, 3), np.zeros(0, bool), np.eye(3, dtype=np.int16)[:, 1:]]
-    arrived = pickle.loads(pickle.dumps(workers._Parcel(sent)))
+    arrived = pickle.loads(pickle.dumps(workers._packed(list, sent)))
     for one, other in zip(sent, arrived, strict=True):
         assert np.array_equal(one, other) and one.dtype == other.dtype and other.flags.writeable
     assert not list(tmp_path.iterdir())
@@ -110,10 +113,11 @@ def test_the_teacher_is_replaced_by_a_learner_that_leads_their_trial():
     )  # as a usual trial shows a gain
     assert league.teacher is second
     assert league.favourite() is first
-    assert not Verdict.of(np.array([2.0, 2.0])).is_win(4)
+    assert not league.name_best(lambda *_: np.array([2.0, 2.0]), 8)["confirmed"]
 
 
 @pytest.mark.parametrize("confirmation", [WIN, DRAW])
+@pytest.mark.usefixtures("even_trials")
 def test_the_best_is_the_start_unless_fresh_seeds_confirm_a_gain(
     self_play, monkeypatch, confirmation
 ):
@@ -125,6 +129,7 @@ def test_the_best_is_the_start_unless_fresh_seeds_confirm_a_gain(
     assert ("no measurable gain" in result["said"]) == (confirmation is DRAW)
 
 
+@pytest.mark.usefixtures("even_trials")
 def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monkeypatch):
     flags = ["impala", "--steps", 6, "--iterations", 2, "--actors", 0, "--shards", shards]
     moments, step = [], SelfPlay.step
@@ -138,10 +143,10 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
         return tensors, (pool, league.teacher_place, list(league.against_start), *rest)
 
     def watched(method):
-        if method.run.progress.steps == 4:
+        if method.progress.steps == 4:
             moments.append(moment(method))
         samples = step(method)
-        if method.run.progress.steps == 3:
+        if method.progress.steps == 3:
             moments.append(moment(method))
             os.kill(os.getpid(), signal.SIGTERM)
         return samples
@@ -159,6 +164,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
     )
 
 
+@pytest.mark.usefixtures("even_trials")
 def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
     flags = ["impala", "--steps", 8]
     with self_play.start(*flags, "--actors", 1, "--checkpoint-seconds", 0) as process:
@@ -183,55 +189,22 @@ def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):
     assert not torch.equal(flat(result["run"]), flat(self_play.init))
 
 
-def test_training_goes_on_when_an_actor_on_ray_is_killed_and_then_its_node(self_play):
-    def actors(processes):
-        return [each for each in processes if each.name().startswith("ray::Worker")]
-
-    def lags():
-        return self_play.curve("impala", "policy_lag/steps")
-
-    with ray_cluster() as cluster:
-        flags = ["--ray", cluster.address, "--steps", 10**6]
-        with self_play.start("impala", *flags, environment=cluster.environment) as process:
-            try:
-                wait_until(lambda: len(lags()) >= 2, process)
-                (victim,) = actors(cluster.second_node())
-                victim.kill()
-                wait_until(lambda: set(actors(cluster.second_node())) - {victim}, process)
-                before = len(lags())
-                kill(cluster.second_node())
-                # Longer than the rollouts in hand would last, with no core for a replacement.
-                wait_until(lambda: len(lags()) >= before + 12, process)
-                process.terminate()
-                output, said = process.communicate(timeout=180)
-            finally:
-                process.kill()
-    assert process.returncode == 130 and json.loads(output)["steps"] > before + 10, said
-    assert "An actor died" in said and min(lags()[2:]) >= 1
-
-
+@pytest.mark.usefixtures("even_trials")
 def test_with_no_room_for_any_actor_a_run_stops_with_a_checkpoint(self_play, monkeypatch):
-    launched = []
+    left = iter(range(4))
 
-    def doomed():
-        """The first dies after three requests for rollouts, and no other ever gets a place."""
-        launched.append(worker := workers.in_process())
-        left = iter(range(5))
+    def submit(*task):
+        """An actor begins and answers three requests. Then it dies, and no other gets a place."""
+        if next(left, None) is not None:
+            return run_now(*task)
+        (future := Future()).set_exception(BrokenPipeError())
+        return future
 
-        def ask(*request):
-            future = Future()
-            if next(left, None) is None:
-                future.set_exception(BrokenPipeError())
-            elif worker is launched[0]:
-                return worker.ask(*request)
-            return future
-
-        return worker._replace(ask=ask)
-
+    handles = [workers.Handle(submit, dict), workers.Handle(lambda *_: Future(), dict, Future())]
     with monkeypatch.context() as patch:
-        launcher = workers.Launcher(1, doomed, (BrokenPipeError,), "cpu", may_queue=True)
-        patch.setattr("mj_trainer.rl.actor_group.on_this_machine", lambda *_: nullcontext(launcher))
-        patch.setattr("mj_trainer.run.crew._SECONDS_FOR_A_PLACE", 0.1)
+        launcher = workers.Launcher(1, iter(handles).__next__, (BrokenPipeError,), "cpu")
+        patch.setattr("mj_trainer.rl.actor_group.on_this_machine", lambda _: launcher)
+        patch.setattr("mj_trainer.rl.actor_group._SECONDS_FOR_A_PLACE", 0.1)
         result = self_play("ppo", "--steps", 5, code=1)
     assert "No actor is left" in result["error"] and result["steps"] == 3
     assert "Resuming at step 3" in self_play("ppo", "--steps", 5, "--actors", 0)["said"]

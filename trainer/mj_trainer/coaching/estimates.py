@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.arena.match import play_match
+from mj_agent import play_match
 from mj_agent.model.checkpoint import DamagedFile, read_tensors, write_tensors
 from mj_agent.players.model import ModelPlayer
 from mj_agent.search.estimate import HARMS, Estimate, traits_of

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mj_agent.model.model import Model
     from mj_trainer.evaluation.scores import Scores
 
+_BATCH_SIZE = 2048
+
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
 @dataclass
@@ -61,68 +63,69 @@ class EvalOptions(cli.DataOptions):
 
 
 def command(options: EvalOptions) -> cli.Result:
-    return _on_problems(options, options.problems) if options.problems else _on_dataset(options)
+    from mj_agent import load_model
+    from mj_agent.model.hardware import find_device, keep_freed_memory
+
+    keep_freed_memory()
+    device = find_device(options.device)
+    models = [load_model(name, device) for name in (options.model, *options.others)]
+    if options.problems:
+        return {"model": options.model, "problems": _on_problems(models[0], options.problems)}
+    return _on_dataset(options, models)
 
 
-def _on_problems(options: EvalOptions, path: Path) -> cli.Result:
+def _on_problems(model: "Model", path: Path) -> cli.Result:
     from mj_agent.asking.problems import read_problems, score_problems
-    from mj_agent.model.checkpoint import load_model
-    from mj_agent.model.hardware import find_device
+    from mj_engine.drivers.warm_up import ASKING, expect_compilation
     from mj_trainer.evaluation.tables import print_problems
 
-    model = load_model(options.model, find_device(options.device))
     problems, faults = read_problems(path, model.players)
     for fault in faults:
         cli.warn(cli.safe(fault))
     if not problems:
         raise MjError(f"{path} holds no problem that can be asked.", {"rejected": faults})
-    from mj_engine.drivers.warm_up import ASKING, expect_compilation
-
     expect_compilation(*ASKING)
     scores = score_problems(problems, model)
     print_problems(scores, len(faults))
-    return {"model": options.model, "problems": scores | {"rejected": faults}}
+    return scores | {"rejected": faults}
 
 
-def _on_dataset(options: EvalOptions) -> cli.Result:
-    from mj_agent.model.checkpoint import load_model
-    from mj_agent.model.hardware import find_device, keep_freed_memory
+def _on_dataset(options: EvalOptions, models: list["Model"]) -> cli.Result:
     from mj_datasets.loading.stream import NoRows
     from mj_datasets.shards.dataset import Dataset
-    from mj_trainer.evaluation.decisions import DecisionRows
-    from mj_trainer.evaluation.evaluate import evaluate
+    from mj_trainer.evaluation.decisions import answers_to, write_decisions
     from mj_trainer.evaluation.overlap import overlap_warning
+    from mj_trainer.evaluation.scores import Scores
+    from mj_trainer.evaluation.selection import condition, stream_for
     from mj_trainer.evaluation.tables import print_scores
 
-    keep_freed_memory()
     names, split = [options.model, *options.others], options.split
-    models = [load_model(name, find_device(options.device)) for name in names]
-    dataset, rows = Dataset(options.shards or options.folder.shards), DecisionRows()
+    dataset, answers = Dataset(options.shards or options.folder.shards), []
     for name, model in zip(names, models, strict=True):
         check_players(name, model.players, dataset.manifest.players)
     try:
-        scores = evaluate(
-            models,
-            dataset,
-            split,
-            where=options.where,
-            player=options.player,
-            symmetries=options.symmetries,
-            on_prediction=rows.add if options.decisions else None,
-        )
+        selected = condition(options.where, options.player)
+        stream = stream_for(models, dataset, split, _BATCH_SIZE, where=selected, shuffle=False)
     except NoRows as error:
         remedy = "Check the selection." if split == "all" else "Try --split all."
         raise MjError(f"{error} {remedy}") from error
+    scores = [Scores(model, stream.dataset, options.symmetries) for model in models]
+    with cli.Progress("Evaluating", stream.rows, "decisions") as progress:
+        for batch in stream:
+            predictions = [each.add(batch) for each in scores]
+            if options.decisions:
+                answers.append(answers_to(batch, predictions[0]))
+            progress.advance(int(batch.weights.sum()))
     report, where = scores[0].report(), f"on the {split} split of {dataset.location}"
     result = {"model": options.model, "split": split, **report}
     if options.others:
-        result |= _compare(options, models, scores, where)
+        result |= _compare(options, scores, where)
     else:
         cli.say(f"{options.model} {where}:\n")
         print_scores(report, details=True)
     if options.decisions:
-        count = rows.write(dataset, split, path := expanded(options.decisions))
-        cli.say(f"Wrote {count:,} decisions to {path}.")
+        write_decisions(answers, dataset, split, path := expanded(options.decisions))
+        cli.say(f"Wrote {sum(map(len, answers)):,} decisions to {path}.")
         result["decisions_file"] = path
     found = (overlap_warning(*each, dataset, split) for each in zip(names, models, strict=True))
     warnings = list(dict.fromkeys(filter(None, found)))
@@ -131,9 +134,7 @@ def _on_dataset(options: EvalOptions) -> cli.Result:
     return result | {"warnings": warnings}
 
 
-def _compare(
-    options: EvalOptions, models: Sequence["Model"], scores: Sequence["Scores"], where: str
-) -> dict[str, Any]:
+def _compare(options: EvalOptions, scores: list["Scores"], where: str) -> dict[str, Any]:
     from mj_agent.arena.experiments import compare_runs
     from mj_datasets.shards.manifest import digest_of
     from mj_trainer.evaluation.tables import print_comparison, print_difference
@@ -154,7 +155,8 @@ def _compare(
         cli.say(f"{len(names)} models {where}:\n")
         print_comparison(rows)
     plot = options.plot or options.folder.root / "comparisons" / f"{digest_of(names)[:8]}.png"
-    runs = compare_runs(dict(zip(names, models, strict=True)), expanded(plot))
+    models = {name: each.model for name, each in zip(names, scores, strict=True)}
+    runs = compare_runs(models, expanded(plot))
     if options.plot and not runs.get("plot"):
         cli.warn(f"{plot} is not written. It takes two models of your own, in their runs' folders.")
     return {"other": reports[1], "difference": difference, "comparison": rows, **runs}

@@ -2,19 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import field, fields, make_dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import tyro
 
 from mj_common import cli
-from mj_trainer.commands.config_file import read_config
-from mj_trainer.run.settings import LENGTHS, Settings
+from mj_common.errors import UsageError
+from mj_common.toml import read_settings
+from mj_trainer.run.settings import LENGTHS, Mark, Settings
 
 _CONFIG = "A TOML file with lines such as `batch_size = 1024`. Flags take precedence over it."
+_WORDS = {int: "a whole number", float: "a number", str: "text in quotes"}
 
 
 def train_command(
@@ -32,30 +34,24 @@ def train_command(
     def command(options: Any) -> cli.Result | None:
         target = getattr(options, fields(head)[-1].name)
         given = settings.settled(_given(options, settings, arguments))
-        settings.of(target, given).check(target)
+        settings(target, given).check()
         from mj_trainer.run.driver import train  # and torch with it, so only now
 
-        module, _, method_name = method.partition(":")
-        return train(getattr(import_module(module), method_name), target, given, options.folder)
+        return train(resolve_name(method), target, given, options.folder)
 
-    whole = _options(head, settings, lambda _: True)
-    brief = _options(head, settings, lambda declared: declared.metadata["common"])
+    common = [name for name, parts in settings.declared().items() if Mark.COMMON in parts]
+    whole, brief = (_options(head, settings, shown) for shown in (settings.declared(), common))
     return cli.run(name, whole, command, arguments, once=("--player", "--where"), brief=brief)
 
 
-def _options(head: type, settings: type[Settings], is_shown: Callable[[Any], bool]) -> Any:
-    """A dataclass for tyro, in which each group of settings is a group of flags."""
+def _options(head: type, settings: type[Settings], shown: Collection[str]) -> Any:
+    """A dataclass for tyro. Its groups of flags inherit their defaults and help from `settings`."""
     groups = [("config", Annotated[Path | None, tyro.conf.arg(help=_CONFIG)], field(default=None))]
-    for name, group in settings.groups().items():
-        flags = [
-            (each.name, Annotated[each.type, tyro.conf.arg(help=each.metadata["meaning"])], default)
-            for each in filter(is_shown, fields(group))
-            for default in [field(default=each.default)]
-        ]
-        if flags:
-            made = make_dataclass(name, flags, namespace={"__doc__": ""})
-            bare = Annotated[made, tyro.conf.OmitArgPrefixes]  # type: ignore[valid-type]
-            groups.append((name, bare, field(default_factory=made)))
+    for heading, kinds in settings.groups().items():
+        if flags := [(name, kind) for name, kind in kinds.items() if name in shown]:
+            group = make_dataclass(heading, flags, bases=(settings,), namespace={"__doc__": " "})
+            bare = Annotated[group, tyro.conf.OmitArgPrefixes]  # type: ignore[valid-type]
+            groups.append((heading, bare, field(default_factory=group)))
     options = make_dataclass("Options", groups, bases=(head,), namespace={"__doc__": head.__doc__})
     return tyro.conf.configure(tyro.conf.DisallowNone)(options)
 
@@ -64,7 +60,22 @@ def _given(options: Any, settings: type[Settings], arguments: Sequence[str]) -> 
     """The settings that the user has set. Flags overrule the file, and any length another."""
     named = {a[2:].partition("=")[0].replace("-", "_") for a in arguments if a.startswith("--")}
     parsed = {k: v for group in settings.groups() for k, v in vars(getattr(options, group)).items()}
-    lines = read_config(options.config, settings.declared()) if options.config else {}
+    given, declared = {}, settings.declared()
+    if path := options.config:
+        lines = read_settings(path, declared, "--help-all lists the settings.")
+        given = {name: _checked(v, declared[name], f"{path}: {name}") for name, v in lines.items()}
     if named.intersection(LENGTHS):
-        lines = {name: value for name, value in lines.items() if name not in LENGTHS}
-    return lines | {name: value for name, value in parsed.items() if name in named}
+        given = {name: value for name, value in given.items() if name not in LENGTHS}
+    return given | {name: value for name, value in parsed.items() if name in named}
+
+
+def _checked(value: Any, parts: list[Any], place: str) -> Any:
+    """A value from a file, as a setting of these `parts` takes it."""
+    if choices := [part for part in parts if isinstance(part, str)]:
+        if str(value).lower() not in choices:
+            raise UsageError(f"{place} must be one of {', '.join(choices)}, not {value!r}.")
+        return value.lower()
+    kind = parts[0]
+    if type(value) is not kind and (kind, type(value)) != (float, int):
+        raise UsageError(f"{place} must be {_WORDS[kind]}, not {value!r}.")
+    return kind(value)

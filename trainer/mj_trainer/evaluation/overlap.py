@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.model.model import Model
-from mj_datasets.shards.dataset import Dataset
+from mj_agent import Model
+from mj_datasets import Dataset
 
 _RECORD_KEY = "game_hashes"
 _KEPT = 2048
@@ -34,11 +34,8 @@ def record_of(dataset: Dataset, decisions: int | None = None) -> dict[str, Any]:
 
 def overlap_warning(name: str, model: Model, dataset: Dataset, split: str) -> str | None:
     runs = [run for run in model.history if "digest" in run.get("data", ())]
-    if not runs:
-        return None
-    ids = _ids(dataset, split)
+    ids, doubtful = _ids(dataset, split) if runs else [], False
     judged, flattered = _hashes(ids), "so the figures flatter it"
-    doubtful = False
     for run in runs:
         kept = np.frombuffer(bytes.fromhex(run.get(_RECORD_KEY, "")), _HASH)
         in_range = judged if 0 < len(kept) < _KEPT else judged[judged <= kept.max(initial=0)]
@@ -54,9 +51,7 @@ def overlap_warning(name: str, model: Model, dataset: Dataset, split: str) -> st
         doubtful |= not is_answered and (
             not ids_compare or _may_share(run["data"]["filters"], dataset, split)
         )
-    if doubtful:
-        return f"{name} may have been trained on some of these games."
-    return None
+    return f"{name} may have been trained on some of these games." if doubtful else None
 
 
 def _may_share(filters: Mapping[str, Any], dataset: Dataset, split: str) -> bool:

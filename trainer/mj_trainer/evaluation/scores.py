@@ -1,28 +1,20 @@
 """Which rows each head is scored on, and against what."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.model.model import Model
+from mj_agent import Head, Model
 from mj_agent.model.moves import LEGAL_KINDS
 from mj_agent.model.policy import TILE_HEADS, Prediction
-from mj_agent.networks.heads import Head
-from mj_datasets.loading.batch import Batch
-from mj_datasets.shards.row_kinds import CHOICE_GROUPS, RowKind, row_mask, was_legal
-from mj_engine.features.layout import Layout
+from mj_agent.networks.heads import MOVE_HEADS
+from mj_datasets import Batch, Dataset
+from mj_datasets.shards.row_kinds import CHOICE_GROUPS, row_mask, was_legal
 from mj_trainer.evaluation.tally import Slices, Tally
 
-_ROW_KINDS: dict[Head, RowKind] = {
-    Head.DISCARD: "discard",
-    Head.RIICHI: "riichi",
-    Head.CHI: "chi",
-    Head.PON: "pon",
-    Head.KAN: "kan",
-}
 _SLICES = {
     "turn": ("turn", {"1-6": (0, 6), "7-12": (7, 12), "13+": (13, 255)}),
     "shanten": ("shanten", {"0": (0, 0), "1": (1, 1), "2": (2, 2), "3+": (3, 255)}),
@@ -35,42 +27,28 @@ _ORDER = (
     *("win", "abort", "tenpai", "waits", "rank", "value"),
 )
 
-
-def rows_for(heads: Collection[Head]) -> RowKind:
-    """The rows that a model with these heads learns from and is scored on."""
-    acting = [head for head in heads if head != Head.HIDDEN]
-    return _ROW_KINDS.get(acting[0], "all") if len(acting) == 1 else "all"
-
-
-def needs_hidden(heads: Collection[Head]) -> bool:
-    return any(head in heads for head in (Head.HIDDEN, Head.VALUE, Head.RANK))
+Question = tuple[str, NDArray[np.bool_], NDArray[Any], NDArray[Any]]
+"""A score's name, the rows that count, and every row's answer and truth."""
 
 
 class Scores:
     """Scores a model, batch by batch, on the heads that it has."""
 
-    def __init__(self, model: Model, layouts: tuple[Layout, Layout], symmetries: int = 1) -> None:
-        self._model, self._symmetries = model, symmetries
-        self._layout, self._hidden_layout = layouts
+    def __init__(self, model: Model, dataset: Dataset, symmetries: int = 1) -> None:
+        self.model, self._symmetries = model, symmetries
+        self._layout, self._hidden_layout = dataset.layout, dataset.hidden_layout
         self.tallies: dict[str, Tally] = defaultdict(Tally)
-        self.on_prediction: Callable[[Batch, Prediction], None] | None = None
 
-    def add(self, batch: Batch) -> int:
-        """Returns how many of the rows were real, not padding."""
-        real = batch.weights > 0
-        if not real.any():
-            return 0
-        columns: list[Any] = [None if each is None else each[real] for each in vars(batch).values()]
-        batch = Batch(*columns)
-        prediction = self._model.predict(
+    def add(self, batch: Batch) -> Prediction:
+        prediction = self.model.predict(
             batch.features, batch.actions, symmetries=self._symmetries, layout=self._layout
         )
-        self._add_actions(batch, prediction)
-        self._add_tiles(batch, prediction)
-        self._add_forecasts(batch, prediction)
-        if self.on_prediction:
-            self.on_prediction(batch, prediction)
-        return len(batch)
+        slices = self._slices(batch.features)
+        for name, rows, answers, truth in self._questions(batch, prediction):
+            rows = rows & (batch.weights > 0)
+            parts = {key: each[rows] for key, each in slices.items() if name in MOVE_HEADS}
+            self.tallies[name].add(answers[rows], truth[rows], batch.games[rows], parts)
+        return prediction
 
     def report(self) -> dict[str, Any]:
         return {name: self.tallies[name].report() for name in _ORDER if name in self.tallies}
@@ -90,60 +68,38 @@ class Scores:
                 slices[name, label] = (low <= values) & (values <= high)
         return slices
 
-    def _add_actions(self, batch: Batch, prediction: Prediction) -> None:
-        actions, heads = batch.actions, self._model.heads
+    def _questions(self, batch: Batch, prediction: Prediction) -> Iterator[Question]:
+        actions, heads, runs = batch.actions, self.model.heads, CHOICE_GROUPS["chi"]
+        choices, tiles = actions["choice"], actions["tile"]
         if Head.DISCARD in heads:
-            rows = row_mask(actions, "discard")
-            self.tallies["discard"].add_classes(
-                prediction.discard_probabilities()[rows],
-                actions["tile"][rows],
-                batch.games[rows],
-                self._slices(batch.features[rows]),
-            )
-        probabilities = prediction.choice_probabilities()
-        for name, choices in CHOICE_GROUPS.items():
+            yield "discard", row_mask(actions, "discard"), prediction.discard_probabilities(), tiles
+        chances = prediction.choice_probabilities()
+        for name, group in CHOICE_GROUPS.items():
             if name in heads:
-                rows = was_legal(actions, name)
-                self.tallies[name].add_yes_no(
-                    probabilities[rows][:, choices].sum(1),
-                    np.isin(actions["choice"][rows], choices),
-                    batch.games[rows],
-                    self._slices(batch.features[rows]),
-                )
+                is_taken = np.isin(choices, group)
+                yield name, was_legal(actions, name), chances[:, group].sum(1), is_taken
 
-    def _add_tiles(self, batch: Batch, prediction: Prediction) -> None:
-        """Which tile, or which run, where the choice was made and left more than one."""
-        actions, heads, runs = batch.actions, self._model.heads, CHOICE_GROUPS["chi"]
-        of_runs, of_tiles = (logs.numpy() for logs in prediction.policy(among=runs))
+        # Which tile, or which run, where the choice was made and left more than one.
+        of_runs, of_tiles = (np.exp(logs.numpy()) for logs in prediction.policy(among=runs))
         for head, legal in zip(TILE_HEADS[1:], LEGAL_KINDS[1:], strict=True):
             if head in heads:
-                rows = np.isin(actions["choice"], CHOICE_GROUPS[head])
+                rows = np.isin(choices, CHOICE_GROUPS[head])
                 rows &= np.bitwise_count(actions[legal]) > 1
-                chances = np.exp(of_tiles[rows, TILE_HEADS.index(head)])
-                tally = self.tallies[f"{head}_tile"]
-                tally.add_classes(chances, actions["tile"][rows], batch.games[rows], {})
+                yield f"{head}_tile", rows, of_tiles[:, TILE_HEADS.index(head)], tiles
         if Head.CHI in heads:
-            rows = np.isin(actions["choice"], runs)
-            rows &= np.bitwise_count(actions["legal_choices"] & sum(1 << run for run in runs)) > 1
-            probabilities = np.exp(of_runs[rows][:, runs])
-            labels = actions["choice"][rows] - runs[0]
-            self.tallies["chi_run"].add_classes(probabilities, labels, batch.games[rows], {})
+            ways = np.bitwise_count(actions["legal_choices"] & sum(1 << run for run in runs))
+            rows = np.isin(choices, runs) & (ways > 1)
+            yield "chi_run", rows, of_runs[:, runs], choices - runs[0]
 
-    def _add_forecasts(self, batch: Batch, prediction: Prediction) -> None:
         if batch.hidden is None or batch.outcomes is None:
             return
-        for name, probabilities in (("tenpai", prediction.tenpai), ("waits", prediction.waits)):
-            if probabilities is not None:
+        every, opponents = np.ones(len(batch), bool), np.s_[:, : self.model.players - 1]
+        for name, forecast in ("tenpai", prediction.tenpai), ("waits", prediction.waits):
+            if forecast is not None:
                 truth = self._hidden_layout.unpack(batch.hidden, f"opponent_{name}") > 0
-                opponents = np.s_[:, : self._model.players - 1]
-                probabilities, truth = probabilities[opponents], truth[opponents]
-                games = batch.games.repeat(probabilities[0].size)
-                self.tallies[name].add_yes_no(probabilities.ravel(), truth.ravel(), games, {})
+                yield name, every, forecast[opponents], truth[opponents]
         if prediction.value is not None:
-            points = batch.outcomes["round_change"][:, 0] * 100.0
-            self.tallies["value"].add_numbers(prediction.value, points, batch.games)
+            yield "value", every, prediction.value, batch.outcomes["round_change"][:, 0] * 100.0
         if prediction.placements is not None:
             ranks = batch.outcomes["final_rank"][:, 0]
-            rows = ranks > 0
-            probabilities = prediction.placements[rows, 0]
-            self.tallies["rank"].add_classes(probabilities, ranks[rows] - 1, batch.games[rows], {})
+            yield "rank", ranks > 0, prediction.placements[:, 0], ranks - 1

@@ -1,6 +1,5 @@
 """A report of scores as tables for people."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,16 +28,9 @@ def print_difference(first: Report, second: Report, difference: Report) -> None:
     table = cli.table("head", "n", "A", "B", "A - B", "95% interval", "better")
     for name, gap in difference.items():
         key, form = ("rmse", ",.0f") if "rmse" in gap else ("top1", ".2%")
-        low, high = gap["ci95"] or (-math.inf, math.inf)
-        higher, lower = ("B", "A") if key == "rmse" else ("A", "B")
-        table.add_row(
-            name if key == "top1" else f"{name} RMS",
-            f"{gap['n']:,}",
-            *(f"{report[name][key]:{form}}" for report in (first, second)),
-            f"{gap[key]:+{form}}",
-            f"{low:+{form}} to {high:+{form}}" if gap["ci95"] else "-",
-            higher if low > 0 else lower if high < 0 else "not shown",
-        )
+        label, verdicts = (f"{name} RMS", "BA") if key == "rmse" else (name, "AB")
+        scores = (f"{report[name][key]:{form}}" for report in (first, second))
+        table.add_row(label, f"{gap['n']:,}", *scores, *_gap(gap, key, form, *verdicts))
     cli.show(table)
 
 
@@ -57,26 +49,25 @@ def print_comparison(models: Sequence[Mapping[str, Any]]) -> None:
                 continue
             cells = [f"{model[head]['top1']:.2%}", f"{model[head]['log_loss']:.3f}"]
             if gap := model.get("minus_first", {}).get(head):
-                low, high = gap["ci95"] or (-math.inf, math.inf)
-                interval = f"{low:+.2%} to {high:+.2%}" if gap["ci95"] else "-"
-                verdict = "better" if low > 0 else "worse" if high < 0 else "not shown"
-                cells += [f"{gap['top1']:+.2%}", interval, verdict]
+                cells += _gap(gap, "top1", ".2%", "better", "worse")
             table.add_row(f"  {label}", *cells)
     cli.show(table)
+
+
+def _gap(gap: Mapping[str, Any], key: str, form: str, above: str, below: str) -> list[str]:
+    """A difference, its interval, and the word for the side of 0 that this lies on."""
+    low, high = gap["ci95"] or (0, 0)
+    interval = f"{low:+{form}} to {high:+{form}}" if gap["ci95"] else "-"
+    verdict = above if low > 0 else below if high < 0 else "not shown"
+    return [f"{gap[key]:+{form}}", interval, verdict]
 
 
 def print_problems(scores: Mapping[str, Any], rejected: int) -> None:
     misses = cli.table("line", "hand", "dora", "answer", "its chance", "model", "its chance")
     for miss in scores["misses"]:
-        misses.add_row(
-            str(miss["line"]),
-            miss["hand"],
-            " ".join(miss["dora"]),
-            " ".join(miss["answer"]),
-            percent(miss["answer_probability"]),
-            miss["model"],
-            percent(miss["model_probability"]),
-        )
+        asked = str(miss["line"]), miss["hand"], " ".join(miss["dora"]), " ".join(miss["answer"])
+        of_answer, of_model = (percent(miss[f"{who}_probability"]) for who in ("answer", "model"))
+        misses.add_row(*asked, of_answer, miss["model"], of_model)
     cli.show(misses)
     low, high = map(percent, scores["ci95"])
     cli.say(

@@ -1,28 +1,32 @@
 """An actor plays many tables at once. Only their rows go to its device, and only moves return."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from itertools import pairwise
 from math import ceil
+from typing import Any
 
 import numpy as np
 import torch
 
+from mj_agent import Model
+from mj_agent.arena.match import play_match, ranks_by_seed
 from mj_agent.model import graphs
+from mj_agent.model.checkpoint import Snapshot
 from mj_agent.model.graphs import Named
 from mj_agent.model.hardware import allow_tf32, find_device, in_bf16
-from mj_agent.model.model import Model
 from mj_agent.model.moves import answers
 from mj_agent.model.policy import legal_masks, policy_of
-from mj_agent.model.snapshot import Snapshot
+from mj_agent.players.model import ModelPlayer
 from mj_datasets.loading.packed import action_fields
 from mj_engine import IllegalAction, Rules
 from mj_engine.drivers.simulator.tables import Tables
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES
 from mj_engine.rules.events import SEATS
-from mj_trainer.evaluation.trials import play_trial
 from mj_trainer.rl.critic import critic_facts
 from mj_trainer.rl.experience import Rollout, news_fields
 
@@ -54,10 +58,18 @@ class ActorPlan:
     compiled: bool = False
 
 
+def play_trial(
+    plan: ActorPlan, players: Sequence[Snapshot], seeds: int, seed: int, **ways: Any
+) -> np.ndarray:
+    """The first player's mean rank on each seed, in duplicate games as the arena plays them."""
+    models = [each.model(find_device(plan.device)) for each in players]
+    first, second = (ModelPlayer([model], bf16=model.uses_bf16("auto")) for model in models)
+    ways |= {"rules": plan.rules, "threads": plan.threads}
+    return ranks_by_seed(play_match(first, second, plan.rules.players * seeds, seed, **ways))
+
+
 class Actor:
     """Its games go on from one call of `collect` to the next, with whatever weights it is given."""
-
-    trial = staticmethod(play_trial)
 
     def __init__(self, plan: ActorPlan, seed: int) -> None:
         self._plan, self._device = plan, find_device(plan.device)
@@ -161,3 +173,11 @@ class Actor:
         wanted = ["embedding"] if role == Role.LEARNER and self._plan.records_facts else []
         with in_bf16(self._device, self._bf16):
             return model.network(model.reader()(rows["features"][tables], wanted, memory)).by_name()
+
+
+actor_of = cache(Actor)
+
+
+def collect(plan: ActorPlan, seed: int, count: int, weights: dict[Role, Snapshot]) -> list[Rollout]:
+    """A task for any process, which keeps its actor from one call to the next."""
+    return actor_of(plan, seed).collect(count, weights)

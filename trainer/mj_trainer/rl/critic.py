@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, smooth_l1_loss
 
+from mj_agent import Model
 from mj_agent.model.graphs import Named, constant
-from mj_agent.model.model import Model
 from mj_agent.model.policy import Policy, choice_of
 from mj_agent.networks.look_up import ScalarLayer
 from mj_common.errors import UsageError
-from mj_datasets.loading.tensors import Expander
+from mj_datasets import Expander
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.features.declarations import BUILT_IN, FEATURES, HIDDEN
 from mj_engine.features.facts import BY_DISCARD, SIZES

@@ -1,7 +1,7 @@
 """What actors hand to the learner, and how each seat's decisions in it follow one another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -11,9 +11,9 @@ from torch import Tensor
 
 from mj_agent.model.graphs import Named, Step, constant
 from mj_agent.model.policy import choice_of, kind_of
+from mj_datasets import Tensors
 from mj_datasets.loading.batch import NO_GAME
 from mj_datasets.loading.packed import Fields, action_fields
-from mj_datasets.loading.tensors import Tensors
 from mj_engine import FEATURES, Choice
 from mj_engine.drivers.simulator.luck import LUCK_SHAPE
 from mj_engine.drivers.simulator.reports import NEWS
@@ -122,13 +122,13 @@ def in_batches(step: Step, cells: Named, count: int) -> Named:
     return {n: joined([part[n] for part in parts], 0).unflatten(0, shape) for n in parts[0]}
 
 
-def labels(rows: Named) -> Tensors:
+def labels(rows: Named, legal: tuple[Tensor, Tensor]) -> Tensors:
     """As a dataset would have them, but for the final ranks, which are not known yet."""
-    ends = {name: rows[name].long() for name in ("round_change", *_DEEDS)}
-    ends |= {"choice": choice_of(rows["move"]), "tile": kind_of(rows["move"])}
-    ends["weights"] = rows["weights"] * rows["has_ended"]
-    unpacked = Tensors.unpacked(rows | {"games": rows["move"] * 0 + NO_GAME})
-    return replace(unpacked, final_rank=0 * ends["round_change"], **ends)
+    ends, moves = {name: rows[name].long() for name in ("round_change", *_DEEDS)}, rows["move"]
+    made = legal[0], *legal[1].unbind(1), choice_of(moves), kind_of(moves)
+    ends |= {"weights": rows["weights"] * rows["has_ended"], "games": moves * 0 + NO_GAME}
+    ends |= {"hidden": rows["hidden"], "final_rank": 0 * ends["round_change"]}
+    return Tensors(rows["features"], *made, **ends)
 
 
 def rates_of_play(rows: Named) -> Named:

@@ -24,29 +24,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from mj_agent import Model
 from mj_agent.model import graphs
 from mj_agent.model.graphs import Named, Step
 from mj_agent.model.hardware import in_bf16
-from mj_agent.model.model import Model
 from mj_agent.model.policy import Policy, choice_of, deciding_heads, legal_masks, policy_of
 from mj_agent.networks.contract import HEAD_OF, Outputs
 from mj_datasets.loading.packed import action_fields
 from mj_engine import FEATURES, HIDDEN, Choice, Rules
 from mj_trainer.losses import ForecastLosses, summed
-from mj_trainer.rl import mathematics
+from mj_trainer.rl import experience, mathematics
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.controls import HEADS, RETURN_LIMIT
 from mj_trainer.rl.critic import CRITICS
-from mj_trainer.rl.experience import (
-    Rollout,
-    Timeline,
-    flat,
-    in_batches,
-    joined,
-    labels,
-    rates_of_play,
-    split,
-)
+from mj_trainer.rl.experience import Rollout, Timeline, flat, in_batches, joined, split
 from mj_trainer.rl.rewards import Judge, rewards_of, rounds_in
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.folder import in_folders, within
@@ -68,46 +59,44 @@ class Learner:
 
     def __init__(
         self,
-        algorithm: str,
         model: Model,
         settings: RlSettings,
         world: World,
         rules: Rules = Rules(),
         compiled: bool = False,
     ) -> None:
-        self.model, self.bf16 = model, model.uses_bf16(settings.hardware.precision)
-        self._algorithm, self._settings, self._world = algorithm, settings, world
-        objective, criticism, network = settings.objective, settings.criticism, model.network
-        self._weights = {"hidden": objective.hidden_weight, "value": objective.value_weight}
+        self.model, self.bf16 = model, model.uses_bf16(settings.precision)
+        self._algorithm, self._settings, self._world = settings.target, settings, world
+        self._weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
         taught = [name for name, head in HEAD_OF.items() if self._weights.get(head)]
         self._forecasts = [name for name in model.forecasts if name in (*taught, *model.extras)]
-        self._discards_only = settings.start.learn != "all"
+        self._discards_only = settings.learn != "all"
         if self._discards_only:
             self._forecasts = []
-            network.learn_only_discards()
+            model.network.learn_only_discards()
         freeze_unreached(model, self._forecasts)
         self.average, self.teacher = copy.deepcopy(model), copy.deepcopy(model)
         """The moving average of the weights is the model that is tried and saved."""
-        self.judge = Judge(rules, settings.rewards.place_values(model.players)).to(world.device)
-        self._count = math.ceil((settings.update.rollout or 1) / (settings.update.batch_size or 1))
+        self.judge = Judge(rules, settings.place_values(model.players)).to(world.device)
+        self._count = math.ceil((settings.rollout or 1) / (settings.batch_size or 1))
         """Of the updates in a pass. It is the same on every rank, whatever their actors bring."""
         self.cloning: Cloning | None = None
         self.updates, self._losses = 0, ForecastLosses(model, HIDDEN)
-        optimizer = partial(Optimizer, world=world, clip=settings.update.clip, bf16=self.bf16)
+        optimizer = partial(Optimizer, world=world, clip=settings.clip, bf16=self.bf16)
         self.parts: dict[str, Any] = {
-            "weights": network,
+            "weights": model.network,
             "average": self.average.network,
             "teacher": self.teacher.network,
-            "optimizer": optimizer(network, muon=settings.update.optimizer == "muon"),
+            "optimizer": optimizer(model.network, muon=settings.optimizer == "muon"),
             "judge": self.judge,
             "judge_optimizer": optimizer(self.judge),
         }
-        """Each has a `state_dict`, and with `updates` they are all that a resumed run needs."""
+        """With `updates` they are all that a resumed run needs."""
         self.critic: Any = None
-        if criticism.critic != "none":
-            critic = partial(CRITICS[criticism.critic], width=criticism.critic_width)
+        if settings.critic != "none":
+            critic = partial(CRITICS[settings.critic], width=settings.critic_width)
             self.critic, of_teacher = (critic(m).to(world.device) for m in (model, self.teacher))
-            stepper = optimizer(self.critic, muon=criticism.critic == "facts")
+            stepper = optimizer(self.critic, muon=settings.critic == "facts")
             self.parts |= {"critic": self.critic, "teacher_critic": of_teacher}
             self.parts["critic_optimizer"] = stepper
             self._estimate = graphs.compiled(self.critic.forward) if compiled else self.critic
@@ -128,19 +117,20 @@ class Learner:
         if self.critic and self._algorithm == "ppo":
             cells["gain"] = mathematics.standardised(cells["gain"], cells["learns"])
         elif self._algorithm == "value":
-            cells["gain"] = cells["gain"] * (POINTS / scale / settings.objective.logit_points)
+            cells["gain"] = cells["gain"] * (POINTS / scale / settings.logit_points)
         rows = flat(cells)
         self.judge.fit(rows["news"][rounds_in(cells["news"])], self.parts["judge_optimizer"])
-        for_critic = {"rate": scalar(settings.criticism.critic_learning_rate)}
+        for_critic = {"rate": scalar(settings.critic_learning_rate)}
         for_critic["follows"] = scalar(self.updates > 0)  # the teacher's critic, once that is warm
-        for_policy, reports = {"rate": scalar(rate), "bonuses": bonuses}, [rates_of_play(rows)]
-        for _ in range(settings.update.passes if self._algorithm != "impala" else 1):
+        for_policy = {"rate": scalar(rate), "bonuses": bonuses}
+        reports = [experience.rates_of_play(rows)]
+        for _ in range(settings.passes if self._algorithm != "impala" else 1):
             for batch in split(rows, self._count) if self.critic else ():
                 earlier = next(split(batch, 2))  # moves close in time share most of their returns
                 reports.append(self._update_critic(earlier | for_critic))
             for batch in self._policy_batches(cells) if rate else ():
                 reports.append(self._update_policy(batch | for_policy))
-                decay = average_decay(settings.update.average, self.updates, _AVERAGED_SHARE)
+                decay = average_decay(settings.average, self.updates, _AVERAGED_SHARE)
                 update_average(self.average.network, self.model.network, scalar(decay))
                 self.updates += 1
         names = dict.fromkeys(name for each in reports for name in each)
@@ -152,7 +142,7 @@ class Learner:
         """Its arrays on the device. When it first comes, they gain the rewards and the values."""
         if "earned" not in (cells := rollout.arrays):
             cells |= {name: each.to(self._world.device) for name, each in cells.items()}
-            cells["earned"] = rewards_of(cells["news"], self.judge, self._settings.rewards)
+            cells["earned"] = rewards_of(cells["news"], self.judge, self._settings)
             cells["old"] = self._log_probs(cells["log_probs"].unbind(2), cells["move"])
             cells["shanten"] = cells["features"][..., _SHANTEN].float()
             cells["teaches"] = cells["learns"]
@@ -167,40 +157,40 @@ class Learner:
     @torch.no_grad()
     def _targets(self, window: Sequence[Named], scale: float) -> Named:
         """The first rollout's cells, with what the critic and the policy are to learn from each."""
-        cells, objective, rewarding = window[0], self._settings.objective, self._settings.rewards
+        cells, settings = window[0], self._settings
 
         def whole(name: str) -> Tensor:
             return joined([each[name] for each in window], 0)
 
-        whole_games = rewarding.reward == "placement"
+        whole_games = settings.reward == "placement"
         line = Timeline(whole("actions"), whole("news"), self.model.players, whole_games)
         progress = (whole("shanten") - line.later(whole("shanten"))) * line.round_goes_on
-        shaping = progress * (rewarding.shanten_bonus / POINTS)
+        shaping = progress * (settings.shanten_bonus / POINTS)
         rewards = scale * (line.earned(whole("earned")) + shaping)
         # Time passes only from one decision that teaches to the next.
         passes = line.later(whole("teaches"))
-        discounts = line.in_turn(torch.where(passes, objective.discount, 1) * line.goes_on)
+        discounts = line.in_turn(torch.where(passes, settings.discount, 1) * line.goes_on)
         returns = line.by_time(mathematics.discounted_returns(line.in_turn(rewards), discounts))
         found = line.outcomes() | {"returns": returns, "gain": returns}
         if self.critic:
-            if rewarding.scale_returns == "on":
+            if settings.scale_returns == "on":
                 rewards = rewards.clamp(-RETURN_LIMIT, RETURN_LIMIT)
             values, luck = whole("value"), line.luck()
             lucky = (whole("worth") * luck).sum(2)
             # Where the outcome is not known yet, the value stands in for it.
             rewards = torch.where(line.is_known, rewards - lucky, values)
             sequences = line.in_turn(rewards), discounts, pad(line.in_turn(values), (0, 0, 0, 1))
-            advantages = line.by_time(mathematics.gae(*sequences, objective.trace))
+            advantages = line.by_time(mathematics.gae(*sequences, settings.trace))
             # The value and the luck together are fitted to the return, less the later luck.
             found |= {"luck": luck, "target": values + lucky + advantages, "gain": advantages}
             if self._algorithm == "impala":
                 ratios = torch.zeros_like(values)  # which cuts the trace at the rollout's end
                 ratios[: len(cells["old"])] = self._ratios(cells)
-                trace = line.in_turn(ratios), objective.vtrace_trace
+                trace = line.in_turn(ratios), settings.vtrace_trace
                 gain = line.by_time(mathematics.vtrace_advantages(*sequences, *trace))
-                upgo = line.by_time(mathematics.upgo_returns(*sequences, objective.trace)) - values
+                upgo = line.by_time(mathematics.upgo_returns(*sequences, settings.trace)) - values
                 # Without the move's own ratio, which each update takes afresh.
-                found["gain"] = gain / ratios.clamp(1e-9, 1) + objective.upgo_weight * upgo
+                found["gain"] = gain / ratios.clamp(1e-9, 1) + settings.upgo_weight * upgo
         return cells | {name: each[: len(cells["old"])] for name, each in found.items()}
 
     def _policy_batches(self, cells: Named) -> Iterator[Named]:
@@ -216,7 +206,7 @@ class Learner:
             picked = (turns[:, order] * tables + order).T.flatten()
             weights = rows["teaches"][picked].float()
         else:
-            certainty = self._settings.objective.certainty
+            certainty = self._settings.certainty
             size = int((_POLICY_SHARE if certainty < 1 else 1) * steps * tables / count) or 1
             chances = rows["old"].exp()
             picked, weights = mathematics.thinned(chances, rows["teaches"], certainty, count * size)
@@ -231,41 +221,41 @@ class Learner:
             yield batch | {"weights": weighted}
 
     def _policy_loss(self, batch: Named) -> tuple[Tensor, Named]:
-        objective, weights = self._settings.objective, batch["weights"]
+        settings, weights = self._settings, batch["weights"]
         legal = legal_masks(action_fields(batch["actions"]))
         outputs, policy = self._policy(self.model, batch, legal, self._forecasts)
         log_probs = self._log_probs(policy.of(batch["move"]), batch["move"])
         deciding = deciding_heads(legal, batch["move"])
-        with torch.set_grad_enabled(self._settings.entropy.is_on()):
+        with torch.set_grad_enabled(bool(settings.entropy_bonus) or settings.adapt_entropy == "on"):
             entropies = policy.entropy() * deciding
         if self._algorithm == "impala":
             ratios = (log_probs.detach() - batch["old"]).exp()
             losses = -log_probs * ratios.clamp(max=1) * batch["gain"]
         elif self._algorithm == "value":
-            given = batch["old"], entropies.sum(1), batch["gain"], objective.temperature
+            given = batch["old"], entropies.sum(1), batch["gain"], settings.temperature
             losses = mathematics.value_loss(log_probs, *given)
         else:
             loss = mathematics.clipped_loss if self.critic else mathematics.satori_loss
-            losses = loss(log_probs, batch["old"], batch["gain"], objective.clip_ratio)
+            losses = loss(log_probs, batch["old"], batch["gain"], settings.clip_ratio)
         deciding, entropies = deciding * weights[:, None], (entropies * weights[:, None]).sum(0)
         parts = {"policy": (losses * weights).sum()}
         total = parts["policy"] - (batch["bonuses"] * entropies).sum()
-        if objective.teacher_weight:
+        if settings.teacher_weight:
             some = len(weights) if "memory" in batch else max(int(_TAUGHT_SHARE * len(weights)), 1)
             with torch.no_grad():
                 _, taught = self._policy(self.teacher, batch, [each[:some] for each in legal])
             distance = (taught.divergence(policy) * deciding[:some]).sum()
             parts["teacher"] = distance * len(weights) / some
-            total = total + objective.teacher_weight * parts["teacher"]
+            total = total + settings.teacher_weight * parts["teacher"]
         if self._forecasts:
-            known = labels(batch)
+            known = experience.labels(batch, legal)
             for name, loss_of_head in summed(self._losses(outputs, known), known).items():
                 parts[name], total = loss_of_head, total + self._weights.get(name, 1) * loss_of_head
         rows = weights.sum().clamp(min=1)
         if self.cloning:
             with in_bf16(self._world.device, self.bf16):
                 parts["cloning"] = self.cloning.loss(within(batch, "cloned")) * rows
-            total = total + self._settings.cloning.cloning_weight * parts["cloning"]
+            total = total + settings.cloning_weight * parts["cloning"]
         sums = in_folders({"training_loss": parts}) | {"count/rows": rows}
         sums["policy_change/log_ratio"] = ((log_probs - batch["old"]).abs() * weights).sum()
         for head, entropy, counted in zip(HEADS, entropies, deciding.sum(0), strict=True):
@@ -279,7 +269,7 @@ class Learner:
         values, worth = self.critic(batch).values()
         total = distance(values + (worth * batch["luck"]).sum(1), batch["target"])
         sums = {"critic_loss/critic": total, "count/criticised": batch["learns"].sum()}
-        if weight := self._settings.criticism.teacher_value_weight:
+        if weight := self._settings.teacher_value_weight:
             with torch.no_grad():
                 expected = self.parts["teacher_critic"](batch)["value"]
             sums["critic_loss/teacher_value"] = distance(values, expected) * batch["follows"]
@@ -316,8 +306,7 @@ class Learner:
         remembered = batch.get("memory"), batch.get("timeline"), restarts
         with in_bf16(self._world.device, self.bf16):
             outputs = model.network(model.reader()(batch["features"][:rows], wanted, *remembered))
-        temperature = self._settings.objective.temperature
-        return outputs, policy_of(outputs.choices, outputs.tiles, legal, temperature)
+        return outputs, policy_of(outputs.choices, outputs.tiles, legal, self._settings.temperature)
 
     def _log_probs(self, parts: Sequence[Tensor], moves: Tensor) -> Tensor:
         """Of the part of each move that rewards teach."""

@@ -12,7 +12,7 @@ from mj_engine.rules.events import SEATS
 from mj_engine.rules.table import NORTH_FOUR
 from mj_trainer.places import holding, leads_of
 from mj_trainer.rl.experience import news_fields
-from mj_trainer.rl.settings import ShapedRewardSettings
+from mj_trainer.rl.settings import RlSettings
 from mj_trainer.run.optimizer import Optimizer
 from mj_trainer.run.settings import POINTS
 
@@ -80,7 +80,7 @@ def rounds_in(news: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def rewards_of(news: Tensor, judge: Judge, settings: ShapedRewardSettings) -> Tensor:
+def rewards_of(news: Tensor, judge: Judge, settings: RlSettings) -> Tensor:
     """`(time, tables, 4)`: each seat's reward for the round that a cell's `news` tell of."""
     cells = rounds_in(news)
     told = news_fields(rounds := news.flatten(0, 1)[cells])

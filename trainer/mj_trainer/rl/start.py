@@ -3,21 +3,20 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from mj_agent.model.checkpoint import load_model
-from mj_agent.model.model import Model
+from mj_agent import Model, load_model
 from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.networks.split import SplitSettings
 from mj_common import cli
 from mj_common.errors import UsageError
-from mj_datasets.shards.dataset import Dataset
+from mj_datasets import Dataset
 from mj_etl.formats import load_rules
-from mj_trainer.rl.settings import RlSettings, StartSettings
+from mj_trainer.rl.settings import RlSettings
 
 
-def first_model(whole: RlSettings, dataset: Dataset | None) -> Model:
-    model = load_model((settings := whole.start).init)
-    whole.rewards.place_values(model.players)
+def first_model(settings: RlSettings, dataset: Dataset | None, on_gpu: bool = False) -> Model:
+    model = load_model(settings.init)
+    settings.place_values(model.players)
     if dataset:
         check_players(settings.init, model.players, dataset.manifest.players)
     if settings.rules:
@@ -36,7 +35,7 @@ def first_model(whole: RlSettings, dataset: Dataset | None) -> Model:
     return model if settings.learn == "all" or is_split or has_own_weights else _split(model)
 
 
-def _with_memory(model: Model, settings: StartSettings) -> Model:
+def _with_memory(model: Model, settings: RlSettings) -> Model:
     channels = getattr(model.settings, "memory", None)
     if channels is None:
         raise UsageError(f"The network {model.network_name} has no setting for a memory.")

@@ -4,51 +4,24 @@ import itertools
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from mj_agent.model.checkpoint import (
-    MODEL_FILE,
-    DamagedFile,
-    read_tensors,
-    restore,
-    save_model,
-    sealed_bytes,
-    weights_digest,
-)
+from mj_agent.model import checkpoint
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.files import remove_partial_files, replacing, write_json
-from mj_datasets.shards.dataset import Dataset
+from mj_datasets import Dataset
 from mj_datasets.shards.manifest import MANIFEST, Manifest
-from mj_trainer.run.inputs import changes, inputs_of
-from mj_trainer.run.migration import upgraded
-from mj_trainer.run.settings import LENGTHS, Settings
+from mj_trainer.run.request import Config, Request
 
 VERSION = 4
 CONFIG_FILE, STATE_FILE = "config.json", "state.safetensors"
-PREVIOUS_FILE = "previous-state.safetensors"
 _KEY = "mjforge.training state"
-_STORED_AS = {"network": "network_flag"}  # in config.json, `network` is the network's shape
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a command line asks for."""
-
-    settings_type: type[Settings]
-    target: str
-    given: Mapping[str, Any]
-    ranks: int
-
-    def settings(self, kept: Mapping[str, Any] | None = None) -> Any:
-        """What a run has `kept` takes the place of the defaults."""
-        return self.settings_type.of(self.target, {**(kept or {}), **self.given})
 
 
 @dataclass
@@ -70,7 +43,7 @@ class State:
     tensors: dict[str, Tensor]
     method: dict[str, Any] = field(default_factory=dict)
     """What else the method of training keeps, as JSON."""
-    config: dict[str, Any] = field(default_factory=dict)
+    config: Config = field(default_factory=dict)
     """The settings and inputs. Before version 3, only config.json had them."""
 
 
@@ -86,65 +59,47 @@ def within(tensors: Mapping[str, Tensor], folder: str) -> dict[str, Tensor]:
 
 
 class RunFolder:
+    """As it was found. `state` is the newest one that is whole, if it has one."""
+
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.checkpoint, self.state_file = path / MODEL_FILE, path / STATE_FILE
-        self._previous = path / PREVIOUS_FILE
+        self.path, self.checkpoint = path, path / checkpoint.MODEL_FILE
+        self.state_file, self._previous = path / STATE_FILE, path / "previous-state.safetensors"
+        self.state, self._fault = self._read()
+        self.config = self.state.config if self.state else {}
+        if (self.state or self._fault) and not self.config:
+            with suppress(FileNotFoundError, ValueError, TypeError):
+                self.config = dict(json.loads((path / CONFIG_FILE).read_bytes()))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RunFolder, (self.path,)  # what it has read is not sent to other ranks
+    def _read(self) -> tuple[State | None, str | None]:
+        """With what is wrong with a newer one."""
+        files, fault = (self.state_file, self._previous), None
+        for file in files if any(map(Path.exists, files)) else ():
+            try:
+                tensors, saved = checkpoint.read_tensors(file, _KEY, VERSION)
+            except (checkpoint.DamagedFile, FileNotFoundError) as error:
+                fault = fault or (error.args[0] if file.exists() else f"{file} is missing.")
+                continue
+            progress = Progress(**{name: saved[name] for name in asdict(Progress())})
+            rest = saved.get("method", {}), saved.get("config", {})
+            return State(progress, saved["stream"], saved["model"], tensors, *rest), fault
+        return None, fault
 
-    def kept(self, request: Request) -> dict[str, Any]:
-        """Its run's own settings, whatever the defaults are now. The length is the command's."""
-        if not self._has_state or self.config().get("target") != request.target:
-            return {}
-        had, _ = self._settings(request)
-        return {name: value for name, value in had.items() if name not in LENGTHS}
-
-    def _settings(self, request: Request) -> tuple[dict[str, Any], list[str]]:
-        """The essential ones, and the names of those that its command left to the defaults."""
-        config = upgraded(self.config())
-        keys = {name: _STORED_AS.get(name, name) for name in request.settings_type.declared()}
-        stored = {name: config[key] for name, key in keys.items() if key in config}
-        # A setting that was added after the run began has had its default all along.
-        return replace(request, given=stored).settings().essentials(), config["defaults"]
-
-    def config(self) -> dict[str, Any]:
-        if (state := self._read[0]) and state.config:
-            return state.config
-        try:
-            return dict(json.loads((self.path / CONFIG_FILE).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
-
-    def new_config(
-        self, request: Request, settings: Settings, network: Any, dataset: Dataset | None
-    ) -> dict[str, Any]:
-        values = {"target": request.target, "ranks": request.ranks, **settings.values()}
-        return {
-            "version": VERSION,
-            "defaults": [name for name in settings.essentials() if name not in request.given],
-            **{_STORED_AS.get(name, name): value for name, value in values.items()},
-            "network": asdict(network),
-            "dataset": dataset.location if dataset else None,
-            "dataset_digest": dataset.manifest.digest if dataset else None,
-            "inputs": self._inputs() | inputs_of(values),
-        }
-
-    def write_config(self, config: Mapping[str, Any], dataset: Dataset | None) -> None:
+    def write_config(self, config: Config, dataset: Dataset | None) -> None:
+        self.config = {"version": VERSION, **config, "dataset": None, "dataset_digest": None}
         remove_partial_files(self.path)
         if dataset:
+            self.config |= {"dataset": dataset.location, "dataset_digest": dataset.manifest.digest}
             dataset.manifest.save(self.path / MANIFEST)
-        write_json(self.path / CONFIG_FILE, config)
+        write_json(self.path / CONFIG_FILE, self.config)
 
     def manifest(self, current: Dataset | None) -> Manifest | None:
         """The dataset as it was when the run began, if it had one."""
-        if not (config := self.config()).get("dataset"):
+        if not self.config.get("dataset"):
             return None
         try:
             return Manifest.load(self.path / MANIFEST)
         except (MjError, FileNotFoundError) as error:
-            if current and current.manifest.digest == config.get("dataset_digest"):
+            if current and current.manifest.digest == self.config.get("dataset_digest"):
                 return current.manifest
             raise MjError(
                 f"{self.path / MANIFEST} is missing or damaged, and the dataset is no longer as "
@@ -154,107 +109,51 @@ class RunFolder:
     def save(self, state: State) -> None:
         """The state before it is kept too, in case this one comes to harm."""
         description = {"stream": state.stream, "model": state.model, **asdict(state.progress)}
-        description |= {"version": VERSION, "method": state.method, "config": state.config}
+        description |= {"version": VERSION, "method": state.method, "config": self.config}
         with replacing(self.state_file) as partial:
-            partial.write_bytes(sealed_bytes(state.tensors, _KEY, description))
+            partial.write_bytes(checkpoint.sealed_bytes(state.tensors, _KEY, description))
             with suppress(FileNotFoundError):
                 self.state_file.replace(self._previous)
 
-    def load(self) -> State | None:
-        """For the process that holds the folder: it goes back to the previous state if need be."""
-        vars(self).pop("_read", None)  # another process may have saved since
-        state, fault = self._read
-        if fault and not state:
-            raise MjError(f"{fault} {self.ways_on}")
-        if fault and state:
-            step = state.progress.steps
-            cli.warn(f"{fault} Going back to the checkpoint before, of step {step:,}.")
+    def recover(self) -> None:
+        """For the process that holds the folder: go back to the previous state if need be."""
+        if self._fault:
+            if not self.state:
+                raise MjError(f"{self._fault} {self.ways_on}")
+            step = self.state.progress.steps
+            cli.warn(f"{self._fault} Going back to the checkpoint before, of step {step:,}.")
             self._previous.replace(self.state_file)
-        return state
 
     def mend_checkpoint(self) -> None:
         """For a run that will not be resumed, and so would never write it again."""
         try:
-            weights_digest(self.path)
+            checkpoint.weights_digest(self.path)
         except MjError:
-            if state := self._read[0]:
-                weights = within(state.tensors, "average")
-                save_model(restore(weights, state.model, self.state_file), self.checkpoint)
+            if self.state:
+                weights = within(self.state.tensors, "average")
+                model = checkpoint.restore(weights, self.state.model, self.state_file)
+                checkpoint.save_model(model, self.checkpoint)
                 cli.warn(f"{self.checkpoint} was missing or damaged, and is now written anew.")
-
-    def slight_changes(self, request: Request) -> list[str]:
-        return changes(self._inputs(), inputs_of(request.settings(self.kept(request)).values()))[1]
-
-    @property
-    def _has_state(self) -> bool:
-        return self.state_file.exists() or self._previous.exists()
-
-    @cached_property
-    def _read(self) -> tuple[State | None, str | None]:
-        """The newest state that is whole, and what is wrong with a newer one."""
-        fault: str | None = None
-        for file in (self.state_file, self._previous) if self._has_state else ():
-            try:
-                tensors, saved = read_tensors(file, _KEY, VERSION)
-            except (DamagedFile, FileNotFoundError) as error:
-                cause = error.cause if isinstance(error, DamagedFile) else f"{file} is missing."
-                fault = fault or cause
-                continue
-            progress = Progress(**{name: saved[name] for name in asdict(Progress())})
-            rest = saved.get("method", {}), saved.get("config", {})
-            return State(progress, saved["stream"], saved["model"], tensors, *rest), fault
-        return None, fault
-
-    def _inputs(self) -> dict[str, str]:
-        return self.config().get("inputs", {}) if self._has_state else {}
 
     def obstacle(self, request: Request, dataset: Dataset | None) -> str | None:
         """Why this request, on this dataset, is not this folder's run; None if it is."""
-        if not self._has_state:
+        if not (self.state or self._fault):
             return f"it holds a model but no {STATE_FILE}" if self.checkpoint.exists() else None
-        if "target" not in (config := self.config()):
+        if "target" not in self.config:
             return f"its {CONFIG_FILE} is missing or damaged"
-        if config["target"] != request.target:
-            return f"the target was {config['target']} and is now {request.target}"
-        had, defaults = self._settings(request)
-        wanted = {
-            name: had[name] if name in defaults and name not in request.given else value
-            for name, value in request.settings().essentials().items()
-            if not (name in LENGTHS and request.given.get("name"))  # a named run's may change
-        }
-        if request.given.get("name") and config["version"] < 4 and had.get("where"):
-            del wanted["where"]  # it may need a new spelling. The stream checks its rows
-        had["ranks"], wanted["ranks"] = config.get("ranks", 1), request.ranks
-        changed = [
-            f"{_label(name)} was {_shown(had[name])} and is now {_shown(value)}"
-            for name, value in wanted.items()
-            if had[name] != value
-        ]
-        others, _ = changes(self._inputs(), inputs_of(wanted))
-        changed += [f"{name} does not hold the weights that it did" for name in others]
-        if changed:
+        if changed := request.differences(self.config):
             return "; ".join(changed)
         if dataset and (old := self.manifest(dataset)) and old.digest != dataset.manifest.digest:
-            if config["dataset"] != dataset.location:
-                return f"its dataset was {config['dataset']} and is now {dataset.location}"
-            if (state := self._read[0]) and state.progress.finished:
+            if self.config["dataset"] != dataset.location:
+                return f"its dataset was {self.config['dataset']} and is now {dataset.location}"
+            if self.state and self.state.progress.finished:
                 return "it has finished, and the dataset has changed since"
         return None
 
     @property
     def ways_on(self) -> str:
-        return (
-            f"Choose another --name (with --init {self.path} to go on from its weights), "
-            "or delete the folder."
-        )
-
-
-def _label(name: str) -> str:
-    return "the number of processes" if name == "ranks" else cli.flag(name)
-
-
-def _shown(value: Any) -> str:
-    return "not set" if value is None else str(value)
+        going_on = f"with --init {self.path} to go on from its weights"
+        return f"Choose another --name ({going_on}), or delete the folder."
 
 
 def claim_folder(
@@ -265,19 +164,16 @@ def claim_folder(
     With no name, another run's folder is passed over. Whether a run reads a dataset may depend on
     its own settings.
     """
-    if name := request.given.get("name"):
-        folder = RunFolder(runs / name)
-        if obstacle := folder.obstacle(request, dataset_of(folder)):
+    name = request.given.get("name")
+    for number in itertools.count(1):
+        folder = RunFolder(runs / (name or request.target + (f"-{number}" if number > 1 else "")))
+        if not (obstacle := folder.obstacle(request, dataset_of(folder))):
+            break
+        with suppress(MjError):  # its other faults matter less than the obstacle
             folder.mend_checkpoint()
+        if name:
             raise MjError(f"The run {folder.path} cannot be resumed: {obstacle}. {folder.ways_on}")
-    else:
-        for number in itertools.count(1):
-            folder = RunFolder(runs / (request.target + ("" if number == 1 else f"-{number}")))
-            if not (obstacle := folder.obstacle(request, dataset_of(folder))):
-                break
-            cli.warn(f"Leaving {folder.path} as it is: {obstacle}.")
-            with suppress(MjError):  # another run's faults are no reason to stop this one
-                folder.mend_checkpoint()
+        cli.warn(f"Leaving {folder.path} as it is: {obstacle}.")
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
         held.enter_context(FileLock(folder.path / ".lock", timeout=0))
@@ -285,4 +181,6 @@ def claim_folder(
         raise MjError(
             f"Another process is training {folder.path}. Stop it, or choose another --name."
         ) from None
+    folder = RunFolder(folder.path)  # another process may have saved meanwhile
+    folder.recover()
     return folder

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from mj_agent import Model
 from mj_agent.model.conformance import random_rows
-from mj_agent.model.model import Model
-from mj_engine.features.declarations import FEATURES
+from mj_engine import FEATURES
 from mj_trainer.run.world import World
 
 _NARROWEST_MATRIX = 16  # narrower ones are output layers, whose rows are unrelated
@@ -47,7 +47,6 @@ class Optimizer:
         self,
         network: nn.Module,
         world: World,
-        *,
         muon: bool = True,
         weight_decay: float = 0,
         clip: float = 1,

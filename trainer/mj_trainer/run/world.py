@@ -1,7 +1,8 @@
 """The processes that train together: one, or as many as torchrun started."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,11 +11,12 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from mj_agent.model.graphs import Step, replayed
+from mj_agent import Network
+from mj_agent.model.graphs import Named, Step, replayed
 from mj_agent.model.hardware import find_device
-from mj_agent.networks.contract import Network
 from mj_common import cli
 from mj_common.errors import MjError
+from mj_datasets.loading.stream import prefetched
 
 T = TypeVar("T")
 
@@ -40,6 +42,11 @@ class World:
         """This rank's share of its machine's."""
         return max(cli.cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
 
+    @property
+    def share(self) -> dict[str, Any]:
+        """The arguments of a `Stream` that give this rank its rows."""
+        return {"rank": self.rank, "world_size": self.size}
+
     def __str__(self) -> str:
         return f"{self.size} × {self.device.type}" if self.size > 1 else self.device.type
 
@@ -59,12 +66,16 @@ class World:
         """On the device, with no copy to wait for."""
         return torch.full((), float(value), device=self.device)
 
-    def total(self, *values: float) -> list[float]:
-        """Each value, summed over the ranks."""
-        tensor = torch.tensor(values, dtype=torch.float64)
-        if self.size > 1:
-            dist.all_reduce(tensor, dist.ReduceOp.SUM, self.group)
-        return tensor.tolist()
+    def fed(self, items: Iterator[tuple[Named, T]]) -> Generator[tuple[Named, T]]:
+        """Each with its tensors on the device. For CUDA, a thread makes the next one meanwhile."""
+
+        def pinned(item: tuple[Named, T]) -> tuple[Named, T]:
+            torch.cuda.set_device(self.device)  # a new thread begins on the first GPU
+            return {name: each.pin_memory() for name, each in item[0].items()}, item[1]
+
+        is_cuda = self.device.type == "cuda"
+        for batch, rest in prefetched(map(pinned, items)) if is_cuda else items:
+            yield {n: each.to(self.device, non_blocking=is_cuda) for n, each in batch.items()}, rest
 
     def gather(self, value: T) -> list[T]:
         """Each rank's value, on every rank."""
@@ -72,6 +83,13 @@ class World:
         if self.size > 1:
             dist.all_gather_object(values, value, self.group)
         return values
+
+    def summed(self, values: Mapping[str, Tensor | float]) -> Counter[str]:
+        """Each name's values on all ranks, added up. Reading them waits for the device."""
+        totals = Counter[str]()
+        for own in self.gather({name: float(each) for name, each in values.items()}):
+            totals.update(own)
+        return totals
 
     def on_first(self, work: Callable[[], T]) -> T:
         """Do `work` on the first rank alone. Every rank gets its result or expected failure."""

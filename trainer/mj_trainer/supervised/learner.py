@@ -2,34 +2,29 @@
 
 import copy
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from mj_agent import Model, Observations, Outputs
 from mj_agent.model import graphs
 from mj_agent.model.graphs import Named
 from mj_agent.model.hardware import in_bf16
-from mj_agent.model.model import Model
-from mj_agent.networks.observations import Observations
 from mj_common.errors import MjError
-from mj_datasets.loading.batch import Batch
+from mj_datasets import Batch
 from mj_datasets.loading.packed import as_packed
 from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine.features.layout import Layout
 from mj_trainer.losses import ForecastLosses, MoveLosses, summed
-from mj_trainer.run.feeding import Send
 from mj_trainer.run.optimizer import Optimizer, average_decay, freeze_unreached, update_average
-from mj_trainer.run.settings import RewardSettings
 from mj_trainer.run.world import World
-from mj_trainer.supervised.objective import Lesson
-from mj_trainer.supervised.objectives import make_objective
+from mj_trainer.supervised.objective import Lesson, make_objective
 from mj_trainer.supervised.rewards import logged_rewards, stakes_fields
-from mj_trainer.supervised.settings import LearnerSettings
+from mj_trainer.supervised.settings import TrainSettings
 from mj_trainer.supervised.symmetries import broken_symmetries
-from mj_trainer.supervised.teacher import Teacher
+from mj_trainer.supervised.teacher import taught_by
 
 _DRAWS = 4093  # symmetries drawn at each step; a prime, so that rows spread evenly over them
 
@@ -38,55 +33,45 @@ class Learner:
     def __init__(
         self,
         model: Model,
-        settings: LearnerSettings,
+        settings: TrainSettings,
         world: World,
         layouts: tuple[Layout, Layout],
-        *,
-        rewards: RewardSettings | None = None,
-        seed: int = 0,
-        bf16: bool = False,
         compiled: bool = False,
-        teacher: Teacher | None = None,
+        teachers: Sequence[Model] = (),
     ) -> None:
         """`layouts` are those of the batches' features and hidden labels."""
-        self.model, self.bf16 = model, bf16
-        self._settings, self._world, self._seed = settings, world, seed
+        self.model, self.bf16 = model, model.uses_bf16(settings.precision)
+        self._settings, self._world, self._seed = settings, world, settings.seed
         freeze_unreached(model, model.forecasts)
         self.average = copy.deepcopy(model)
         """The moving average of the weights: the model that is validated and saved."""
-        self._read, self._teacher = model.reader(layouts[0]), teacher
+        self._read, self._teachers = model.reader(layouts[0]), teachers
         self._augment = Augmenter(*layouts, world.device)
-        teachers = teacher.models if teacher else []
         read = {name for each in (model, *teachers) for name in each.features}
         self.broken = broken_symmetries(read, model.players, settings.symmetries)
         self.symmetries = np.setdiff1d(range(settings.symmetries), [*self.broken])
         self._objective = make_objective(settings.objective, model)
-        self._rewards = rewards or RewardSettings()
         self._wanted = model.forecasts if settings.imitates else (*model.forecasts, "embedding")
         self._moves, self._forecasts = MoveLosses(model), ForecastLosses(model, layouts[1])
         self._loss_weights = {"hidden": settings.hidden_weight, "value": settings.value_weight}
-        optimizer = partial(
-            Optimizer,
-            world=world,
-            muon=settings.optimizer == "muon",
-            weight_decay=settings.weight_decay,
-            clip=settings.clip,
-            bf16=bf16,
-        )
-        self._optimizers = {"optimizer": optimizer(model.network)}
+        self._optimizers = {"optimizer": self._optimizer_of(model.network)}
         if any(each.requires_grad for each in self._objective.parameters()):
-            self._optimizers["objective_optimizer"] = optimizer(self._objective)
+            self._optimizers["objective_optimizer"] = self._optimizer_of(self._objective)
         self.parts: dict[str, Any] = {"weights": model.network, "average": self.average.network}
-        """Each has a `state_dict`, and they are all that a resumed run needs of the learner."""
+        """They are all that a resumed run needs of the learner."""
         self.parts |= {"objective": self._objective, **self._optimizers}
         self._losses_of = graphs.compiled(self._batch_losses) if compiled else self._batch_losses
         networks = [each.network for each in teachers]
         self._update = world.replayed(self._take_step, model.network.train(), *networks)
 
-    def prepare(self, batches: Sequence[Batch], number: int, send: Send) -> Named:
-        """The batches of step `number`, stacked and still packed, on their way to the device."""
+    def _optimizer_of(self, layers: nn.Module) -> Optimizer:
+        settings, muon = self._settings, self._settings.optimizer == "muon"
+        return Optimizer(layers, self._world, muon, settings.weight_decay, settings.clip, self.bf16)
+
+    def stacked(self, batches: Sequence[Batch], number: int) -> Named:
+        """The batches of step `number`, still packed, as they are to cross to the device."""
         parts = [as_packed(b) | {"symmetries": self._symmetries(b, number)} for b in batches]
-        return {name: send(torch.stack([part[name] for part in parts])) for name in parts[0]}
+        return {name: torch.stack([part[name] for part in parts]) for name in parts[0]}
 
     def step(self, batches: Named, number: int, rate: float) -> Named:
         """Take step `number`, counted from 0. Returns sums over this rank's rows, on the device."""
@@ -116,8 +101,8 @@ class Learner:
         seen = self._read(tensors.features, self._wanted)
         with in_bf16(self._world.device, self.bf16):
             outputs = self.model.network(seen)
-            taught = self._teacher(tensors.features, self._read.layout) if self._teacher else None
-        if taught:
+            taught = self._teachers and taught_by(self._teachers, tensors.features, seen.layout)
+        if isinstance(taught, Outputs):
             moves = self._moves.of_teacher(outputs, tensors, taught)
         else:
             lesson = self._lesson(tensors, seen, batch["stakes"]) if "stakes" in batch else tensors
@@ -132,7 +117,7 @@ class Learner:
         return Lesson(
             **vars(batch),
             observations=seen,
-            reward=logged_rewards(batch, stakes, self._rewards, self.model.players),
+            reward=logged_rewards(batch, stakes, self._settings, self.model.players),
             decisions_left=stakes["decisions_left"].long(),
             final_place=batch.final_rank[:, 0],
         )

@@ -8,13 +8,13 @@ from mj_datasets.loading.packed import Fields
 from mj_datasets.loading.stakes import STAKES
 from mj_datasets.loading.tensors import Tensors
 from mj_trainer.places import holding, leads_of
-from mj_trainer.run.settings import POINTS, RewardSettings
+from mj_trainer.run.settings import POINTS, Settings
 
 stakes_fields = Fields(STAKES)
 
 
 def logged_rewards(
-    batch: Tensors, stakes: dict[str, Tensor], settings: RewardSettings, players: int
+    batch: Tensors, stakes: dict[str, Tensor], settings: Settings, players: int
 ) -> Tensor:
     assert batch.round_change is not None and batch.final_rank is not None
     changes, rank = batch.round_change[:, :players] * float(POINTS), batch.final_rank[:, 0]

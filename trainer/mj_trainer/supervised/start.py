@@ -4,42 +4,41 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-import torch
-
-from mj_agent.model.checkpoint import load_model
-from mj_agent.model.model import Model
+from mj_agent import Model, load_model
+from mj_agent.model.starters import check_players
 from mj_agent.networks.heads import EXTRA_HEADS, Head
 from mj_agent.networks.registry import find_network, name_for
 from mj_agent.networks.settings import PRESETS, QUICK_PRESETS, NetworkSettings
 from mj_common.cli import flag
 from mj_common.errors import UsageError
 from mj_common.names import split_name, typed_settings
-from mj_trainer.supervised.settings import ModelSettings, ResnetSettings
+from mj_datasets import Dataset
+from mj_engine.features.rows import all_features
+from mj_trainer.supervised.settings import TrainSettings
 
 
-def first_model(
-    target: str,
-    settings: ModelSettings,
-    resnet: ResnetSettings,
-    stored_features: Sequence[str],
-    device: torch.device,
-) -> Model:
+def first_model(settings: TrainSettings, dataset: Dataset | None, on_gpu: bool) -> Model:
+    source = settings.teacher or ""  # with no dataset, the games are its own
+    players = dataset.manifest.players if dataset else load_model(source).players
+    settings.place_values(players)
     if settings.init is None:
-        preset = "tiny" if resnet.changes() else "quick" if device.type == "cpu" else "deep"
+        preset = "tiny" if settings.resnet_changes() else "deep" if on_gpu else "quick"
         usual = (PRESETS | QUICK_PRESETS)[preset]
-        name, shape = _network(settings, resnet, name_for(usual), usual)
+        name, shape = _network(settings, name_for(usual), usual)
+        features = _features(settings, (dataset.layout if dataset else all_features()).names)
         try:
-            model = Model(shape, (), _features(settings, stored_features), network_name=name)
+            model = Model(shape, (), features, network_name=name, players=players)
         except (ValueError, RuntimeError) as error:
             raise UsageError(f"The network {name} cannot be built as {shape}: {error}") from error
     else:
         model = load_model(settings.init)
+        check_players(settings.init, model.players, players)
         own = model.network_name, model.settings
-        if _network(settings, resnet, *own) != own:
+        if _network(settings, *own) != own:
             raise UsageError(
                 "--init sets the network's shape: leave out --network, --preset and their flags."
             )
-    network = model.network
+    network, target = model.network, settings.target
     if target == "all":
         network.use_heads(network.offers, EXTRA_HEADS)
     elif target in network.offers:
@@ -50,9 +49,7 @@ def first_model(
     return model
 
 
-def _network(
-    settings: ModelSettings, resnet: ResnetSettings, name: str, shape: Any
-) -> tuple[str, Any]:
+def _network(settings: TrainSettings, name: str, shape: Any) -> tuple[str, Any]:
     """The name and shape that the flags ask for, or else those given."""
     try:
         if settings.preset:
@@ -64,7 +61,7 @@ def _network(
             usual = asdict(PRESETS["tiny"]) if shape_type is NetworkSettings else {}
             own = typed_settings(settings.network, texts, shape_type)
             name, shape = wanted, shape_type(**(asdict(shape) if wanted == name else usual) | own)
-        if (changes := resnet.changes()) and not isinstance(shape, NetworkSettings):
+        if (changes := settings.resnet_changes()) and not isinstance(shape, NetworkSettings):
             raise UsageError(
                 f"{flag(next(iter(changes)))} shapes a resnet. For {name}, write its settings as "
                 f"in --network {name}@SETTING=VALUE."
@@ -74,7 +71,7 @@ def _network(
         raise UsageError(f"The network's settings are refused: {error}.") from error
 
 
-def _features(settings: ModelSettings, stored: Sequence[str]) -> list[str]:
+def _features(settings: TrainSettings, stored: Sequence[str]) -> list[str]:
     dropped = (settings.without or "").lower().replace(",", " ").split()
     if unknown := [name for name in dropped if name not in stored]:
         raise UsageError(f"--without: the dataset has no feature named {', '.join(unknown)}.")

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.players.player import Questions
 from mj_agent.players.rule.player import RulePlayer
-from mj_engine import FEATURES, EventType, Simulator, replay_game
+from mj_engine import FEATURES, EventType, replay_game
 from mj_engine.features.history import Rounds
 from mj_engine.features.plugged_in import fill_added
 from mj_engine.features.symmetry import SUIT_ORDERS, byte_sources, kind_images
 from mj_engine.hand.tiles import RED_OF, UNKNOWN
 from mj_engine.rules.events import MOVES
 from mj_engine.rules.ruleset import usual_rules
+from mj_trainer.supervised.teacher import games_of
 
 _GAMES = 8
 
@@ -35,14 +35,10 @@ def broken_symmetries(names: Collection[str], players: int, count: int) -> dict[
 
 def _decisions(players: int) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.void]]]:
     """Each game's rows, and their histories."""
-    simulator = Simulator(range(_GAMES), tables=_GAMES, rules=usual_rules(players), record=True)
-    player = RulePlayer()
-    while len(pending := simulator.pending):
-        for game in simulator.step(*player.decide(Questions.of(pending))).logs:
-            played = replay_game(game)
-            rows, seats = played.decisions.features, played.decisions.actions["seat"]
-            past = Rounds(game.events, players)
-            yield rows, past.histories(played.event_index, seats, rows, FEATURES)
+    for game in games_of(RulePlayer(), range(_GAMES), usual_rules(players)):
+        played, past = replay_game(game), Rounds(game.events, players)
+        rows, seats = played.decisions.features, played.decisions.actions["seat"]
+        yield rows, past.histories(played.event_index, seats, rows, FEATURES)
 
 
 def _image(history: NDArray[np.void], symmetry: int) -> NDArray[np.void]:

@@ -1,70 +1,61 @@
 """Distillation: a teacher's policy as the labels, and its games as the positions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mj_agent.model.checkpoint import load_model
-from mj_agent.model.model import Model
+from mj_agent import Model, Outputs, Player, Questions, load_model
 from mj_agent.model.starters import check_players
-from mj_agent.networks.contract import Outputs
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.players.model import ModelPlayer
-from mj_agent.players.player import Questions
 from mj_common.errors import UsageError
-from mj_datasets.loading.batch import Batch
+from mj_datasets import Batch
 from mj_datasets.shards.row_kinds import RowKind, row_mask
-from mj_engine import Simulator, replay_game
+from mj_engine import Game, Rules, Simulator, replay_game
 from mj_engine.features.layout import Layout
 from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.run.world import World
-from mj_trainer.supervised.settings import TeacherSettings
+from mj_trainer.supervised.settings import TrainSettings
 
 _GAMES_AT_ONCE = 128
 _TEMPERATURE = 0.5  # so that its games also visit the positions after a second-best move
 
 
-class Teacher:
-    """Its logits are a signed sum of models' logits: its own, or also `init` less its start."""
+def load_teachers(settings: TrainSettings, student: Model, world: World) -> list[Model]:
+    """None, or the teacher, or that with `--init` and the teacher's start."""
+    names = settings.teacher, settings.teacher_start and settings.init, settings.teacher_start
+    models = []
+    for name in filter(None, names):
+        models.append(model := world.on_first(partial(load_model, name)))
+        check_players(name, model.players, student.players)
+        if lacking := student.heads & MOVE_HEADS - model.heads:
+            raise UsageError(f"{name} cannot teach what it lacks: {', '.join(sorted(lacking))}.")
+        model.network.to(world.device)
+    return models
 
-    def __init__(
-        self, settings: TeacherSettings, init: str | None, student: Model, world: World
-    ) -> None:
-        names = [(settings.teacher, 1)]
-        if settings.teacher_start:
-            names += [(init, 1), (settings.teacher_start, -1)]
-        self._terms = []
-        for name, sign in names:
-            model = world.on_first(lambda name=name: load_model(name))  # type: ignore[misc]
-            check_players(name, model.players, student.players)
-            if lacking := student.heads & MOVE_HEADS - model.heads:
-                raise UsageError(
-                    f"{name} cannot teach what it lacks: {', '.join(sorted(lacking))}."
-                )
-            model.network.to(world.device)
-            self._terms.append((model, sign))
-        self.models = [model for model, _ in self._terms]
-        """The teacher is the first."""
 
-    @torch.no_grad()
-    def __call__(self, rows: Tensor, layout: Layout) -> Outputs:
-        terms = [(model.network(model.reader(layout)(rows, ())), s) for model, s in self._terms]
-        return Outputs(
-            choices=torch.stack([sign * each.choices for each, sign in terms]).sum(0),
-            tiles=torch.stack([sign * each.tiles for each, sign in terms]).sum(0),
-        )
+@torch.no_grad()
+def taught_by(teachers: Sequence[Model], rows: Tensor, layout: Layout) -> Outputs:
+    """The teacher's logits, or those of `--init` plus the teacher's change since its start."""
+    outputs = [model.network(model.reader(layout)(rows, ())) for model in teachers]
+    if len(outputs) == 1:
+        return outputs[0]
+    own, init, start = outputs
+    return Outputs(own.choices + init.choices - start.choices, own.tiles + init.tiles - start.tiles)
 
 
 class TeacherGames:
     """Batches from a model's games against itself, without end. They follow from the seed."""
 
-    def __init__(self, model: Model, batch_size: int, rows: RowKind, seed: int, rank: int) -> None:
+    def __init__(self, model: Model, settings: TrainSettings, rows: RowKind, rank: int) -> None:
         self._player = ModelPlayer([model], temperature=_TEMPERATURE)
         self._rules = usual_rules(model.players)
-        self._batch_size, self._rows, self._key = batch_size, rows, (seed, rank)
+        self._batch_size, self._rows = settings.batch_size or 1, rows
+        self._key = settings.seed, rank
         self._window = self._offset = 0
 
     def state_dict(self) -> dict[str, Any]:
@@ -90,8 +81,13 @@ class TeacherGames:
     def _play(self, random: np.random.Generator) -> list[np.ndarray]:
         """The games are replayed, which gives each decision its outcomes as in the shards."""
         seeds = random.integers(2**63, size=_GAMES_AT_ONCE).tolist()
-        simulator, games = Simulator(seeds, tables=len(seeds), rules=self._rules, record=True), []
-        while len(pending := simulator.pending):
-            games += simulator.step(*self._player.decide(Questions.of(pending, seeds[0]))).logs
+        games = games_of(self._player, seeds, self._rules)
         columns = zip(*(vars(replay_game(game).decisions).values() for game in games), strict=True)
         return [np.concatenate(column) for column in columns]
+
+
+def games_of(player: Player, seeds: Sequence[int], rules: Rules) -> Iterator[Game]:
+    """Against itself, in the order in which they end."""
+    simulator = Simulator(seeds, tables=len(seeds), rules=rules, record=True)
+    while len(pending := simulator.pending):
+        yield from simulator.step(*player.decide(Questions.of(pending, seeds[0]))).logs

@@ -1,6 +1,6 @@
 """What `quick` and `deep` share: how they read a row, and their forecasts."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import cast
 
 import torch
@@ -27,15 +27,10 @@ _SAFETY = ("unseen", "dora", "river", "riichi_tile", "safe", "open_sides")
 class Inputs:
     """The look-up tables for rows of one layout, on one device."""
 
-    def __init__(
-        self,
-        stored: tuple[str, ...],
-        read: tuple[str, ...],
-        device: torch.device,
-        tells_kinds_apart: bool,
-    ) -> None:
-        layout, safety = FEATURES.of(stored), [name for name in _SAFETY if name in read]
-        sorts = EACH_KIND if tells_kinds_apart else SORTS
+    def __init__(self, network: "Ragged", stored: Sequence[str]) -> None:
+        layout, read, device = FEATURES.of(stored), network.features, network.device
+        safety = [name for name in _SAFETY if name in read]
+        sorts = EACH_KIND if network.tells_kinds_apart else SORTS
         self.scalars = ScalarLayer(layout, read, device)
         self.held = FirstLayer(layout, read, device, sorts, neighbours=True)
         self.safety = FirstLayer(layout, safety, device, SORTS, neighbours=False)
@@ -56,7 +51,7 @@ class Ragged(Network):
     def inputs(self, layout: Layout = FEATURES) -> Inputs:
         key = layout.names, self.features, self.device, self.tells_kinds_apart
         if key not in _inputs:
-            _inputs[key] = Inputs(*key)
+            _inputs[key] = Inputs(self, layout.names)
         return _inputs[key]
 
     def add_forecasts(self, context: int) -> None:
