@@ -2,14 +2,17 @@
 
 import os
 import signal
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
 import torch
 
 from mj_agent import Head, load_model, save_model
+from mj_agent.model import checkpoint
 from mj_datasets import Stream
-from mj_engine import Choice
+from mj_engine import Choice, Simulator
 from mj_trainer.commands import train
 from mj_trainer.supervised import teacher as teaching
 from tests.trainer.rl.conftest import small_model
@@ -58,7 +61,8 @@ def test_a_teachers_change_is_added_to_the_student(distil, shards, tmp_path):
 
 
 def test_a_teachers_own_games_need_no_shards_and_resume_exactly(distil, tmp_path, monkeypatch):
-    monkeypatch.setattr(teaching, "_GAMES_AT_ONCE", 1)
+    monkeypatch.setattr(teaching, "_GAMES_AT_ONCE", 8)
+    monkeypatch.setattr(teaching, "Simulator", partial(Simulator, rounds=1))
     save_model(small_model(network="quick"), tmp_path / "teacher")
     flags = "--teacher", tmp_path / "teacher", "--teacher-games", "self-play", "--steps", 12
     unbroken = distil(*flags, "--name", "unbroken")
@@ -66,6 +70,24 @@ def test_a_teachers_own_games_need_no_shards_and_resume_exactly(distil, tmp_path
     before_step(monkeypatch, 2, lambda _: os.kill(os.getpid(), signal.SIGTERM))
     assert distil(*flags, code=130)["steps"] == 3
     assert_same_weights(distil(*flags)["checkpoint"], unbroken["checkpoint"])
+
+
+@pytest.mark.parametrize("flag", ["--init", "--teacher", "--teacher-start"])
+def test_a_run_resumes_when_a_shipped_model_has_new_weights(mj, tmp_path, monkeypatch, flag):
+    """But not when a file of the user's own has."""
+    monkeypatch.setattr(checkpoint, "__file__", str(tmp_path / "model" / "checkpoint.py"))
+    model, shipped, own = small_model(), tmp_path / "strong.safetensors", tmp_path / "own"
+    save_model(model, shipped), save_model(model, own)
+    inputs = dict.fromkeys(["--init", "--teacher", "--teacher-start"], own) | {flag: "strong"}
+    flags = "pon", "--name", "old", "--width", 8, *chain(*inputs.items())
+    mj.train(*flags, "--steps", 1)
+
+    model.network.tile_head.weight.data += 1
+    save_model(model, shipped)
+    assert mj.train(*flags, "--steps", 2)["steps"] == 2
+    assert "Resuming at step 1" in mj.said and f"{flag} strong has changed" in mj.said
+    save_model(model, own)
+    assert f"{own} does not hold the weights" in mj.train(*flags, "--steps", 3, code=1)["error"]
 
 
 def test_what_cannot_be_taught_is_refused(distil, mj, shards):

@@ -19,8 +19,7 @@ Config = dict[str, Any]
 """It is empty for a run that has saved nothing."""
 
 _STORED_AS = {"network": "network_flag"}  # in a config, `network` is the network's shape
-# A new release may ship other weights, and a plug-in's file changes with any comment.
-_PLUGIN, _SHIPPED_STARTS = "the plug-in", [f"--init {model}" for model in SHIPPED]
+_PLUGIN = "the plug-in"
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,8 @@ class Request:
         had["ranks"], wanted["ranks"] = config.get("ranks", 1), self.ranks
         changed = [_change(n, had[n], value) for n, value in wanted.items() if had[n] != value]
         for name in changed_inputs(config, wanted):
-            if name not in _SHIPPED_STARTS and not name.startswith(_PLUGIN):
+            # A new release may ship other weights, and a plug-in's file changes with any comment.
+            if name.partition(" ")[2] not in SHIPPED and not name.startswith(_PLUGIN):
                 changed.append(f"{name} does not hold the weights that it did")
         return changed
 
