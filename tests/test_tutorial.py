@@ -17,7 +17,7 @@ SHORT_GAMES = "--rules tenhou@hanchan=false@extension=false"
 SMALL = {  # of a repeated flag, the last counts
     "mj-build-shards": "--workers 1",
     "mj-train": "--steps 3 --batch-size 64 --device cpu",
-    "mj-rl": f"--steps 2 --rollout 512 --trial-games 8 --device cpu {SHORT_GAMES}",
+    "mj-rl": f"--steps 2 --rollout 512 --trial-games 8 --actors 0 --device cpu {SHORT_GAMES}",
     "mj-arena": f"--games 8 --threads 1 {SHORT_GAMES}",
 }
 

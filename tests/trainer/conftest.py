@@ -1,9 +1,6 @@
 import json
-import os
 import runpy
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,9 +13,9 @@ from mj_etl.commands import build_shards
 from mj_etl.formats import deal_hash, write_game
 from mj_trainer.commands import evaluate, train
 from tests.games import played_games
+from tests.trainer.processes import SCRIPTS, Forked
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-BREVITY = Path(__file__).with_name("brevity.py")
 SMALL = [
     *("--width", "16", "--residual-blocks", "1", "--batch-size", "64"),
     *("--device", "cpu", "--precision", "fp32"),
@@ -72,12 +69,9 @@ class Commands:
     def evaluate(self, *arguments, code=0):
         return self._call(evaluate.main, [*self.flags, *map(str, arguments)], code)
 
-    def start(self, *arguments, launcher=("-m", "mj_trainer"), small=SMALL):
+    def start(self, *arguments):
         """mj-train in a process of its own."""
-        environment = for_a_process(os.environ)
-        command = [sys.executable, *launcher, *small, *self.flags, *arguments]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(list(map(str, command)), env=environment, text=True, **pipes)
+        return Forked(SCRIPTS / "mj-train", *SMALL, *self.flags, *arguments)
 
     def _call(self, main, arguments, code):
         self._capsys.readouterr()
@@ -85,14 +79,6 @@ class Commands:
         output, self.said = self._capsys.readouterr()
         assert exit_code == code, self.said
         return json.loads(output)
-
-
-def for_a_process(environment):
-    """It keeps to one thread and to loopback, draws no curves, and its trials last a round."""
-    plugins = ",".join(filter(None, [environment.get("MJ_PLUGINS"), str(BREVITY)]))
-    interface = "lo0" if sys.platform == "darwin" else "lo"
-    own = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": interface, "MJ_PLUGINS": plugins}
-    return {**environment, **own}
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ from mj_trainer.run.world import World
 from mj_trainer.supervised import learner as supervised
 from mj_trainer.supervised.settings import TrainSettings
 from tests.games import played_games
+from tests.trainer.processes import SCRIPTS, Forked, finish
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 NETWORKS = {
@@ -321,6 +322,13 @@ def test_the_cpus_bf16_is_what_the_kernel_says():
 
 
 def test_the_gpu_check_runs_through(monkeypatch, capfd):
+    def forked(command, cwd, env):
+        monkeypatch.chdir(cwd)
+        assert command[1:3] == ["-m", "pytest"]
+        print(*finish(process := Forked(SCRIPTS / "pytest", *command[3:], **env)))
+        return process
+
+    monkeypatch.setattr(gpu_check, "subprocess", SimpleNamespace(run=forked))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     gpu_check.main()
     said = capfd.readouterr().out

@@ -6,25 +6,10 @@ import torch
 from safetensors.torch import load_file
 
 from mj_agent import load_model
-from tests.trainer.conftest import EXAMPLES
+from tests.trainer.conftest import EXAMPLES, SMALL
+from tests.trainer.processes import PROBE, Forked, finish, ranks, started
 from tests.trainer.test_resuming import assert_same_weights
 from tests.trainer.test_training import decisions
-
-
-def torchrun(*flags, port):
-    rendezvous = ("--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1", "--master-port", port)
-    return ("-m", "torch.distributed.run", *rendezvous, *flags)
-
-
-def finish(*processes):
-    """What each printed on stdout."""
-    try:
-        outputs = [process.communicate(timeout=180) for process in processes]
-    finally:
-        for process in processes:
-            process.terminate()
-    assert [process.returncode for process in processes] == [0] * len(processes), outputs
-    return [output for output, _ in outputs]
 
 
 def flat(model):
@@ -35,8 +20,11 @@ def test_two_ranks_take_the_steps_of_one_rank_given_the_same_rows(mj, shards, po
     rows = len(decisions(shards, "train").filter(round=0, turn=2))
     batch = -(-rows // 4)  # so that each step takes every selected row, however they are dealt
     flags = ["all", "--where", "round = 0 AND turn = 2", "--steps", 3, "--average", 0]
-    launcher = torchrun("--nproc-per-node", 2, "-m", "mj_trainer", port=port)
-    process = mj.start(*flags, "--batch-size", batch, "--accumulate", 2, launcher=launcher)
+    rendezvous = "--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1", "--master-port", port
+    torchrun = "-m", "torch.distributed.run", *rendezvous, "--nproc-per-node", 2, "-m", "mj_trainer"
+    process = started(
+        *torchrun, *SMALL, *mj.flags, *flags, "--batch-size", batch, "--accumulate", 2
+    )
     two = json.loads(finish(process)[0])
     one = mj.train(*flags, "--batch-size", 4 * batch, "--name", "one")
     start = mj.train(*flags, "--learning-rate", 1e-12, "--name", "start")
@@ -55,14 +43,10 @@ def test_two_nodes_train_the_examples_keep_equal_weights_and_validate_each_row_o
     monkeypatch.setenv("MJ_PLUGINS", f"{EXAMPLES / 'plugin.py'},{EXAMPLES / 'objective.py'}")
     plugged = "--network", "example@width=16", "--objective", "lucky@floor=0.3", "--device", "cpu"
     monkeypatch.setenv("WEIGHTS", str(tmp_path / "rank"))
-    probe = Path(__file__).with_name("rank_probe.py")
+    command = PROBE, "mj-train", "discard", *plugged, "--epochs", 1, *mj.flags
     nodes = [
-        mj.start(
-            *("discard", "--epochs", 1, "--data", tmp_path / f"node{node}"),
-            launcher=torchrun("--nnodes", 2, "--node-rank", node, probe, "mj-train", port=port),
-            small=plugged,
-        )
-        for node in range(2)
+        Forked(*command, "--data", tmp_path / f"node{node}", **variables)
+        for node, variables in enumerate(ranks(port, nodes=2))
     ]
     first, second = finish(*nodes)
     result = json.loads(first)

@@ -13,6 +13,7 @@ from mj_engine import FEATURES, HIDDEN
 from mj_trainer.commands import rl, train
 from mj_trainer.losses import ForecastLosses, MoveLosses, summed
 from tests.trainer.conftest import build
+from tests.trainer.processes import finish
 
 
 def decisions(shards, split):
@@ -195,9 +196,7 @@ def test_metrics_also_go_to_weights_and_biases(mj, monkeypatch):
     for name in "CACHE", "CONFIG", "DATA":
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(mj.runs.parent / name))
     process = mj.start("discard", "--steps", 4, "--log-steps", 2, "--wandb", "mahjong")
-    output, said = process.communicate()
-    assert process.returncode == 0, said
-    run = Path(json.loads(output)["run"])
+    run = Path(json.loads(finish(process)[0])["run"])
     (file,) = run.glob("wandb/offline-run-*/*.wandb")
     stored, lines = file.read_bytes(), (run / "metrics.jsonl").read_text().splitlines()
     losses = [json.loads(line).get("training_loss/total") for line in lines]

@@ -1,10 +1,6 @@
 import json
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +10,9 @@ from mj_agent import Head, Model, NetworkSettings, QuickSettings, save_model
 from mj_agent.arena import match
 from mj_engine import FEATURES, Simulator
 from mj_trainer.commands import rl
+from mj_trainer.rl import actor_group
 from mj_trainer.rl.actor_group import ActorGroup
-from tests.trainer.conftest import for_a_process
+from tests.trainer.processes import SCRIPTS
 
 SMALL = [
     *("--rollout", "256", "--batch-size", "128", "--tables", "16", "--trial-games", "8"),
@@ -46,16 +43,9 @@ class SelfPlay:
     def __call__(self, method, *flags, code=0):
         return self._run(rl.main, method, *self._flags, *flags, code=code)
 
-    def start(self, method, *flags, launcher=(), environment=os.environ):
-        script = Path(sys.executable).with_name("mj-rl")
-        command = [sys.executable, *launcher, script, method, *self._flags, *flags, "--json"]
-        return subprocess.Popen(
-            list(map(str, command)),
-            env=for_a_process(environment),
-            text=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+    def command(self, method, *flags):
+        """For a process of its own."""
+        return SCRIPTS / "mj-rl", method, *self._flags, *flags, "--json"
 
     def curve(self, run, name):
         path = self.runs / run / "metrics.jsonl"
@@ -67,6 +57,7 @@ class SelfPlay:
 def self_play(tmp_path, run, monkeypatch):
     # Whole games would take most of a test's time. The GPU check's trials do play them.
     monkeypatch.setattr(match, "Simulator", partial(Simulator, rounds=1))
+    monkeypatch.setattr(actor_group, "_STEPS_TO_NEXT", 16)  # and so would playing far ahead
     return SelfPlay(tmp_path, run)
 
 

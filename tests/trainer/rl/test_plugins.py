@@ -1,7 +1,6 @@
 """A network and a player from outside, through every command and into every other process."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from mj_trainer.commands import train
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.games import played_games
 from tests.hosts import differences_from_log
+from tests.trainer.processes import Forked, finish
 from tests.trainer.test_ranks import flat
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugin.py"
@@ -56,7 +56,7 @@ def trained(run, shards, tmp_path):
 def test_the_example_is_short_and_keeps_the_contract():
     assert len(EXAMPLE.read_text().splitlines()) <= 100
     check_network("example")
-    subprocess.run([sys.executable, EXAMPLE], check=True)  # with MJ_PLUGINS naming it too
+    finish(Forked(EXAMPLE))  # with MJ_PLUGINS naming it too
 
 
 @pytest.mark.usefixtures("even_trials")

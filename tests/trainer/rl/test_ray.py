@@ -7,9 +7,9 @@ import pytest
 from mj_agent import Model, save_model
 from mj_agent.networks.heads import MOVE_HEADS
 from tests.ray_cluster import kill, ray_cluster
+from tests.trainer.processes import finish, started
 from tests.trainer.rl.test_plugins import EXAMPLE
 from tests.trainer.rl.test_runs import wait_until
-from tests.trainer.test_ranks import finish
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def test_a_plugin_is_sent_to_an_actor_on_ray(self_play, cluster, example):
     assert "MJ_PLUGINS" not in cluster.environment  # its nodes know nothing of it
     environment = cluster.environment | {"MJ_PLUGINS": str(EXAMPLE)}
     flags = "--ray", cluster.address, "--actors", 1, "--steps", 2
-    process = self_play.start("impala", *flags, environment=environment)
+    process = started(*self_play.command("impala", *flags), environment=environment)
     assert json.loads(finish(process)[0])["steps"] == 2
 
 
@@ -36,8 +36,8 @@ def test_training_goes_on_when_an_actor_on_ray_is_killed_and_then_its_node(self_
     def lags():
         return self_play.curve("impala", "policy_lag/steps")
 
-    flags = ["--ray", cluster.address, "--steps", 10**6]
-    with self_play.start("impala", *flags, environment=cluster.environment) as process:
+    command = self_play.command("impala", "--ray", cluster.address, "--steps", 10**6)
+    with started(*command, environment=cluster.environment) as process:
         try:
             wait_until(lambda: len(lags()) >= 2, process)
             (victim,) = actors(cluster.second_node())

@@ -6,7 +6,8 @@ import pickle
 import signal
 import tempfile
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,9 @@ from mj_engine import Simulator
 from mj_trainer.rl import workers
 from mj_trainer.rl.league import League, Verdict
 from mj_trainer.rl.method import SelfPlay
-from tests.trainer.conftest import BREVITY
+from tests.trainer.processes import PROBE, Forked, finish, forking, ranks
 from tests.trainer.rl.conftest import small_model
-from tests.trainer.test_ranks import finish, flat, torchrun
+from tests.trainer.test_ranks import flat
 from tests.trainer.test_resuming import assert_same_weights
 
 WIN, DRAW = Verdict(400, 2.3, 2.2, 2.4), Verdict(400, 2.45, 2.35, 2.55)
@@ -49,8 +50,8 @@ def test_a_run_with_memory_and_cloning_gives_a_model_that_others_accept(self_pla
     assert (Path(result["run"]) / "curves.png").exists()
     pooled = load_model(max(Path(result["run"], "pool").iterdir())).history[-1]
     assert (pooled["steps"], pooled["samples"]) == (3, result["samples"])
-    assert mj.evaluate(result["run"])["discard"]["n"] > 100
-    assert "trained on" in mj.evaluate(result["run"], "--split", "train")["warnings"][0]
+    scores = mj.evaluate(result["run"], "--split", "train", "--where", "round = 0")
+    assert scores["discard"]["n"] > 100 and "trained on" in scores["warnings"][0]
     run(arena.main, result["best"]["checkpoint"], "rule", "--games", 4, "--data", self_play.runs)
 
 
@@ -76,7 +77,9 @@ def test_when_only_discards_learn_all_else_stays_the_starts(self_play, shards, f
 
 
 def test_two_actors_share_a_rollout_of_ppo_so_that_its_moves_stay_fresh(self_play, monkeypatch):
-    monkeypatch.setenv("MJ_PLUGINS", str(BREVITY))
+    monkeypatch.setattr(
+        workers, "child_processes", partial(ProcessPoolExecutor, mp_context=forking())
+    )
     result = self_play("ppo", "--steps", 6, "--actors", 2, "--tables", 1, "--rollout", 128)
     assert result["samples"] == 6 * 128
     # One step for the look ahead, and one for playing on while the learner works.
@@ -167,7 +170,7 @@ def test_a_resumed_run_has_all_that_the_stopped_one_had(self_play, shards, monke
 @pytest.mark.usefixtures("even_trials")
 def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
     flags = ["impala", "--steps", 8]
-    with self_play.start(*flags, "--actors", 1, "--checkpoint-seconds", 0) as process:
+    with Forked(*self_play.command(*flags, "--actors", 1, "--checkpoint-seconds", 0)) as process:
         wait_until((self_play.runs / "impala" / "state.safetensors").exists, process)
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
@@ -178,13 +181,11 @@ def test_a_killed_run_leaves_no_actor_and_carries_on(self_play):
 
 
 def test_two_learners_keep_equal_weights(self_play, shards, port, tmp_path):
-    probe = Path(__file__).parents[1] / "rank_probe.py"
-    launcher = torchrun("--nproc-per-node", 2, probe, port=port)
-    flags = ["--steps", 3, "--actors", 0, "--shards", shards]
-    environment = os.environ | {"WEIGHTS": str(tmp_path / "rank")}
-    process = self_play.start("ppo", *flags, launcher=launcher, environment=environment)
-    result = json.loads(finish(process)[0])
-    assert result["samples"] >= 2 * 3 * 256
+    command = self_play.command("ppo", "--steps", 3, "--actors", 0, "--shards", shards)
+    learners = [Forked(PROBE, *command, WEIGHTS=tmp_path / "rank", **each) for each in ranks(port)]
+    first, second = finish(*learners)
+    result = json.loads(first)
+    assert second == "" and result["samples"] >= 2 * 3 * 256
     assert_same_weights(tmp_path / "rank0", tmp_path / "rank1")
     assert not torch.equal(flat(result["run"]), flat(self_play.init))
 
