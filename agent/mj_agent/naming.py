@@ -15,7 +15,7 @@ import re
 from typing import Literal
 
 import mj_agent.players.random
-import mj_agent.players.rule.player  # noqa: F401 (each registers itself)
+import mj_agent.players.rule  # noqa: F401 (each registers itself)
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import PLAYERS, Player
@@ -36,14 +36,17 @@ def load_player(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp32"] | None = "fp32",
     timeout: float = 30,
+    threads: int | None = None,
 ) -> Player:
-    """`timeout` is how many seconds another program may take to answer."""
+    """`timeout` is how many seconds another program may take to answer. `threads` are for search,
+    which by default has one for each core."""
     if command := GUEST.fullmatch(text):
         from mj_agent.players.guest.player import Guest
 
         return Guest(command[2], command[1], timeout)
+    hardware = device, precision, threads
     if is_path(text) or not _WEIGHTED.fullmatch(text):
-        return _single(text, device, precision)
+        return _single(text, *hardware)
     variants = {}
     for part in _NEXT_VARIANT.split(text):
         weighted = _WEIGHTED.fullmatch(part)
@@ -51,13 +54,13 @@ def load_player(
             raise UsageError(
                 f"{text}: a mixture names each variant once, as in 15%starter,85%rule."
             )
-        variants[weighted[2]] = _single(weighted[2], device, precision), float(weighted[1])
+        variants[weighted[2]] = _single(weighted[2], *hardware), float(weighted[1])
     if not math.isclose(total := sum(weight for _, weight in variants.values()), 100, abs_tol=1):
         raise UsageError(f"{text}: the shares add up to {total:g}%, not to 100%.")
     return Mixture(variants, mix_per)
 
 
-def _single(text: str, device: str, precision: str | None) -> Player:
+def _single(text: str, device: str, precision: str | None, threads: int | None) -> Player:
     name, settings = (text, {}) if is_path(text) else split_name(text)
     for setting in settings.keys() & {"noise", "temperature"}:
         if settings[setting].startswith("-"):
@@ -90,6 +93,6 @@ def _single(text: str, device: str, precision: str | None) -> Player:
             raise UsageError(f"{text}: search needs a model that was trained on every move.")
         from mj_agent.search.player import SearchPlayer
 
-        return SearchPlayer(player, search)
+        return SearchPlayer(player, search, threads)
 
     return model_player(**typed_settings(text, settings, model_player))

@@ -4,7 +4,7 @@ import pytest
 from mj_agent import Head, Questions, load_player, save_model
 from mj_agent.players.model import ModelPlayer
 from mj_agent.players.player import streams
-from mj_agent.players.rule.player import RulePlayer
+from mj_agent.players.rule import RulePlayer
 from mj_common.errors import MjError
 from mj_engine import TILE_NAMES, Choice, replay_game
 from tests.engine.script import Round

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from mj_agent.arena.interval import anytime_interval, is_clear, mean_interval
 from mj_agent.arena.records import Records
-from mj_agent.players.guest.player import Guest
 from mj_agent.players.player import Player, Questions, Watcher, decide_together, rules_for
 from mj_common.errors import MjError
 from mj_engine import Game, IllegalAction, Rules, Simulator
 
 MAX_SEED = 2**31 - 1
 MAX_GAMES = 10_000_000
-_SEARCHING_TABLES = 64  # each is a batch of playouts
 _FEWEST_TABLES, _MOST_TABLES = 1024, 4096  # more make larger batches, and the first results later
 
 
@@ -90,10 +88,8 @@ def play_match(
     games += -games % seats
     players = opponent, challenger
     watchers = {part for each in players for part in each.parts() if isinstance(part, Watcher)}
-    guests = {watcher for watcher in watchers if isinstance(watcher, Guest)}
     usual = _FEWEST_TABLES if until_sure or on_log else max(_MOST_TABLES, _FEWEST_TABLES * threads)
-    usual = _SEARCHING_TABLES if watchers else usual
-    usual = 1 if guests else usual  # a guest is a process for each of its seats
+    usual = min((watcher.tables for watcher in watchers), default=usual)
     simulator = Simulator(
         ((seed << 32) + game // seats for game in range(games)),
         tables=min(tables or usual, games),
@@ -101,7 +97,7 @@ def play_match(
         threads=threads,
         record=bool(on_log or watchers),
     )
-    records, next_look = Records(games, rules), 1
+    records, next_look = Records(players, seed, games, rules), 1
     with ExitStack() as seated:
         for watcher in watchers:
             seated.enter_context(watcher.watching(simulator.game))
@@ -110,32 +106,25 @@ def play_match(
             try:
                 ended = simulator.step(*decide_together(players, who, Questions.of(pending, seed)))
             except (IllegalAction, MjError) as error:
-                broken = BrokenOff(str(error))
+                cause = str(error)
                 if isinstance(error, IllegalAction):
-                    broken = BrokenOff(
-                        f"{players[who[error.row]]} made an illegal move, in {error}."
-                    )
+                    cause = f"{players[who[error.row]]} made an illegal move, in {error}."
+                broken = BrokenOff(cause)
                 if done := records.games_done():
-                    broken.match = Match(
-                        *records.frames(challenger, opponent, seed, done), until_sure
-                    )
+                    broken.match = Match(*records.frames(done), until_sure)
                 raise broken from error
             records.add(ended)
             for standing, log in zip(ended.games, ended.logs, strict=False):
-                for guest in guests:
-                    guest.finish(int(standing["table"]), log)
+                for watcher in watchers:
+                    watcher.finish(int(standing["table"]), log)
                 if on_log:
                     on_log(int(standing["game"]), log)
             if on_progress:
                 on_progress(len(ended.games), records.share_done())
             # Only the seeds before the first open game count, since short games end first.
-            if (
-                until_sure
-                and len(ended.games)
-                and (done := records.games_done() // seats) >= next_look
-            ):
+            if until_sure and (done := records.games_done() // seats) >= next_look:
                 next_look = done + 1 + done // 50
                 if is_clear(records.ranks_by_seed(done), seats):
                     games = seats * done
                     break
-    return Match(*records.frames(challenger, opponent, seed, games), until_sure)
+    return Match(*records.frames(games), until_sure)

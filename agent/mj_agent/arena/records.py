@@ -1,5 +1,6 @@
 """A match's results, gathered as they come and turned into two tables."""
 
+from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
@@ -21,7 +22,10 @@ _ROUNDS_IN_A_DEAL = 1.33  # with repeats
 
 
 class Records:
-    def __init__(self, games: int, rules: Rules) -> None:
+    """`sides` are the opponent and the challenger."""
+
+    def __init__(self, sides: Sequence[Player], seed: int, games: int, rules: Rules) -> None:
+        self._sides, self._seed = sides, seed
         self._standings = np.zeros(games, STANDINGS)
         self._results: list[bytes] = []
         self._result_games: list[Integers] = []
@@ -53,29 +57,22 @@ class Records:
         ranks = self._standings["ranks"][: self._players * seeds].reshape(seeds, self._players, -1)
         return ranks.trace(axis1=1, axis2=2) / self._players
 
-    def frames(
-        self, challenger: Player, opponent: Player, seed: int, games: int
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def frames(self, games: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Of the first `games`: a row for each game and seat, and one for each round and seat."""
         self._standings = self._standings[:games]
         rounds = self._round_rows().filter(pl.col("game") < games)
         game, seat, number = (rounds[name].to_numpy() for name in ("game", "seat", "round"))
         is_challenger = pl.col("seat") == pl.col("game") % self._players
-        first, second = (
-            pl.lit(None if names is None else pl.Series(names), pl.String)
-            for player in (challenger, opponent)
-            for names in [player.variants(streams(seed, game, seat), number)]
-        )
+        names = (side.variants(streams(self._seed, game, seat), number) for side in self._sides)
+        others, own = (pl.lit(n if n is None else pl.Series(n), pl.String) for n in names)
         rounds = rounds.with_columns(
-            challenger=is_challenger, variant=pl.when(is_challenger).then(first).otherwise(second)
+            challenger=is_challenger, variant=pl.when(is_challenger).then(own).otherwise(others)
         )
         variant = pl.col("variant")
+        in_game = pl.when(variant.n_unique() > 1).then(pl.lit(MIXED)).otherwise(variant.first())
         sums = rounds.group_by("game", "seat").agg(
             pl.col("challenger").first(),
-            pl.when(variant.n_unique() > 1)
-            .then(pl.lit(MIXED))
-            .otherwise(variant.first())
-            .alias("variant"),
+            in_game.alias("variant"),
             pl.len().alias("rounds"),
             pl.col(*RATES).sum(),
         )
@@ -84,36 +81,28 @@ class Records:
     def _seat_rows(self) -> pl.DataFrame:
         scores, ranks = (self._standings[name][:, : self._players] for name in ("scores", "ranks"))
         points = list(map(placement_points, scores.tolist(), ranks.tolist(), repeat(self._rules)))
-        return _by_seat(
-            self._players,
-            {"game": self._standings["game"], "seed": self._standings["seed"]},
-            {"rank": ranks, "score": scores, "points": np.array(points)},
-        )
+        games = {"game": self._standings["game"], "seed": self._standings["seed"]}
+        return self._by_seat(games, rank=ranks, score=scores, points=np.array(points))
 
     def _round_rows(self) -> pl.DataFrame:
         results = np.frombuffer(b"".join(self._results), RESULT)
         seats = np.arange(self._players)
         is_ron = results["ending"] == Ending.RON.value
-        rows = _by_seat(
-            self._players,
+        rows = self._by_seat(
             {"game": np.concatenate(self._result_games), "round": results["round"]},
-            {
-                "won": results["winner"][:, None] == seats,
-                "dealt_in": (results["source"][:, None] == seats) & is_ron[:, None],
-                "called": results["calls"] > 0,
-                "riichi": results["riichi"] > 0,
-                "change": results["changes"],
-                "stick": RIICHI_STICK * results["sticks_paid"].astype(np.int32),
-            },
+            won=results["winner"][:, None] == seats,
+            dealt_in=(results["source"][:, None] == seats) & is_ron[:, None],
+            called=results["calls"] > 0,
+            riichi=results["riichi"] > 0,
+            change=results["changes"],
+            stick=RIICHI_STICK * results["sticks_paid"].astype(np.int32),
         )
         change = pl.col("change").sum() - pl.col("stick").first()  # a double ron has two results
         merged = rows.group_by("game", "round", "seat").agg(pl.col(*RATES).any(), change)
         return merged.sort("game", "round", "seat")
 
-
-def _by_seat(
-    players: int, shared: dict[str, NDArray[Any]], own: dict[str, NDArray[Any]]
-) -> pl.DataFrame:
-    columns = {name: values.repeat(players) for name, values in shared.items()}
-    columns["seat"] = np.arange(len(columns["game"])) % players
-    return pl.DataFrame(columns | {name: each[:, :players].flatten() for name, each in own.items()})
+    def _by_seat(self, shared: dict[str, NDArray[Any]], **own: NDArray[Any]) -> pl.DataFrame:
+        columns = {name: values.repeat(self._players) for name, values in shared.items()}
+        columns["seat"] = np.arange(len(columns["game"])) % self._players
+        columns |= {name: values[:, : self._players].flatten() for name, values in own.items()}
+        return pl.DataFrame(columns)

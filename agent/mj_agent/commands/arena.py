@@ -17,11 +17,11 @@ from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_bytes
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from mj_agent.arena.match import Match
     from mj_agent.players.player import Player
     from mj_engine import Game, Rules
+
+Matches = dict[tuple[int, int], "Match"]
 
 
 @tyro.conf.configure(tyro.conf.DisallowNone)
@@ -64,7 +64,7 @@ class ArenaOptions(cli.DataOptions):
     """Of models; by default fp32 on a CPU, and auto on a GPU. auto takes bf16 where the hardware
     has it: faster, but a few moves change."""
     threads: int | None = None
-    """Of the simulator; by default one for each core."""
+    """Of the simulator and of @search; by default one for each core."""
     timeout: float = 30
     """Seconds that an mjai command may take to answer."""
 
@@ -104,117 +104,87 @@ class ArenaOptions(cli.DataOptions):
 def command(options: ArenaOptions) -> cli.Result:
     from mj_agent.arena import report
     from mj_agent.arena.experiments import compare_runs
-    from mj_agent.arena.match import BrokenOff
+    from mj_agent.naming import load_player
     from mj_agent.players.player import rules_for
     from mj_engine.rules.ruleset import rules_as_text
     from mj_etl.formats import load_rules
 
-    names, players = options.players, _load_players(options)
+    names, shared = options.players, ("mix_per", "device", "precision", "timeout", "threads")
+    settings: Any = {name: getattr(options, name) for name in shared}
+    players = {name: load_player(name, **settings) for name in dict.fromkeys(names)}
     rules = rules_for(players, load_rules(options.rules) if options.rules else None)
     rules = replace(rules, hanchan=options.length == "hanchan") if options.length else rules
     out = expanded(options.out or options.folder.arena / options.title)
     for folder in filter(None, (out, options.save)):
         expanded(folder).mkdir(parents=True, exist_ok=True)  # fails now, not after the games
-    from mj_engine.drivers.warm_up import REPLAYING, SIMULATING, expect_compilation
+    matches = _play(options, players, rules, out)
+    out = _write_tables(matches, names, out, may_replace=bool(options.out))
 
-    expect_compilation(*SIMULATING, *(REPLAYING if options.save else ()))
-    matches: dict[tuple[int, int], Match] = {}
-    for pair in options.pairs:
-        try:
-            matches[pair] = _play(options, players, pair, rules)
-        except BrokenOff as error:
-            played = matches | ({pair: error.match} if error.match else {})
-            raise _keeping(played, error, names, out) from error
     summaries = {(a, b): report.summarise(m, names[a], names[b]) for (a, b), m in matches.items()}
-    tables = _tables(names, matches)
-    if not options.out and any(_holds_other(out / name, data) for name, data in tables.items()):
-        out = Path(tempfile.mkdtemp(prefix="again-", dir=out))
-    _write(out, tables)
-
+    result = dict(summaries[options.pairs[0]])
     for summary in summaries.values():
         if len(names) == 2 or summary["variants"]:
             report.print_match(summary)
-    others = _compare(options, matches, summaries) if len(names) > 2 else {}
+    if len(names) > 2:
+        result["matches"] = list(summaries.values())
+        if options.against:
+            games = result["games"]
+            cli.say(f"Each against a table of {cli.safe(options.against)}, in {games:,} games:\n")
+        else:
+            report.print_round_robin(names, summaries)
+        if not options.until_sure:  # whose matches end apart, and so are not paired
+            result["comparison"] = report.compare_players(names, matches)
+            report.print_comparison(result["comparison"])
     parts = {name: getattr(players[name], "models", []) for name in names}
     models = {name: each[0] for name, each in parts.items() if len(each) == 1}
-    others |= compare_runs(models, out / "comparison.png")
+    result |= compare_runs(models, out / "comparison.png")
     cli.say(f"Results: {cli.safe(out)}")
     if options.save:
         build = "mj-build-shards", options.save, *(["--players", 3] if rules.players == 3 else [])
         cli.say(f"Games:   {cli.safe(options.save)}")
         cli.say(f"Next:    {cli.command_line(*build)}{options.data_flag}")
-    return {
-        **summaries[options.pairs[0]],
-        **others,
-        "rules": rules_as_text(rules),
-        "seed": options.seed,
-        "results": out,
-    }
+    return result | {"rules": rules_as_text(rules), "seed": options.seed, "results": out}
 
 
-def _compare(
-    options: ArenaOptions, matches: dict[tuple[int, int], "Match"], summaries: dict[Any, Any]
-) -> dict[str, Any]:
-    from mj_agent.arena.comparison import compare_players, print_comparison
-    from mj_agent.arena.report import print_round_robin
+def _play(
+    options: ArenaOptions, players: dict[str, "Player"], rules: "Rules", out: Path
+) -> Matches:
+    """If a player fails, the games so far are written to `out`."""
+    from mj_agent.arena.match import BrokenOff, play_match
+    from mj_engine.drivers.warm_up import REPLAYING, SIMULATING, expect_compilation
 
-    result = {"matches": list(summaries.values())}
-    if options.against:
-        games = matches[options.pairs[0]].games
-        cli.say(f"Each against a table of {cli.safe(options.against)}, in {games:,} games:\n")
-    else:
-        print_round_robin(options.players, summaries)
-    if not options.until_sure:  # whose matches end apart, and so are not paired
-        result["comparison"] = compare_players(options.players, matches)
-        print_comparison(result["comparison"])
-    return result
-
-
-def _keeping(
-    matches: dict[tuple[int, int], "Match"], error: MjError, names: Sequence[str], out: Path
-) -> MjError:
-    if not (games := sum(match.games for match in matches.values())):
-        return MjError(str(error), {"games": 0})
-    if (out / "seats.parquet").exists():  # of an earlier match, which may be whole
-        out = Path(tempfile.mkdtemp(prefix="broken-off-", dir=out))
-    _write(out, _tables(names, matches))
-    return MjError(
-        f"{error}\nThe {games:,} games before it are in {out}.", {"games": games, "results": out}
-    )
-
-
-def _load_players(options: ArenaOptions) -> dict[str, "Player"]:
-    from mj_agent.naming import load_player
-
-    shared = "mix_per", "device", "precision", "timeout"
-    settings: Any = {name: getattr(options, name) for name in shared}
-    players = {name: load_player(name, **settings) for name in dict.fromkeys(options.players)}
     if "torch" in sys.modules:  # which players without a network do not wait for
         from mj_agent.model.hardware import keep_freed_memory
 
         keep_freed_memory()
-    return players
-
-
-def _play(
-    options: ArenaOptions, players: dict[str, "Player"], pair: tuple[int, int], rules: "Rules"
-) -> "Match":
-    from mj_agent.arena.match import play_match
-
-    first, second = (options.players[place] for place in pair)
+    expect_compilation(*SIMULATING, *(REPLAYING if options.save else ()))
     games = options.games + -options.games % rules.players
-    with cli.Progress("Playing", games) as bar:
-        return play_match(
-            players[first],
-            players[second],
-            games,
-            options.seed,
-            rules=rules,
-            threads=options.threads or cli.cores(),
-            until_sure=options.until_sure,
-            on_log=_saver(options, pair) if options.save else None,
-            on_progress=lambda ended, share: bar.advance(ended, fraction=share),
-        )
+    matches: Matches = {}
+    try:
+        for pair in options.pairs:
+            first, second = (players[options.players[place]] for place in pair)
+            with cli.Progress("Playing", games) as bar:
+                matches[pair] = play_match(
+                    first,
+                    second,
+                    games,
+                    options.seed,
+                    rules=rules,
+                    threads=options.threads or cli.cores(),
+                    until_sure=options.until_sure,
+                    on_log=_saver(options, pair) if options.save else None,
+                    on_progress=lambda ended, share: bar.advance(ended, fraction=share),
+                )
+    except BrokenOff as error:
+        matches |= {pair: error.match} if error.match else {}
+        if not (games := sum(match.games for match in matches.values())):
+            raise MjError(str(error), {"games": 0}) from error
+        if (out / "seats.parquet").exists():  # of an earlier match, which may be whole
+            out = Path(tempfile.mkdtemp(prefix="broken-off-", dir=out))
+        _write_tables(matches, options.players, out, may_replace=True)
+        kept = f"The {games:,} games before it are in {out}."
+        raise MjError(f"{error}\n{kept}", {"games": games, "results": out}) from error
+    return matches
 
 
 def _saver(options: ArenaOptions, pair: tuple[int, int]) -> Callable[[int, "Game"], None]:
@@ -243,30 +213,25 @@ def _holds_other(file: Path, data: bytes) -> bool:
     return file.exists() and file.read_bytes() != data
 
 
-def _write(out: Path, tables: dict[str, bytes]) -> None:
-    for name, data in tables.items():
-        write_bytes(out / name, data)
-
-
-def _tables(names: Sequence[str], matches: dict[tuple[int, int], "Match"]) -> dict[str, bytes]:
+def _write_tables(matches: Matches, names: Sequence[str], out: Path, may_replace: bool) -> Path:
+    """Returns their folder, which is a new one where that spares other results."""
     import polars as pl
 
-    def named(rows: "pl.DataFrame", challenger: str, opponent: str) -> "pl.DataFrame":
-        is_challenger = pl.when(pl.col("challenger"))
-        return rows.with_columns(
-            player=is_challenger.then(pl.lit(challenger)).otherwise(pl.lit(opponent)),
-            against=is_challenger.then(pl.lit(opponent)).otherwise(pl.lit(challenger)),
-        )
-
-    files = {}
+    is_challenger, files = pl.when(pl.col("challenger")), {}
     for table in "seats", "rounds":
-        parts = [
-            named(getattr(match, table), *(cli.safe(names[p]) for p in pair)).with_columns(match=n)
-            for n, (pair, match) in enumerate(matches.items())
-        ]
+        parts = []
+        for number, (pair, match) in enumerate(matches.items()):
+            first, second = (pl.lit(cli.safe(names[place])) for place in pair)
+            player = is_challenger.then(first).otherwise(second).alias("player")
+            against = is_challenger.then(second).otherwise(first).alias("against")
+            parts.append(getattr(match, table).with_columns(player, against, match=number))
         pl.concat(parts).write_parquet(buffer := io.BytesIO())
         files[f"{table}.parquet"] = buffer.getvalue()
-    return files
+    if not may_replace and any(_holds_other(out / name, data) for name, data in files.items()):
+        out = Path(tempfile.mkdtemp(prefix="again-", dir=out))
+    for name, data in files.items():
+        write_bytes(out / name, data)
+    return out
 
 
 def main(argv: Sequence[str] | None = None) -> int:

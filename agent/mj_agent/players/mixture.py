@@ -1,6 +1,5 @@
 """A player that is secretly one of several, for blind tests."""
 
-import math
 from collections.abc import Mapping
 from typing import Literal
 
@@ -24,10 +23,6 @@ class Mixture(Player):
         weights = [weight for _, weight in variants.values()]
         if per not in ("game", "round"):
             raise ValueError(f"a mixture picks per game or per round, not per {per}")
-        if not 0 < sum(weights) < math.inf or min(weights) < 0:
-            raise ValueError("a mixture's weights must not be negative, nor all 0")
-        if any(isinstance(player, Mixture) for player in self._players):
-            raise ValueError("a mixture cannot hold another")
         self._edges = np.cumsum(weights)[:-1] / sum(weights)
         self.per = per
 

@@ -15,7 +15,7 @@ from mj_agent.networks.heads import MOVE_HEADS, Head
 from mj_agent.players import rng
 from mj_agent.players.memories import SeatMemories
 from mj_agent.players.player import Integers, Moves, Player, Questions
-from mj_agent.players.rule.player import RulePlayer
+from mj_agent.players.rule import RulePlayer
 from mj_engine.features.declarations import FEATURES
 from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import CHOICES, Choice

@@ -97,6 +97,8 @@ class Player(ABC):
 class Watcher(Player):
     """Needs a table's events, beside its rows."""
 
+    tables: int
+    """How many it should play at once."""
     _game_at: Callable[[int], Game] | None = None
 
     @contextmanager
@@ -107,6 +109,9 @@ class Watcher(Player):
             yield
         finally:
             self._game_at = None
+
+    def finish(self, table: int, game: Game) -> None:
+        """That table's game is over."""
 
 
 PLAYERS: Registry[Callable[..., Player]] = Registry("player", reserved=SHIPPED)

@@ -18,10 +18,12 @@ from mj_common.errors import MjError
 class SearchPlayer(Watcher):
     """It spends at most `playouts` on a decision, and none where `model` is sure."""
 
-    def __init__(self, model: ModelPlayer, playouts: int) -> None:
+    tables = 64  # each is a batch of playouts
+
+    def __init__(self, model: ModelPlayer, playouts: int, threads: int | None) -> None:
         self.model, self.for_players, self._playouts = model, model.for_players, playouts
         coach = load_coach(COACHES[model.models[0].players], device=model.models[0].device)
-        self._searcher = Searcher(coach, model.models[0], cli.cores())
+        self._searcher = Searcher(coach, model.models[0], threads or cli.cores())
 
     def decide(self, questions: Questions) -> Moves:
         return self.choose(questions, self.model.judge(questions, self.model.symmetries))

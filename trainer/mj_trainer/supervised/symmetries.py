@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_agent.players.rule.player import RulePlayer
+from mj_agent.players.rule import RulePlayer
 from mj_engine import FEATURES, EventType, replay_game
 from mj_engine.features.history import Rounds
 from mj_engine.features.plugged_in import fill_added

@@ -33,7 +33,7 @@ class Lines:
 
     def finish(self, game: Game) -> None:
         with suppress(MjError):  # its game is over, whatever it does now
-            self._tell_the_end(self._unsent(game, finished=True))
+            self._send(self._unsent(game, finished=True))
         self.link.close(timeout=2)
 
     def _unsent(self, game: Game, finished: bool) -> list[Message]:
@@ -44,37 +44,32 @@ class Lines:
         return [*(message | {"can_act": False} for message in past), last]
 
     def _exchange(self, messages: list[Message], offers: Offers) -> Message:
-        self.link.send(messages)
+        self._send(messages)
         return self.link.receive()
 
-    def _tell_the_end(self, messages: list[Message]) -> None:
+    def _send(self, messages: list[Any]) -> int:
+        """Returns the number of lines."""
         self.link.send(messages)
+        return len(messages)
 
 
 class Each(Lines):
     """Every line is answered."""
 
-    def _exchange(self, messages: list[Any], offers: Offers) -> Message:
-        self.link.send(messages)
-        return [self.link.receive() for _ in messages][-1]
+    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
+        return [self.link.receive() for _ in range(self._send(messages))][-1]
 
 
 class Arrays(Each):
     """mjai.app's: an array a line, which also ends where a game begins or a round ends."""
 
-    def _exchange(self, messages: list[Message], offers: Offers) -> Message:
-        return super()._exchange(self._arrays(messages), offers)
-
-    def _tell_the_end(self, messages: list[Message]) -> None:
-        self.link.send(self._arrays(messages))
-
-    def _arrays(self, messages: list[Message]) -> list[list[Message]]:
+    def _send(self, messages: list[Message]) -> int:
         arrays: list[list[Message]] = [[]]
         for message in messages:
             if arrays[-1] and arrays[-1][-1]["type"] in ("start_game", "end_kyoku"):
                 arrays.append([])
             arrays[-1].append(message)
-        return arrays
+        return super()._send(arrays)
 
 
 class Akochan(Lines):
@@ -106,16 +101,16 @@ class Original(Lines):
     def _exchange(self, messages: list[Message], offers: Offers) -> Message:
         if messages[0]["type"] == "start_game" and self.link.receive().get("type") != "join":
             raise MjError(f"did not answer hello with join ({self.link.last_line:.200})")
-        *past, last = messages
-        for message in *past, last | offers(last):
-            self.link.send([self._in_full(message)])
-            reply = self.link.receive()
-        return reply
+        self._send([*messages[:-1], messages[-1] | offers(messages[-1])])
+        return self.link.receive()
 
-    def _tell_the_end(self, messages: list[Message]) -> None:
-        *past, last = messages
-        self._exchange(past, lambda _: {})
-        self.link.send([self._in_full(last)])  # some leave without an answer
+    def _send(self, messages: list[Message]) -> int:
+        """It does not wait for the last answer, since some leave without one at the end."""
+        for number, message in enumerate(messages):
+            if number:
+                self.link.receive()
+            self.link.send([self._in_full(message)])
+        return len(messages)
 
     def _in_full(self, message: Message) -> Message:
         """With the fields that its clients read, and Mortal's dialect leaves out."""
@@ -138,10 +133,9 @@ def as_seen(message: Message, seat: int) -> Message:
         case "start_game":
             return message | {"id": seat}
         case "start_kyoku":
-            hands = enumerate(message["tehais"])
-            return message | {
-                "tehais": [own if s == seat else ["?"] * len(own) for s, own in hands]
-            }
+            hands = [["?"] * len(hand) for hand in message["tehais"]]
+            hands[seat] = message["tehais"][seat]
+            return message | {"tehais": hands}
         case "tsumo" if message["actor"] != seat:
             return message | {"pai": "?"}
     return message

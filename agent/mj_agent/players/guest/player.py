@@ -14,8 +14,7 @@ import numpy as np
 
 from mj_agent.players.guest import dialects
 from mj_agent.players.guest.links import Child, Link, accept
-from mj_agent.players.guest.offers import offers
-from mj_agent.players.guest.replies import action_of
+from mj_agent.players.guest.moves import action_of, offers
 from mj_agent.players.player import Moves, Questions, Watcher
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
@@ -40,6 +39,8 @@ class Guest(Watcher):
 
     Over TCP, the command connects to `{port}`. Or it is only an address, at which others do.
     """
+
+    tables = 1  # it is a process for each of its seats
 
     def __init__(self, command: str, dialect: str, timeout: float) -> None:
         try:  # on Windows, a backslash belongs to a path
