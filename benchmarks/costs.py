@@ -53,7 +53,7 @@ def real_costs(
     parts = np.split(played, np.cumsum([len(each[0]) for each in columns[:-1]]))
     worth = np.array(worth_of(PLACE, game.rules))
     pairs = zip(parts[::2], parts[1::2], strict=True)
-    return [searcher.difference(own, other, worth).mean for own, other in pairs]
+    return [searcher.difference(own, other, worth)[0] for own, other in pairs]
 
 
 def check(searcher: Searcher, game: Game, seat: int, playouts: int, pairs: int) -> dict[str, Any]:

@@ -121,4 +121,5 @@ def test_what_if_the_position_were_different(run, tmp_path):
     assert "no decision" in asked(at="1.1", code=2)["error"]
     assert "no decision" in asked("--seat", "E", at="e0", code=2)["error"]
     assert "cannot be" in asked("--honba", 10**11, code=2)["error"]
+    assert "not a game of 3 players" in asked("--players", 3, code=2)["error"]
     assert "not an address" in asked(at="East 1", code=2)["error"]

@@ -12,8 +12,7 @@ from playwright.sync_api import sync_playwright
 from mj_agent import Head, save_model
 from mj_agent.commands.review import main
 from mj_agent.review.folder import ReviewFolder
-from mj_agent.review.page import data_of, render_review
-from mj_agent.review.summary import read_summary
+from mj_agent.review.page import data_of, read_summary, render_review
 from mj_common.language import catalogue, languages
 from mj_engine import RULESETS, TSUMOGIRI, EventType, Game, replay_game
 from mj_engine.hand.tiles import TILE_NAMES

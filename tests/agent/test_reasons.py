@@ -32,7 +32,7 @@ def move(text):
 
 def reasons(situation, better, other, cost=NO_COST, best=NO_COST):
     costs = {move(better): best, move(other): cost}
-    return compare(situation, *costs, costs).reasons
+    return compare(situation, *costs, costs)[0]
 
 
 @pytest.mark.parametrize(
@@ -259,7 +259,7 @@ def test_the_playouts_say_how_each_move_fared():
 
 
 def played_out(situation, better, other, own, rivals):
-    """The comparison of a mistake, with these `Rates`."""
+    """The reasons against a mistake with these `Rates`, and the one for it."""
     costs = {move(better): Cost(0, 0, rates=Rates(*own))}
     costs[move(other)] = Cost(0.05, 0.01, is_mistake=True, rates=Rates(*rivals))
     return compare(situation, *costs, costs)
@@ -268,16 +268,16 @@ def played_out(situation, better, other, own, rivals):
 def test_a_mistake_gets_no_reason_that_its_playouts_belie():
     situation = seen("11178m46p134s337z", "dora=1z 6z>")
     assert reasons(situation, "1s", "4s")[0].kind == "speed"
-    found = played_out(situation, "1s", "4s", (0.2, 8000, 0.1, 5000), (0.3, 2000, 0.1, 5000))
-    assert [each.kind for each in found.reasons] == ["value", "playouts"]
-    assert found.reasons[0].text == "As the round goes on, 1s leads to larger wins than 4s."
+    found, _ = played_out(situation, "1s", "4s", (0.2, 8000, 0.1, 5000), (0.3, 2000, 0.1, 5000))
+    assert [each.kind for each in found] == ["value", "playouts"]
+    assert found[0].text == "As the round goes on, 1s leads to larger wins than 4s."
 
 
 def test_speed_is_no_argument_for_a_hand_that_cannot_win():
     situation = seen("11178m46p134s337z", "dora=1z 6z>")
     situation.opponents[0].risks[parse_tiles("1s")] = 0.1
-    assert played_out(situation, "4s", "1s", (0.3, 5000, 0, 0), (0.4, 5000, 0.1, 5000)).but
-    assert not played_out(situation, "4s", "1s", (0, 0, 0, 0), (0.01, 5000, 0.1, 5000)).but
+    assert played_out(situation, "4s", "1s", (0.3, 5000, 0, 0), (0.4, 5000, 0.1, 5000))[1]
+    assert not played_out(situation, "4s", "1s", (0, 0, 0, 0), (0.01, 5000, 0.1, 5000))[1]
 
 
 def test_a_safe_tile_is_kept_only_while_the_other_discard_is_safe_too():

@@ -6,16 +6,17 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from benchmarks import costs
-from mj_agent import load_player, play_match
+from mj_agent import load_model, load_player, play_match
 from mj_agent.model.starters import STARTERS
 from mj_agent.review.folder import ReviewFolder
 from mj_agent.review.overview import mean_of
-from mj_agent.review.reviewer import Reviewer, Subject
-from mj_agent.review.source import MAX_GAMES
+from mj_agent.review.reviewer import Reviewer
+from mj_agent.review.source import MAX_GAMES, Subject
 from mj_agent.search.effort import Effort
 from mj_agent.search.searcher import load_searcher
 from mj_datasets.store.logs import Log
@@ -127,7 +128,7 @@ def test_a_page_replaces_neither_somebodys_file_nor_another_games_page(review):
         Reviewer(None, None, 1, Effort(0)),
     )
     for folder, log in zip(folders, (first, second), strict=True):  # as two commands at once
-        folder.review(Subject.read(Log(None, "game", "mjai", log), "0"), reviewer)
+        folder.review(Subject(Log(None, "game", "mjai", log), "0"), reviewer)
     assert len(list(Path("shared").iterdir())) == 2
 
 
@@ -135,7 +136,7 @@ def test_a_page_of_an_earlier_release_is_made_again(review, monkeypatch):
     round = Round({0: "123m456p789s23s99p"}, "dora=1z 7z>5p")
     log = write_game(Game(event_array(round.events), round.rules), "mjai")
     with monkeypatch.context() as earlier:
-        earlier.setattr("mj_agent.review.summary.VERSION", 1)
+        earlier.setattr("mj_agent.review.page.VERSION", 1)
         old = Path(review(log, "--seat", 0, "--out", "pages/")["out"])
     kept = Path("pages/review-other-0.html")
     kept.write_bytes(before := old.read_bytes())
@@ -152,6 +153,26 @@ def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
     said = review("games", "--seat", "a", "--out", "own", "--playouts", 500)["said"]
     assert "different players" not in said and "Phoenix room lose 0." in said
     assert "Beside Phoenix players the weakest point is" in said
+
+
+def test_a_folder_loads_a_named_model_once_and_tells_of_a_hidden_seat_once(review, monkeypatch):
+    Path("games").mkdir()
+    for number, game in enumerate(played_games(3, rules=EAST_ONLY)):
+        lines = one_seats_view(game, 2).splitlines()[:30]
+        Path(f"games/{number}.json").write_bytes(b"\n".join(lines))
+    monkeypatch.setattr("mj_agent.review.reviewer.load_model", loading := Mock(wraps=load_model))
+    assert review("games", "--model", "starter")["reviewed"] == 3 and loading.call_count == 1
+    refused = review("games", "--seat", 1, code=1)
+    assert len(refused["failures"]) == 3 and refused["said"].count("Give --seat 2") == 1
+    assert "The same goes for 2 more." in refused["said"]
+
+
+@pytest.mark.parametrize(("discard", "leak"), [("5p", "efficiency"), ("7z", "riichi")])
+def test_only_a_hand_that_stays_in_tenpai_has_withheld_riichi(review, discard, leak):
+    round = Round({0: "123m456p789s23s99p"}, f"dora=1z 7z>{discard}")
+    log = write_game(Game(event_array(round.events), round.rules), "mjai")
+    (cost,) = review(log, "--seat", 0)["costs"]
+    assert (cost["best"], cost["kind"]) == ("riichi 7z", leak)
 
 
 def test_a_whole_collection_is_refused(review, tmp_path):
@@ -184,9 +205,7 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
     ]
     assert own["costs"] == whole["costs"]  # so no hidden tile bears on a cost or a reason
     wins = game.claims["winner"] >= 0
-    stated = replay_seat(
-        Subject.read(Log(None, "own", "mjai", one_seats_view(game, 2)), None).game, 2
-    )
+    stated = replay_seat(Subject(Log(None, "own", "mjai", one_seats_view(game, 2)), None).game, 2)
     assert stated.results["points"][wins].tolist() == game.claims["points"][wins].tolist()
     assert (
         "only the tiles of seat 2" in review(one_seats_view(game, 2), "--seat", 1, code=1)["error"]
@@ -213,9 +232,7 @@ def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review,
 def test_without_playouts_there_are_only_opinions_and_more_time_refines_the_page(
     review, monkeypatch
 ):
-    clock = SimpleNamespace(
-        monotonic=itertools.count(0, 0.05).__next__
-    )  # a busy machine would get none
+    clock = SimpleNamespace(monotonic=itertools.count(0, 0.05).__next__)
     monkeypatch.setattr("mj_agent.search.measuring.time", clock)
     round = Round({0: "123m456p789s23s99p"}, "dora=1z .20 7z>5p")
     log = write_game(Game(event_array(round.events), round.rules), "mjai")

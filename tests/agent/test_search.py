@@ -1,7 +1,9 @@
 """Judging moves by playouts: what is exact, what is unbiased, and what search may not know."""
 
-from dataclasses import replace
+import itertools
 from functools import cache
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +14,8 @@ from mj_agent.players.player import Questions, streams
 from mj_agent.search.choosing import Belief, choose
 from mj_agent.search.costs import compare_all, review
 from mj_agent.search.decision import WIN
-from mj_agent.search.measuring import Difference, Measurer, Trial
+from mj_agent.search.effort import USUAL_RATE, Effort
+from mj_agent.search.measuring import Measurer, Trial
 from mj_agent.search.playouts import PLAYOUT
 from mj_agent.search.searcher import load_searcher
 from mj_agent.search.sight import Sight
@@ -148,7 +151,7 @@ class Made(Measurer):
 
     def difference(self, playouts, rival, worth):
         lost = (playouts["places"] - rival["places"][: len(playouts)]) @ worth
-        return Difference(float(lost.mean()), 0.2 * (2 / len(lost)) ** 0.5)
+        return float(lost.mean()), 0.2 * (2 / len(lost)) ** 0.5
 
 
 @pytest.fixture(scope="module")
@@ -189,7 +192,7 @@ def test_the_margin_of_a_question_counts_how_its_made_up_positions_differ():
     playouts, rival = np.zeros((2, 28_000), PLAYOUT)
     playouts["sight"] = np.arange(28_000) % 28
     playouts["places"][:, 1] = 0.1 * (playouts["sight"] % 2)
-    error = searcher_for(4).difference(playouts, rival, np.arange(4.0)).error
+    _, error = searcher_for(4).difference(playouts, rival, np.arange(4.0))
     assert error == pytest.approx(0.05 / 28**0.5)
 
 
@@ -223,11 +226,20 @@ def test_search_makes_the_same_move_whatever_the_true_hands_are():
     assert found[0] == found[1] == found[2]
 
 
-def test_a_player_that_searches_plays_in_the_arena(run, tmp_path):
-    rules = replace(RULESETS["tenhou3"], starting_score=1000)  # so the first win ends it
-    player = load_player("starter3@search=60")
-    assert play_match(player, load_player("rule"), 3, rules=rules).games == 3
-    assert player._searcher.playouts
+def test_a_time_gives_playouts_though_finding_their_pace_took_all_of_it(decisions, monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count(0, 60).__next__)
+    monkeypatch.setattr("mj_agent.search.measuring.time", clock)
+    with load_searcher(4).spending(Effort(seconds=0.5), 0, decisions) as budget:
+        assert budget == 0.5 * USUAL_RATE / 10
+
+
+def test_a_player_that_searches_plays_in_the_arena_on_its_threads(run, tmp_path, monkeypatch):
+    (rules := tmp_path / "rules.toml").write_text('preset = "tenhou3"\nstarting_score = 1000')
+    monkeypatch.setattr("mj_agent.arena.match.play_match", playing := Mock(wraps=play_match))
+    flags = "--rules", rules, "--games", 3, "--threads", 5, "--data", tmp_path
+    assert run(arena.main, "starter3@search=60", "rule", *flags)["games"] == 3  # a win ends each
+    searcher = playing.call_args.args[0]._searcher
+    assert searcher.playouts and searcher.threads == 5
     refused = run(arena.main, "strong@search=9@temperature=1", "rule", "--data", tmp_path, code=2)
     assert "takes no temperature" in refused["error"]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from mj_agent.review.reviewer import Subject
+from mj_agent.review.source import Subject
 from mj_common.errors import MjError
 from mj_datasets.store.logs import Log
 from mj_engine import RULESETS, EventType, ReplayError, Rules, Yaku, replay_game
@@ -30,7 +30,7 @@ def wins_of(log):
 
 def subject(log, seat=None):
     data = log if isinstance(log, bytes) else json.dumps(log).encode()
-    return Subject.read(Log(None, "log", recognise(data), data), seat)
+    return Subject(Log(None, "log", recognise(data), data), seat)
 
 
 def features_of(subject):

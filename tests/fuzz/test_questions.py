@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from mj_agent import Head, Model, NetworkSettings
-from mj_agent.asking.answer import Asked, answer
+from mj_agent.asking.answer import Asked, model_answer
 from mj_agent.asking.problems import read_problems
 from mj_agent.asking.question import read_question
 from mj_common.errors import MjError
@@ -67,7 +67,7 @@ def test_a_changed_question():
             assert not PYTHONS_WORDS.search(str(error))
             outcomes["refused"] += 1
         else:
-            discards = answer(Asked.of(question), model)[0].discards
+            _, discards = model_answer(Asked.of(question), model)
             assert sum(discard.probability for discard in discards) == pytest.approx(1)
             assert all(discard.acceptance >= 0 for discard in discards)
             outcomes["answered"] += 1

@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from mj_agent.asking.question import Question, plays_earlier
+from mj_agent.search.sight import tiles_for_the_wall
 from mj_engine.drivers.position import Discard, Position
 from mj_engine.hand.tiles import FROM_END, KIND_OF, KINDS, dora_of, ranks_apart
-from mj_engine.rules.events import DECLARES_RIICHI, HAND_SIZE, TSUMOGIRI
-from mj_engine.rules.table import DEAD_WALL, LIVE_DRAWS
+from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI
+from mj_engine.rules.table import LIVE_DRAWS
 
 SAMPLES = 28  # each of 14 tiles is the drawn one twice
 
@@ -56,8 +57,8 @@ def fill(
 def _wall(question: Question, turn: int, position: Position) -> int:
     """As the turn has it, unless the tiles that lie open say otherwise."""
     players = position.rules.players
-    hidden = sum(HAND_SIZE - 3 * len(melds) for melds in position.melds[1:players])
-    left = int(position.unseen().sum()) - hidden + len(position.indicators) - DEAD_WALL
+    melds = map(len, position.melds[1:players])
+    left = tiles_for_the_wall(position.unseen(), melds, len(position.indicators))
     if len(question.rivers_given) == players:
         return max(left - players * max(turn - len(position.rivers[0]) - 1, 0), 0)
     drawn = 1 + players * (turn - 1) + -position.dealer % players + sum(position.norths)

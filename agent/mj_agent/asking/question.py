@@ -5,15 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from mj_agent.asking.notation import (
-    is_address,
-    is_japanese,
-    read_meld,
-    read_round,
-    read_tiles,
-    read_wind,
-    split_hand,
-)
+from mj_agent.asking import notation
 from mj_common.language import msg
 from mj_engine.drivers.position import MAX_RIVER, Discard, Meld, Position
 from mj_engine.hand.tiles import COPIES, KIND_OF, KINDS, NOT_FOR_THREE, TILE_NAMES, dora_of
@@ -62,18 +54,18 @@ def read_question(
     rules: Rules = Rules(),
 ) -> Question:
     """Raises a ValueError that says what cannot be. `ask` describes the arguments."""
-    wind, players = read_wind(seat or "south"), rules.players
+    wind, players = notation.read_wind(seat or "south"), rules.players
     if wind >= players:
         raise ValueError(msg("three players have no north seat"))
-    (concealed, own_melds), japanese = split_hand(hand), is_japanese(hand)
-    read = partial(read_tiles, japanese=japanese)
+    (concealed, own_melds), japanese = notation.split_hand(hand), notation.is_japanese(hand)
+    read = partial(notation.read_tiles, japanese=japanese)
     tiles = read(concealed)
-    if drawn is None and is_address(hand) and tiles and not offered:
+    if drawn is None and notation.is_address(hand) and tiles and not offered:
         drawn = TILE_NAMES[tiles[-1]]
     seat_melds: list[list[Meld]] = [[] for _ in range(SEATS)]
     for name, texts in [("self", own_melds), *(melds or {}).items()]:
         seat_melds[place_of(name, wind, players)] += (
-            Meld(*read_meld(text, japanese=japanese))
+            Meld(*notation.read_meld(text, japanese=japanese))
             for text in ([texts] if isinstance(texts, str) else texts)
         )
     given = {
@@ -113,7 +105,7 @@ def read_question(
         melds=seat_melds,
         rivers=[given.get(place, []) for place in range(SEATS)],
         dealer=-wind % players,
-        number=read_round(round or "east"),
+        number=notation.read_round(round or "east"),
         honba=read_honba(honba),
         scores=(points := read_scores(scores, wind, declared, rules)),
         sticks=max((players * rules.starting_score - sum(points)) // RIICHI_STICK, 0),
@@ -137,7 +129,7 @@ def place_of(name: str, own_wind: int, players: int) -> int:
         if word in (own_name, *_OTHER_NAMES[own_name].split()):
             return place
     with suppress(ValueError):
-        if (wind := read_wind(name)) < players:
+        if (wind := notation.read_wind(name)) < players:
             return (wind - own_wind) % players
     seats = ", ".join(PLACES[players])
     raise ValueError(

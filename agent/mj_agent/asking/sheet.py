@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from mj_common.errors import MjError
 from mj_common.files import expanded
@@ -27,13 +26,8 @@ _SEPARATORS = ",;\t|"
 _LONGEST_NAME = 100  # normalising can take time that grows with the square of the length
 _MOST_COLUMNS = 2**14  # as in Excel
 
-
-class Row(NamedTuple):
-    line: int
-    cells: dict[str, str]
-    """The filled ones of the columns that we know."""
-    overflows: bool
-    """Whether it has more filled cells than the header has columns."""
+Row = tuple[int, dict[str, str], bool]
+"""Its line, its filled cells of the columns that we know, and whether it overflows the header."""
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -74,7 +68,7 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
         cells = [cell.strip() for cell in row]
         if any(cells) and _names(cells) != header:
             known = {n: c for n, c in zip(header, cells, strict=False) if n in _COLUMNS and c}
-            yield Row(rows.line_num + body.line_num, known, any(cells[len(header) :]))
+            yield rows.line_num + body.line_num, known, any(cells[len(header) :])
 
 
 def _names(row: list[str]) -> list[str]:

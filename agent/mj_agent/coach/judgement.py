@@ -1,13 +1,12 @@
 """Each legal move with its cost and the reasons, as the review and mj-ask give them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from mj_agent.coach.reasons import compare
 from mj_agent.coach.situation import Situation
 from mj_agent.model.moves import Move
-from mj_agent.search.costs import FEWEST_PLAYOUTS, Cost, Costs
+from mj_agent.search.costs import FEWEST_PLAYOUTS, Costs
 from mj_engine import Choice
 from mj_engine.rules.decisions import DISCARDING
 
@@ -46,22 +45,20 @@ class Judgement:
     """The most that can be said for this move."""
 
 
-def judge(situation: Situation, costs: Costs, policy: Mapping[Move, float]) -> list[Judgement]:
-    """In the order of `costs`, which begins with the best."""
-    return [_judgement(situation, costs, move, policy.get(move)) for move in costs]
-
-
-def _judgement(situation: Situation, costs: Costs, move: Move, chance: float | None) -> Judgement:
+def judge(situation: Situation, costs: Costs, move: Move, chance: float | None) -> Judgement:
+    """`costs` begins with the best move."""
     best, cost = next(iter(costs)), costs[move]
     outlook, goes_on = situation.outlook(move), move[0] not in (Choice.WIN, Choice.ABORT)
     reasons, but = ([], None) if move == best else compare(situation, best, move, costs)
-    verdict = "best" if move == best else _verdict(cost)
+    is_as_good = cost.playouts >= FEWEST_PLAYOUTS and cost.places + cost.margin < _AS_GOOD
+    verdict: Verdict = "mistake" if cost.is_mistake else "style" if is_as_good else "unclear"
     is_opinion = not cost.playouts or cost.chance < _DISLIKED * costs[best].chance
     if move == best:
+        verdict = "best"
         is_opinion = cost.is_models_own and not any(each.is_mistake for each in costs.values())
     return Judgement(
-        choice="kita" if situation.is_kita(move) else move[0].name.lower().partition("_")[0],
-        tiles=situation.tiles_of(move),
+        choice=outlook.word,
+        tiles=outlook.tiles,
         cost=round(max(cost.places, 0), 4),
         margin=round(cost.margin, 4),
         points=round(cost.points),
@@ -77,10 +74,3 @@ def _judgement(situation: Situation, costs: Costs, move: Move, chance: float | N
         reasons=[{"kind": reason.kind, "text": reason.text} for reason in reasons],
         but=but.text if but else None,
     )
-
-
-def _verdict(cost: Cost) -> Verdict:
-    if cost.is_mistake:
-        return "mistake"
-    is_shown = cost.playouts >= FEWEST_PLAYOUTS and cost.places + cost.margin < _AS_GOOD
-    return "style" if is_shown else "unclear"

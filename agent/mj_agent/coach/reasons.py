@@ -5,8 +5,8 @@ points. It only orders the reasons and drops the slight ones, and is never shown
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from copy import copy
+from typing import Any, Literal, NamedTuple
 
 from mj_agent.coach.safety import Said, safety_reasons
 from mj_agent.coach.situation import CALLS, USUAL_HAND, Outlook, Situation
@@ -33,14 +33,10 @@ class Reason(NamedTuple):
     weight: float = 0
 
 
-class Comparison(NamedTuple):
-    reasons: list[Reason]
-    """For the better move, the weightiest first. There is always one."""
-    but: Reason | None
-    """The most that can be said for the other."""
-
-
-def compare(situation: Situation, better: Move, other: Move, costs: Costs) -> Comparison:
+def compare(
+    situation: Situation, better: Move, other: Move, costs: Costs
+) -> tuple[list[Reason], Reason | None]:
+    """The reasons for the better move, the weightiest first, and the best one for the other."""
     first, cost = costs[better], costs[other]
     good, bad = situation.outlook(better), situation.outlook(other)
     good, bad = _named_beside(good, bad), _named_beside(bad, good)
@@ -62,18 +58,16 @@ def compare(situation: Situation, better: Move, other: Move, costs: Costs) -> Co
         text = sentences(ending, msg("Playing on finishes higher on average.") if goes_on else None)
         reasons, against = [Reason("standings", text)], []
     reasons = reasons[:_MOST_REASONS] or [Reason("unexplained", _UNEXPLAINED)]
-    if (
-        first.rates
-        and cost.rates
-        and any(told := [_told(good, first.rates), _told(bad, cost.rates)])
-    ):
+    told = [_told(good, first.rates), _told(bad, cost.rates)] if first.rates and cost.rates else []
+    if any(told):
         reasons.append(Reason("playouts", sentences(*told)))
-    return Comparison(reasons, next(iter(against), None))
+    return reasons, next(iter(against), None)
 
 
 def _named_beside(a: Outlook, b: Outlook) -> Outlook:
     if (a.choice, a.shanten, b.choice) == (Choice.DISCARD, 0, Choice.RIICHI):
-        return replace(a, name=msg("{move} without riichi", move=a.name))
+        a = copy(a)
+        a.name = msg("{move} without riichi", move=a.name)
     return a
 
 
@@ -106,23 +100,15 @@ def _told(outlook: Outlook, rates: Rates) -> str | None:
 
 def _shown(a: Outlook, b: Outlook, own: Rates, other: Rates) -> Reason | None:
     """Where most of the playouts' gain came from. That may lie beyond the next draw."""
-    slots = {"best": a.name, "other": b.name}
+    names = {"best": a.name, "other": b.name}
+    wins = msg("As the round goes on, {best} wins more often than {other}.", **names)
+    larger = msg("As the round goes on, {best} leads to larger wins than {other}.", **names)
+    safer = msg("As the round goes on, {best} loses less by dealing in than {other}.", **names)
+    lost, others_lost = (each.deal_in * each.deal_in_points for each in (own, other))
     found = [
-        Reason(
-            "speed",
-            msg("As the round goes on, {best} wins more often than {other}.", **slots),
-            (own.win - other.win) * min(own.win_points, other.win_points),
-        ),
-        Reason(
-            "value",
-            msg("As the round goes on, {best} leads to larger wins than {other}.", **slots),
-            (own.win_points - other.win_points) * min(own.win, other.win),
-        ),
-        Reason(
-            "safety",
-            msg("As the round goes on, {best} loses less by dealing in than {other}.", **slots),
-            other.deal_in * other.deal_in_points - own.deal_in * own.deal_in_points,
-        ),
+        Reason("speed", wins, (own.win - other.win) * min(own.win_points, other.win_points)),
+        Reason("value", larger, (own.win_points - other.win_points) * min(own.win, other.win)),
+        Reason("safety", safer, others_lost - lost),
     ]
     most = max(found, key=lambda reason: reason.weight)
     return most if most.weight >= _NOTICEABLE_POINTS and a.choice != Choice.WIN else None
@@ -185,7 +171,7 @@ def _speed(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterat
             yield text, 0.8 * stake * share
         return
     if a.acceptance > b.acceptance and share >= 0.05:
-        slots = names | {"more": str(a.acceptance), "less": str(b.acceptance)}
+        slots = _beside(a, b, str(a.acceptance), str(b.acceptance))
         text = msg("{Best} accepts {more} tiles, against {less} after {other}.", **slots)
         if 0 < len(extra := [k for k in a.accepted if k not in b.accepted]) <= _LISTED_TILES:
             text = sentences(text, msg("It also takes {tiles}.", tiles=_tiles(extra)))
@@ -194,9 +180,7 @@ def _speed(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterat
         text = msg(
             "After {best}, {more} tiles give a good wait, of five or more winning tiles, against "
             "{less} after {other}.",
-            more=a.good_acceptance,
-            less=b.good_acceptance or msg("none"),
-            **names,
+            **_beside(a, b, a.good_acceptance, b.good_acceptance or msg("none")),
         )
         yield text, 0.25 * stake * gained / max(a.acceptance, b.acceptance)
 
@@ -232,14 +216,10 @@ def _value(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterat
 def _points_of_a_ron(
     situation: Situation, a: Outlook, b: Outlook, more: float, less: float, stake: float
 ) -> Iterator[Said]:
-    slots = {"best": a.name, "other": b.name, "more": _points(more), "less": _points(less)}
+    slots = _beside(a, b, _points(more), _points(less))
     if a.with_yaku >= b.with_yaku + 0.25 and b.shanten <= a.shanten:
-        share = f"{b.with_yaku:.0%}"
-        text = msg(
-            "After {other}, only {share} of the winning tiles give a yaku.",
-            other=b.name,
-            share=share,
-        )
+        slots["share"] = f"{b.with_yaku:.0%}"
+        text = msg("After {other}, only {share} of the winning tiles give a yaku.", **slots)
         yield text, 0.7 * stake * (a.with_yaku - b.with_yaku)
     declares = a.choice == Choice.RIICHI and b.choice == Choice.DISCARD and b.shanten == 0
     riichi = _what_riichi_adds(situation) if declares else None
@@ -247,9 +227,8 @@ def _points_of_a_ron(
         gains = [msg(yaku_name(y)) for y, n in a.yaku.items() if n - b.yaku.get(y, 0) >= 0.25]
         gains += [msg("riichi")] * (a.may_riichi and not b.may_riichi and not declares)
         gains += [msg("{count} more dora", count=a.dora - b.dora)] * (a.dora > b.dora)
-        if not gains and (
-            dora := [k for k in situation.dora if k in {*a.accepted} - {*b.accepted}]
-        ):
+        dora = [kind for kind in situation.dora if kind in a.accepted and kind not in b.accepted]
+        if dora and not gains:
             gains = [msg("that it takes the dora {tile}", tile=TILE_NAMES[dora[0]])]
         text = msg("A ron is worth about {more} after {best}, and {less} after {other}.", **slots)
         if a.shanten:
@@ -264,20 +243,15 @@ def _points_of_a_ron(
         yield riichi, 0.15 * stake
     if a.choice == Choice.DISCARD and b.choice == Choice.RIICHI and a.shanten == 0:
         is_calm = not any(each.is_in_riichi for each in situation.opponents)  # else safety says it
-        told = [msg("Without riichi a ron is worth about {more} already.", **slots)] * (
-            more >= _LARGE_HAND
-        )
-        told += [msg("A hand without riichi can still change or fold.")] * is_calm
-        if told:
+        large = msg("Without riichi a ron is worth about {more} already.", **slots)
+        free = msg("A hand without riichi can still change or fold.")
+        if told := [large] * (more >= _LARGE_HAND) + [free] * is_calm:
             yield sentences(*told), stake * min(more / 30_000, 0.4)
 
 
 def _what_riichi_adds(situation: Situation) -> str:
-    rules, words = (
-        situation.table["rules"],
-        {"ippatsu": msg("ippatsu"), "ura_dora": msg("ura dora")},
-    )
-    if extras := [word for name, word in words.items() if rules[name]]:
+    words = {"ippatsu": msg("ippatsu"), "ura_dora": msg("ura dora")}
+    if extras := [word for name, word in words.items() if situation.table["rules"][name]]:
         return msg("Riichi adds a han, and a chance of {extras}.", extras=listed(extras))
     return msg("Riichi adds a han.")
 
@@ -286,7 +260,7 @@ def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
     """Of value, where no ron can be counted yet."""
     names = {"best": a.name, "other": b.name}
     if a.dora > b.dora:
-        slots = names | {"more": a.dora, "less": b.dora or msg("none")}
+        slots = _beside(a, b, a.dora, b.dora or msg("none"))
         text = msg("{Best} leaves {more} dora in the hand; {other} leaves {less}.", **slots)
         yield text, 0.3 * stake * (a.dora - b.dora)
     if b.is_open and not a.is_open and (b.plans or b.points):
@@ -306,15 +280,15 @@ def _makings(a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
 def _standings(situation: Situation, a: Outlook, b: Outlook, stake: float) -> Iterator[Said]:
     needed = situation.standings.needed
     if needed and a.points and b.points and b.points < needed <= a.points:
-        slots = {
-            "best": a.name,
-            "other": b.name,
-            "more": _points(a.points),
-            "less": _points(b.points),
-        }
+        slots = _beside(a, b, _points(a.points), _points(b.points))
         need = msg("In this last round a ron needs {points} to gain a place.", points=f"{needed:,}")
         worth = msg("{Best} is worth about {more}, and {other} only {less}.", **slots)
         yield sentences(need, worth), 2 * stake
+
+
+def _beside(a: Outlook, b: Outlook, more: object, less: object) -> dict[str, Any]:
+    """The slots of a sentence that gives a figure for each move."""
+    return {"best": a.name, "other": b.name, "more": more, "less": less}
 
 
 def _distance(hand: Outlook) -> str:

@@ -26,15 +26,11 @@ def safety_reasons(situation: Situation, a: Outlook, b: Outlook, stake: float) -
         rules = situation.table["rules"]
         if b.is_kan and not a.is_kan and rules["kan_dora"]:
             both = msg("A kan turns up dora and ura dora for a seat in riichi.")
-            yield (
-                both if rules["ura_dora"] else msg("A kan turns up dora for a seat in riichi."),
-                _SLIGHT,
-            )
+            text = both if rules["ura_dora"] else msg("A kan turns up dora for a seat in riichi.")
+            yield text, _SLIGHT
         if b.choice == Choice.RIICHI != a.choice:
-            yield (
-                msg("After riichi the hand can no longer fold, and another seat is in riichi."),
-                _SLIGHT,
-            )
+            text = msg("After riichi the hand can no longer fold, and another seat is in riichi.")
+            yield text, _SLIGHT
         is_fresh = rules["ippatsu"] and any(each.record["ippatsu"] for each in in_riichi)
         if is_fresh and a.choice in CALLS and b.choice == Choice.PASS:
             yield msg("A call takes away the riichi's chance of ippatsu."), _SLIGHT / 2
@@ -44,21 +40,16 @@ def safety_reasons(situation: Situation, a: Outlook, b: Outlook, stake: float) -
     if saved >= max(_NOTICEABLE_RISK, _NOTICEABLE_SHARE * risk):
         dangers = []
         for opponent in situation.opponents:
-            less = opponent.risks[b.discard] - (
-                0 if a.discard is None else opponent.risks[a.discard]
-            )
+            own = 0 if a.discard is None else opponent.risks[a.discard]
             loss = USUAL_HAND * (_AS_DEALER if opponent.is_dealer else 1) + stake
-            dangers.append((float(less * loss), _danger(situation, opponent, a.discard, b.discard)))
+            weight = float((opponent.risks[b.discard] - own) * loss)
+            dangers.append((weight, _danger(situation, opponent, a.discard, b.discard)))
         (worst, text), *lesser = sorted(dangers, reverse=True)
-        opening = (
-            msg(
-                "After {move}, the most efficient discard is {tile}.",
-                move=each.name,
-                tile=situation.tile_of(each.discard),
-            )
-            for each in (a, b)
-            if each.choice in CALLS and each.discard is not None
-        )
+        opening = []
+        for each in a, b:
+            if each.choice in CALLS and each.discard is not None:
+                slots = {"move": each.name, "tile": situation.tile_of(each.discard)}
+                opening.append(msg("After {move}, the most efficient discard is {tile}.", **slots))
         others = (words for weight, words in lesser if weight > max(worst / 2, _SLIGHT / 2))
         if worst >= _NOTICEABLE_RISK * USUAL_HAND:
             yield sentences(*opening, text, *others), sum(weight for weight, _ in dangers)
@@ -68,11 +59,8 @@ def safety_reasons(situation: Situation, a: Outlook, b: Outlook, stake: float) -
         and saved > -_NOTICEABLE_RISK / 2  # else this is the time for the safe tile
         and _is_refuge(situation, b.discard) > _is_refuge(situation, a.discard)
     ):
-        tile = situation.tile_of(b.discard)
-        yield (
-            msg("{Best} keeps {tile}, a safe tile for later.", best=a.name, tile=tile),
-            0.03 * stake,
-        )
+        slots = {"best": a.name, "tile": situation.tile_of(b.discard)}
+        yield msg("{Best} keeps {tile}, a safe tile for later.", **slots), 0.03 * stake
 
 
 def _danger(situation: Situation, opponent: Opponent, safe: int | None, risky: int) -> str:

@@ -1,9 +1,10 @@
 """What the scores and the rounds that are left ask of a seat."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from mj_agent.coach.wording import ORDINALS
+from mj_agent.search.endings import standings_at
+from mj_agent.search.sight import Sight
 from mj_common.language import listed, msg, sentences
 from mj_engine.rules.events import SEATS
 from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK
@@ -13,42 +14,32 @@ _WIDE = 8000  # a mangan
 _STEP = 100
 
 
-@dataclass(frozen=True)
-class Standings:
+class Standings(NamedTuple):
     advice: str
     needed: int | None = None
     """In the last round: the least that a ron from a third seat must be worth to gain a place."""
 
 
-def standings_of(table: Any, seat: int) -> Standings:
-    players, is_dealer = int(table["rules"]["players"]), table["dealer"] == seat
-    number, last = int(table["number"]), int(table["last_number"])
+def standings_of(sight: Sight) -> Standings:
+    table, seat, players = sight.table, sight.seat, sight.players
+    number, last, scores = int(table["number"]), int(table["last_number"]), table["scores"].tolist()
     left = sum(later % SEATS < players for later in range(number + 1, last + 1))
-    scores, first_dealer = table["scores"].tolist(), int(table["dealer"]) - number % SEATS
-
-    def precedence(each: int) -> int:  # which breaks a tie
-        return (each - first_dealer) % players
-
-    order = sorted(range(players), key=lambda each: (-scores[each], precedence(each)))
-    rank = order.index(seat)
+    order = standings_at(sight.tables)["ranks"][:players].argsort().tolist()
+    rank, is_dealer = order.index(seat), sight.wind == 0
     above, below = order[max(rank - 1, 0)], order[min(rank + 1, players - 1)]
     behind, ahead = scores[above] - scores[seat], scores[seat] - scores[below]
     gaps = [_gap(-behind, rank - 1)] if above != seat else []
     gaps += [_gap(ahead, rank + 1)] if below != seat else []
     if not behind and not ahead and len(gaps) > 1:
         gaps = [msg("level with {place}", place=listed([ORDINALS[rank - 1], ORDINALS[rank + 1]]))]
-    told = (
-        gaps[0] if len(gaps) == 1 else msg("{gap} and {other_gap}", gap=gaps[0], other_gap=gaps[1])
-    )
-    facts = msg("you are {place}, {gaps}", place=ORDINALS[rank], gaps=told)
+    if len(gaps) > 1:
+        gaps = [msg("{gap} and {other_gap}", gap=gaps[0], other_gap=gaps[1])]
+    facts = msg("you are {place}, {gaps}", place=ORDINALS[rank], gaps=gaps[0])
     if len(set(scores[:players])) == 1:
         facts = msg("the scores are level")
 
-    ask = needed = None
-    when, target = (
-        msg("In the last round {facts}.", facts=facts),
-        int(table["rules"]["target_score"]),
-    )
+    ask, needed, target = None, None, int(table["rules"]["target_score"])
+    when = msg("In the last round {facts}.", facts=facts)
     if left:
         when = msg("With {count} more rounds to come, {facts}.", count=left, facts=facts)
         when = when if left > 1 else msg("With 1 more round to come, {facts}.", facts=facts)
@@ -63,7 +54,9 @@ def standings_of(table: Any, seat: int) -> Standings:
         ask = msg("The size of a win matters less than ending the round without dealing in.")
     else:
         bonus = RIICHI_STICK * table["sticks"] + HONBA_SHARE * (players - 1) * table["honba"]
-        needed = int(behind - bonus + (_STEP if precedence(above) < precedence(seat) else 0))
+        (level := sight.tables.copy())["scores"] = 0
+        in_a_tie = standings_at(level)["ranks"]
+        needed = int(behind - bonus + (_STEP if in_a_tie[above] < in_a_tie[seat] else 0))
         ask = msg(
             "To gain a place with a ron from a third seat, you need {points}.", points=f"{needed:,}"
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import tyro
 from rich.cells import cell_len
 
+from mj_agent.asking.notation import read_wind
 from mj_agent.coach.wording import move_in_words, round_in_words
 from mj_agent.commands.searching import SearchOptions
 from mj_agent.model.starters import STARTERS, check_players
@@ -17,7 +18,8 @@ from mj_agent.search.worth import with_value_joined, worth_of
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.language import msg, sentences, translated
-from mj_engine.hand.tiles import WIND_NAMES
+from mj_crawler.etiquette import TENHOU
+from mj_engine.hand.tiles import format_tiles, parse_tiles
 from mj_engine.rules.ruleset import Rules, usual_rules
 from mj_etl.formats.rules_file import load_rules
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from mj_agent.asking.answer import Answer, Wait
     from mj_agent.asking.question import Question
     from mj_agent.coach.judgement import Judgement
+    from mj_agent.model.model import Model
     from mj_agent.search.sight import Sight
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
@@ -126,95 +129,74 @@ def command(options: AskOptions) -> cli.Result:
     from mj_agent.asking.question import Question, read_question
     from mj_engine.drivers.warm_up import ASKING, expect_compilation
 
+    rules = load_rules(options.rules) if options.rules else None
+    if rules and options.players not in (None, rules.players):
+        slots = {"rules": options.rules, "count": options.players}
+        raise UsageError(msg("--rules {rules} is not for {count} players.", **slots))
+    model = _load_model(options.model) if options.model else None
     try:
         if options.log:
-            position, rules = _from_log(options)
+            position, rules = _from_log(options, options.log, rules)
         else:
-            position = read_question(**options.facts(), rules=(rules := _rules(options)))
+            rules = rules or usual_rules(options.players or (model.players if model else 4))
+            position = read_question(**options.facts(), rules=rules)
         worth = worth_of(options.value, rules)
         expect_compilation(*ASKING)  # before torch, whose import the helper need not wait for
 
         from mj_agent.asking.answer import Asked, advise
+        from mj_agent.search.searcher import load_searcher
 
         asked = Asked.of(position) if isinstance(position, Question) else Asked.at(position)
     except ValueError as error:
         raise UsageError(msg("{cause}.", cause=error)) from error
-
-    import torch
-
-    from mj_agent.model.checkpoint import load_model
-    from mj_agent.search.searcher import load_searcher
-
-    torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
-    name = options.model or STARTERS[rules.players]
-    model = load_model(name)
-    check_players(name, model.players, rules.players)
+    model = model or _load_model(STARTERS[rules.players])
+    check_players(options.model, model.players, rules.players)
     searcher = load_searcher(rules.players, options.coach, options.device)
     _print(given := advise(asked, model, searcher, options.effort, worth))
     return asdict(given)
 
 
-def _from_log(options: AskOptions) -> tuple["Question | Sight", Rules]:
-    from mj_agent.asking.logged import KEEPING_THE_PAST, altered, as_facts, moment_at
-    from mj_agent.asking.notation import read_wind
-    from mj_agent.asking.question import read_question
+def _load_model(name: str) -> "Model":
+    import torch
+
+    from mj_agent.model.checkpoint import load_model
+
+    torch.set_num_threads(1)  # on a busy machine, threads would only wait for each other
+    return load_model(name)
+
+
+def _from_log(
+    options: AskOptions, name: str, rules: Rules | None
+) -> tuple["Question | Sight", Rules]:
+    from mj_agent.asking.logged import position_at
     from mj_agent.review.source import find_games, find_seat, read_game
-    from mj_crawler.etiquette import TENHOU
     from mj_engine.drivers.warm_up import SPECTATING, expect_compilation
 
-    log, *others = find_games([options.log or ""], options.folder, TENHOU)
-    if isinstance(log, MjError):
-        raise log
-    if others:
-        raise UsageError(msg("{path} holds several games. Name one.", path=options.log))
-    game, _, hidden = read_game(log, load_rules(options.rules) if options.rules else None)
+    logs, failures = find_games([name], options.folder, TENHOU)
+    if not logs:
+        raise MjError(failures[0])
+    if len(logs) > 1:
+        raise UsageError(msg("{path} holds several games. Name one.", path=name))
+    game, _, hidden = read_game(logs[0], rules)
+    if options.players not in (None, game.rules.players):
+        slots = {"path": name, "count": options.players}
+        raise UsageError(msg("{path} is not a game of {count} players.", **slots))
     changes, seats, wind = options.facts(), set(range(game.rules.players)) - hidden, None
     if seat := changes.pop("seat", None):
         try:
-            wind = WIND_NAMES[read_wind(seat)]
+            wind = read_wind(seat)
         except ValueError:
-            seats &= {find_seat(game, seat, log.source)}
+            seats &= {find_seat(game, seat, logs[0].source)}
     expect_compilation(*SPECTATING)
-    moment = moment_at(game, options.at or "", sorted(seats), wind)
-    if changes.keys() - KEEPING_THE_PAST:
-        return read_question(**as_facts(moment, changes), rules=game.rules), game.rules
-    if not (sight := altered(moment, changes).sight()):
-        raise ValueError(msg("with these changes the seat has nothing to decide"))
-    return sight, game.rules
-
-
-def _rules(options: AskOptions) -> Rules:
-    if options.rules:
-        rules = load_rules(options.rules)
-        if options.players not in (None, rules.players):
-            raise UsageError(
-                msg(
-                    "--rules {rules} is not for {count} players.",
-                    rules=options.rules,
-                    count=options.players,
-                )
-            )
-        return rules
-    if options.players or not options.model:
-        return usual_rules(options.players or 4)
-    from mj_agent.model.checkpoint import load_model
-
-    return usual_rules(load_model(options.model).players)
+    return position_at(game, options.at or "", sorted(seats), wind, changes), game.rules
 
 
 def _print(answer: "Answer") -> None:
-    cli.say(
-        msg(
-            "{hand}   dora {dora}   {round}, {seat}, turn {turn}",
-            hand=answer.hand,
-            dora=" ".join(answer.dora) or msg("not given"),
-            round=round_in_words(answer.round),
-            seat=_SEATS[answer.seat],
-            turn=answer.turn,
-        )
-    )
-    cli.say()
+    slots = {"hand": answer.hand, "dora": " ".join(answer.dora) or msg("not given")}
+    slots |= {"round": round_in_words(answer.round), "seat": _SEATS[answer.seat]}
+    cli.say(msg("{hand}   dora {dora}   {round}, {seat}, turn {turn}", turn=answer.turn, **slots))
     if answer.offered:
+        cli.say()
         widths = -16, -_BAR - 7, 5
         _row(widths, msg("{tile} is offered", tile=answer.offered), msg("policy"), msg("cost"))
         for move in answer.moves:
@@ -226,12 +208,11 @@ def _print(answer: "Answer") -> None:
 
 def _row(widths: Sequence[int], *cells: object) -> None:
     """A width below 0 aligns to the left. A Chinese character takes two columns."""
-    texts = zip(map(translated, cells), widths, strict=True)
-    padded = (
-        (text, " " * (abs(width) - cell_len(text)))[:: -1 if width > 0 else 1]
-        for text, width in texts
-    )
-    cli.say("  ".join(map("".join, padded)))
+    padded = []
+    for text, width in zip(map(translated, cells), widths, strict=True):
+        padding = " " * (abs(width) - cell_len(text))
+        padded.append(padding + text if width > 0 else text + padding)
+    cli.say("  ".join(padded))
 
 
 def _bar(share: float) -> str:
@@ -244,22 +225,19 @@ def _paragraph(*texts: str | None) -> None:
 
 def _print_discards(answer: "Answer") -> None:
     if answer.can_win:
-        cli.say(translated(msg("This hand is complete, and can win by tsumo.")) + "\n")
+        _paragraph(msg("This hand is complete, and can win by tsumo."))
     if answer.kita is not None:
-        cli.say(
-            translated(msg("The policy of kita is {share}.", share=f"{answer.kita:.1%}")) + "\n"
-        )
+        _paragraph(msg("The policy of kita is {share}.", share=f"{answer.kita:.1%}"))
+    cli.say()
     widths, headings = (-7, -_BAR - 7, 5, 7, 5, 0), (msg("discard"), msg("policy"), msg("cost"))
     _row(widths, *headings, msg("shanten"), msg("tiles"), msg("accepts"))
     for each in answer.discards:
-        facts = f"{each.cost or 0:.3f}", each.shanten, each.acceptance, _joined(each.accepted)
-        _row(widths, each.tile, _bar(each.probability), *facts)
+        facts = f"{each.cost or 0:.3f}", each.shanten, each.acceptance
+        accepts = format_tiles(parse_tiles("".join(each.accepted)))
+        _row(widths, each.tile, _bar(each.probability), *facts, accepts)
     for each in (each for each in answer.discards if each.waits):
-        after = (
-            msg("After {tile}, furiten", tile=each.tile)
-            if each.furiten
-            else msg("After {tile}", tile=each.tile)
-        )
+        after = msg("After {tile}", tile=each.tile)
+        after = msg("After {tile}, furiten", tile=each.tile) if each.furiten else after
         share = None if each.riichi is None else f"{each.riichi:.1%}"
         _paragraph(after, share and msg("(policy of riichi {share})", share=share))
         for wait in each.waits:
@@ -298,23 +276,14 @@ def _words(move: "Judgement") -> str:
     return move_in_words(move.choice, *move.tiles)
 
 
-def _joined(tiles: list[str]) -> str:
-    from mj_engine.hand.tiles import format_tiles, parse_tiles
-
-    return format_tiles(parse_tiles("".join(tiles)))
-
-
 def _wait_line(wait: "Wait") -> str:
     def value(points: int | None, han: int) -> str:
         return msg("{points} ({han} han)", points=f"{points:,}", han=han) if han else msg("no yaku")
 
     ron = value(wait.points, wait.han)
     if wait.riichi_han:
-        ron = msg(
-            "{quiet}, with riichi {value}",
-            quiet=ron,
-            value=value(wait.riichi_points, wait.riichi_han),
-        )
+        declared = value(wait.riichi_points, wait.riichi_han)
+        ron = msg("{quiet}, with riichi {value}", quiet=ron, value=declared)
     return msg("{tile}, {count} left: ron {value}", tile=wait.tile, count=wait.left, value=ron)
 
 

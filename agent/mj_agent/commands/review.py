@@ -19,9 +19,9 @@ from mj_common.language import msg, sentences, translated
 from mj_crawler.etiquette import TENHOU
 
 if TYPE_CHECKING:
+    from mj_agent.review.folder import ReviewFolder
     from mj_agent.review.reviewer import Reviewer
-    from mj_datasets.store.logs import Log
-    from mj_engine import Rules
+    from mj_agent.review.source import Subject
 
 _MISTAKES_SAID = 3
 
@@ -58,108 +58,91 @@ class ReviewOptions(SearchOptions):
 
 
 def command(options: ReviewOptions) -> cli.Result:
-    from mj_agent.review.reviewer import Reviewer
-    from mj_agent.review.source import find_games
+    from mj_agent.review.source import Subject, find_games
     from mj_etl.formats import load_rules
 
     rules = load_rules(options.rules) if options.rules else None
-    found = find_games(options.logs, options.folder, options.base_url)
-    if len(found) == 1 and isinstance(found[0], MjError):
-        raise found[0]
-    reviewer = Reviewer(
-        options.model,
-        options.coach,
-        options.symmetries,
-        options.effort,
-        options.value,
-        options.device,
-    )
+    logs, failures = find_games(options.logs, options.folder, options.base_url)
+    if not logs and len(failures) == 1:
+        raise MjError(failures[0])
+    for failure in failures:
+        cli.warn(cli.safe(translated(failure)))
     out = expanded(options.out or Path())
     is_page = out.is_file() or out.suffix.lower() in (".html", ".htm")
     if options.out and options.out.endswith(("/", os.sep)) and not is_page:
         out.mkdir(parents=True, exist_ok=True)
-    logs = [log for log in found if not isinstance(log, MjError)]
-    is_one_file = len(found) == 1 and not expanded(options.logs[0]).is_dir()
+    is_one_file = not (failures or expanded(options.logs[0]).is_dir())
     wants_one_page = len(options.logs) == 1 and (is_page or not options.out)
     if len(logs) == 1 and (is_one_file or wants_one_page):
-        failures = [error.args[0] for error in found if isinstance(error, MjError)]
-        return _review_one(logs[0], failures, reviewer, options, rules)
+        subject = Subject(logs[0], options.seat, rules)
+        return _review_one(subject, failures, _reviewer(options), out if options.out else None)
     if is_page:
         raise UsageError(
             msg("There are several games, so --out must be a folder, not {path}.", path=out)
         )
-    return _review_several(found, reviewer, options, rules)
-
-
-def _review_one(
-    log: "Log",
-    failures: list[str],
-    reviewer: "Reviewer",
-    options: ReviewOptions,
-    rules: "Rules | None",
-) -> cli.Result:
+    reviewer = _reviewer(options)
     from mj_agent.review.folder import ReviewFolder
-    from mj_agent.review.reviewer import Subject
 
-    subject, out = Subject.read(log, options.seat, rules), expanded(options.out or Path())
-    for failure in failures:
-        cli.warn(cli.safe(translated(failure)))
-    if options.out and out.is_dir():
-        folder = ReviewFolder(out)
-        out, summary, _ = folder.review(subject, reviewer)
-        folder.write_index(failures)
-    else:
-        html, summary = reviewer.page(subject)
-        if options.out:
-            write_page(out, html)
-        else:
-            out = ReviewFolder(out).put(subject, html, summary)
-    page = _page(out, summary)
-    for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
-        if cost["verdict"] == "mistake":
-            slots = {name: move_in_words(*cost[name].split()) for name in ("played", "best")}
-            slots |= {"round": translated(cost["round"]), "cost": f"{cost['cost']:.3f}"}
-            cli.say(
-                msg(
-                    "{round}, turn {turn}: {played} cost {cost}. Best was {best}.",
-                    turn=cost["turn"],
-                    **slots,
-                )
-            )
-    totals = _sum_up([page], [page], failures)
-    cli.say(msg("Wrote {path}. Open it in a browser.", path=cli.safe(out)))
-    return page | totals
-
-
-def _review_several(
-    found: Sequence["Log | MjError"],
-    reviewer: "Reviewer",
-    options: ReviewOptions,
-    rules: "Rules | None",
-) -> cli.Result:
-    """A game that cannot be reviewed stops no other."""
-    from mj_agent.review.folder import ReviewFolder
-    from mj_agent.review.reviewer import Subject
-
-    reviewer.check()
-    folder, failures, new, seatless = ReviewFolder(expanded(options.out or Path())), [], 0, 0
-    with cli.Progress(msg("Reviewing"), len(found)) as progress:
-        for log in found:
+    folder, counts = ReviewFolder(out), {"found": len(logs) + len(failures), "read": 0, "new": 0}
+    seatless = 0
+    with cli.Progress(msg("Reviewing"), len(logs)) as progress:
+        for log in logs:
             try:
-                if isinstance(log, MjError):
-                    raise log
-                *_, is_new = folder.review(Subject.read(log, options.seat, rules), reviewer)
-                new += 1 if is_new else 0
-            except MjError as error:
+                *_, is_new = folder.review(Subject(log, options.seat, rules), reviewer)
+                counts["read"] += 1
+                counts["new"] += is_new
+            except MjError as error:  # a game that cannot be reviewed stops no other
                 failures.append(error.args[0])
-                seatless += 1 if isinstance(error, UsageError) else 0
+                seatless += isinstance(error, UsageError)
                 if seatless == 1 or not isinstance(error, UsageError):
                     cli.warn(cli.safe(translated(error)))
             progress.advance()
     if seatless > 1:
         cli.warn(msg("The same goes for {count} more.", count=f"{seatless - 1:,}"))
-    if len(failures) == len(found):
+    if not counts["read"]:
         raise MjError(msg("None of these could be reviewed."), {"failures": failures})
+    return _write_index(folder, failures, counts, options.seat or "")
+
+
+def _reviewer(options: ReviewOptions) -> "Reviewer":
+    from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
+
+    expect_compilation(*REPLAYING)  # before torch, whose import the helper need not wait for
+    from mj_agent.review.reviewer import Reviewer
+
+    names = "model", "coach", "symmetries", "effort", "value", "device"
+    return Reviewer(**{name: getattr(options, name) for name in names})
+
+
+def _review_one(
+    subject: "Subject", failures: list[str], reviewer: "Reviewer", out: Path | None
+) -> cli.Result:
+    from mj_agent.review.folder import ReviewFolder
+
+    if out and out.is_dir():
+        out, summary, _ = (folder := ReviewFolder(out)).review(subject, reviewer)
+        folder.write_index(failures)
+    elif out:
+        html, summary = reviewer.page(subject)
+        write_page(out, html)
+    else:
+        html, summary = reviewer.page(subject)
+        out = ReviewFolder(Path()).put(subject, html, summary)
+    page = _page(out, summary)
+    for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
+        if cost["verdict"] == "mistake":
+            slots = {name: move_in_words(*cost[name].split()) for name in ("played", "best")}
+            slots |= {"round": translated(cost["round"]), "turn": cost["turn"]}
+            slots["cost"] = f"{cost['cost']:.3f}"
+            cli.say(msg("{round}, turn {turn}: {played} cost {cost}. Best was {best}.", **slots))
+    totals = _sum_up([page], [page], failures)
+    cli.say(msg("Wrote {path}. Open it in a browser.", path=cli.safe(out)))
+    return page | totals
+
+
+def _write_index(
+    folder: "ReviewFolder", failures: list[str], counts: dict[str, int], seat: str
+) -> cli.Result:
     index, shown = folder.write_index(failures)
     games, whole = (
         [_page(folder.path / game["page"], game) for game in shown[part]]
@@ -177,23 +160,16 @@ def _review_several(
         cli.say(msg("Players of Tenhou's Phoenix room lose {loss} there.", loss=f"{phoenix:.2f}"))
         cli.say(shown["weakness"])
     if (players := len(shown["players"])) > 1:
-        is_number = (options.seat or "").isdecimal()
-        whose = msg("Seat {number}", number=options.seat) if is_number else msg("The seat")
+        whose = msg("Seat {number}", number=seat) if seat.isdecimal() else msg("The seat")
         mixed = msg(
             "{seat} had {count} different players in these games.", seat=whose, count=players
         )
         remedy = msg("To review only one of them, give --seat a name and --out a new folder.")
         cli.warn(sentences(mixed, remedy))
-    counts = {"read": len(found) - len(failures), "found": len(found), "new": new}
     cli.say(msg("Logs read: {read} of {found}. Pages written: {new}.", **counts))
-    cli.say(
-        msg(
-            "Games in the index: {count}. Open {path} in a browser.",
-            count=len(games),
-            path=cli.safe(index),
-        )
-    )
-    return totals | {"index": index, "reviewed": new, "leaks": leaks}
+    slots = {"count": len(games), "path": cli.safe(index)}
+    cli.say(msg("Games in the index: {count}. Open {path} in a browser.", **slots))
+    return totals | {"index": index, "reviewed": counts["new"], "leaks": leaks}
 
 
 def _page(out: Path, summary: dict[str, Any]) -> dict[str, Any]:

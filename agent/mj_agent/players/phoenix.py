@@ -8,21 +8,11 @@ PHOENIX_RATES = {
 1,626 hanchan that `starter3` comes from."""
 
 PHOENIX_LEAKS = {
-    4: {
-        "efficiency": 0.0008,
-        "pushing": 0.0021,
-        "folding": 0.0020,
-        "calling": 0.0028,
-        "riichi": 0.0021,
-        "winning": 0.0005,
-    },
-    3: {
-        "efficiency": 0,  # measured below 0, within its noise
-        "pushing": 0.0065,
-        "folding": 0.0013,
-        "calling": 0,
-        "riichi": 0.0057,
-        "winning": 0.0005,
-    },
+    "efficiency": {4: 0.0008, 3: 0},  # of three: measured below 0, within its noise
+    "pushing": {4: 0.0021, 3: 0.0065},
+    "folding": {4: 0.0020, 3: 0.0013},
+    "calling": {4: 0.0028, 3: 0},
+    "riichi": {4: 0.0021, 3: 0.0057},
+    "winning": {4: 0.0005, 3: 0.0005},
 }
 """The places that the included coaches say they lose in a round. docs/coach.md has the method."""

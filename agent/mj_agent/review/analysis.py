@@ -17,7 +17,7 @@ from mj_agent.search.costs import Finding, review
 from mj_agent.search.decision import WIN, Decision
 from mj_agent.search.effort import FOR_A_GAME, Effort
 from mj_agent.search.searcher import Searcher
-from mj_agent.search.sight import Sight, is_twin
+from mj_agent.search.sight import Sight, is_twin, rows_of
 from mj_engine import USES_RED, Choice, Game
 from mj_engine.drivers.replay import Replay
 from mj_engine.hand.tiles import KIND_OF
@@ -57,11 +57,9 @@ def search_game(
     sights = [Sight.in_game(game, played, row) for row in rows]
     moves = list(map(_as_played, sights, game.events[played.event_index[rows]]))
     decisions = searcher.decisions(sights, opinion := searcher.opinion(sights), worth)
-    budget = searcher.budget(effort, FOR_A_GAME, decisions)
-    with searcher.showing_progress(budget):
-        findings = review(
-            decisions, moves, budget - (spare := int(_FOR_PRACTICE * budget)), searcher
-        )
+    with searcher.spending(effort, FOR_A_GAME, decisions) as budget:
+        spare = int(_FOR_PRACTICE * budget)
+        findings = review(decisions, moves, budget - spare, searcher)
         searched = Searched(rows, sights, moves, findings, opinion, budget)
         # Practice needs right moves too. Each is known as a mistake is: by a review of its rival.
         rivals = _temptations(searched, decisions) if spare else {}
@@ -75,7 +73,7 @@ def search_game(
 def _temptations(searched: Searched, decisions: Sequence[Decision]) -> dict[int, Move]:
     """Where the player was right: the moves that people might make, and that few playouts might
     show to be worse. Those of the leaks in which the player erred count double."""
-    risks = ron_risks(searched.opinion, np.concatenate([s.features for s in searched.sights]))
+    risks = ron_risks(searched.opinion, rows_of(searched.sights)[0])
     erred, found = set(), []
     for at, (made, decision) in enumerate(zip(searched.moves, decisions, strict=True)):
         costs, situation = searched.findings[at].costs, Situation(searched.sights[at], risks[at], 0)
@@ -101,10 +99,7 @@ def analyse(
     game: Game, played: Replay, searched: Searched, model: Model, symmetries: int
 ) -> dict[str, Any]:
     seat, opinion, players = searched.sights[0].seat, searched.opinion, game.rules.players
-    features, actions = (
-        played.decisions.features[searched.rows],
-        played.decisions.actions[searched.rows],
-    )
+    features, actions = rows_of(searched.sights)
     prediction = predict_in_order(model, features, actions, symmetries)
     forecast = opinion if prediction.waits is None else prediction
     assert not (forecast.tenpai is None or opinion.win is None or opinion.placements is None)
@@ -131,7 +126,7 @@ def analyse(
                 "place": round(float(places[row]), 3),
                 "tenpai": forecast.tenpai[row, : players - 1].astype(float).round(2).tolist(),
                 "standings": situation.standings.advice,
-                "moves": list(map(vars, judge(situation, costs, policy))),
+                "moves": [vars(judge(situation, costs, each, policy.get(each))) for each in costs],
                 "played": order.index(move),
                 "rival": order.index(rival),
                 "loss": round(loss, 4),
@@ -172,7 +167,7 @@ def _leak(situation: Situation, made: Move, best: Move) -> str:
     bolder = situation.risk(KIND_OF[made[1]]) - situation.risk(KIND_OF[best[1]])
     if bolder >= _BOLDER:
         return "pushing"
-    if len(choices) > 1:
+    if len(choices) > 1 and situation.outlook(made).shanten == 0:  # else tenpai was given up
         return "riichi"
     return "folding" if bolder <= -_BOLDER else "efficiency"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mj_agent.review.overview import overview
-from mj_agent.review.page import data_of, render, render_review, wording
-from mj_agent.review.reviewer import Reviewer, Subject
-from mj_agent.review.summary import Summary, read_summary
+from mj_agent.review.page import Summary, data_of, read_summary, render, render_review, wording
+from mj_agent.review.reviewer import Reviewer
+from mj_agent.review.source import Subject
 from mj_common.files import write_page
 
 _OUR_MARK = b'<meta name="generator" content="mjforge">'
@@ -57,9 +57,8 @@ class ReviewFolder:
         whole = overview(summaries)
         names = {name: self._own_name(name) for name in ("index", "practice")}
         for template in "practice", "index":
-            write_page(
-                self.path / names[template], render(template, **whole, **names, failures=failures)
-            )
+            page = render(template, **whole, **names, failures=failures)
+            write_page(self.path / names[template], page)
         return self.path / names["index"], whole
 
     def _read(self) -> dict[str, Summary]:
@@ -93,12 +92,10 @@ class ReviewFolder:
 
 
 def _create(path: Path, page: str) -> bool:
-    try:
-        with path.open("xb") as file:
-            file.write(page.encode())
-    except FileExistsError:
-        return False
-    return True
+    with suppress(FileExistsError), path.open("xb") as file:
+        file.write(page.encode())
+        return True
+    return False
 
 
 def _is_ours(path: Path) -> bool:

@@ -8,8 +8,8 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from mj_agent.players.phoenix import PHOENIX_LEAKS, PHOENIX_RATES
+from mj_agent.review.page import Summary
 from mj_agent.review.practice import mixed
-from mj_agent.review.summary import Summary
 from mj_common.language import msg, sentences
 from mj_common.student import student_quantile
 
@@ -81,18 +81,15 @@ def _weakness(leaks: list[dict[str, Any]]) -> str:
         return msg("No leak is larger than that of Phoenix players.")
     is_sure = loss.margin is not None and loss.value - loss.margin > phoenix
     slots = {"leak": leak["name"], "loss": f"{loss.value:.2f}", "theirs": f"{phoenix:.2f}"}
-    return sentences(
-        msg(
-            "Beside Phoenix players the weakest point is {leak}, at {loss} against {theirs}.",
-            **slots,
-        ),
-        None if is_sure else msg("That may be chance."),
+    text = msg(
+        "Beside Phoenix players the weakest point is {leak}, at {loss} against {theirs}.", **slots
     )
+    return sentences(text, None if is_sure else msg("That may be chance."))
 
 
 def _leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
     """The largest first. Their costs add up to the loss."""
-    found = []
+    found: list[dict[str, Any]] = []
     for kind, meaning in LEAKS.items():
         costs = [[cost for cost in game["costs"] if cost["kind"] == kind] for game in games]
         mistakes = [
@@ -104,15 +101,10 @@ def _leaks(games: Sequence[Summary]) -> list[dict[str, Any]]:
         mistakes.sort(key=lambda cost: cost["margin"] - cost["cost"])
         loss = mean_of([sum(cost["loss"] for cost in own) for own in costs])
         if loss.value or kind != "winning":
-            facts = {
-                "name": msg(kind),
-                "loss": loss,
-                "mistakes": len(mistakes),
-                "examples": [each for each in mistakes if each["loss"]][:_EXAMPLES],
-            }
-            found.append(
-                {"kind": kind, "meaning": meaning, "phoenix": _phoenix(games, kind), **facts}
-            )
+            leak = {"kind": kind, "name": msg(kind), "meaning": meaning, "mistakes": len(mistakes)}
+            examples = [each for each in mistakes if each["loss"]][:_EXAMPLES]
+            phoenix = _phoenix(games, kind)
+            found.append(leak | {"loss": loss, "phoenix": phoenix, "examples": examples})
     return sorted(found, key=lambda leak: -leak["loss"].value)
 
 
@@ -120,7 +112,7 @@ def _phoenix(games: Sequence[Summary], kind: str) -> float | None:
     """What Phoenix players lose in as many rounds. Playouts find some loss in everybody."""
     if not all(game["is_usual"] for game in games):
         return None
-    return fmean(PHOENIX_LEAKS[g["players"]][kind] * g["play"].get("rounds", 0) for g in games)
+    return fmean(PHOENIX_LEAKS[kind][g["players"]] * g["play"].get("rounds", 0) for g in games)
 
 
 def _order(game: Summary) -> tuple[str, list[str]]:
@@ -149,11 +141,10 @@ def _trend(losses: Sequence[float]) -> str:
 
 
 def _rates(games: Sequence[Summary], players: int) -> dict[str, Any]:
-    counts: Counter[str] = sum(
-        (Counter(game["play"]) for game in games if game["players"] == players), Counter()
-    )
+    games = [game for game in games if game["players"] == players]
+    counts: Counter[str] = sum((Counter(game["play"]) for game in games), Counter())
     rounds, rates = counts["rounds"], {}
     for name, theirs in PHOENIX_RATES[players].items() if rounds else ():
         rates[name] = mean_of([1] * counts[name] + [0] * (rounds - counts[name])), theirs
-    ranks = [game["rank"] for game in games if game["players"] == players and game["rank"]]
+    ranks = [game["rank"] for game in games if game["rank"]]
     return {"rounds": rounds, "rates": rates, "rank": mean_of(ranks) if ranks else None}

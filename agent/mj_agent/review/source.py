@@ -1,11 +1,15 @@
-"""Finding the games to review: in files, in the store, or on Tenhou."""
+"""Finding the games to review, in files, in the store or on Tenhou, and the seat in each."""
 
+import hashlib
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from mj_common.errors import MjError, UsageError
 from mj_common.files import is_path
@@ -14,10 +18,12 @@ from mj_common.language import msg, sentences
 from mj_common.tenhou_id import find_id
 from mj_crawler.crawl import crawl
 from mj_crawler.options import CrawlOptions
-from mj_datasets.store.logs import FORMATS, Log, LogStore
-from mj_engine import Game, ReplayError, Rules
+from mj_datasets.store.logs import FORMATS, Log, LogStore, StoredLog
+from mj_engine import EventType, Game, ReplayError, Rules
+from mj_engine.drivers.spectator import as_seen_by
 from mj_etl.building.ledger import log_named
 from mj_etl.formats import Skipped, Unreadable
+from mj_etl.formats.hashes import moves_hash
 from mj_etl.formats.reading import game_of, parse_log
 from mj_etl.formats.record import Wanted
 from mj_etl.importing import Rejection, find_logs
@@ -32,32 +38,68 @@ _MAX_FILES = 10_000
 _OTHER_FILES = (".html", ".htm", ".txt", ".md", ".pdf", ".png", ".jpg", ".csv", ".ini", "")
 
 
-def find_games(names: Sequence[str], folder: DataFolder, base_url: str) -> list[Log | MjError]:
-    """The logs that `names` stand for, and an error for each name that gives none."""
-    ids = {name: _as_id(name) for name in names}
-    missing = {each for each in ids.values() if each and not _in_store(each, folder)}
-    if len(missing) > MAX_DOWNLOADS:
-        raise MjError(
-            msg(
-                "That is more than {most} games to download. mj-crawl --ids does that.",
-                most=MAX_DOWNLOADS,
+class HiddenSeat(UsageError):
+    """The fault of `--seat`, though only the log could show it."""
+
+    exit_code = 1
+
+
+class Subject:
+    """One seat of one game."""
+
+    def __init__(self, log: Log, seat: str | None, rules: Rules | None = None) -> None:
+        game, viewer, hidden = read_game(log, rules)
+        own = viewer if seat is None and viewer is not None else find_seat(game, seat, log.source)
+        if own in hidden:
+            seats = map(str, set(range(game.rules.players)) - hidden)
+            known = reduce(lambda a, b: msg("{one} or {other}", one=a, other=b), seats)
+            slots = {"source": log.source, "seat": known}
+            raise HiddenSeat(
+                msg("{source} shows only the tiles of seat {seat}. Give --seat {seat}.", **slots)
             )
-        )
-    if missing:
+        self.source, self.game, self.seat, self.shows_all = log.source, game, own, not hidden
+        self.title = game.game_id or Path(log.source).name.partition(".")[0]
+        self.key = digest([log.data, self.title, own])
+        self.identity = self._hash_of(0, len(game.events))
+        """The same for every log of this game, even one that shows only this seat's tiles."""
+
+    def moment(self, event: int) -> str:
+        """Stands for a round up to an event. An excerpt has the moments of its whole game."""
+        start = np.flatnonzero(self.game.events["type"][:event] == EventType.ROUND)[-1]
+        return self._hash_of(start, event)[:12]
+
+    def _hash_of(self, start: int, end: int) -> str:
+        seen = as_seen_by(self.game.events[start:end], self.seat)
+        return digest([moves_hash(replace(self.game, events=seen)), self.seat])
+
+
+def digest(parts: Iterable[object]) -> str:
+    each = (part if isinstance(part, bytes) else ascii(part).encode() for part in parts)
+    return hashlib.sha256(b"\0".join(each)).hexdigest()[:24]
+
+
+def find_games(
+    names: Sequence[str], folder: DataFolder, base_url: str
+) -> tuple[list[Log], list[str]]:
+    """The logs that `names` stand for, and a sentence for each name or file that gives none."""
+    ids = {name: _as_id(name) for name in names}
+    if missing := {each for each in ids.values() if each and not _stored(each, folder)}:
         _download(missing, folder, base_url)
-    found: list[Log | MjError] = []
+    logs: list[Log] = []
+    failures: list[str] = []
     for name, game_id in ids.items():
-        if not game_id and not is_path(name) and (log := _in_dataset(name, folder)):
-            found.append(log)
-        elif not game_id:
-            found += _in_files(name)
-        elif log := _in_store(game_id, folder):
-            found.append(replace(log, source=name))
-        else:
+        if not game_id and is_path(name):
+            failures += _add_files(name, logs)
+        elif log := _stored(game_id or name, folder):
+            logs.append(Log(log.game_id, name, log.format, log.data))
+            _check_count(len(logs))
+        elif game_id:
             cause = msg("{site} did not give the log {id}.", site=base_url, id=game_id)
-            found.append(MjError(sentences(cause, msg("If you have it saved, name that file."))))
-        _check_count(len(found))
-    return found
+            failures.append(sentences(cause, msg("If you have it saved, name that file.")))
+        else:
+            text = msg("{name} is neither a file nor a Tenhou log's id or viewer URL.", name=name)
+            failures.append(text)
+    return logs, failures
 
 
 def read_game(log: Log, rules: Rules | None) -> tuple[Game, int | None, set[int]]:
@@ -124,35 +166,32 @@ def _as_id(name: str) -> str | None:
 
 def _download(ids: Collection[str], folder: DataFolder, base_url: str) -> None:
     """In one crawl, which keeps the pause between requests."""
+    if len(ids) > MAX_DOWNLOADS:
+        raise MjError(
+            msg(
+                "That is more than {most} games to download. mj-crawl --ids does that.",
+                most=MAX_DOWNLOADS,
+            )
+        )
     with tempfile.TemporaryDirectory() as temporary:
         (file := Path(temporary, "ids.txt")).write_text("\n".join(sorted(ids)))
         crawl(CrawlOptions(ids=(file,), players="all", base_url=base_url, data=folder.root))
 
 
-def _in_files(name: str) -> Sequence[Log | MjError]:
-    """A player's folder holds other files too, such as pages, and those are passed over."""
-    if not is_path(name):
-        return [
-            MjError(msg("{name} is neither a file nor a Tenhou log's id or viewer URL.", name=name))
-        ]
-    logs: list[Log] = []
-    rejections: list[Rejection] = []
+def _add_files(name: str, logs: list[Log]) -> list[str]:
+    """Returns the failures. A player's folder holds other files too, which are passed over."""
+    before, rejections = len(logs), []
     for found in islice(find_logs([Path(name)]), _MAX_FILES):
         if isinstance(found, Log):
             logs.append(found)
             _check_count(len(logs))
         else:
             rejections.append(found)
-    if logs:
-        unread = (
-            msg("{source} cannot be read{why}.", source=each.source, why=_cause(each))
-            for each in filter(_may_be_a_log, rejections)
-        )
-        return [*logs, *map(MjError, unread)]
-    slots = {"name": name, "why": _cause(rejections[0]) if rejections else ""}
-    return [
-        MjError(msg("{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{why}.", **slots))
-    ]
+    if len(logs) == before:
+        slots = {"name": name, "why": _cause(rejections[0]) if rejections else ""}
+        return [msg("{name} holds no mjlog, mjai, tenhou.net/6 or Mahjong Soul log{why}.", **slots)]
+    unread = filter(_may_be_a_log, rejections)
+    return [msg("{source} cannot be read{why}.", source=e.source, why=_cause(e)) for e in unread]
 
 
 def _may_be_a_log(rejection: Rejection) -> bool:
@@ -165,18 +204,11 @@ def _cause(rejection: Rejection) -> str:
     return msg(" ({cause})", cause=": ".join(filter(None, [rejection.reason, rejection.detail])))
 
 
-def _in_dataset(name: str, folder: DataFolder) -> Log | None:
-    if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and folder.logs.exists()):
-        return None
-    with LogStore(folder.logs) as store:
-        log = log_named(name, store)
-    return Log(log.game_id, name, log.format, log.data) if log else None
-
-
-def _in_store(game_id: str, folder: DataFolder) -> Log | None:
-    if not folder.logs.exists():
+def _stored(game_id: str, folder: DataFolder) -> StoredLog | None:
+    """By Tenhou's id, or by one that a dataset made up."""
+    if not (re.fullmatch(r"[\w-]+", game_id, re.ASCII) and folder.logs.exists()):
         return None
     with LogStore(folder.logs) as store:
         newest_first = reversed(store.copies(game_id))
         best = min(newest_first, key=lambda log: FORMATS.index(log.format), default=None)
-    return Log(best.game_id, best.source, best.format, best.data) if best else None
+        return best or log_named(game_id, store)

@@ -1,18 +1,9 @@
 """What `--json` and the index need of a review. Each page carries its own, so none goes stale."""
 
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from mj_agent.review.page import data_of, is_as_written
-
-VERSION = 3
-"""A page of another version is reviewed again."""
-
-_LARGEST_PAGE = 2**26
-
-Summary = dict[str, Any]
+from mj_agent.review.page import Summary
 
 
 def summarise(review: dict[str, Any]) -> Summary:
@@ -20,7 +11,6 @@ def summarise(review: dict[str, Any]) -> Summary:
     costs = [_cost(each, review["rounds"][each["round"]]) for each in decisions]
     judged = [decision["agreed"] for decision in decisions if decision["agreed"] is not None]
     return {
-        "version": VERSION,
         "seat": seat,
         "player": review["names"][seat],
         "players": len(review["names"]),
@@ -34,15 +24,6 @@ def summarise(review: dict[str, Any]) -> Summary:
         "play": _play(review["rounds"], seat),
         "costs": costs,
     }
-
-
-def read_summary(page: Path) -> Summary | None:
-    """None for any other file, and for a page that is damaged."""
-    with suppress(OSError, ValueError, RecursionError), page.open("rb") as file:
-        if is_as_written(text := file.read(_LARGEST_PAGE)):
-            summary = data_of(text, "summary")
-            return summary if summary.get("version") == VERSION else None
-    return None
 
 
 def _cost(decision: dict[str, Any], round: dict[str, Any]) -> dict[str, Any]:

@@ -105,12 +105,9 @@ def _plan(beliefs: Sequence[Belief], budget: int) -> list[tuple[Belief, Trial]]:
         if budget * share < _FEWEST_PAIRS * (total + sum(added.values())) and shares:
             break
         shares[at], total = own | added, total + sum(added.values())
-    trials = {
-        at: {move: int(budget * share / total) for move, share in own.items()}
-        for at, own in shares.items()
-    }
-    return [
-        (beliefs[at], Trial(beliefs[at].decision, own))
-        for at, own in trials.items()
-        if min(own.values())
-    ]
+    planned = []
+    for at, own in shares.items():
+        counts = {move: int(budget * share / total) for move, share in own.items()}
+        if min(counts.values()):
+            planned.append((beliefs[at], Trial(beliefs[at].decision, counts)))
+    return planned

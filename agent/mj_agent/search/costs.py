@@ -139,14 +139,10 @@ def _is_better(cost: Cost) -> bool:
 
 def _shares(beliefs: Sequence[Belief], moves: Sequence[int]) -> np.ndarray:
     """Of a test's playouts. Most go to the moves that they could show to be mistakes."""
-    needs = np.array(
-        [
-            belief.chance_to_cost(move, _PROVABLE) ** 2
-            * _PLAIN
-            / max(belief.means[move] - belief.means[belief.best], _PLAIN)
-            for belief, move in zip(beliefs, moves, strict=True)
-        ]
-    ).clip(1e-9)
+    needs = np.zeros(len(beliefs))
+    for at, (belief, move) in enumerate(zip(beliefs, moves, strict=True)):
+        cost = max(belief.means[move] - belief.means[belief.best], _PLAIN)
+        needs[at] = max(belief.chance_to_cost(move, _PROVABLE) ** 2 * _PLAIN / cost, 1e-9)
     return _EVENLY / max(len(needs), 1) + (1 - _EVENLY) * needs / needs.sum()
 
 
@@ -174,15 +170,8 @@ def _costs(
             mean, error = measurer.difference(own, rival, decision.worth)
             least = mean - np.broadcast_to(sureness, len(decision.moves))[at] * error
             points = float(rival["points"].mean() - own["points"].mean())
-            cost = Cost(
-                mean,
-                _Z95 * error,
-                *opinion,
-                points,
-                len(own),
-                bool(least >= LEAST_MISTAKE),
-                _rates(own),
-            )
+            is_mistake = bool(least >= LEAST_MISTAKE)
+            cost = Cost(mean, _Z95 * error, *opinion, points, len(own), is_mistake, _rates(own))
         if move == WIN and decision.final_places is not None:
             cost = cost._replace(final_place=float(decision.final_places @ np.arange(1, 5)))
         costs[move] = cost._replace(places=0, margin=0) if at == best else cost
@@ -192,9 +181,5 @@ def _costs(
 
 def _rates(playouts: Playouts) -> Rates:
     wins, deal_ins = (playouts["points"][playouts[name]] for name in ("won", "dealt_in"))
-    return Rates(
-        len(wins) / len(playouts),
-        float(wins.sum()) / max(len(wins), 1),
-        len(deal_ins) / len(playouts),
-        abs(float(deal_ins.sum())) / max(len(deal_ins), 1),
-    )
+    won, lost = (float(points.sum()) / max(len(points), 1) for points in (wins, deal_ins))
+    return Rates(len(wins) / len(playouts), won, len(deal_ins) / len(playouts), abs(lost))

@@ -1,8 +1,8 @@
 """A decision's moves, with all that is known of them before any playout."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from mj_agent.model.moves import MOVES, Move, legal_mask
 from mj_agent.model.policy import Floats
 from mj_agent.search.endings import places_after_win
 from mj_agent.search.estimate import Estimate, traits_of
-from mj_agent.search.sight import Sight, is_twin
+from mj_agent.search.sight import Sight, is_twin, rows_of
 from mj_engine.hand.tiles import NO_TILE
 from mj_engine.rules.decisions import Choice
 
@@ -40,10 +40,6 @@ class Decision:
     final_places: Floats | None
     """The chance of each, if a win would end the game."""
 
-    @property
-    def wall(self) -> int:
-        return int(self.sights[0].table["round"]["wall"])
-
 
 @torch.no_grad()
 def decision_of(
@@ -51,7 +47,7 @@ def decision_of(
 ) -> Decision:
     """`chances` are a model's, for all the numbered moves."""
     worth = np.array(lost, np.float32)
-    legal = reduce(np.logical_and, (legal_mask(sight.actions)[0] for sight in sights))
+    legal = legal_mask(rows_of(sights)[1]).all(0)
     by_move = {MOVES[at]: float(chances[at]) for at in np.flatnonzero(legal)}
     twins = {sights[0].twin_of(move): chance for move, chance in by_move.items()}
     by_move |= {twin: _TWINS_SHARE * chance for twin, chance in twins.items() if twin}
@@ -79,7 +75,7 @@ def decision_of(
 def _likeliest(chances: dict[Move, float]) -> Move:
     """As a model plays: first the choice, with the runs of a chi as one, and then the tile."""
     sorts = {move: move[0].name.partition("_")[0] for move in chances}
-    totals: dict[str, float] = {}
+    totals: dict[str, float] = defaultdict(float)
     for move, sort in sorts.items():
-        totals[sort] = totals.get(sort, 0) + chances[move]
+        totals[sort] += chances[move]
     return max(chances, key=lambda move: (totals[sorts[move]], chances[move]))

@@ -1,6 +1,5 @@
 """How much to search. Needs no torch."""
 
-import math
 from dataclasses import dataclass
 
 from mj_common.errors import UsageError
@@ -21,17 +20,13 @@ class Effort:
     def __post_init__(self) -> None:
         if self.seconds is not None and self.playouts is not None:
             raise UsageError(msg("Give --seconds or --playouts, and not both."))
-        if not (math.isfinite(self.seconds or 0) and 0 <= (self.seconds or 0) <= MOST_SECONDS):
-            raise UsageError(_range("--seconds", MOST_SECONDS))
-        if not 0 <= (self.playouts or 0) <= MOST_PLAYOUTS:
-            raise UsageError(_range("--playouts", MOST_PLAYOUTS))
+        for name, most in ("seconds", MOST_SECONDS), ("playouts", MOST_PLAYOUTS):
+            if not 0 <= (getattr(self, name) or 0) <= most:
+                slots = {"flag": f"--{name}", "most": f"{most:,}"}
+                raise UsageError(msg("{flag} must be from 0 to {most}.", **slots))
 
     def size(self, usual: int) -> int:
         """In playouts, with a time taken at the usual rate."""
         if self.seconds is not None:
             return round(self.seconds * USUAL_RATE)
         return usual if self.playouts is None else self.playouts
-
-
-def _range(flag: str, most: int) -> str:
-    return msg("{flag} must be from 0 to {most}.", flag=flag, most=f"{most:,}")

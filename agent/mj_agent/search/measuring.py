@@ -35,14 +35,6 @@ class Trial(NamedTuple):
     """How many, by the move's place in the decision."""
 
 
-class Difference(NamedTuple):
-    """Between two moves, in places."""
-
-    mean: float
-    error: float
-    """The standard error."""
-
-
 class Measurer:
     def __init__(self, coach: Coach, threads: int = 1) -> None:
         self.coach, self.threads = coach, threads
@@ -58,7 +50,8 @@ class Measurer:
         full = np.clip(share, _FEWEST_TABLES, _CPU_TABLES) if self._is_on_cpu else _GPU_TABLES
         batches: list[list[tuple[int, int]]] = []
         # Playouts of about one length keep a batch's tables busy to its end.
-        for at in sorted(range(len(trials)), key=lambda at: -trials[at].decision.wall):
+        walls = [int(trial.decision.sights[0].round["wall"]) for trial in trials]
+        for at in sorted(range(len(trials)), key=lambda at: -walls[at]):
             counts = np.array(list(trials[at].playouts.values()), np.int64)
             for first in range(0, counts.max(initial=0), _DEALS_AT_ONCE):
                 if not batches or size >= full:
@@ -84,8 +77,8 @@ class Measurer:
         self.seconds += time.monotonic() - began
         return [{move: np.concatenate(each) for move, each in own.items()} for own in parts]
 
-    def difference(self, playouts: Playouts, rival: Playouts, worth: Floats) -> Difference:
-        """What one move loses beside another, over the deals that both were played on."""
+    def difference(self, playouts: Playouts, rival: Playouts, worth: Floats) -> tuple[float, float]:
+        """The places that a move loses beside a rival on the same deals, and the standard error."""
         count = min(len(playouts), len(rival))
         lost = (playouts["places"][:count] - rival["places"][:count]) @ worth
         luck = (playouts["luck"][:count] - rival["luck"][:count]).astype(np.float64)
@@ -95,7 +88,7 @@ class Measurer:
         # A question's made-up rivers are a sample too, whose error more playouts do not lessen.
         by_sight = np.bincount(playouts["sight"][:count], lost - lost.mean()) / count
         error = max(np.sqrt(variance / count), np.linalg.norm(by_sight))
-        return Difference(float(lost.mean()), float(error))
+        return float(lost.mean()), float(error)
 
     def _play(
         self, trials: Sequence[Trial], batch: list[tuple[int, int]], stage: int
@@ -140,11 +133,8 @@ class Measurer:
 def _less_luck(lost: np.ndarray, luck: np.ndarray) -> np.ndarray:
     """What luck is worth in this position is fitted to each half of the pairs, and taken off the
     other half. So the mean keeps no bias."""
-    result = lost.astype(np.float64)
-    for fitted, other in (
-        (slice(0, None, 2), slice(1, None, 2)),
-        (slice(1, None, 2), slice(0, None, 2)),
-    ):
+    result, even, odd = lost.astype(np.float64), slice(0, None, 2), slice(1, None, 2)
+    for fitted, other in (even, odd), (odd, even):
         known = luck[fitted]
         if len(known) > 1:
             products = known.T @ known + _RIDGE * np.eye(LUCKS)

@@ -19,7 +19,7 @@ from mj_agent.search.hands.blocks import (
     ways,
 )
 from mj_agent.search.hands.model import HandModel
-from mj_agent.search.sight import Sight
+from mj_agent.search.sight import Sight, tiles_for_the_wall
 from mj_engine.compiling.bits import has, members
 from mj_engine.compiling.jit import blank, inner, kernel
 from mj_engine.drivers.simulator.referee import MATCH
@@ -28,7 +28,7 @@ from mj_engine.hand.hand import change_count, red_five
 from mj_engine.hand.shanten import shanten, waits
 from mj_engine.hand.tiles import COPIES, FIVES, KINDS
 from mj_engine.rules.events import HAND_SIZE
-from mj_engine.rules.table import DEAD_WALL, Table, players_at, seat_after
+from mj_engine.rules.table import Table, players_at, seat_after
 from mj_engine.rules.winning import value_of
 
 _TRIES_A_FORM, _FORMS, _DEALS = 40, 8, 25
@@ -64,14 +64,12 @@ class Dealer:
     def _chances(self, sight: Sight) -> tuple[np.ndarray, np.ndarray]:
         """Of each opponent's forms, and its blocks' weights."""
         if sight not in self._known:
-            round, opponents = sight.table["round"], sight.seat + np.arange(1, sight.players)
+            round, opponents = sight.round, sight.seat + np.arange(1, sight.players)
             melds = round["seats"]["hand"]["melds"][opponents % sight.players]
-            in_wall = sight.unseen().sum() - (HAND_SIZE - 3 * melds).sum()
-            if in_wall + round["indicators_named"] < DEAD_WALL + round["wall"]:
+            if tiles_for_the_wall(sight.unseen(), melds, round["indicators_named"]) < round["wall"]:
                 raise CannotDeal("the rivers leave too few tiles for the wall")
-            outlook = self._model(sight.features, melds[None])
-            weights = (outlook.blocks[0] - outlook.blocks.mean()).exp().numpy()
-            self._known[sight] = outlook.forms[0].exp().numpy(), weights
+            forms, logits = self._model(sight.features, melds[None])
+            self._known[sight] = forms[0].exp().numpy(), (logits[0] - logits.mean()).exp().numpy()
         return self._known[sight]
 
 

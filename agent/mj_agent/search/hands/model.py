@@ -5,8 +5,6 @@ block in proportion to exp(its logit + its affinity to the blocks so far), times
 in which the tiles that are left could make it. So whatever it deals is a hand that can be.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -34,15 +32,6 @@ _HELD = (blocks.KINDS_OF[..., None] == np.arange(KINDS)).any(1).reshape(_BY_SORT
 _WAITS = members(blocks.WAITS_OF, KINDS).reshape(_BY_SORT).astype("f4")
 
 
-class Outlook(NamedTuple):
-    """For each row and opponent."""
-
-    forms: Tensor
-    """Log-probabilities."""
-    blocks: Tensor
-    """Logits."""
-
-
 class HandModel(nn.Module):
     def __init__(self, players: int) -> None:
         super().__init__()
@@ -64,8 +53,11 @@ class HandModel(nn.Module):
         )
         self.affinity = nn.Parameter(torch.zeros(2 * (len(Sort) * _SORTS_OF_KIND) ** 2))
 
-    def forward(self, features: Rows, melds: NDArray[np.int64]) -> Outlook:
-        """`melds` counts each opponent's, closed kans too."""
+    def forward(self, features: Rows, melds: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+        """For each row and opponent: the forms' log-probabilities, and the blocks' logits.
+
+        `melds` counts each opponent's, closed kans too.
+        """
         planes, scalars = map(torch.from_numpy, _inputs(features, self.players))
         by_suit = pad(planes, (0, 0, 0, _GROUPS * RANKS - KINDS)).unflatten(2, (_GROUPS, -1))
         is_honours = (torch.arange(_GROUPS) == SUITS).expand(by_suit.shape[:3])[..., None]
@@ -82,7 +74,7 @@ class HandModel(nn.Module):
         in_riichi = BUILT_IN.unpack(features, "riichi")[:, 1 : self.players, None] > 0
         can_be = (melds[..., None] <= blocks.SETS_OF) & ~(in_riichi & (blocks.SHANTEN_OF > 0))
         forms = masked(self.form(hand), torch.from_numpy(can_be))
-        return Outlook(forms.log_softmax(2), logits.mT.flatten(2))
+        return forms.log_softmax(2), logits.mT.flatten(2)
 
     def affinities(self) -> Tensor:
         """`[earlier, later]`. It is the same in every suit."""
@@ -103,14 +95,14 @@ class HandModel(nn.Module):
         offers = np.zeros((*spelled.shape, MOST_CHOICES), np.uint8)
         unseen = BUILT_IN.unpack(features, "unseen")
         blocks.spell(hands, shantens, unseen, seed, forms, spelled, offers)
-        outlook = self(features, melds := (HAND_SIZE - hands.sum(2)) // 3)
+        of_forms, of_blocks = self(features, melds := (HAND_SIZE - hands.sum(2)) // 3)
         known = forms != NONE
-        total = -outlook.forms[(*np.nonzero(known), forms[known])].sum()
+        total = -of_forms[(*np.nonzero(known), forms[known])].sum()
 
         rows, places, at = cells = np.nonzero(spelled != NONE)
         steps = blocks.STEPS[forms[rows, places], melds[rows, places], at]
         own = torch.from_numpy((rows * (self.players - 1) + places) * len(Sort) + steps)
-        logits = _by_step(outlook.blocks.flatten(0, 1)).index_select(0, own)
+        logits = _by_step(of_blocks.flatten(0, 1)).index_select(0, own)
         earlier = spelled[rows, places] * len(Sort) + steps[:, None]
         bags = earlier[np.arange(HAND_SIZE) < at[:, None]], at.cumsum() - at
         codes, offsets = map(torch.from_numpy, bags)
