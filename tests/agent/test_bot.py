@@ -7,7 +7,7 @@ import time
 import pytest
 
 from mj_agent import load_player, play_match
-from mj_agent.mjai.bot import Bot, Clock
+from mj_agent.mjai.bot import Bot
 from mj_agent.players.guest.dialects import as_seen
 from mj_engine import Rules
 from mj_etl.formats import replay_log, write_game
@@ -16,10 +16,10 @@ from tests.hosts import MJ_BOT, BotProcess, differences_from_log, play_in_riichi
 
 
 class LocalBot:
-    def __init__(self, player="starter", seat=None, clock=None, **options):
+    def __init__(self, player="starter", seat=None, seconds=2, **options):
         self.said = []
-        player = load_player(player, **options)
-        self.bot = Bot(player, seat, Rules(), clock=clock or Clock(), seed=0, log=self.said.append)
+        self.player = load_player(player, **options)
+        self.bot = Bot(lambda _: self.player, seat, Rules(), seconds=seconds, log=self.said.append)
 
     def ask(self, events):
         return self.bot.react(events, time.monotonic()) or {"type": "none"}
@@ -175,14 +175,14 @@ def test_no_change_to_the_events_crashes_it():
 
 def test_symmetries_are_dropped_when_time_is_short():
     for seconds, symmetries in (60, 12), (0, 1):
-        bot = LocalBot("starter@symmetries=12", clock=Clock(seconds))
+        bot = LocalBot("starter@symmetries=12", seconds=seconds)
         assert bot.ask(seen_by(0)[:3])["meta"]["symmetries"] == symmetries
 
 
 def test_it_searches_while_it_has_the_time():
     for seconds, searches in (600, True), (0, False):
-        bot = LocalBot("strong@search=300", clock=Clock(seconds))
-        searcher = bot.bot._player._searcher
+        bot = LocalBot("strong@search=300", seconds=seconds)
+        searcher = bot.player._searcher
         before = searcher.playouts
         replies = [bot.ask([message]) for message in seen_by(0)[:60]]
         assert "dahai" in {reply["type"] for reply in replies} and not bot.said

@@ -5,7 +5,7 @@ import json
 import sys
 from itertools import pairwise
 
-from mj_agent.mjai.serving import serve
+from mj_agent.mjai import serving
 from mj_agent.players.guest.dialects import as_seen
 from tests.agent.test_bot import LocalBot, messages_of
 from tests.fuzz.mutation import Mutator, damaged, fuzz
@@ -29,7 +29,7 @@ def test_changed_messages():
     mutator = Mutator(rounds, type_of)
 
     def replies_to(lines):
-        serve(bot.bot, io.BytesIO(b"\n".join(lines)), (said := []).append, "", None)
+        said = list(serving.replies(bot.bot, io.BytesIO(b"\n".join(lines)), "", None))
         return json.loads(json.dumps(said))
 
     def lines_of(messages):
@@ -61,5 +61,5 @@ def test_a_value_of_any_depth_is_only_logged():
     bot, limit = LocalBot("random"), sys.getrecursionlimit()
     values = [b"[" * depth + b"]" * depth for depth in range(limit - 200, limit)]
     lines = b"".join(b'[{"type": "ryukyoku", "deltas": [%s, 0, 0, 0]}]\n' % each for each in values)
-    serve(bot.bot, io.BytesIO(lines), (said := []).append, "", None)
+    said = list(serving.replies(bot.bot, io.BytesIO(lines), "", None))
     assert said == [{"type": "none"}] * len(values)

@@ -12,7 +12,7 @@ import torch
 from mj_agent import Model, Network, Player, check_network, load_model, load_player, play_match
 from mj_agent.arena import match
 from mj_agent.commands import ask, review
-from mj_agent.mjai.bot import Bot, Clock
+from mj_agent.mjai.bot import Bot
 from mj_agent.networks.observations import unpack_history
 from mj_agent.networks.registry import NETWORKS
 from mj_agent.players.guest.dialects import as_seen
@@ -103,7 +103,8 @@ def shown_to_a_bot(game, seat, late_dora):
     for at in range(len(messages) - 2, 0, -1) if late_dora else ():
         if messages[at]["type"] == "dora" and messages[at + 1]["type"] == "dahai":
             messages[at : at + 2] = messages[at + 1], messages[at]  # as some hosts send it
-    bot = Bot(listener := Listener(), seat, game.rules, clock=Clock(), seed=0, log=pytest.fail)
+    listener = Listener()
+    bot = Bot(lambda _: listener, seat, game.rules, log=pytest.fail)
     for message in messages:
         bot.react([as_seen(message, seat)], time.monotonic())
     return np.array(listener.rows)

@@ -6,6 +6,7 @@ import secrets
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
@@ -78,17 +79,13 @@ def command(options: BotOptions, output: TextIO) -> None:
         from mj_agent.mjai import reviewer
 
         bot = _bot(options := replace(options, model=options.model or _configured_model()))
-        serving.serve(
-            bot,
-            sys.stdin.buffer,
-            lambda reply: say(reviewer.for_the_viewer(reply)),
-            options.name,
-            reviewer.IDLE,
-        )
+        for reply in serving.replies(bot, sys.stdin.buffer, options.name, reviewer.IDLE):
+            say(reviewer.for_the_viewer(reply))
         say(reviewer.last_line(f"mjforge {Path(options.model or STRONGEST[4]).name}", bot.deals))
     else:
         idle = serving.PASS if options.always_reply else None
-        serving.serve(_bot(options), sys.stdin.buffer, say, options.name, idle)
+        for reply in serving.replies(_bot(options), sys.stdin.buffer, options.name, idle):
+            say(reply)
 
 
 def _configured_model() -> str | None:
@@ -102,33 +99,27 @@ def _configured_model() -> str | None:
 
 
 def _bot(options: BotOptions) -> "Bot":
-    from mj_agent.mjai.bot import Bot, Clock
+    from mj_agent.mjai.bot import Bot
     from mj_agent.naming import GUEST, load_player
     from mj_agent.players.player import Player, rules_for
     from mj_engine.drivers.warm_up import SPECTATING, expect_compilation
     from mj_etl.formats import load_rules
 
+    load = cache(partial(load_player, mix_per=options.mix_per, device=options.device))
+
     def player_for(players: int) -> Player:
-        name = options.model or STRONGEST[players]
-        return load_player(name, mix_per=options.mix_per, device=options.device)
+        return load(options.model or STRONGEST[players])
 
     if GUEST.fullmatch(options.model or ""):
         raise UsageError("mj-bot cannot play as another mjai command. Run that command itself.")
     given = load_rules(options.rules) if options.rules else None
-    player = player_for(given.players if given else 4)
-    rules = rules_for({options.model or "": player}, given)
+    rules = rules_for({options.model or "": player_for(given.players if given else 4)}, given)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # one row is too little to share, and hosts run four bots
     expect_compilation(*SPECTATING)
-    return Bot(
-        player,
-        options.seat,
-        replace(rules, hanchan=options.length == "hanchan") if options.length else rules,
-        clock=Clock(options.seconds, options.reserve),
-        seed=secrets.randbits(63) if options.seed is None else options.seed % 2**63,
-        log=lambda text: cli.warn(cli.safe(f"mj-bot: {text}")),
-        other_player=player_for,
-    )
+    rules = replace(rules, hanchan=options.length == "hanchan") if options.length else rules
+    seed = secrets.randbits(63) if options.seed is None else options.seed % 2**63
+    return Bot(player_for, options.seat, rules, seed, options.seconds, options.reserve)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

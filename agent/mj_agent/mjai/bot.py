@@ -12,6 +12,7 @@ import numpy as np
 from mj_agent.mjai.meta import meta_of
 from mj_agent.players.mixture import Mixture
 from mj_agent.players.player import Player, Questions, rules_for, streams
+from mj_common import cli
 from mj_common.errors import BadValue
 from mj_engine import TSUMOGIRI, Choice, EventType, Game, Rules
 from mj_engine.drivers.spectator import Spectator
@@ -32,45 +33,26 @@ _NEEDS_NO_ANSWER = ("dora", "reach_accepted", "none", "hello")
 _SAFETY_FACTOR = 2  # a reply may take this many times as long as the last
 
 
-@dataclass
-class Clock:
-    """Each reply has `per_move` seconds, and may draw on a `reserve` that lasts for a game."""
-
-    per_move: float = 2
-    reserve: float = 0
-    _spent: float = 0
-
-    def left(self, asked_at: float) -> float:
-        return self.per_move + max(self.reserve - self._spent, 0) - (time.monotonic() - asked_at)
-
-    def charge(self, asked_at: float) -> None:
-        self._spent += max(time.monotonic() - asked_at - self.per_move, 0)
-
-    def reset(self) -> None:
-        self._spent = 0
+def warn(text: str) -> None:
+    cli.warn(cli.safe(f"mj-bot: {text}"))
 
 
+@dataclass(eq=False)
 class Bot:
-    """`seat` may be left to `start_game`. `log` gets errors, and which variant plays.
+    player_for: Callable[[int], Player]
+    """The player for games of so many players."""
+    seat: int | None
+    rules: Rules
+    """Both unless `start_game` says otherwise."""
+    seed: int = 0
+    seconds: float = 2
+    reserve: float = 0
+    """Each reply has `seconds`, and may draw on a `reserve` that lasts for a game."""
+    log: Callable[[str], None] = warn
+    """Gets errors, and which variant plays."""
 
-    `other_player` gives the player for games of another number of players than `rules` have.
-    """
-
-    def __init__(
-        self,
-        player: Player,
-        seat: int | None,
-        rules: Rules,
-        *,
-        clock: Clock,
-        seed: int,
-        log: Callable[[str], None],
-        other_player: Callable[[int], Player] | None = None,
-    ) -> None:
-        self._player, self._default_seat, self._default_rules = player, seat, rules
-        self._by_players, self._other_player = {rules.players: player}, other_player
-        self._clock, self._seed, self._log = clock, seed, log
-        self._game = -1
+    def __post_init__(self) -> None:
+        self._game, self._reserve_left = -1, self.reserve
         self._spectator: Spectator | None = None
         self._drawn: str | None = None
         self._last_tile, self._riichi_tile = "?", NO_TILE
@@ -86,7 +68,7 @@ class Bot:
             try:
                 self._take_in(message)
             except (*MALFORMED, Skipped) as error:
-                self._log(f"Cannot use {unreadable(error, f'{message!s:.80}')}.")
+                self.log(f"Cannot use {unreadable(error, f'{message!s:.80}')}.")
                 if not self._is_on_turn(self._seat) and (fallback := self._tsumogiri(message)):
                     self._spectator = None
                     if message is messages[-1]:
@@ -97,7 +79,8 @@ class Bot:
         if due is None or due.get("can_act") is False:
             return None
         reply = self._answer(due, asked_at)
-        self._clock.charge(asked_at)
+        overtime = max(time.monotonic() - asked_at - self.seconds, 0)
+        self._reserve_left = max(self._reserve_left - overtime, 0)
         return reply
 
     def _take_in(self, message: Message) -> None:
@@ -139,42 +122,39 @@ class Bot:
         seat = message.get("id")  # in some logs it is the game's, as text
         if type(seat) is int and not 0 <= seat < SEATS:
             raise BadValue(f"there is no seat {seat}")
-        self._seat = seat if type(seat) is int else self._default_seat
-        self._rules, self._stated_rules = self._default_rules, stated_rules(message)
+        self._seat = seat if type(seat) is int else self.seat
+        self._rules, self._stated_rules = self.rules, stated_rules(message)
         self._translator, self._spectator = Translator(), None
         self._translator.translate({**message, "type": "start_game"})
         self._game, self._round, self._serial = self._game + 1, -1, 0
-        self._clock.reset()
+        self._reserve_left = self.reserve
         self.deals: list[tuple[list[int], Rules] | None] = []
         """Of this game: each round's opening events, if it could be followed."""
 
     def _start_round(self, message: Message) -> None:
-        self._seat_players(self._translator.players)
+        self._rules = self._rules_for(self._translator.players)
+        player = self.player_for(self._rules.players)
+        rules_for({"The bot's player": player}, self._rules)
         shown = [seat for seat, hand in enumerate(message["tehais"]) if hand and "?" not in hand]
         if self._seat is None and len(shown) != 1:
             raise BadValue("the seat is unknown: give it as an argument, or as id in start_game")
         self._seat = shown[0] if self._seat is None else self._seat
         self._spectator, self._round = Spectator(self._seat, self._rules), self._round + 1
-        self._stream = streams(self._seed, self._game, self._seat)
-        self._variant, self._playing = None, self._player
-        if isinstance(self._player, Mixture):
-            self._variant, self._playing = self._player.playing(self._stream, self._round)
-            if self._player.per == "round" or not self._round:
-                self._log(f"Game {self._game}, round {self._round}: playing as {self._variant}.")
+        self._stream = streams(self.seed, self._game, self._seat)
+        self._variant, self._playing = None, player
+        if isinstance(player, Mixture):
+            self._variant, self._playing = player.playing(self._stream, self._round)
+            if player.per == "round" or not self._round:
+                self.log(f"Game {self._game}, round {self._round}: playing as {self._variant}.")
 
-    def _seat_players(self, players: int) -> None:
+    def _rules_for(self, players: int) -> Rules:
         """Only a deal says for certain how many there are."""
-        rules = self._default_rules
+        rules = self.rules
         if players != rules.players:
             site = "majsoul" if nearest_preset(rules)[0].startswith("majsoul") else "tenhou"
             rules = replace(usual_rules(players, site), hanchan=rules.hanchan)
         fourteen = {"dealer_gets_fourteen": True} if self._translator.dealt_fourteen else {}
-        self._rules = rules.altered(self._stated_rules | fourteen | {"players": players})
-        if players not in self._by_players:
-            player = self._other_player(players) if self._other_player else self._player
-            rules_for({"The bot's player": player}, self._rules)
-            self._by_players[players] = player
-        self._player = self._by_players[players]
+        return rules.altered(self._stated_rules | fourteen | {"players": players})
 
     def _answer(self, due: Message, asked_at: float) -> Reply | None:
         declares = due["type"] == "reach"
@@ -214,7 +194,7 @@ class Bot:
             choice, tile, _ = (int(column[0]) for column in player.decide(questions))
             return Choice(choice), tile, {(Choice(choice), tile): 1}, 1
         start, expected = time.monotonic(), self._thinking_seconds.get(player, 0)
-        has_time = _SAFETY_FACTOR * expected < self._clock.left(asked_at)
+        has_time = start + _SAFETY_FACTOR * expected < asked_at + self.seconds + self._reserve_left
         symmetries = model.symmetries if has_time else 1
         prediction = model.judge(questions, symmetries)
         with player.watching(self._round_so_far) if model is not player else nullcontext():
@@ -235,18 +215,14 @@ class Bot:
 
     def _reply(self, choice: Choice, tile: int) -> Reply:
         assert self._spectator
+        seat = self._spectator.seat
         if choice == Choice.PASS:
             return {"type": "none"}
         if choice in (Choice.RIICHI, Choice.ABORT):
-            return {"type": "reach" if choice == Choice.RIICHI else "ryukyoku", "actor": self._seat}
+            return {"type": "reach" if choice == Choice.RIICHI else "ryukyoku", "actor": seat}
         move = self._spectator.move(choice.value, tile)
         if choice == Choice.WIN:
-            return {
-                "type": "hora",
-                "actor": move.seat,
-                "target": move.value,
-                "pai": self._last_tile,
-            }
+            return {"type": "hora", "actor": seat, "target": move.value, "pai": self._last_tile}
         return message_of(move, self._rules.red_fives)
 
     def _tsumogiri(self, message: Any) -> Reply | None:
@@ -270,7 +246,7 @@ class Bot:
         self._spectator.move(Choice.WIN.value, NO_TILE)
         rows = self._spectator.row()
         assert rows is not None
-        for player in self._player.parts() * 2:
+        for player in self.player_for(rules.players).parts() * 2:
             self._thinking_seconds.pop(player, None)
             self._decide(player, rows, math.inf)
         self._spectator = None

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.search.sight import is_kita
 from mj_engine import FEATURES, Choice
-from mj_engine.hand.tiles import NORTH, RED_OF, TILES
+from mj_engine.hand.tiles import RED_OF, TILES
 from mj_etl.formats.mjai.names import TILE_NAMES
 
 _EPSILON = 1e-12
@@ -23,7 +24,7 @@ def meta_of(
     policy: Mapping[tuple[Choice, int], float], features: NDArray[np.uint8], players: int = 4
 ) -> dict[str, Any]:
     hand, reds = (FEATURES.unpack(features, name) for name in ("hand", "red_five"))
-    is_offered = FEATURES.unpack(features, "offered_by") > 0
+    is_offered = bool(FEATURES.unpack(features, "offered_by"))
     by_index: dict[int, float] = defaultdict(float)
     by_name: dict[str, float] = defaultdict(float)
     for (choice, kind), probability in policy.items():
@@ -32,8 +33,8 @@ def meta_of(
         else:
             index = RED_OF.get(kind, kind) if hand[kind] == reds[kind] else kind
         by_index[index] += probability
-        is_kita = (choice, kind, players) == (Choice.KAN, NORTH, 3) and not is_offered
-        by_name["kita" if is_kita else _name(index)] += probability
+        name = TILE_NAMES[index] if index < TILES else choice.name.lower()
+        by_name["kita" if is_kita((choice, kind), players, is_offered) else name] += probability
         if choice == Choice.DISCARD and hand[kind] > reds[kind] > 0:
             by_index[RED_OF[kind]] = 0  # it may go, though we never choose it
     ranked = sorted(by_name.items(), key=lambda item: -item[1])
@@ -56,7 +57,3 @@ def _as_mortal_has_it(by_index: Mapping[int, float]) -> dict[str, Any]:
         "mask_bits": sum(1 << index for index in by_index),
         "q_values": [round(math.log(max(by_index[i], _EPSILON)), 4) for i in sorted(by_index)],
     }
-
-
-def _name(index: int) -> str:
-    return TILE_NAMES[index] if index < TILES else _AFTER_TILES[index - TILES].name.lower()

@@ -3,12 +3,11 @@
 import json
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-from mj_agent.mjai.bot import Bot, Reply
-from mj_common import cli
+from mj_agent.mjai.bot import Bot, Reply, warn
 from mj_common.errors import MjError, UsageError
 
 MAX_LINE_BYTES = 2**20
@@ -17,14 +16,11 @@ _USUAL_PORT = 11600
 _SECONDS_TO_CONNECT = 30
 
 
-def serve(
-    bot: Bot, lines: IO[bytes], say: Callable[[Reply], None], name: str, idle: Reply | None
-) -> None:
+def replies(bot: Bot, lines: IO[bytes], name: str, idle: Reply | None) -> Iterator[Reply]:
     """`idle` answers an event on which the seat cannot act. With None, only arrays get one."""
     for asked_at, is_array, messages in _messages(lines):
-        reply = bot.react(messages, asked_at) or idle or (PASS if is_array else None)
-        if reply:
-            say(_join(name, "default") if _is(messages, "hello") else reply)
+        if reply := bot.react(messages, asked_at) or idle or (PASS if is_array else None):
+            yield _join(name, "default") if _is(messages, "hello") else reply
 
 
 def play_at(bot: Bot, address: str, name: str) -> bool:
@@ -82,7 +78,7 @@ def _messages(lines: IO[bytes]) -> Iterator[tuple[float, bool, list[Any]]]:
             value: Any = json.loads(line)
         except (ValueError, RecursionError) as error:
             fault = "is over 1 MiB" if len(line) >= MAX_LINE_BYTES else f"is not JSON ({error})"
-            cli.warn(f"mj-bot: line {number} {fault}.")
+            warn(f"line {number} {fault}.")
             value = []
         yield asked_at, is_array, value if isinstance(value, list) else [value]
 
