@@ -30,6 +30,7 @@ RESNET = {"width": 8, "residual_blocks": 1, "transformer_blocks": 1, "attention_
         ("resnet", RESNET | {"memory": 3}),
         ("quick", {}),
         ("deep", {"width": 8, "inner_width": 8, "blocks": 2, "context": 8, "memory": 3}),
+        ("corrected", {"width": 8, "inner_width": 8, "blocks": 1, "context": 8, "memory": 3}),
         ("quick", {"layers": 3, "memory": 5}),
         ("split", {"network_name": "quick", "network": asdict(QuickSettings())}),
     ],

@@ -33,5 +33,6 @@ def name_for(settings: Any) -> str:
     return names[0]
 
 
-for _ours in "resnet.network", "ragged.quick", "ragged.deep", "split":  # each registers itself
+# Each registers itself.
+for _ours in "resnet.network", "ragged.quick", "ragged.deep", "ragged.corrected", "split":
     import_module(f"mj_agent.networks.{_ours}")

@@ -80,6 +80,10 @@ class DeepSettings(_Shape):
     """If set, the channels of a GRU that reads the table. `mj-rl` adds it."""
 
 
+class CorrectedSettings(DeepSettings):
+    """The shape of the `deep` network within a `corrected` one."""
+
+
 PRESETS = {
     "tiny": NetworkSettings(64, residual_blocks=2, transformer_blocks=1, attention_heads=2),
     "small": NetworkSettings(96, residual_blocks=4, transformer_blocks=2, attention_heads=3),

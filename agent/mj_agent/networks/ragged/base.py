@@ -81,7 +81,9 @@ class Ragged(Network):
         memory = observations.recur(self.memory, summary, self.memory_shape)
         return summary + self.from_memory(memory), {"memory": memory}
 
-    def moves(self, places: Tokens, tokens: Tensor, summary: Tensor) -> dict[str, Tensor]:
+    def moves(
+        self, observations: Observations, places: Tokens, tokens: Tensor, summary: Tensor
+    ) -> dict[str, Tensor]:
         first, _, last = self.choice_head
         return {
             "tiles": places.by_kind(places.logits(self.tile_head, tokens)),

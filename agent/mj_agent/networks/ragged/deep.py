@@ -93,9 +93,9 @@ class Deep(Ragged):
         tokens = inputs.held(self.token_layer.weight, packed, places.rows, places.kinds)
         if {"hand", "melds"} <= set(self.features):
             tokens = tokens + places.suit_share * self.suit_share
-        suited, honours = inputs.suits(packed).split(SUITS)
-        suits = torch.cat([self.suit_layer(suited), self.honours_layer(honours)]).transpose(0, 1)
-        suits = suits.contiguous() + self.suit_bias
+        channels = inputs.suits(packed)
+        weights = torch.stack([self.suit_layer.weight] * SUITS + [self.honours_layer.weight])
+        suits = (channels @ weights.mT).transpose(0, 1).contiguous() + self.suit_bias
         table = inputs.scalars(self.situation, packed)
         table = table + self.suits_to_table(suits.relu().sum(1) / 2)
         table, outputs = self.remember(observations, table)
@@ -110,7 +110,7 @@ class Deep(Ragged):
         if "waits" in outputs:
             by_kind = self.suit_waits(suits).reshape(-1, GROUPS * RANKS, OPPONENTS)[:, :KINDS]
             outputs["waits"] = outputs["waits"] + by_kind.mT
-        return Outputs.of(outputs | self.moves(places, tokens, summary))
+        return Outputs.of(outputs | self.moves(observations, places, tokens, summary))
 
     def _in_question(self, observations: Observations, places: Tokens, tokens: Tensor) -> Tensor:
         """For each row, the sum of the tokens that are `_IN_QUESTION`."""

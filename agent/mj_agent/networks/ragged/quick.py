@@ -59,7 +59,7 @@ class Quick(Ragged):
             if depth == 0:
                 summary, outputs = self.remember(observations, summary)
 
-        outputs |= self.moves(places, tokens, summary)
+        outputs |= self.moves(observations, places, tokens, summary)
         return Outputs.of(outputs | self.forecasts(observations, summary))
 
     @classmethod

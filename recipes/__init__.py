@@ -1,0 +1,1 @@
+"""How the included `strong` was made. See docs/starter.md."""
