@@ -9,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from mj_common.errors import MjError
+from mj_datasets import Index
 from mj_datasets.loading.stream import Stream
 from mj_datasets.shards import storage
 from mj_datasets.shards.dataset import DamagedShard, Dataset
@@ -67,6 +68,14 @@ def test_http_gives_the_batches_of_the_folder(server, shards):
     assert epoch(server.url) == epoch(shards)
     assert tars_asked_for(server) == len(Dataset(shards).manifest.of_split("train"))
     assert epoch(server.url, where="dan > 6") == epoch(shards, where="dan > 6")
+
+
+def test_an_index_at_a_url_fetches_only_what_a_query_needs(server, shards):
+    remote, local = (Index(place).decisions for place in (server.url, shards))
+    assert remote.head(5).collect().equals(local.head(5).collect())
+    assert sum("/decisions/" in path for path in server.requests) < 4
+    ours, theirs = (rows.filter(choice="pon").select("row").collect() for rows in (remote, local))
+    assert ours.equals(theirs)
 
 
 def test_passing_faults_are_outlasted(server, shards):

@@ -1,15 +1,15 @@
 """A dataset's index as polars frames, and the way from its rows to their tensors."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from polars.io.plugins import register_io_source
 
 from mj_common.errors import MjError
 from mj_common.files import size_of
@@ -146,21 +146,11 @@ class Index:
             return upgraded(pl.scan_parquet(paths, glob=False), table)
 
         # polars could fetch a URL itself, but without the dataset's retries, checksums and cache.
-        def batches(
-            columns: list[str] | None, where: pl.Expr | None, limit: int | None, _size: int | None
-        ) -> Iterator[pl.DataFrame]:
-            for shard in shards:
-                frame = scan_table(self.dataset, shard, table).collect()
-                if limit is not None:
-                    frame = frame.head(limit)
-                    limit -= len(frame)
-                frame = frame if where is None else frame.filter(where)
-                yield frame if columns is None else frame.select(columns)
-                if limit == 0:
-                    return
+        def fetch(shard: Shard) -> pl.DataFrame:
+            return scan_table(self.dataset, shard, table).collect()
 
-        schema = scan_table(self.dataset, shards[0], table).collect_schema()
-        return register_io_source(batches, schema=schema)
+        schema = fetch(shards[0]).schema
+        return pl.concat(pl.defer(partial(fetch, shard), schema=schema) for shard in shards)
 
 
 def _local_path(root: Path, shard: Shard, table: str) -> Path:

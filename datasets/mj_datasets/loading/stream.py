@@ -21,7 +21,7 @@ from mj_common.errors import MjError, UsageError
 from mj_datasets.loading.batch import Batch
 from mj_datasets.loading.sources import GameRows, cut, find_sources, games_of
 from mj_datasets.loading.where import Where, in_words
-from mj_datasets.loading.windows import Window, blank_arrays
+from mj_datasets.loading.windows import Window, in_windows
 from mj_datasets.shards.dataset import Dataset
 from mj_datasets.shards.row_kinds import ROW_KINDS, RowKind
 
@@ -113,8 +113,7 @@ class Stream:
     def position_after(self, batches: int) -> Position:
         """Where the stream will be after that many more batches."""
         epoch, window, offset = self.position
-        rows = window * self._window_size + offset + batches * self.batch_size
-        return self._normalised(epoch + rows // self._epoch_size, 0, rows % self._epoch_size)
+        return self._normalised(epoch, window, offset + batches * self.batch_size)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out, and what it depends on. Fits any rank."""
@@ -162,10 +161,8 @@ class Stream:
         return -(-self.batches_per_epoch // windows) * self.batch_size
 
     def _normalised(self, epoch: int, window: int, offset: int) -> Position:
-        row = window * self._window_size + offset
-        if row >= self._epoch_size:
-            return Position(epoch + 1)
-        return Position(epoch, *divmod(row, self._window_size))
+        epochs, row = divmod(window * self._window_size + offset, self._epoch_size)
+        return Position(epoch + epochs, *divmod(row, self._window_size))
 
     def _windows(self, position: Position) -> Generator[tuple[Position, Window]]:
         epoch, first, offset = self._normalised(*position)
@@ -173,14 +170,13 @@ class Stream:
         optional = {"hidden": self.hidden, "outcomes": self.hidden, "stakes": self._stakes}
         names = {"features", "actions", *(name for name in optional if optional[name])}
         # Used in turn, since fresh memory is slow: one is filled while the other is handed out.
-        arrays = cycle(blank_arrays(self.dataset, size, names) for _ in range(copies))
+        windows = cycle(Window(self.dataset, size, names, self._history) for _ in range(copies))
         while self.epochs is None or epoch < self.epochs:
-            games, rest = self._games(epoch, names, skip=first * size), None
+            games = in_windows(self._games(epoch, names, skip=first * size), size)
             for start in range(first * size, self._epoch_size, size):
-                rows = min(size, self._epoch_size - start)
+                rows, window = min(size, self._epoch_size - start), next(windows)
                 order = self._permutation(rows, _ROW_ORDER, epoch, start)
-                window = Window(next(arrays), order, self._history)
-                rest = window.fill(games, rest, self._threads)
+                window.fill(next(games), order, self._threads)
                 yield Position(epoch, start // size, offset), window
                 offset = 0
             epoch, first = epoch + 1, 0
