@@ -1,16 +1,12 @@
 """The SQLite databases of houou-logs, phoenix-logs, tenhou-to-mjai, and mjforge's own."""
 
-import bz2
 import io
 import sqlite3
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from mj_common.processes import run_now
 from mj_datasets.store.logs import APPLICATION_ID, MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
 
@@ -24,9 +20,6 @@ _USABLE_WHEN = {"is_processed": 1, "was_error": 0, "is_downloaded": 1}
 
 _JOURNAL_MODE, _APPLICATION_ID = slice(18, 20), slice(68, 72)  # in the file's header
 _ROLLBACK, _WAL = b"\1\1", b"\2\2"
-
-_USUAL_BYTES = 2**17
-_THREADS = 4
 
 
 class Row(NamedTuple):
@@ -101,27 +94,3 @@ def rows(database: sqlite3.Connection) -> Iterator[Row]:
     )
     for number, (name, data, usable) in enumerate(found, start=1):
         yield Row(name or f"row {number}", data or b"", bool(usable), number / max(total, number))
-
-
-def unpacked(rows: Iterator[Row]) -> Iterator[Row]:
-    """The same rows. Those in bz2, which is slow, are unpacked ahead on other cores."""
-    ahead: deque[Future[Row]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        try:
-            for row in rows:
-                is_slow = row.content.startswith(b"BZh")
-                ahead.append(pool.submit(_unpack, row) if is_slow else run_now(Row, *row))
-                if len(ahead) > 2 * _THREADS:
-                    yield ahead.popleft().result()
-        except sqlite3.DatabaseError:
-            yield from (each.result() for each in ahead)  # the rows before the damage are good
-            raise
-    yield from (each.result() for each in ahead)
-
-
-def _unpack(row: Row) -> Row:
-    """Unchanged, unless it is sound and of a usual size. The walk deals with all else."""
-    with suppress(OSError, EOFError):
-        if 0 < len(data := bz2.BZ2File(io.BytesIO(row.content)).read(_USUAL_BYTES)) < _USUAL_BYTES:
-            return row._replace(content=data)
-    return row

@@ -5,16 +5,21 @@ import gzip
 import io
 import lzma
 import sqlite3
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import zstandard
-
 from mj_datasets.store.logs import MAX_LOG_BYTES
 from mj_etl.importing.rejection import Reason, Refused
+
+# Not zstandard, whose reader takes a file that was cut short for a whole one.
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MIB = 2**20
 MAX_EXPANSION = 1000
@@ -33,7 +38,7 @@ DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
-    zstandard.ZstdError,
+    zstd.ZstdError,
 )
 
 
@@ -45,7 +50,7 @@ def refusal(error: Exception, stream: object = None) -> Refused:
     if isinstance(error, MemoryError):
         detail = "unpacking it needs more memory than there is; unpack it first"
         return Refused(Reason.TOO_LARGE, detail, stream)
-    if isinstance(error, zstandard.ZstdError) and "too much memory" in str(error):
+    if isinstance(error, zstd.ZstdError) and "too much memory" in str(error):
         detail = "zstd packed it with a window over 128 MiB; unpack it with zstd -d --long=31"
         return Refused(Reason.UNSUPPORTED, detail, stream)
     if isinstance(error, sqlite3.DatabaseError):
@@ -114,38 +119,12 @@ class Stream:
         return data
 
 
-class _ZstdReader:
-    """zstandard's own reader takes a file that was cut short for a whole one."""
-
-    _INPUT_STEP = 1024  # input that cannot unpack to more than 32 MiB
-
-    def __init__(self, source: Readable) -> None:
-        self._source = source
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-        self._output = bytearray()
-
-    def read(self, size: int) -> bytes:
-        while len(self._output) < size:
-            unused = self._frame.unused_data if self._frame.eof else b""
-            packed = unused or self._source.read(self._INPUT_STEP)
-            if not packed:
-                if self._frame.eof:
-                    break
-                raise EOFError
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._output += self._frame.decompress(packed)
-        data = bytes(self._output[:size])
-        del self._output[:size]
-        return data
-
-
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Readable]] = {
     b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream, mode="rb"),
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ\x00": lzma.LZMAFile,
-    b"\x28\xb5\x2f\xfd": _ZstdReader,
-    b"\x50\x2a\x4d\x18": _ZstdReader,  # pzstd begins with a skippable frame
+    b"\x28\xb5\x2f\xfd": zstd.ZstdFile,
+    b"\x50\x2a\x4d\x18": zstd.ZstdFile,  # pzstd begins with a skippable frame
 }
 
 

@@ -137,7 +137,7 @@ class Walk:
         else:
             database = databases.open_bytes(archives.in_memory(stream))
         with closing(database):
-            for row in databases.unpacked(databases.rows(database)):
+            for row in databases.rows(database):
                 fraction, name = row.fraction, f"{source}/{row.key}"
                 if not row.content:
                     only_listed += 1
