@@ -7,11 +7,10 @@ from datetime import date, timedelta
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-import jinja2
 import polars as pl
 from rich.filesize import decimal
 
-from mj_common import cli
+from mj_common.cards import template
 from mj_datasets.inspecting import figures
 from mj_datasets.inspecting.figures import Counts, count_by, most_common
 from mj_datasets.shards.dataset import Dataset
@@ -62,21 +61,12 @@ class Chart(NamedTuple):
 def render_card(name: str, dataset: Dataset) -> str:
     counts = figures.tally(dataset, figures.summary_counts, _card_counts)
     summary = figures.summarize(dataset.manifest, counts)
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"number": "{:,}".format, "percent": cli.percent, "size": decimal}
-    pages.filters["visible"] = cli.safe  # a name's bidi marks would turn its neighbours round
     sections = {
         "Who played, and when": [_dates(counts["days"]), _dans(counts["dans"])],
         "Decisions": _decision_charts(counts),
         "Results": _result_charts(counts),
     }
-    return pages.get_template("card.html").render(
+    return template(__package__, "templates/card.html").render(
         name=name,
         summary=summary,
         filters=figures.filter_arguments(summary["filters"]),
@@ -84,6 +74,7 @@ def render_card(name: str, dataset: Dataset) -> str:
         players=most_common(counts["players"])[:LISTED],
         player_count=len(counts["players"]),
         dataset=dataset,
+        size=decimal,
         version=version("mjforge"),
     )
 
