@@ -8,9 +8,8 @@ from datetime import date, timedelta
 from functools import cache
 
 from mj_engine.rules.game import PlayerInfo
-from mj_etl.building.filters import Filters
 from mj_etl.commands import build_shards
-from mj_etl.formats import deal_hash, write_game
+from mj_etl.formats import write_game
 from tests.games import played_games
 
 FIRST_DAY = date(2024, 1, 1)
@@ -22,17 +21,9 @@ PLAYERS = [PlayerInfo(f"プレイヤー{n}", 13 + n, 1800.0 + 100 * n) for n in 
 @cache
 def sample_games():
     """40 Phoenix hanchan, one a day from FIRST_DAY, with games for every split."""
-    room = dict(SPLIT_SIZES)
-    games, seed = [], 0
-    while any(room.values()):
-        for game in played_games(40, seed=seed):
-            game = named(game, len(games))
-            split = Filters().split(game, deal_hash(game))
-            if room[split]:
-                room[split] -= 1
-                games.append(game)
-        seed += 1000
-    return tuple(games)
+    # The split follows from the deal. Of the first 37, one is for validation.
+    held_out = [played_games(20, seed)[n] for seed, n in ((2000, 0), (2000, 13), (4000, 18))]
+    return tuple(named(game, number) for number, game in enumerate(played_games(37) + held_out))
 
 
 def named(game, number):

@@ -3,8 +3,11 @@
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import pytest
+
+from mj_common.curves import draw_curves
 
 # Compiled code checks no index unless told to, before numba is first imported.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
@@ -47,8 +50,15 @@ def own_features():
     vars(FEATURES).update(before)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_plots():
+    """Drawing a run's curves takes longer than most runs of a test or a shared fixture."""
+    with mock.patch("mj_trainer.run.metrics.draw_curves", lambda *_: None):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def plots(request, monkeypatch):
-    """Drawing a run's curves takes longer than most tests' runs, so only the marked ones do."""
-    if not request.node.get_closest_marker("plots"):
-        monkeypatch.setattr("mj_trainer.run.metrics.draw_curves", lambda *_: None)
+    """The tests that are marked do draw them."""
+    if request.node.get_closest_marker("plots"):
+        monkeypatch.setattr("mj_trainer.run.metrics.draw_curves", draw_curves)

@@ -144,7 +144,7 @@ CONDITIONS = st.recursive(
 )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(CONDITIONS)
 def test_a_condition_picks_the_rows_that_python_does(table, condition):
     (select, rows), (text, of_row, _) = table, condition

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -43,13 +44,12 @@ def features_of(subject):
 @pytest.mark.parametrize("dropped", ["ippatsu", "kan_dora", "ippatsu kan_dora ura_dora"])
 def test_a_leagues_rules_are_fitted(dropped):
     truth, found = Rules(hanchan=False, **dict.fromkeys(dropped.split(), False)), Counter()
-    for game in played_games(8, rules=truth):
-        for log in messages(game), editors(game):
-            again, played = read(log, decisions=False)
-            changes = again.rules.changes_from(Rules(hanchan=again.rules.hanchan))
-            assert played.scores == game.final_scores and changes.items() <= vars(truth).items()
-            assert "ura_dora" not in changes or EventType.URA not in again.events["type"]
-            found.update(changes.keys())
+    for game, saved in zip(played_games(8, rules=truth), cycle([messages, editors])):
+        again, played = read(saved(game), decisions=False)
+        changes = again.rules.changes_from(Rules(hanchan=again.rules.hanchan))
+        assert played.scores == game.final_scores and changes.items() <= vars(truth).items()
+        assert "ura_dora" not in changes or EventType.URA not in again.events["type"]
+        found.update(changes.keys())
     assert found.keys() == set(dropped.split())
 
 

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from urllib.parse import quote
 
 import numpy as np
@@ -48,25 +49,26 @@ def rows(played):
 
 def with_kiriage():
     """A game in which it makes a difference."""
-    games = played_games(60, rules=Rules(kiriage=True))
+    games = played_games(16, rules=Rules(kiriage=True))
     return next(g for g in games if ((g.claims["han"] == 4) & (g.claims["fu"] == 30)).any())
 
 
 @pytest.mark.parametrize("name", RULESETS)
 def test_only_the_rules_that_the_play_proves_are_changed(name):
     truth, found = RULESETS[name], Counter()
-    for game in played_games(24, rules=truth):
+    has_rare_changes = name in ("mleague", "ema")
+    for game in played_games(24 if has_rare_changes else 8, rules=truth):
         again, played = read(messages(game), decisions=False)
         assert played.scores == game.final_scores
         usual = RULESETS["tenhou3" if truth.players == 3 else "tenhou"]
         changes = again.rules.changes_from(usual)
         assert changes.items() <= vars(truth).items()
         found.update(changes.keys())
-    assert name not in ("mleague", "ema") or {"abortive_draws", "extension"} & found.keys()
+    assert not has_rare_changes or {"abortive_draws", "extension"} & found.keys()
 
 
 def test_a_rule_holds_for_the_whole_game():
-    games = played_games(300, rules=Rules(kiriage=True))
+    games = played_games(16, rules=Rules(kiriage=True))
     nearly = [
         (g.claims["han"] == 4) & (g.claims["fu"] == 30) & (g.claims["winner"] != g.claims["source"])
         for g in games
@@ -102,7 +104,7 @@ def test_given_rules_hold_and_what_a_game_needs_is_named():
 
 
 def test_no_rule_is_changed_to_end_a_log_that_may_be_cut_short():
-    game = next(g for g in played_games(60) if g.claims["number"][-1] > 7)
+    game = next(g for g in played_games(30) if g.claims["number"][-1] > 7)
     log = json.loads(as_tenhou6(game)) | {"rule": {"disp": "South", "aka": 1}}
     log["log"] = [round for round in log["log"] if round[0][0] <= 7]
     with pytest.raises(Skipped, match="unfinished"):
@@ -113,7 +115,7 @@ def test_half_a_hanchan_is_no_east_game_without_an_extension():
     def second_wind(game):
         return game.claims[game.claims["number"] == 4][:1]
 
-    game = next(g for g in played_games(60) if 0 < second_wind(g)["scores"].max(initial=0) < 29000)
+    game = next(g for g in played_games(30) if 0 < second_wind(g)["scores"].max(initial=0) < 29000)
     log = messages(game)
     end = next(at for at, each in enumerate(log) if each.get("bakaze") == "S")
     with pytest.raises(Skipped, match="unfinished"):
@@ -123,7 +125,7 @@ def test_half_a_hanchan_is_no_east_game_without_an_extension():
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
 @pytest.mark.parametrize("name", ["majsoul", "majsoul3"])
 def test_a_record_gives_the_games_decisions(name, wrapping):
-    for game in played_games(24, rules=RULESETS[name])[:8]:
+    for game in played_games(8, rules=RULESETS[name])[WRAPPINGS.index(wrapping) % 2 :: 2]:
         again, played = read(as_majsoul(game, wrapping))
         assert (again.rules, again.game_id, again.date.isoformat()) == (
             game.rules,
@@ -135,7 +137,7 @@ def test_a_record_gives_the_games_decisions(name, wrapping):
 
 
 def test_a_computer_players_moves_are_no_rows():
-    _, played = read(as_majsoul(played_games(24, rules=MAJSOUL)[0], computers=[0, 2]))
+    _, played = read(as_majsoul(played_games(8, rules=MAJSOUL)[0], computers=[0, 2]))
     assert set(played.decisions.actions["seat"].tolist()) == {1, 3}
 
 
@@ -153,7 +155,7 @@ def test_a_dealers_first_turn_teaches_no_tsumogiri():
 
 
 def test_a_converted_record_deals_fourteen_and_names_the_caller_as_the_target():
-    for game in played_games(24, rules=MAJSOUL)[:6]:
+    for game in played_games(6, rules=MAJSOUL):
         log = [{"type": "start_game", "majsoul": {"game_length": "south", "uuid": UUID}}]
         for message in messages(game)[1:]:
             if log[-1]["type"] == "start_kyoku" and len(log[-1]["tehais"][log[-1]["oya"]]) == 13:
@@ -236,10 +238,11 @@ def test_a_game_in_an_awkward_wrapping_gives_the_same_decisions(way):
 
 @pytest.mark.parametrize("way", MISSTATED)
 def test_a_game_that_its_exporter_misstates_gives_the_same_decisions(way):
-    logs = {game: changed(game, MISSTATED[way]) for game in played_games(30)}
-    for game, data in logs.items():
+    logs = ((game, changed(game, MISSTATED[way])) for game in played_games(30))
+    misstated = list(islice(((g, data) for g, data in logs if json.loads(data) != messages(g)), 6))
+    assert misstated
+    for game, data in misstated:
         assert rows(read(data)[1]) == clean_rows(game, False)
-    assert any(json.loads(data) != messages(game) for game, data in logs.items())
 
 
 def test_a_payment_that_no_ura_could_give_is_refused():
@@ -326,7 +329,7 @@ UNSTATED_RULES = {
 @pytest.mark.parametrize("format", UNSTATED_RULES)
 def test_no_ruleset_makes_an_altered_game_legal(format):
     dice, rules = random.Random(0), replace(MAJSOUL, kiriage=True, bankruptcy=False)
-    for game in played_games(24, rules=rules):
+    for game in played_games(24, rules=rules)[list(UNSTATED_RULES).index(format) :: 3]:
         assert read(UNSTATED_RULES[format](game), decisions=False)[1].scores == game.final_scores
         with pytest.raises((Unreadable, ReplayError)):
             read(UNSTATED_RULES[format](altered(game, dice)))

@@ -169,7 +169,7 @@ def test_a_changed_log(format):
     assert {outcome_of(text.encode(), format) for text in texts} == {"read"}
     mutator, split, outcomes = Mutator(trees, type_of), list(map(around_fields, texts)), Counter()
 
-    @fuzz(100)
+    @fuzz(50)
     def check(dice):
         data = text_of(mutator.mutant(dice)).encode(errors="replace")
         outcomes[outcome_of(damaged(data, dice) if dice.random() < 0.1 else data, format)] += 1

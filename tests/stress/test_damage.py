@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 from copy import deepcopy
 from importlib.metadata import entry_points
+from itertools import cycle, product
 from pathlib import Path
 from unittest import mock
 
@@ -37,12 +38,13 @@ SELF_PLAY = (
     f"--trial-games 8 --actors 0 {TINY}"
 )
 BUILD = "mj-build-shards --workers 1 --games-per-shard 2"
-REVIEW = "mj-review logs --seat 0 --model start.safetensors --out reviews --seconds 0"
+REVIEW = "mj-review excerpts --seat 0 --model start.safetensors --out reviews --seconds 0"
 EVALUATE = (  # with a column of each table
     "mj-eval data/runs/s --split all --where 'turn < 3 and not hanchan and honba >= 0 "
     "and not discard.dealt_in and win.han is null'"
 )
 READ_SHARDS = ["mj-inspect summary", "mj-inspect verify", EVALUATE]
+INDEX = [f"data/shards/index/{table}/*.parquet" for table in TABLES]
 
 READERS = {
     "data/logs.sqlite": [f"{BUILD} --shards anew", "mj-convert --to mjai --out converted"],
@@ -50,7 +52,7 @@ READERS = {
     "data/builds/*.sha256": [BUILD],
     "data/shards/manifest.json": READ_SHARDS,
     "data/shards/train/*.tar": READ_SHARDS,
-    **{f"data/shards/index/{table}/*.parquet": READ_SHARDS for table in TABLES},
+    **dict.fromkeys(INDEX, READ_SHARDS),
     "data/runs/s/model.safetensors": [EVALUATE, TRAIN],
     **{
         f"data/runs/s/{name}": [TRAIN]
@@ -98,6 +100,10 @@ def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("damage") / "work"
     games = played_games(3, rules=Rules(hanchan=False))
     write_logs(folder / "logs", [named(game, number) for number, game in enumerate(games)])
+    (folder / "excerpts").mkdir()
+    for log in sorted((folder / "logs").iterdir())[:2]:  # a round is enough for a page
+        first_round = b"<INIT".join(log.read_bytes().split(b"<INIT")[:2])
+        (folder / "excerpts" / log.name).write_bytes(first_round + b"</mjloggm>")
     with contextlib.chdir(folder):
         for line in f"{BUILD} logs", TRAIN:
             code, _, said = call(line)
@@ -131,6 +137,11 @@ DAMAGE = {
     "deleted": Path.unlink,
     "emptied": lambda path: path.write_bytes(b""),
 }
+# One function checks every table, so they share the ways out.
+CASES = [
+    *product((each for each in READERS if each not in INDEX), DAMAGE),
+    *zip(INDEX, cycle(DAMAGE)),
+]
 
 
 def remedies(message):
@@ -150,8 +161,7 @@ def remedies(message):
     return next(lines for words, lines in known.items() if words in message)
 
 
-@pytest.mark.parametrize("way", DAMAGE)
-@pytest.mark.parametrize("pattern", READERS)
+@pytest.mark.parametrize(("pattern", "way"), CASES)
 def test_damage_gives_the_right_result_or_a_remedy_that_works(sound, work, pattern, way):
     _, copy, expected = sound
     for line in READERS[pattern]:
