@@ -5,14 +5,17 @@ import os
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 from mj_agent import ask
+from mj_datasets.indexing.notes import take_notes
 from mj_engine import Rules
 from mj_engine.drivers.spectator import Spectator
-from mj_etl.formats import replay_log, write_game
+from mj_etl.formats import moves_hash, replay_log, write_game
 from tests.games import played_games
 
 
 def compile_engine():
-    replay_log(write_game(played_games(1)[0], "mjlog"), "mjlog")
+    game, played = replay_log(write_game(played_games(1)[0], "mjlog"), "mjlog")
+    moves_hash(game)
+    take_notes([game], [played])
     Spectator(0, Rules()).follow([])
     ask("123456789m12344p", round="S4", playouts=100)
     ask("123456789m11123p", round="S4", playouts=0)

@@ -85,6 +85,7 @@ def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
 
 def test_nothing_is_announced_once_the_engine_is_compiled(capsys):
     compile_engine()
+    capsys.readouterr()  # on an empty cache, that shows its progress
     assert not expect_compilation(*REPLAYING, *SIMULATING, *SPECTATING, *ASKING)
     assert not capsys.readouterr().err
 

@@ -175,6 +175,24 @@ def test_damage_gives_a_named_error_or_a_legal_game(format):
     assert refused > 250
 
 
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "fault"),
+    [
+        (rb' seed="[^"]*"', b"", r"round 0, at <INIT .* in line 1: 'seed' is missing"),
+        (rb'hai0="\d+', b'hai0="136', "hai0 cannot be '136,"),
+        (rb'hai0="\d+', b'hai0="1 2', "hai0 cannot be '1 2,"),
+        (rb'hai0="', b'hai0="' + b"1," * 40, "hai0 cannot be '1,1,"),
+        (rb' m="\d+"', b' m="65535"', "m cannot be '65535'"),
+        (rb"<T\d+/>", b"<Z5/>", "at <Z5> in line 1: mjlog has no such element"),
+        (rb"(<T\d+/>)", rb"\1x", "text after it"),
+    ],
+)
+def test_a_fault_in_an_mjlog_is_named_with_its_place(pattern, replacement, fault):
+    data = re.sub(pattern, replacement, write_game(played_games(1)[0], "mjlog"), count=1)
+    with pytest.raises(Unreadable, match=fault):
+        read_game(data, "mjlog")
+
+
 @pytest.mark.parametrize("format", WAYS)
 def test_a_log_cut_anywhere_is_unfinished(format):
     data = written(played_games(1)[0], format)

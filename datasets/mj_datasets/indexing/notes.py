@@ -1,5 +1,6 @@
-"""One pass over a sound game, which notes what the index says of each decision, discard and win."""
+"""One pass over sound games, which notes what the index says of each decision, discard and win."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from mj_datasets.indexing.wait_shapes import wait_shape
 from mj_engine.compiling.bits import has, lowest, members, only_if, size
-from mj_engine.compiling.jit import Record, blank, inner, kernel
+from mj_engine.compiling.jit import Record, inner, kernel
+from mj_engine.drivers.replay import Replay
 from mj_engine.features.look_ahead import least_shanten
 from mj_engine.features.safety import LOW_SIDES
 from mj_engine.hand.hand import Hand, change_count, is_red, kind_of
@@ -16,20 +18,18 @@ from mj_engine.hand.shanten import shanten
 from mj_engine.hand.tiles import COPIES, EAST, HONOURS, MAN, NO_TILE, PIN, RANKS, SOU
 from mj_engine.rules.apply import apply
 from mj_engine.rules.decisions import DISCARDING
-from mj_engine.rules.events import CALLS, DECLARES_RIICHI, EVENT, SEATS, TSUMOGIRI, EventType
+from mj_engine.rules.events import CALLS, DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
 from mj_engine.rules.game import Game
-from mj_engine.rules.results import RESULT
 from mj_engine.rules.table import (
     Move,
     Phase,
     Table,
-    deals_before,
+    deals_left,
     furiten_kinds,
     is_furiten,
     is_offering,
     move_of,
     new_tables,
-    players_at,
     rank_of,
     seat_wind,
 )
@@ -47,94 +47,91 @@ def _record(**names_by_type: str) -> list[tuple[str, str]]:
 
 
 # The fields are the tables' columns. Sets of kinds and of seats are bits.
-DECISION = np.dtype(
-    [
-        ("hand", "u1", _LONGEST_TEXT),  # as `format_tiles` writes it, then zeros
-        *_record(
-            i1="length offered offered_by shanten calls wall held_dora riichi_seats",
-            b1="in_riichi dealer_in_riichi pushes",
-            i4="event gap_above gap_below",
-        ),
-        *_record(i1="seat_wind place rounds_left"),
-    ],
-    align=True,
-)
-_MOMENT = _record(
-    i8="waits", i4="event", i2="round", i1="seat turn tile calls wait_shape", b1="red"
-)
-DISCARD = np.dtype(
-    _MOMENT
-    + _record(
-        i4="points least_points",
-        i1="shanten han unseen_waits copies_seen against genbutsu suji hit",
-        b1="tsumogiri forced declares_riichi in_riichi called dealt_in furiten walled",
-    ),
-    align=True,
-)
-WIN = np.dtype(_MOMENT + _record(i1="unseen_waits", b1="in_riichi"), align=True)
+DECISION = [
+    *_record(i4="game event row gap_above gap_below", b1="in_riichi dealer_in_riichi pushes"),
+    *_record(i1="length offered offered_by shanten calls wall held_dora riichi_seats"),
+    *_record(i1="seat_wind place rounds_left"),
+    ("hand", "u1", _LONGEST_TEXT),  # as `format_tiles` writes it, then zeros
+]
+WIN = [
+    *_record(i8="waits", i4="game event", i2="round", b1="red in_riichi"),
+    *_record(i1="seat turn tile calls wait_shape unseen_waits"),
+]
+DISCARD = [
+    *_record(i1="shanten han copies_seen against genbutsu suji hit", i4="points least_points"),
+    *_record(b1="tsumogiri forced declares_riichi called furiten walled"),
+    *WIN,
+]
 
 
 class Notes(NamedTuple):
+    """Of several games, end to end."""
+
     actions: NDArray[np.void]
     decisions: NDArray[np.void]
     discards: NDArray[np.void]
     wins: NDArray[np.void]
-    results: NDArray[np.void]
-    """A RESULT for each win."""
 
 
-def take_notes(game: Game, actions: NDArray[np.void], event_index: NDArray[np.int32]) -> Notes:
-    """`actions` and `event_index` are those of a replay, which has proved the game sound."""
-    events = np.require(game.events, EVENT, ["C", "W"])
-    counts = np.bincount(events["type"], minlength=len(EventType)).tolist()
+def take_notes(games: Sequence[Game], replays: Sequence[Replay]) -> Notes:
+    """The replays have proved the games sound."""
+    events = joined([game.events for game in games])
+    starts = np.cumsum([0, *(len(game.events) for game in games)])
+    stops = np.concatenate([starts[at] + each.event_index for at, each in enumerate(replays)])
+    counts = np.bincount(events["type"], minlength=len(EventType))
     notes = Notes(
-        actions,
-        blank(len(actions), DECISION),
-        blank(counts[EventType.DISCARD], DISCARD),
-        blank(counts[EventType.WIN], WIN),
-        blank(counts[EventType.WIN], RESULT),
+        joined([played.decisions.actions for played in replays]),
+        np.zeros(len(stops), DECISION),
+        np.zeros(counts[EventType.DISCARD], DISCARD),
+        np.zeros(counts[EventType.WIN], WIN),
     )
-    in_time = event_index.argsort(kind="stable")
-    _take_notes(new_tables(1, game.rules), events, event_index, in_time, *notes)
+    tables = joined([new_tables(1, game.rules) for game in games])
+    _take_notes(tables, events, starts, stops, stops.argsort(kind="stable"), notes)
     return notes
 
 
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """As bytes, because numpy would copy records one field at a time."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
 @kernel
-def _take_notes(
-    tables: Any,
-    events: Any,
-    event_index: Any,
-    in_time: Any,
-    actions: Any,
-    decisions: Any,
-    discards: Any,
-    wins: Any,
-    results: Any,
-) -> None:
-    table, decided, discarded, won = tables[0], 0, 0, 0
-    for at in range(len(events)):
-        move = move_of(events[at])
-        while decided < len(in_time) and event_index[in_time[decided]] == at:
-            action, note = actions[in_time[decided]], decisions[in_time[decided]]
-            _note_decision(table, action, note)
-            _note_standing(table, action.seat, note)
-            note.event, decided = at, decided + 1
-        if move.type == EventType.DISCARD:
-            _note_before_discard(table, move, discards[discarded])
-        elif move.type in CALLS:
-            discards[discarded - 1].called = True
-        elif move.type == EventType.WIN:
-            _note_win(table, move.seat, wins[won])
-            if table.round.phase == Phase.DISCARD_OFFERED:
-                discards[discarded - 1].dealt_in = True
-                discards[discarded - 1].hit |= 1 << move.seat
-        apply(table, move)
-        if move.type == EventType.DISCARD:
-            _note_after_discard(table, move.seat, discards[discarded])
-            discards[discarded].event, discarded = at, discarded + 1
-        elif move.type == EventType.WIN:
-            results[won] = table.result
-            wins[won].event, won = at, won + 1
+def _take_notes(tables: Any, events: Any, starts: Any, stops: Any, order: Any, notes: Any) -> None:
+    """`stops` has the event before which each decision was made, and `order` sorts them."""
+    decided = discarded = won = 0
+    for game in range(len(tables)):
+        table, first_row = tables[game], decided
+        for at in range(starts[game], starts[game + 1]):
+            move, event = move_of(events[at]), at - starts[game]
+            while decided < len(order) and stops[order[decided]] == at:
+                row, decided = order[decided], decided + 1
+                note = notes.decisions[row]
+                note.game, note.event, note.row = game, event, row - first_row
+                _note_decision(table, notes.actions[row], note)
+                _note_standing(table, notes.actions[row].seat, note)
+            if move.type == EventType.DISCARD:
+                discard, discarded = notes.discards[discarded], discarded + 1
+                discard.game, discard.event = game, event
+                _note_before_discard(table, move, discard)
+            elif move.type in CALLS:
+                notes.discards[discarded - 1].called = True
+            elif move.type == EventType.WIN:
+                win, won = notes.wins[won], won + 1
+                win.game, win.event = game, event
+                _note_win(table, move.seat, win)
+                if table.round.phase == Phase.DISCARD_OFFERED:
+                    notes.discards[discarded - 1].hit |= 1 << move.seat
+            apply(table, move)
+            if move.type == EventType.DISCARD:
+                _note_after_discard(table, move.seat, notes.discards[discarded - 1])
+
+
+@inner
+def _note_moment(table: Table, seat: int, tile: int, note: Record) -> None:
+    player = table.round.seats[seat]
+    note.round, note.seat, note.turn = table.rounds - 1, seat, player.discards + 1
+    note.tile, note.red, note.calls = kind_of(tile), is_red(tile), player.hand.calls
+    note.in_riichi = player.riichi
 
 
 @inner
@@ -160,10 +157,9 @@ def _note_decision(table: Table, action: Record, note: Record) -> None:
 def _note_standing(table: Table, seat: int, note: Record) -> None:
     rank = rank_of(table, seat)
     note.seat_wind, note.place = seat_wind(table, seat) - EAST, 1 + rank
-    left = deals_before(table, table.last_number) - deals_before(table, table.number)
-    note.rounds_left = max(left, 0)
+    note.rounds_left = deals_left(table)
     note.gap_above = note.gap_below = NO_GAP
-    for other in range(players_at(table)):
+    for other in range(table.players):
         lead = table.scores[seat] - table.scores[other]
         if lead < 0 or (lead == 0 and rank_of(table, other) < rank):
             note.gap_above = min(note.gap_above, -lead)
@@ -196,10 +192,9 @@ def _unseen(table: Table, hand: Hand, kind: int) -> int:
 def _note_before_discard(table: Table, move: Move, note: Record) -> None:
     player, kind = table.round.seats[move.seat], kind_of(move.tile)
     hand = player.hand
-    note.round, note.seat, note.turn = table.rounds - 1, move.seat, player.discards + 1
-    note.tile, note.red, note.calls = kind, is_red(move.tile), hand.calls
+    _note_moment(table, move.seat, move.tile, note)
     note.tsumogiri = move.flags & TSUMOGIRI != 0
-    note.declares_riichi, note.in_riichi = move.flags & DECLARES_RIICHI != 0, player.riichi
+    note.declares_riichi = move.flags & DECLARES_RIICHI != 0
     has_no_choice = player.riichi or size(hand.held & ~table.round.kuikae) == 1
     note.forced = has_no_choice or has(table.absent, move.seat)
     note.copies_seen = COPIES - 1 - _unseen(table, hand, kind)
@@ -209,7 +204,7 @@ def _note_before_discard(table: Table, move: Move, note: Record) -> None:
     is_open |= below and min(_unseen(table, hand, kind - 1), _unseen(table, hand, kind - 2)) > 0
     note.walled = (above or below) and not is_open
     other_ends = only_if(above, kind + 3) | only_if(below, kind) >> 3
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         barred = furiten_kinds(table.round.seats[seat])
         note.against |= only_if(seat != move.seat and table.round.seats[seat].riichi, seat)
         note.genbutsu |= only_if(has(barred, kind), seat)
@@ -217,30 +212,33 @@ def _note_before_discard(table: Table, move: Move, note: Record) -> None:
 
 
 @inner
+def _note_waits(table: Table, player: Record, note: Record) -> None:
+    note.waits, note.wait_shape = player.waits, wait_shape(player.hand, player.waits)
+    for wait in members(player.waits):
+        note.unseen_waits += _unseen(table, player.hand, wait)
+
+
+@inner
 def _note_after_discard(table: Table, seat: int, note: Record) -> None:
     player = table.round.seats[seat]
     hand = player.hand
-    note.shanten, note.waits, note.furiten = shanten(hand), player.waits, is_furiten(player)
-    note.wait_shape = wait_shape(hand, player.waits)
+    note.shanten, note.furiten = shanten(hand), is_furiten(player)
+    _note_waits(table, player, note)
     for wait in members(player.waits):
         value = value_of(table, seat, hand, wait, False, riichi_yaku(table, seat), 0)
         points = ron_payment(value.base, seat == table.dealer)
         is_first = wait == lowest(player.waits)
         note.least_points = points if is_first else min(note.least_points, points)
         note.points, note.han = max(note.points, points), max(note.han, value.han)
-        note.unseen_waits += _unseen(table, hand, wait)
 
 
 @inner
 def _note_win(table: Table, seat: int, note: Record) -> None:
     player, kind = table.round.seats[seat], kind_of(table.round.tile)
     hand = player.hand
-    note.round, note.seat, note.turn = table.rounds - 1, seat, player.discards + 1
-    note.tile, note.red, note.calls = kind, is_red(table.round.tile), hand.calls
-    note.waits, note.in_riichi = player.waits, player.riichi
+    _note_moment(table, seat, table.round.tile, note)
     drawn = 0 if is_offering(table) else 1
     change_count(hand, kind, -drawn)
-    note.wait_shape, note.unseen_waits = wait_shape(hand, player.waits), 1 - drawn
-    for wait in members(player.waits):
-        note.unseen_waits += _unseen(table, hand, wait)
+    note.unseen_waits = 1 - drawn
+    _note_waits(table, player, note)
     change_count(hand, kind, drawn)

@@ -3,7 +3,6 @@
 import io
 import json
 import tarfile
-import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -44,7 +43,6 @@ _LARGE = ("features", "hidden", "outcomes")
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
 _DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
-_of_thread = threading.local()
 _rules_from_text, _rules_as_text = lru_cache(rules_from_text), lru_cache(rules_as_text)
 
 
@@ -101,7 +99,7 @@ class Sample:
         if not 0 <= zstandard.frame_content_size(packed) <= MAX_ARRAY_BYTES:
             raise ValueError(f"the {name} of {self.game_id} are too large")
         try:
-            raw = _decompressor().decompress(packed)
+            raw = zstandard.decompress(packed)
         except zstandard.ZstdError as error:
             raise ValueError(f"the {name} of {self.game_id} are cut short or damaged") from error
         # np.load takes longer to parse the header than zstd to unpack a small array.
@@ -188,24 +186,19 @@ class TarWriter:
             text = _terse(header, game)
         else:
             arrays, text = {"events": game.events, **vars(decisions)}, json.dumps(header).encode()
-        self._add_member(f"{game.game_id}.json", text)
-        for name, values in arrays.items():
-            self._add_member(f"{game.game_id}.{name}{_SUFFIX}", self._pack(values))
+        members = {"json": text} | {n + _SUFFIX: self._pack(each) for n, each in arrays.items()}
+        for suffix, data in members.items():
+            member = tarfile.TarInfo(f"{game.game_id}.{suffix}")
+            member.size, padding = len(data), bytes(-len(data) % tarfile.BLOCKSIZE)
+            self._tar.writelines([member.tobuf(tarfile.USTAR_FORMAT), data, padding])
 
     def finish(self) -> bytes:
-        self._tar.write(bytes(2 * tarfile.BLOCKSIZE))
+        self._tar.write(bytes(2 * tarfile.BLOCKSIZE))  # TarFile.close would pad it to 10 KiB
         return self._tar.getvalue()
 
     def _pack(self, values: NDArray[Any]) -> bytes:
         header = _npy_header(values.dtype, values.shape)
         return self._compressor.compress(header + values.reshape(-1).view(np.uint8).data)
-
-    def _add_member(self, name: str, data: bytes) -> None:
-        member = tarfile.TarInfo(name)
-        member.size = len(data)
-        # TarFile.close would pad the archive to 10 KiB, and so rename every shard.
-        padding = bytes(-len(data) % tarfile.BLOCKSIZE)
-        self._tar.writelines([member.tobuf(tarfile.USTAR_FORMAT), data, padding])
 
 
 def _terse(header: dict[str, Any], game: Game) -> bytes:
@@ -214,13 +207,6 @@ def _terse(header: dict[str, Any], game: Game) -> bytes:
     del header["game_id"]  # which is the sample's key
     text = json.dumps(header, separators=(",", ":"), ensure_ascii=False)
     return text.encode(errors="backslashreplace")
-
-
-def _decompressor() -> zstandard.ZstdDecompressor:
-    """Making one takes as long as unpacking a small array, and threads may not share it."""
-    if not hasattr(_of_thread, "decompressor"):
-        _of_thread.decompressor = zstandard.ZstdDecompressor()
-    return _of_thread.decompressor
 
 
 @lru_cache(maxsize=8192)

@@ -1,11 +1,11 @@
 """How the engine is compiled: its decorators, and tables that are built once and then kept."""
 
+import functools
 import hashlib
 import inspect
 import pickle
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,19 +14,14 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.extending import intrinsic
 
-from mj_engine.compiling.cache import (
-    cache_folder,
-    cached_array,
-    folder_for,
-    read_entry,
-    write_entry,
-)
-from mj_engine.compiling.deferring import Deferring
+from mj_engine.compiling import cache
 
 Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,7 +49,7 @@ def inlined(function: F) -> F:
 
 def _inner(function: F, forceinline: bool) -> F:
     options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": forceinline}
-    dispatcher = _compile(function, pipeline_class=Deferring, **options)
+    dispatcher = _compile(function, pipeline_class=_Deferring, **options)
     resolve = dispatcher.get_call_template
     # numba would compile a copy for each width of integer, enum and constant that is passed.
     dispatcher.get_call_template = lambda args, kwargs: resolve(tuple(map(_widen, args)), kwargs)
@@ -69,9 +64,9 @@ def shared(build: Callable[[], np.ndarray]) -> Callable[[], Record]:
     """
     symbol = f"{build.__module__}.{build.__name__}"
 
-    @cache
+    @functools.cache
     def linked() -> np.ndarray:
-        record = cached_array(symbol, build)
+        record = cache.cached_array(symbol, build)
         binding.add_symbol(symbol, record.ctypes.data)
         return record
 
@@ -114,45 +109,67 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-class _Entries:
-    """A function's compiled forms, each in a file of its own.
+class _ForLinking(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Only what nothing reads goes, such as addresses that would forbid caching."""
+        passes = binding.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
 
-    numba lists them in an index, which two processes that compile at once can garble.
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy, which callers get
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # LLVM emits no code for these
+        super()._finalize_final_module()
+
+
+class _Deferring(Compiler):
+    """Leaves optimisation and machine code to a function's callers.
+
+    numba makes both for every function, together with all that it calls. So a rule at the bottom of
+    the engine would be compiled again at each level above it, which more than doubles the wait.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._folder = folder_for(Path(inspect.getfile(function)))
-        self._name = f"{function.__module__}.{function.__name__}"
-        self._line = function.__code__.co_firstlineno
-
-    def load(self, key: Any) -> Any:
-        data = read_entry(self._path(key))
-        return data and pickle.loads(data)
-
-    def save(self, key: Any, compiled: Any) -> None:
-        write_entry(self._path(key), dumps(compiled))
-
-    def _path(self, key: Any) -> Path:
-        digest = hashlib.sha256(repr([key, self._line, sys.version]).encode()).hexdigest()
-        return self._folder / f"{self._name}.{digest[:16]}.code"
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _ForLinking(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class _Cache(FunctionCache):
-    """numba's, but in the engine's folder, with checksums, and quicker to start."""
+    """numba's, but in the engine's folder, with checksums, and quicker to start.
+
+    Each compiled form has a file of its own: two processes at once can garble numba's index.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache.cache_folder())
         try:
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = usual_folder
-        self._cache_file = _Entries(function)
+        self._function, self._cache_file = function, self
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all of its compiler: a fifth of a second that loading can spare.
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def load(self, key: Any) -> Any:
+        data = cache.read_entry(self._path(key))
+        return data and pickle.loads(data)
+
+    def save(self, key: Any, compiled: Any) -> None:
+        cache.write_entry(self._path(key), dumps(compiled))
+
+    def _path(self, key: Any) -> Path:
+        function, code = self._function, self._function.__code__
+        digest = hashlib.sha256(repr([key, code.co_firstlineno, sys.version]).encode()).hexdigest()
+        name = f"{function.__module__}.{function.__name__}.{digest[:16]}.code"
+        return cache.folder_for(Path(code.co_filename)) / name
 
 
 def _widen(argument: Any) -> Any:

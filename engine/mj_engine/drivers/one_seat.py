@@ -6,17 +6,16 @@ import numpy as np
 
 from mj_engine.compiling.jit import blank, kernel
 from mj_engine.drivers.replay import Replay, ReplayError, write_decisions
-from mj_engine.drivers.spectator import as_seen_by, fault_as_seen
+from mj_engine.drivers.spectator import apply_checked, as_seen_by
 from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
-from mj_engine.rules.apply import apply
 from mj_engine.rules.checks import Fault
 from mj_engine.rules.decisions import OUTCOME, Decisions
 from mj_engine.rules.describe import describe_fault
 from mj_engine.rules.events import CONNECTIONS, PLAYS, ROUND_ENDS, Ending, EventType
 from mj_engine.rules.game import HONBA_SHARE, Game
 from mj_engine.rules.results import NOBODY, RESULT, UNSTATED
-from mj_engine.rules.table import Phase, move_of, new_tables
+from mj_engine.rules.table import TABLE, Phase, new_tables
 
 
 def replay_seat(game: Game, seat: int) -> Replay:
@@ -27,17 +26,19 @@ def replay_seat(game: Game, seat: int) -> Replay:
     """
     events, work, layout = as_seen_by(game.events, seat), blank(1, WORKSPACE), all_features()
     rows, event_index = empty_rows(len(events), layout), np.empty(len(events), np.int32)
-    starts = np.flatnonzero(events["type"] == EventType.ROUND).tolist()
-    count = 0
-    for round, (start, end) in enumerate(zip(starts, [*starts[1:], len(events)], strict=True)):
-        tables, first = new_tables(1, game.rules), count
-        tables["absent"] = ~(1 << seat)
-        fault, at, count = _follow(
-            tables, events[:end], start, seat, work, rows, event_index, first
-        )
-        if fault != Fault.NONE:
-            raise ReplayError(describe_fault(tables[0], events[at], Fault(fault), None), round, at)
-        rows.actions["round"][first:count] = round
+    round, count, is_over = -1, 0, True
+    for at, type in enumerate(events["type"].tolist()):
+        if type == EventType.ROUND:
+            round, is_over, tables = round + 1, False, new_tables(1, game.rules)
+            tables["absent"] = ~(1 << seat)
+        if is_over or type in (EventType.URA, *CONNECTIONS):
+            continue
+        before, is_over = tables.view(np.uint8).copy().view(TABLE), type in ROUND_ENDS
+        if not is_over and (fault := Fault(apply_checked(tables, events[at : at + 1], seat)[0])):
+            raise ReplayError(describe_fault(tables[0], events[at], fault, None), round, at)
+        if type in PLAYS and before["round"]["phase"] != Phase.DEALING:
+            first, count = count, _write_decisions(before, events, at, work, rows, count)
+            event_index[first:count], rows.actions["round"][first:count] = at, round
     rows = Rows(*(part[:count] for part in rows))
     finish_rows(rows, layout, game.rules.players, lambda: (events, event_index[:count]))
     decisions = Decisions(*rows, blank(count, OUTCOME))
@@ -45,33 +46,8 @@ def replay_seat(game: Game, seat: int) -> Replay:
 
 
 @kernel
-def _follow(
-    tables: Any,
-    events: Any,
-    start: int,
-    viewer: int,
-    workspaces: Any,
-    rows: Rows,
-    event_index: Any,
-    row: int,
-) -> tuple[int, int, int]:
-    """To the round's end. Returns the first fault, if any, its event, and the next row."""
-    table = tables[0]
-    for at in range(start, len(events)):
-        move = move_of(events[at])
-        if move.type == EventType.URA or move.type in CONNECTIONS:
-            continue
-        is_end = move.type in ROUND_ENDS
-        fault = Fault.NONE if is_end else fault_as_seen(table, move, viewer)
-        if fault != Fault.NONE:
-            return fault.value, at, row
-        if move.type in PLAYS and table.round.phase != Phase.DEALING:
-            first, row = row, write_decisions(table, events, at, workspaces[0], rows, row)
-            event_index[first:row] = at
-        if is_end:
-            break
-        apply(table, move)
-    return Fault.NONE.value, 0, row
+def _write_decisions(tables: Any, events: Any, at: int, work: Any, rows: Rows, row: int) -> int:
+    return write_decisions(tables[0], events, at, work[0], rows, row)
 
 
 def _stated_results(game: Game) -> np.ndarray:

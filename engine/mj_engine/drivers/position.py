@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mj_engine.compiling.jit import blank, kernel
+from mj_engine.compiling.jit import blank
 from mj_engine.drivers.simulator.walls import tile_set
-from mj_engine.drivers.spectator import ending_here, observe_seat
+from mj_engine.drivers.spectator import apply_trusted, ending_here, observe_seat
 from mj_engine.features.rows import Rows, all_features, empty_rows, finish_rows
 from mj_engine.features.view import WORKSPACE
 from mj_engine.hand.suit_tables import MAX_SETS
@@ -26,7 +26,6 @@ from mj_engine.hand.tiles import (
     UNKNOWN,
     format_tiles,
 )
-from mj_engine.rules.apply import apply_in_round
 from mj_engine.rules.events import (
     CALLS,
     CHIS,
@@ -43,7 +42,7 @@ from mj_engine.rules.game import MAX_COUNTERS, round_name
 from mj_engine.rules.melds import meld_type
 from mj_engine.rules.results import NOBODY
 from mj_engine.rules.ruleset import MAX_SCORE, Rules
-from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, move_of, new_tables
+from mj_engine.rules.table import LIVE_DRAWS, MAX_KANS, NORTH_FOUR, Phase, new_tables
 
 MAX_RIVER = 24
 
@@ -184,7 +183,7 @@ def table_of(position: Position) -> np.ndarray:
     round = tables["round"]
 
     def play(events: list[int]) -> None:
-        _play(tables, event_array(events))
+        apply_trusted(tables, event_array(events))
 
     # Seat 0's hand too lies face down until the melds and rivers are in place.
     play([event(EventType.ROUND, position.dealer, value=position.number)])
@@ -207,12 +206,6 @@ def table_of(position: Position) -> np.ndarray:
     round["wall"], tables["scores"][0, : len(seats)] = position.wall, position.scores[: len(seats)]
     tables["honba"], tables["sticks"] = position.honba, position.sticks
     return tables
-
-
-@kernel
-def _play(tables: Any, events: Any) -> None:
-    for at in range(len(events)):
-        apply_in_round(tables[0], move_of(events[at]))
 
 
 def _dealt(position: Position) -> Sequence[int]:

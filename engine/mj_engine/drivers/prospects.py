@@ -67,7 +67,9 @@ def _describe(
 ) -> None:
     now = efficiency(hand)
     prospect.shanten, prospect.accepted = now.shanten, now.accepted
-    prospect.acceptance, prospect.dora = _copies(unseen, now.accepted), open_dora(table, hand)
+    prospect.dora = open_dora(table, hand)
+    for kind in members(now.accepted):
+        prospect.acceptance += unseen[kind]
     if now.shanten == 0:
         _add_waits(table, seat, hand, unseen, 1, prospect)
     for drawn in members(now.accepted if now.shanten == 1 else 0):
@@ -124,11 +126,3 @@ def _add_waits(
             for yaku in range(YAKU_COUNT if riichi == 0 else 0):
                 if has(value.yaku, yaku):
                     prospect.yaku_ways[yaku] += ways
-
-
-@inner
-def _copies(unseen: Any, kinds: int) -> int:
-    count = 0
-    for kind in members(kinds):
-        count += unseen[kind]
-    return count

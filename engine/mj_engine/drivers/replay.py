@@ -41,7 +41,6 @@ from mj_engine.rules.table import (
     is_round_over,
     move_of,
     new_tables,
-    players_at,
     steps_between,
 )
 
@@ -52,23 +51,17 @@ _PROGRESS = np.dtype(
 _NO_ROWS = empty_rows(0)
 _NO_DECISIONS = Decisions(*_NO_ROWS, np.empty(0, OUTCOME))
 _SEAT_ORDERS = {players: seat_order(players) for players in (3, 4)}
-_IS_END, _IS_CHOSEN = (
-    np.isin(range(256), types) for types in (ROUND_ENDS, [t for t in PLAYS if t != EventType.DRAW])
-)
 
 
 class ReplayError(ValueError):
     """A game disagrees with the rules."""
 
-    def __init__(self, message: str, round: int, event: int) -> None:
-        super().__init__(message, round, event)
+    def __init__(self, message: str, round: int = 0, event: int = 0) -> None:
+        super().__init__(message)
         self.round = round
         """Counted from 0 in the game."""
         self.event = event
         """An index into the game's events."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 class WrongEnd(ReplayError):
@@ -101,12 +94,12 @@ def replay(game: Game, layout: Layout | None, decisions: bool = True) -> Replay:
     events = np.require(game.events, EVENT, ["C", "W"])
     if len(events) > MAX_EVENTS:
         raise ReplayError(f"the game has more than {MAX_EVENTS:,} events", 0, MAX_EVENTS)
-    types = events["type"].view(np.uint8)
-    results = blank(int(np.count_nonzero(_IS_END.take(types))), RESULT)
+    types = events["type"].tobytes()  # which count sooner than an array
+    results = blank(sum(map(types.count, ROUND_ENDS)), RESULT)
     rows = _NO_ROWS
     if decisions:
         # A discard or kan is itself one decision and prompts at most three; a round's end is one.
-        rows = empty_rows(SEATS * int(np.count_nonzero(_IS_CHOSEN.take(types))), layout)
+        rows = empty_rows(SEATS * (len(types) - types.count(EventType.DRAW)), layout)
     event_index = np.empty(len(rows.actions), np.int32)
     tables, progress = new_tables(1, game.rules), blank(1, _PROGRESS)
     claims = np.require(game.claims, RESULT, ["C", "W"])
@@ -240,7 +233,7 @@ def _agrees(claim: Record, table: Table) -> bool:
         agrees &= _fits(claim.yaku[yaku], result.yaku[yaku])
     wall_ran_out = result.ending in (Ending.EXHAUSTED, Ending.NAGASHI)
     may_go_unnamed = claim.liable == NOBODY and result.liable == result.source  # as on Tenhou
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         agrees &= _fits(claim.changes[seat], result.changes[seat])
         agrees &= not wall_ran_out or _fits(claim.tenpai[seat], result.tenpai[seat])
     return (

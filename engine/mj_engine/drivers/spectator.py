@@ -32,16 +32,7 @@ from mj_engine.rules.events import (
 from mj_engine.rules.legal import legal
 from mj_engine.rules.melding import own_copies, own_kinds
 from mj_engine.rules.ruleset import Rules
-from mj_engine.rules.table import (
-    MAX_KANS,
-    Move,
-    Phase,
-    Table,
-    move_of,
-    new_tables,
-    next_to_draw,
-    players_at,
-)
+from mj_engine.rules.table import MAX_KANS, Move, Phase, Table, move_of, new_tables, next_to_draw
 
 _WITH_A_TILE = (EventType.DEAL, EventType.DORA, *MOVES)
 
@@ -61,7 +52,7 @@ class Spectator:
         moves = as_seen_by(event_array(events), self.seat)
         is_new = len(moves) and moves["type"][0] == EventType.ROUND
         tables = new_tables(1, self._rules) if is_new else self._tables.copy()
-        fault, at = _apply_checked(tables, moves, self.seat)
+        fault, at = apply_checked(tables, moves, self.seat)
         if fault != Fault.NONE:
             raise BadValue(describe_fault(tables[0], moves[at], Fault(fault), None))
         self._tables, self.events = tables, [*([] if is_new else self.events), *events]
@@ -111,11 +102,11 @@ def apply_trusted(tables: Any, events: Any) -> None:
 
 
 @kernel
-def _apply_checked(tables: Any, events: Any, viewer: int) -> tuple[int, int]:
+def apply_checked(tables: Any, events: Any, viewer: int) -> tuple[int, int]:
     """Returns the first fault, if any, and its event."""
     for at in range(len(events)):
         move = move_of(events[at])
-        fault = fault_as_seen(tables[0], move, viewer)
+        fault = _fault_as_seen(tables[0], move, viewer)
         if fault != Fault.NONE:
             return fault.value, at
         apply(tables[0], move)
@@ -136,14 +127,14 @@ def _concrete_move(tables: Any, seat: int, choice: int, tile: int) -> Move:
 
 
 @inner
-def fault_as_seen(table: Table, move: Move, viewer: int) -> Fault:
+def _fault_as_seen(table: Table, move: Move, viewer: int) -> Fault:
     """Only turn order and tile counts are checked: a host's other rules may not be Tenhou's."""
     if move.type == EventType.ROUND and table.rounds:
         return Fault.OUT_OF_TURN
     if move.type == EventType.ROUND or move.type in ROUND_FACTS:
         return fault_of(table, move)
     is_taken = move.type in (EventType.DEAL, EventType.DRAW)
-    if move.type not in _WITH_A_TILE or not 0 <= move.seat < players_at(table):
+    if move.type not in _WITH_A_TILE or not 0 <= move.seat < table.players:
         return Fault.MALFORMED
     if not (move.tile == UNKNOWN if is_taken and move.seat != viewer else 0 <= move.tile < TILES):
         return Fault.MALFORMED
@@ -172,7 +163,7 @@ def _is_in_turn(table: Table, move: Move) -> bool:
         return is_dealt and is_next and round.wall > 0
     if move.type in KANS and (round.kans == MAX_KANS or round.tile == NO_TILE):
         return False
-    if move.type == EventType.KITA and (players_at(table) != 3 or move.tile != NORTH):
+    if move.type == EventType.KITA and (table.players != 3 or move.tile != NORTH):
         return False
     if move.type in CALLS:
         is_offered = round.phase == Phase.DISCARD_OFFERED and move.tile == round.tile

@@ -26,8 +26,8 @@ from mj_engine.rules.table import new_tables
 
 REPLAYING = ("replay._replay",)
 SIMULATING = ("stepping.step",)
-SPECTATING = ("spectator._apply_checked", "spectator.observe_seat")
-ASKING = ("position._play", "spectator.observe_seat", "prospects._try_discards")
+SPECTATING = ("spectator.apply_checked", "spectator.observe_seat")
+ASKING = ("spectator.apply_trusted", "spectator.observe_seat", "prospects._try_discards")
 
 _SECONDS_BETWEEN_LINES = 4
 _announced: set[str] = set()

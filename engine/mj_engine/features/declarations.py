@@ -109,12 +109,7 @@ _LOOK_AHEAD: list[Feature] = [
         7,
         steps=_each(2, 7),
     ),
-    Plane(
-        "regular_rank",
-        "The same for four sets and a pair alone",
-        7,
-        steps=(1, 3, 4, 5, 7),
-    ),
+    Plane("regular_rank", "The same for four sets and a pair alone", 7, steps=(1, 3, 4, 5, 7)),
     Plane(
         "good_acceptance",
         "If this discard leaves one shanten: accepted tiles that give five or more winning tiles",

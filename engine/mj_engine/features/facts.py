@@ -10,19 +10,12 @@ import numpy as np
 from mj_engine.compiling.bits import has, members, only_if, size
 from mj_engine.compiling.jit import Record, inlined, inner
 from mj_engine.features.declarations import BUILT_IN
-from mj_engine.features.reading import read_plane
+from mj_engine.features.planes import read_plane
 from mj_engine.hand.hand import Hand
 from mj_engine.hand.scoring import yakuhai_han
-from mj_engine.hand.tiles import DRAGONS, HONOURS, KINDS, ORPHANS, RANKS, SUITS
+from mj_engine.hand.tiles import DRAGONS, HONOURS, KINDS, MAN, ORPHANS, PIN, SOU
 from mj_engine.rules.events import OPPONENTS
-from mj_engine.rules.table import (
-    Table,
-    furiten_kinds,
-    players_at,
-    round_wind,
-    seat_after,
-    seat_wind,
-)
+from mj_engine.rules.table import Table, furiten_kinds, round_wind, seat_after, seat_wind
 
 _WHOLE = 240  # a share of 1
 
@@ -78,7 +71,7 @@ def write_facts(table: Table, seat: int, row: Any, facts: Record) -> None:
         accepted |= only_if(read_plane(row, _ACCEPTED, kind) != 0, kind)
         keepers |= only_if(facts.by_discard[OPPONENTS, kind] != 0, kind)
     own = table.round.seats[seat].hand
-    for place in range(players_at(table) - 1):
+    for place in range(table.players - 1):
         player = table.round.seats[seat_after(table, seat, 1 + place)]
         barred, of_it = furiten_kinds(player), facts.opponents[place]
         deadly = player.waits & own.held & ~barred
@@ -106,11 +99,8 @@ def _of_hand(hand: Hand, row: Any, facts: Record) -> None:
     for kind in members(hand.paired & DRAGONS):
         facts.dragon_pairs += hand.counts[kind] == 2
         facts.dragon_triplets += hand.counts[kind] > 2
-    suited = longest = 0
-    for suit in range(SUITS):
-        length = _copies(hand, (1 << RANKS) - 1 << suit * RANKS)
-        suited, longest = suited + length, max(longest, length)
-    facts.off_suit = suited - longest
+    man, pin, sou = _copies(hand, MAN), _copies(hand, PIN), _copies(hand, SOU)
+    facts.off_suit = man + pin + sou - max(man, pin, sou)
 
 
 @inner

@@ -54,6 +54,12 @@ HISTORY_LENGTH = 128  # events, of two bytes each
 _MOST = {Plane: 127, Scalar: 255}  # a plane is worked out in signed bytes
 
 
+def shape_of(feature: Feature) -> tuple[int, ...]:
+    """Of its values in one row."""
+    seats = (feature.seats,) if feature.seats > 1 else ()
+    return (*seats, KINDS) if isinstance(feature, Plane) else seats
+
+
 class Slot(NamedTuple):
     """Where one seat's plane lies: `row[strip * 34 + kind] >> shift & mask`."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from mj_engine.compiling.bits import has, members, only_if
 from mj_engine.compiling.jit import inner, lookup
 from mj_engine.features.planes import mark
-from mj_engine.features.unseen import Unseen, count_unseen, live_kinds
+from mj_engine.features.safety import Unseen, count_unseen, live_kinds
 from mj_engine.features.view import View, Workspace, scalar_index
 from mj_engine.hand.hand import Hand, add_tile, change_count, kind_of, plainest, remove_tile
 from mj_engine.hand.shanten import (
@@ -21,7 +21,7 @@ from mj_engine.rules.decisions import CHOICE_OF_MELD, Choice
 from mj_engine.rules.events import EventType
 from mj_engine.rules.legal import CALL_CHOICES, Legal, kuikae, meld_of_call
 from mj_engine.rules.melding import make_meld
-from mj_engine.rules.table import Phase, Table, players_at
+from mj_engine.rules.table import Phase, Table
 from mj_engine.rules.winning import riichi_yaku, value_of, win_value
 
 Merit = tuple[int, int, int]  # minus the shanten, the acceptance and the best wait_han
@@ -168,7 +168,7 @@ def _try_call(
         work.hand = round.seats[seat].hand
         if round.phase != Phase.TURN:
             make_meld(hand, meld_of_call(choice), round.tile, True)
-        elif kind == NORTH and players_at(table) == 3:
+        elif kind == NORTH and table.players == 3:
             remove_tile(hand, NORTH)
             hand.norths += 1
         else:

@@ -2,28 +2,27 @@
 
 from typing import Any
 
-from mj_engine.compiling.bits import members, size
-from mj_engine.compiling.jit import inner
+import numpy as np
+
+from mj_engine.compiling.bits import members, only_if, size
+from mj_engine.compiling.jit import Record, inner
 from mj_engine.features.look_ahead import look_ahead
 from mj_engine.features.planes import add_plane, mark
-from mj_engine.features.safety import see_safety
-from mj_engine.features.unseen import see_unseen
+from mj_engine.features.safety import see_safety, see_unseen
 from mj_engine.features.view import View, Workspace, pack_features, pack_hidden
 from mj_engine.hand.hand import Hand, count_in, is_red, kind_of, melded_triplets
 from mj_engine.hand.scoring import yakuhai_han
 from mj_engine.hand.shanten import shanten
 from mj_engine.hand.tiles import HONOURS, MAN, NO_TILE, NORTH, ORPHANS, PIN, SOU
 from mj_engine.rules.legal import Legal
-from mj_engine.rules.river import latest_kinds
 from mj_engine.rules.table import (
     Phase,
     Seat,
     Table,
-    deals_before,
+    deals_left,
     has_drawn_tile,
     is_furiten,
     is_offering,
-    players_at,
     rank_of,
     round_wind,
     seat_after,
@@ -40,7 +39,7 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
     _see_moment(table, seat, view)
     _see_game(table, seat, view)
     _see_own_hand(table, seat, view)
-    for place in range(players_at(table)):
+    for place in range(table.players):
         _see_river(table.round.seats[seat_after(table, seat, place)], place, view)
         _see_seat(table, seat_after(table, seat, place), place, view)
     unseen = see_unseen(table, seat, view)
@@ -53,7 +52,7 @@ def observe(table: Table, seat: int, moves: Legal, work: Workspace, row: Any) ->
 def observe_hidden(table: Table, seat: int, work: Workspace, row: Any) -> None:
     """Pack what a seat may not know of the other hands into `row`."""
     view = work.hidden
-    for place in range(players_at(table) - 1):
+    for place in range(table.players - 1):
         player = table.round.seats[seat_after(table, seat, 1 + place)]
         add_plane(view.opponent_hand[place], player.hand.counts, 1)
         mark(view.opponent_red_five[place], player.hand.reds, 1)
@@ -86,12 +85,12 @@ def _see_moment(table: Table, seat: int, view: View) -> None:
 def _see_game(table: Table, seat: int, view: View) -> None:
     view.red_fives, view.open_tanyao = table.rules.red_fives, table.rules.open_tanyao
     view.round_number = table.number
-    view.rounds_left = deals_before(table, table.last_number) - deals_before(table, table.number)
+    view.rounds_left = deals_left(table)
     view.honba, view.sticks = table.honba, table.sticks
     view.dealer = steps_between(table, seat, table.dealer)
     view.seat_wind[seat_wind(table, seat)] = 1
     view.round_wind[round_wind(table)] = 1
-    for place in range(1, players_at(table)):
+    for place in range(1, table.players):
         other = seat_after(table, seat, place)
         view.lead[place - 1] = 100 + (table.scores[seat] - table.scores[other]) // 200
         view.riichi_count += 1 if table.round.seats[other].riichi else 0
@@ -117,12 +116,21 @@ def _see_river(player: Seat, place: int, view: View) -> None:
     add_plane(view.river[place], river.counts, 1)
     add_plane(view.river_order[place], river.first_turns, 1)
     for count in (1, 3, 6):
-        mark(view.river_recency[place], latest_kinds(river, player.discards, count), 1)
+        mark(view.river_recency[place], _latest_kinds(river, player.discards, count), 1)
     for kinds in (river.from_hand, river.last_two_from_hand, river.last_from_hand):
         mark(view.from_hand[place], kinds, 1)
     if place:
         view.tsumogiri_streak[place - 1] = river.tsumogiri_streak
         mark(view.riichi_tile[place - 1], river.declared_riichi, 1)
+
+
+@inner
+def _latest_kinds(river: Record, discards: int, count: int) -> int:
+    """The kinds of the last `count` of the river's `discards`."""
+    kinds = 0
+    for age in range(count):  # a fixed count, which the processor can predict
+        kinds |= only_if(discards > 0, river.kinds[np.uint64(max(discards - 1 - age, 0))])
+    return kinds
 
 
 @inner

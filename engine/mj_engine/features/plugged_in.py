@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from mj_common.errors import MjError
 from mj_engine.features.declarations import FEATURES
 from mj_engine.features.history import pack_history
-from mj_engine.features.layout import Feature, Layout, Plane
-from mj_engine.hand.tiles import KINDS
+from mj_engine.features.layout import Feature, Layout, shape_of
 
 History = Callable[[], NDArray[np.void]]
 
@@ -63,8 +62,7 @@ def fill_added(rows: NDArray[np.uint8], layout: Layout, history: History) -> Non
         rows[:, layout.history_start :] = pack_history(seen.history)
     for name in layout.added:
         feature, values = layout.features[name], np.asarray(_FUNCTIONS[name](seen))
-        seats = (feature.seats,) if feature.seats > 1 else ()
-        shape = len(rows), *seats, *((KINDS,) if isinstance(feature, Plane) else ())
+        shape = len(rows), *shape_of(feature)
         if values.shape != shape or values.dtype.kind not in "biu":
             raise MjError(
                 f"The plug-in's feature {name} must be whole numbers of the shape {shape}, and is "

@@ -6,8 +6,8 @@ import numpy as np
 
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.features.declarations import BUILT_IN, HIDDEN
-from mj_engine.features.layout import Feature, Layout
-from mj_engine.features.planes import add_plane
+from mj_engine.features.layout import Layout, shape_of
+from mj_engine.features.planes import plane_packer
 from mj_engine.hand.hand import HAND
 from mj_engine.hand.tiles import KINDS
 
@@ -16,20 +16,12 @@ Workspace = Record
 
 
 def _view_type(layout: Layout) -> np.dtype:
-    """A field for each feature; over the same bytes, all of them as arrays; and room to pack."""
-
-    def seats(feature: Feature) -> tuple[int, ...]:
-        return (feature.seats,) if feature.seats > 1 else ()
-
-    planes = np.dtype([(plane.name, "i1", (*seats(plane), KINDS)) for plane in layout.planes])
-    scalars = np.dtype([(scalar.name, "i2", seats(scalar)) for scalar in layout.scalars])
-    end = planes.itemsize + scalars.itemsize
+    """A field for each feature; and over the same bytes, all planes and all scalars as arrays."""
+    planes = np.dtype([(plane.name, "i1", shape_of(plane)) for plane in layout.planes])
+    scalars = np.dtype([(scalar.name, "i2", shape_of(scalar)) for scalar in layout.scalars])
     fields: Any = {
-        "planes": (("i1", (planes.itemsize // KINDS, KINDS)), 0),
-        "plane_bytes": (("i1", planes.itemsize), 0),
+        "planes": (("i1", planes.itemsize), 0),
         "scalars": (("i2", scalars.itemsize // 2), planes.itemsize),
-        "strips": (("u1", (layout.strips, KINDS)), end),
-        "strip_bytes": (("u1", layout.strips * KINDS), end),
     }
     for part, start in (planes, 0), (scalars, planes.itemsize):
         fields |= {name: (type, start + at) for name, (type, at, *_) in (part.fields or {}).items()}
@@ -55,24 +47,16 @@ def scalar_index(name: str) -> int:
 
 
 def _packer(layout: Layout) -> Any:
-    slots = np.array([slot for f in layout.planes for slot in layout.slots[f.name]], np.uint8)
-    maxima = np.array([f.maximum for f in layout.planes for _ in range(f.seats * KINDS)], np.int8)
-    scalar_maxima = np.array([f.maximum for f in layout.scalars for _ in range(f.seats)], np.int16)
+    pack_planes, start = plane_packer(layout), layout.strips * KINDS
+    maxima = np.array([f.maximum for f in layout.scalars for _ in range(f.seats)], np.int16)
 
     @inner
     def pack(view: View, row: Any) -> None:
         """Write a view into a row, each value held from 0 to its maximum, and blank the view."""
-        values, scalars, packed = view.plane_bytes, view.scalars, view.strip_bytes
-        for at in range(len(values)):
-            values[at] = min(max(values[at], np.int8(0)), maxima[at])
-        for index in range(len(view.planes)):
-            strip, shift = slots[index, 0], slots[index, 1]
-            add_plane(view.strips[strip], view.planes[index], 1 << shift)
-        for at in range(len(packed)):
-            row[at] = packed[at]
-        for at in range(len(scalars)):
-            row[len(packed) + at] = min(max(scalars[at], np.int16(0)), scalar_maxima[at])
-        values[:], scalars[:], packed[:] = 0, 0, 0
+        pack_planes(view.planes, row)
+        for at in range(len(view.scalars)):
+            row[start + at] = min(max(view.scalars[at], np.int16(0)), maxima[at])
+        view.planes[:], view.scalars[:] = 0, 0
 
     return pack
 

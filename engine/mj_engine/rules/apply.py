@@ -1,7 +1,7 @@
 """What each event does to the table. Events are trusted here: `checks` vets outside ones."""
 
-from mj_engine.compiling.bits import has, members
-from mj_engine.compiling.jit import inner
+from mj_engine.compiling.bits import has, members, only_if
+from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.hand import add_tile, change_count, kind_of, melded_triplets, remove_tile
 from mj_engine.hand.shanten import waits
 from mj_engine.hand.tiles import (
@@ -28,7 +28,6 @@ from mj_engine.rules.game import RIICHI_STICK
 from mj_engine.rules.legal import kuikae
 from mj_engine.rules.melding import make_meld, own_copies, own_kinds
 from mj_engine.rules.results import NOBODY
-from mj_engine.rules.river import add_discard
 from mj_engine.rules.settlement import settle_win, settle_without_winner
 from mj_engine.rules.table import (
     BLANK_ROUND,
@@ -42,28 +41,11 @@ from mj_engine.rules.table import (
     is_first_turn,
     is_offering,
     is_replacement_due,
-    players_at,
 )
 
 
 @inner
 def apply(table: Table, move: Move) -> None:
-    if move.type == EventType.WIN:
-        settle_win(table, move.seat)
-    elif move.type == EventType.RYUUKYOKU:
-        ending = ending_of(table, move)
-        if ending != Ending.TRIPLE_RON:
-            _let_offer_pass(table)
-        settle_without_winner(table, ending)
-    else:
-        if move.type == EventType.ROUND:
-            table.honba = next_round(table)[2] if table.rounds else 0
-        apply_in_round(table, move)
-
-
-@inner
-def apply_in_round(table: Table, move: Move) -> None:
-    """Any event but a round's ending, so a caller that has none need not compile the settlement."""
     if move.type == EventType.DRAW:
         _draw(table, move)
     elif move.type == EventType.DISCARD:
@@ -76,6 +58,13 @@ def apply_in_round(table: Table, move: Move) -> None:
         _set_north_aside(table, move.seat)
     elif move.type in events.INDICATORS:
         _name_indicator(table, move)
+    elif move.type == EventType.WIN:
+        settle_win(table, move.seat)
+    elif move.type == EventType.RYUUKYOKU:
+        ending = ending_of(table, move)
+        if ending != Ending.TRIPLE_RON:
+            _let_offer_pass(table)
+        settle_without_winner(table, ending)
     elif move.type == EventType.ROUND:
         _begin_round(table, move)
     elif move.type == EventType.HONBA:
@@ -103,6 +92,7 @@ def ending_of(table: Table, ryuukyoku: Move) -> int:
 
 @inner
 def _begin_round(table: Table, move: Move) -> None:
+    table.honba = next_round(table)[2] if table.rounds else 0
     table.rounds += 1
     table.number, table.dealer = move.value, move.seat
     table.round = BLANK_ROUND[0]
@@ -111,7 +101,7 @@ def _begin_round(table: Table, move: Move) -> None:
     round.indicators_due = 1
     for player in round.seats:
         player.liable = NOBODY
-    for kind in members(NOT_FOR_THREE if players_at(table) == 3 else 0):
+    for kind in members(NOT_FOR_THREE if table.players == 3 else 0):
         round.visible[kind] = round.used[kind] = COPIES
 
 
@@ -171,7 +161,7 @@ def _let_offer_pass(table: Table) -> None:
     round = table.round
     if not is_offering(table) or is_closed_kan_offered(table):
         return
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         if seat != round.actor:
             round.seats[seat].let_pass |= 1 << kind_of(round.tile)
             round.seats[seat].passed_unchanged |= 1 << kind_of(round.tile)
@@ -219,11 +209,27 @@ def _discard(table: Table, move: Move) -> None:
         player.riichi = True
         player.double_riichi = is_first_turn(table, move.seat)
     player.discards += 1
-    add_discard(player.river, player.discards, kind, move.flags)
+    _add_to_river(player.river, player.discards, kind, move.flags)
     player.discarded |= 1 << kind
     round.visible[kind] += 1
     round.phase, round.tile = Phase.DISCARD_OFFERED, move.tile
     _turn_up(table, indicators_after(table, round.kans))
+
+
+@inner
+def _add_to_river(river: Record, turn: int, kind: int, flags: int) -> None:
+    """`turn` counts from 1."""
+    river.kinds[turn - 1] = kind
+    river.counts[kind] += 1
+    river.first_turns[kind] = river.first_turns[kind] or turn
+    river.declared_riichi |= only_if(flags & DECLARES_RIICHI != 0, kind)
+    if flags & TSUMOGIRI:
+        river.tsumogiri_streak += 1
+    else:
+        river.tsumogiri_streak = 0
+        river.from_hand |= 1 << kind
+        river.last_two_from_hand = river.last_from_hand | 1 << kind
+        river.last_from_hand = 1 << kind
 
 
 @inner

@@ -20,7 +20,7 @@ from mj_engine.rules.events import (
     EventType,
 )
 from mj_engine.rules.game import MAX_COUNTERS
-from mj_engine.rules.legal import can_set_north_aside, legal, own_kans
+from mj_engine.rules.legal import can_set_north_aside, legal, legal_discards, own_kans
 from mj_engine.rules.melding import own_copies, own_kinds
 from mj_engine.rules.ruleset import MAX_SCORE
 from mj_engine.rules.table import (
@@ -34,7 +34,6 @@ from mj_engine.rules.table import (
     is_offering,
     is_round_over,
     next_to_draw,
-    players_at,
     steps_between,
     uras_due,
 )
@@ -90,7 +89,7 @@ def choice_of(table: Table, move: Move) -> int:
 @inner
 def fault_of(table: Table, move: Move) -> Fault:
     round = table.round
-    if not (0 <= move.type < events.EVENT_TYPES and 0 <= move.seat < players_at(table)):
+    if not (0 <= move.type < events.EVENT_TYPES and 0 <= move.seat < table.players):
         return Fault.MALFORMED
     if not (0 <= move.tile < TILES and (table.rules.red_fives or not is_red(move.tile))):
         return Fault.MALFORMED
@@ -120,7 +119,7 @@ def _round_fault(table: Table, move: Move) -> Fault:
     if not 0 <= move.value <= NORTH_FOUR or table.rounds >= MAX_ROUNDS:
         return Fault.MALFORMED
     if not table.rounds:
-        return Fault.NONE if move.value % SEATS < players_at(table) else Fault.MALFORMED
+        return Fault.NONE if move.value % SEATS < table.players else Fault.MALFORMED
     if not is_round_over(table):
         return Fault.OUT_OF_TURN
     if game_ends(table) == ALWAYS:
@@ -180,7 +179,7 @@ def _draw_fault(table: Table, move: Move) -> Fault:
     if forced_ending(table) != Ending.UNSTATED:
         return Fault.WRONG_ENDING
     if round.phase == Phase.DEALING:
-        for seat in range(players_at(table)):
+        for seat in range(table.players):
             if round.seats[seat].hand.size < HAND_SIZE:
                 return Fault.INCOMPLETE_DEAL
     return _supply_fault(table, move.tile)
@@ -203,17 +202,18 @@ def _ryuukyoku_fault(table: Table, move: Move) -> Fault:
 @inner
 def _move_fault(table: Table, move: Move) -> Fault:
     round = table.round
-    moves = legal(table, move.seat)
     choice = choice_of(table, move)
+    is_its_turn = round.phase == Phase.TURN and move.seat == round.actor
+    if choice == Choice.DISCARD and is_its_turn:  # most moves are, and need not wait for `legal`
+        return _discard_fault(table, move, legal_discards(table))
+    moves = legal(table, move.seat)
     if not has(moves.choices, choice):
         is_claim = is_offering(table) and move.seat != round.actor and choice not in DISCARDING
-        is_its_moment = is_claim or (round.phase == Phase.TURN and move.seat == round.actor)
-        return Fault.ILLEGAL if is_its_moment else Fault.OUT_OF_TURN
+        return Fault.ILLEGAL if is_claim or is_its_turn else Fault.OUT_OF_TURN
     if move.type == EventType.WIN:
         return _win_fault(table, move)
-    if move.type == EventType.DISCARD:
-        allowed = moves.riichis if choice == Choice.RIICHI else moves.discards
-        return _discard_fault(table, move, allowed)
+    if choice == Choice.RIICHI:
+        return _discard_fault(table, move, moves.riichis)
     if move.type == EventType.KITA:
         is_right = not is_offering(table) and can_set_north_aside(table, move.seat)
         return Fault.NONE if is_right and move.tile == NORTH else Fault.ILLEGAL

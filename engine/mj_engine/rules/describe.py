@@ -3,13 +3,7 @@
 import numpy as np
 
 from mj_engine.compiling.jit import Record
-from mj_engine.hand.tiles import (
-    KINDS,
-    RED_OF,
-    TILE_NAMES,
-    TILES,
-    format_tiles,
-)
+from mj_engine.hand.tiles import KINDS, RED_OF, TILE_NAMES, TILES, format_tiles
 from mj_engine.hand.yaku_list import Yaku
 from mj_engine.rules.checks import EXPLANATIONS, Fault
 from mj_engine.rules.events import DECLARES_RIICHI, EVENT_TYPES, TSUMOGIRI, EventType
@@ -53,7 +47,7 @@ def concealed_tiles(hand: Record) -> list[int]:
 
 
 def describe_fault(table: Record, event: Record, fault: Fault, claim: Record | None) -> str:
-    players = int(table["rules"]["players"])
+    players = int(table["players"])
     sentence = f"{describe_event(event)} {EXPLANATIONS[fault]}"
     if table["rounds"] and event["type"] != EventType.ROUND:
         sentence = f"in {round_name(table['number'])}, {sentence}"

@@ -13,7 +13,6 @@ from mj_engine.rules.table import (
     Seat,
     Table,
     is_round_over,
-    players_at,
     rank_of,
     seat_after,
 )
@@ -32,7 +31,7 @@ def forced_ending(table: Table) -> int:
     abort = _forced_abort(table) if table.rules.abortive_draws else Ending.UNSTATED.value
     if abort != Ending.UNSTATED or round.wall > 0:
         return abort
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         if table.rules.nagashi_mangan and has_nagashi(round.seats[seat]):
             return Ending.NAGASHI.value
     return Ending.EXHAUSTED.value
@@ -68,7 +67,7 @@ def next_round(table: Table) -> tuple[int, int, int]:
         return table.number, table.dealer, table.honba + 1
     honba = 0 if table.round.winners else table.honba + 1
     wind, deal = divmod(table.number, SEATS)
-    number = table.number + 1 if deal + 1 < players_at(table) else (wind + 1) * SEATS
+    number = table.number + 1 if deal + 1 < table.players else (wind + 1) * SEATS
     return number, seat_after(table, table.dealer, 1), honba
 
 
@@ -77,7 +76,7 @@ def game_ends(table: Table) -> int:
     """Whether the round that is over was the game's last: NEVER, ALWAYS or EITHER."""
     rules = table.rules
     lowest = highest = table.scores[0]
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         lowest, highest = min(lowest, table.scores[seat]), max(highest, table.scores[seat])
     if lowest < 0 and rules.bankruptcy:
         return ALWAYS
@@ -85,7 +84,7 @@ def game_ends(table: Table) -> int:
         return NEVER
     is_decided = highest >= rules.target_score or not rules.extension
     if not table.dealer_stays:
-        if is_decided or table.number == _NORTH_ONE + players_at(table) - 1:
+        if is_decided or table.number == _NORTH_ONE + table.players - 1:
             return ALWAYS
         return rules.short_extension if table.number == table.last_number + SEATS else NEVER
     if not (rules.dealer_stop and is_decided and rank_of(table, table.dealer) == 0):
@@ -97,7 +96,7 @@ def game_ends(table: Table) -> int:
 def write_standings(table: Table, standings: Record) -> None:
     """Fill in a record's STANDINGS_FIELDS. Leftover sticks go to the first place."""
     standings.finished = is_round_over(table) and game_ends(table) != NEVER
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         standings.scores[seat], standings.ranks[seat] = table.scores[seat], 1 + rank_of(table, seat)
         if standings.finished and standings.ranks[seat] == 1:
             standings.scores[seat] += RIICHI_STICK * table.sticks

@@ -20,7 +20,6 @@ from mj_engine.rules.table import (
     is_first_turn,
     is_furiten,
     is_offering,
-    players_at,
     seat_after,
 )
 from mj_engine.rules.winning import win_value
@@ -67,12 +66,19 @@ def kuikae(call: int, kind: int) -> int:
 
 
 @inner
+def legal_discards(table: Table) -> int:
+    """The kinds that the seat on turn may discard."""
+    round = table.round
+    player = round.seats[round.actor]
+    return 1 << kind_of(round.tile) if player.riichi else player.hand.held & ~round.kuikae
+
+
+@inner
 def _turn_moves(table: Table, seat: int) -> Legal:
     round = table.round
     player = round.seats[seat]
     if round.tile == NO_TILE:
-        return Legal(1 << Choice.DISCARD, player.hand.held & ~round.kuikae, 0, 0)
-    drawn = kind_of(round.tile)
+        return Legal(1 << Choice.DISCARD, legal_discards(table), 0, 0)
     riichis, kans = _riichi_discards(table, seat), own_kans(table, seat)
     kans |= only_if(can_set_north_aside(table, seat), NORTH)
     nine_terminals = is_first_turn(table, seat) and size(player.hand.held & ORPHANS) >= 9
@@ -83,7 +89,7 @@ def _turn_moves(table: Table, seat: int) -> Legal:
         | only_if(_can_win(table, seat), Choice.WIN)
         | only_if(nine_terminals and table.rules.abortive_draws != 0, Choice.ABORT)
     )
-    return Legal(choices, 1 << drawn if player.riichi else player.hand.held, riichis, kans)
+    return Legal(choices, legal_discards(table), riichis, kans)
 
 
 @inner
@@ -96,7 +102,7 @@ def _reactions(table: Table, seat: int) -> Legal:
     if round.phase == Phase.DISCARD_OFFERED and not player.riichi:
         calls = only_if(player.hand.counts[kind] >= 2, Choice.PON)
         calls |= only_if(player.hand.counts[kind] >= 3 and _kan_is_possible(table), Choice.KAN)
-        if players_at(table) == 4 and seat == seat_after(table, round.actor, 1):
+        if table.players == 4 and seat == seat_after(table, round.actor, 1):
             for choice in members(CHI_CHOICES):
                 calls |= only_if(_can_chi(player.hand, meld_of_call(choice), kind), choice)
         if calls and forced_ending(table) == Ending.UNSTATED:
@@ -144,7 +150,7 @@ def can_set_north_aside(table: Table, seat: int) -> bool:
     """After a draw. In riichi, only the drawn tile may go."""
     player = table.round.seats[seat]
     is_free = table.round.tile == NORTH if player.riichi else has(player.hand.held, NORTH)
-    return players_at(table) == 3 and is_free and table.round.wall > 0
+    return table.players == 3 and is_free and table.round.wall > 0
 
 
 @inner
@@ -164,7 +170,7 @@ def _riichi_discards(table: Table, seat: int) -> int:
     if player.riichi or hand.calls or shanten(hand) > 0:
         return 0
     is_too_poor = table.rules.riichi_needs_points and table.scores[seat] < RIICHI_STICK
-    least_wall = players_at(table) if table.rules.riichi_needs_draw else 1
+    least_wall = table.players if table.rules.riichi_needs_draw else 1
     if is_too_poor or table.round.wall < least_wall:
         return 0
     discards = 0

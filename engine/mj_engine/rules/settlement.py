@@ -1,6 +1,6 @@
 """Who pays whom at the end of a round. Each function leaves its account in `table.result`."""
 
-from mj_engine.compiling.bits import has, members, only_if, size
+from mj_engine.compiling.bits import has, members
 from mj_engine.compiling.jit import inner
 from mj_engine.hand.hand import add_tile, red_count
 from mj_engine.hand.scoring import MANGAN, Value, payment, ron_payment
@@ -11,7 +11,7 @@ from mj_engine.rules.endings import has_nagashi
 from mj_engine.rules.events import ABORTS, SEATS, Ending
 from mj_engine.rules.game import HONBA_SHARE, RIICHI_STICK
 from mj_engine.rules.results import NOBODY
-from mj_engine.rules.table import BLANK_RESULT, Phase, Table, players_at
+from mj_engine.rules.table import BLANK_RESULT, Phase, Table
 from mj_engine.rules.winning import count_dora, win_value
 
 _NOTEN_SHARE = 1000  # for each opponent
@@ -35,7 +35,7 @@ def settle_win(table: Table, winner: int) -> None:
     else:
         result.points = ron_payment(value.base, winner == table.dealer)
         payer = round.actor if result.liable == NOBODY else result.liable
-        _transfer(table, payer, winner, result.points + (players_at(table) - 1) * bonus)
+        _transfer(table, payer, winner, result.points + (table.players - 1) * bonus)
         _transfer(table, round.actor, payer, result.points // 2)  # under pao, the two share
     result.changes[winner] += table.sticks * RIICHI_STICK
     table.sticks = 0
@@ -51,7 +51,7 @@ def settle_without_winner(table: Table, ending: int) -> None:
     _begin_result(table, ending)
     table.dealer_stays = ending in ABORTS or seats[table.dealer].waits != 0
     if ending == Ending.NAGASHI:
-        for seat in range(players_at(table)):
+        for seat in range(table.players):
             if has_nagashi(seats[seat]):
                 _collect_tsumo(table, seat, MANGAN, 0, NOBODY)
     elif ending == Ending.EXHAUSTED:
@@ -68,7 +68,7 @@ def _begin_result(table: Table, ending: int) -> None:
     result.honba, result.sticks, result.ending = table.honba, table.sticks, ending
     result.winner = result.source = result.liable = NOBODY
     result.tile = NO_TILE
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         player = table.round.seats[seat]
         result.scores[seat] = table.scores[seat]
         result.tenpai[seat] = player.waits != 0
@@ -100,10 +100,10 @@ def _list_yaku(table: Table, winner: int, value: Value, uras: int) -> None:
 def _collect_tsumo(table: Table, winner: int, base: int, bonus: int, liable: int) -> int:
     """Returns the sum of the shares. A `liable` seat pays them all."""
     for_empty_seat = 0
-    if players_at(table) < SEATS and not table.rules.tsumo_loss:
+    if table.players < SEATS and not table.rules.tsumo_loss:
         for_empty_seat = payment(payment(base, 2 if winner == table.dealer else 1) // 2, 1)
     total = 0
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         if seat != winner:
             share = payment(base, 2 if table.dealer in (seat, winner) else 1) + for_empty_seat
             _transfer(table, seat if liable == NOBODY else liable, winner, share + bonus)
@@ -113,15 +113,13 @@ def _collect_tsumo(table: Table, winner: int, base: int, bonus: int, liable: int
 
 @inner
 def _collect_noten(table: Table) -> None:
-    tenpai = 0
-    for seat in range(players_at(table)):
-        tenpai |= only_if(table.round.seats[seat].waits != 0, seat)
-    players = players_at(table)
-    if 0 < size(tenpai) < players:
-        total = _NOTEN_SHARE * (players - 1)
-        gain, loss = total // size(tenpai), total // (players - size(tenpai))
-        for seat in range(players_at(table)):
-            table.result.changes[seat] = gain if has(tenpai, seat) else -loss
+    result, tenpai = table.result, 0
+    for seat in range(table.players):
+        tenpai += result.tenpai[seat]
+    total, noten = _NOTEN_SHARE * (table.players - 1), table.players - tenpai
+    if tenpai and noten:
+        for seat in range(table.players):
+            result.changes[seat] = total // tenpai if result.tenpai[seat] else -(total // noten)
 
 
 @inner
@@ -132,5 +130,5 @@ def _transfer(table: Table, payer: int, receiver: int, points: int) -> None:
 
 @inner
 def _pay(table: Table) -> None:
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         table.scores[seat] += table.result.changes[seat]

@@ -12,7 +12,6 @@ from mj_engine.hand.hand import HAND
 from mj_engine.hand.tiles import COPIES, EAST, KINDS, NO_TILE, NOT_FOR_THREE, TILES
 from mj_engine.rules.events import HAND_SIZE, SEATS, Ending
 from mj_engine.rules.results import RESULT
-from mj_engine.rules.river import RIVER
 from mj_engine.rules.ruleset import RULE_NAMES, Rules
 
 DEAD_WALL = 14
@@ -45,6 +44,24 @@ class Move(NamedTuple):
     flags: int
     value: int
 
+
+_MAX_DISCARDS = 48  # 18 turns, and one more for each of the 16 calls there can be, fit well
+
+# A seat's discards, with the tallies that every observation would otherwise count anew.
+RIVER = np.dtype(
+    [
+        ("kinds", "i1", _MAX_DISCARDS),  # in order
+        ("counts", "i1", KINDS),
+        ("first_turns", "i1", KINDS),  # 0 for a kind that is not there
+        ("tsumogiri_streak", "i8"),
+        # Kind sets:
+        ("from_hand", "i8"),  # not tsumogiri
+        ("last_from_hand", "i8"),
+        ("last_two_from_hand", "i8"),
+        ("declared_riichi", "i8"),
+    ],
+    align=True,
+)
 
 Seat = Record
 SEAT = np.dtype(
@@ -97,14 +114,15 @@ ROUND = np.dtype(
     align=True,
 )
 
-# A number for each field of Rules that bears on play. One that may be None is NEVER, ALWAYS or
-# EITHER.
+# The fields of Rules that bear on play. One that may be None is NEVER, ALWAYS or EITHER.
 RULES = np.dtype([(name, "i4") for name in RULE_NAMES if name not in ("uma", "oka")])
 
 Table = Record
 TABLE = np.dtype(
     [
         ("rules", RULES),
+        ("players", "i8"),
+        ("wall_size", "i8"),
         ("live_draws", "i8"),
         ("last_number", "i8"),  # of the game's last round, without an extension
         ("absent", "i8"),  # a set of seats
@@ -136,6 +154,7 @@ def _new_table(rules: Rules) -> bytes:
     for name in RULES.names or ():
         value = getattr(rules, name)
         tables["rules"][name] = EITHER if value is None else value
+    tables["players"], tables["wall_size"] = rules.players, WALL_SIZE[rules.players]
     tables["live_draws"] = LIVE_DRAWS[rules.players]
     tables["last_number"] = (SEATS if rules.hanchan else 0) + rules.players - 1
     tables["scores"][:, : rules.players] = rules.starting_score
@@ -149,19 +168,14 @@ def move_of(event: Record) -> Move:
 
 
 @inner
-def players_at(table: Table) -> int:
-    return as_int(table.rules.players)
-
-
-@inner
 def seat_after(table: Table, seat: int, steps: int) -> int:
     """`steps` is less than a full circle. A remainder would cost a division."""
-    return seat + steps if seat + steps < players_at(table) else seat + steps - players_at(table)
+    return seat + steps if seat + steps < table.players else seat + steps - table.players
 
 
 @inner
 def steps_between(table: Table, start: int, seat: int) -> int:
-    return seat - start if seat >= start else seat - start + players_at(table)
+    return seat - start if seat >= start else seat - start + table.players
 
 
 @inner
@@ -172,9 +186,10 @@ def next_to_draw(table: Table) -> int:
 
 
 @inner
-def deals_before(table: Table, number: int) -> int:
-    """Round numbers go in fours, so three players skip one in each wind."""
-    return number // SEATS * players_at(table) + number % SEATS
+def deals_left(table: Table) -> int:
+    """Without an extension. Round numbers go in fours, so three players skip one in each wind."""
+    winds = table.last_number // SEATS - table.number // SEATS
+    return max(winds * table.players + table.last_number % SEATS - table.number % SEATS, 0)
 
 
 @inner
@@ -191,14 +206,11 @@ def round_wind(table: Table) -> int:
 def rank_of(table: Table, seat: int) -> int:
     """0 is first. Of equal scores, the seat that dealt earlier ranks higher."""
     first_dealer = steps_between(table, table.number % SEATS, table.dealer)
-    rank = 0
-    for other in range(players_at(table)):
+    own_turn, rank = steps_between(table, first_dealer, seat), 0
+    for other in range(table.players):
         lead = table.scores[other] - table.scores[seat]
-        if lead == 0:  # then by who dealt earlier
-            lead = steps_between(table, first_dealer, seat) - steps_between(
-                table, first_dealer, other
-            )
-        rank += 1 if lead > 0 else 0
+        dealt_earlier = steps_between(table, first_dealer, other) < own_turn
+        rank += lead > 0 or (lead == 0 and dealt_earlier)
     return rank
 
 

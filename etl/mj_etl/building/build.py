@@ -37,7 +37,7 @@ from mj_etl.building import staging
 from mj_etl.building.checking import Reject
 from mj_etl.building.filters import Filters, as_flags
 from mj_etl.building.ledger import LEDGERS, Ledger
-from mj_etl.building.planner import Planner
+from mj_etl.building.planner import Planner, settings_of
 from mj_etl.building.shard import add_play_tables
 from mj_etl.building.workers import Workers
 
@@ -84,24 +84,13 @@ def build(
         )
         if old and old.shards:
             _refuse_to_mix(old, new, store, storage.location)
-        settings = digest_of([VERSION, new.features, new.hidden, new.filters, new.lean])
-        key = f"{version('mjforge')} {store.identity} {store.mendings} {settings}"
+        key = f"{version('mjforge')} {store.identity} {store.mendings} {settings_of(new)}"
         with Ledger(ledger_path, key) as ledger:
             made = staging.usable_shards(storage, old)
             if rebuild or not (old or made) or not _ledger_fits_store(ledger, store):
                 ledger.clear()
             with workers as pool:
-                planner = Planner(
-                    store,
-                    ledger,
-                    storage,
-                    pool,
-                    filters,
-                    new.games_per_shard,
-                    new.lean,
-                    settings,
-                    made,
-                )
+                planner = Planner(store, ledger, storage, pool, filters, new, made)
                 planner.check_new_logs(through)
                 shards = tuple(planner.finish())
             new = replace(

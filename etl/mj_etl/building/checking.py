@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mj_common.errors import MjError
 from mj_datasets.store.logs import StoredLog
+from mj_engine.drivers.replay import ReplayError
 from mj_engine.rules.game import Game
 from mj_engine.rules.results import unstated_results
 from mj_etl.building.filters import Filters
@@ -44,7 +45,10 @@ class Reject:
     event: int | None = None
 
 
-def check_logs(logs: Sequence[StoredLog], filters: Filters) -> list[Candidate | Reject]:
+Verdicts = list[Candidate | Reject]
+
+
+def check_logs(logs: Sequence[StoredLog], filters: Filters) -> Verdicts:
     return [_classify(log, filters) for log in logs]
 
 
@@ -54,8 +58,6 @@ def log_hash(log: StoredLog) -> str:
 
 
 def _classify(log: StoredLog, filters: Filters) -> Candidate | Reject:
-    from mj_engine.drivers.replay import ReplayError
-
     try:
         game, _ = replay_log(
             log.data,

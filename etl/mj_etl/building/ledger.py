@@ -6,7 +6,7 @@ It only saves work: if it is lost, the next build checks the store again.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mj_common.files import write_bytes
 from mj_datasets.store.database import Database
 from mj_datasets.store.logs import LogStore, StoredLog
-from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject, log_hash
+from mj_etl.building.checking import DUPLICATE, FILTERED, Candidate, Reject, Verdicts, log_hash
 
 VERSION = 2
 LEDGERS = "builds"
@@ -81,15 +81,15 @@ class Ledger(Database):
         """The sum of the sequence numbers of the logs that had no id when they were checked."""
         return self.value("SELECT nameless FROM progress")
 
-    def record(self, verdicts: Sequence[Candidate | Reject], nameless: int) -> dict[int, int]:
-        """Enter the next logs, all or none. Returns the places that they took, by sequence."""
-        places = {}
+    def record(self, verdicts: Verdicts, nameless: int) -> list[tuple[Candidate, int]]:
+        """Enter the next logs, all or none. Returns those that took a place, with it."""
+        places = []
         with self.transaction():
             for verdict in verdicts:
                 if isinstance(verdict, Reject):
                     self._reject(verdict)
                 elif (place := self._admit(verdict)) is not None:
-                    places[verdict.sequence] = place
+                    places.append((verdict, place))
             sql = "UPDATE progress SET through = ?, nameless = nameless + ?"
             self.query(sql, (verdicts[-1].sequence, nameless))
         return places

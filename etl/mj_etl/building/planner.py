@@ -1,25 +1,28 @@
 """Hands out a build's tasks: checks of new logs, and every shard that is not there yet."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
 
 from mj_common import cli
-from mj_datasets.shards.manifest import SPLITS, Shard, digest_of
+from mj_datasets.shards.manifest import SPLITS, VERSION, Manifest, Shard, digest_of
 from mj_datasets.shards.storage import Storage
 from mj_datasets.store.logs import LogStore, StoredLog
 from mj_engine.rules.game import Game
-from mj_etl.building.checking import Candidate, Reject, check_logs
+from mj_etl.building.checking import Verdicts, check_logs
 from mj_etl.building.filters import Filters
 from mj_etl.building.ledger import Ledger
-from mj_etl.building.shard import ShardTask, make_shard
+from mj_etl.building.shard import make_shard
 from mj_etl.building.workers import Workers
 
 LOGS_PER_TASK = 64
 
-Verdicts = list[Candidate | Reject]
+
+def settings_of(manifest: Manifest) -> str:
+    """A hash of all but the logs that decides what a shard holds."""
+    return digest_of([VERSION, manifest.features, manifest.hidden, manifest.filters, manifest.lean])
 
 
 @dataclass
@@ -31,30 +34,25 @@ class Planner:
     storage: Storage
     workers: Workers
     filters: Filters
-    games_per_shard: int
-    lean: bool
-    settings: str
-    """A hash of all but the logs that decides what a shard holds."""
+    manifest: Manifest
+    """The new one, but for its shards."""
     made: dict[str, Shard]
     """By recipe."""
     written: int = 0
     _writing: deque[Future[Shard]] = field(default_factory=deque)
-    _waiting: dict[tuple[str, int], dict[int, Game]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    _waiting: dict[tuple[str, int], dict[int, Game]] = field(default_factory=dict)
 
     def check_new_logs(self, through: int) -> None:
         """Enter the new logs in the ledger, and start on each shard as soon as it is full."""
-        size = self.games_per_shard
+        size = self.manifest.games_per_shard
         with cli.Progress("Building", through, "logs", done=self.ledger.through) as progress:
             for verdicts, nameless in self._checks(through):
                 unfilled = {split: self.ledger.length(split) // size for split in SPLITS}
                 places = self.ledger.record(verdicts, nameless)
-                for each in verdicts:
-                    if isinstance(each, Candidate) and each.sequence in places:
-                        number = places[each.sequence] // size
-                        if number >= unfilled[each.split]:
-                            self._waiting[each.split, number][each.sequence] = each.game
+                for each, place in places:
+                    if place // size >= unfilled[each.split]:
+                        games = self._waiting.setdefault((each.split, place // size), {})
+                        games[each.sequence] = each.game
                 for split in SPLITS:
                     for number in range(unfilled[split], self.ledger.length(split) // size):
                         self._request_shard(split, number)
@@ -66,7 +64,7 @@ class Planner:
         every = [
             (split, number)
             for split in SPLITS
-            for number in range(-(-self.ledger.length(split) // self.games_per_shard))
+            for number in range(-(-self.ledger.length(split) // self.manifest.games_per_shard))
         ]
         recipes = []
         with cli.Progress("Finishing", len(every), "shards") as progress:
@@ -91,19 +89,17 @@ class Planner:
 
     def _request_shard(self, split: str, number: int) -> str | None:
         """Have a shard made unless it exists. Returns its recipe; None if all its games moved."""
-        first = number * self.games_per_shard
-        members = self.ledger.members(split, range(first, first + self.games_per_shard))
-        parsed: Mapping[int, Game] = self._waiting.pop((split, number), {})
+        size = self.manifest.games_per_shard
+        members = self.ledger.members(split, range(number * size, (number + 1) * size))
+        parsed = self._waiting.pop((split, number), {})
         if not members:
             return None
         logs = [(member.log_hash, member.game_id) for member in members]
-        recipe = digest_of([self.settings, split, number, logs])
+        recipe = digest_of([settings_of(self.manifest), split, number, logs])
         if recipe not in self.made:
             games = {m.game_id: parsed.get(m.sequence) or self._log(m.sequence) for m in members}
-            task = ShardTask(split, number, recipe, games)
-            self._writing.append(
-                self.workers.submit(make_shard, task, self.filters, self.storage, self.lean)
-            )
+            task = f"{split}-{number:06d}", recipe, games, self.filters, self.storage
+            self._writing.append(self.workers.submit(make_shard, *task, self.manifest.lean))
             self._collect(keep_running=self.workers.backlog)
         return recipe
 

@@ -37,12 +37,15 @@ from mj_datasets.shards.storage import Listed, Storage
 _FOLDERS = (*SPLITS, *(f"index/{table}" for table in TABLES))
 
 
+def stage_file(storage: Storage, shard: str, part: str, data: bytes) -> None:
+    storage.write(_staged_path(shard, part), data)
+
+
 def stage(storage: Storage, shard: Shard, contents: Mapping[str, bytes]) -> None:
+    """Its other files must be staged already."""
     for part, data in contents.items():
-        storage.write(_staged_path(shard.name, part), data)
-    storage.write(
-        _staged_path(shard.name, "note"), json.dumps(sealed({"shard": asdict(shard)})).encode()
-    )
+        stage_file(storage, shard.name, part, data)
+    stage_file(storage, shard.name, "note", json.dumps(sealed({"shard": asdict(shard)})).encode())
 
 
 def usable_shards(storage: Storage, manifest: Manifest | None) -> dict[str, Shard]:

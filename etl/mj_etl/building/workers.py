@@ -9,7 +9,13 @@ from typing import Any
 
 from mj_common.errors import MjError
 from mj_common.processes import child_processes, joined_ray, run_now
+from mj_datasets.indexing.notes import take_notes
+from mj_engine.drivers.replay import replay
 from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
+from mj_engine.rules.game import Game
+from mj_engine.rules.ruleset import Rules
+from mj_etl.formats.hashes import moves_hash
+from mj_etl.formats.mjlog import scanner
 
 
 @dataclass(frozen=True)
@@ -53,13 +59,9 @@ def _with_engine_compiled(workers: Workers) -> Workers:
 
 
 def _compile_engine() -> None:
-    from mj_datasets.indexing.notes import take_notes
-    from mj_engine.drivers.replay import replay
-    from mj_engine.rules.events import event_array
-    from mj_engine.rules.game import Game
-
-    played = replay(game := Game(event_array([])), None)
-    take_notes(game, played.decisions.actions, played.event_index)
+    game = Game(scanner.scan(b"", scanner.new_state(Rules()))[0])
+    moves_hash(game)
+    take_notes([game], [replay(game, None)])
 
 
 def _call(task: Callable[..., Any], *arguments: Any) -> Any:

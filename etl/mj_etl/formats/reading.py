@@ -1,22 +1,20 @@
 """From a log's bytes to a game, and to a game that the rules agree with."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from mj_common.tenhou_id import find_id
+from mj_engine.drivers.replay import Replay, ReplayError, replay_game
 from mj_engine.rules.events import EventType
 from mj_engine.rules.game import Game
 from mj_engine.rules.ruleset import RULE_NAMES, Rules, spelled
 from mj_etl.formats.errors import Skipped, SkipReason, Unreadable, reading
+from mj_etl.formats.fitting import Fit, nearest_fit
 from mj_etl.formats.majsoul import read_majsoul
 from mj_etl.formats.mjai.reader import read_mjai
 from mj_etl.formats.mjlog.reader import read_mjlog
 from mj_etl.formats.record import ParsedLog, Wanted
 from mj_etl.formats.tenhou6.reader import read_tenhou6
-
-if TYPE_CHECKING:
-    from mj_engine.drivers.replay import Replay
-    from mj_etl.formats.fitting import Fit
 
 _READERS = {
     "mjlog": read_mjlog,
@@ -51,13 +49,11 @@ def replay_log(
     decisions: bool = True,
     rules: Rules | None = None,
     players: int | None = None,
-) -> "tuple[Game, Replay]":
+) -> tuple[Game, Replay]:
     """Read and replay a whole game. Raises Skipped, Unreadable or ReplayError.
 
     A game is Skipped if it has not that many `players`, or is legal only under other `rules`.
     """
-    from mj_engine.drivers.replay import ReplayError, replay_game  # parsing alone needs no numba
-
     log = parse_log(data, format, game_id, _wanted(rules, players=players))
     if format == "mjlog":
         game, played = log.game, replay_game(log.game, decisions=decisions)
@@ -78,11 +74,13 @@ def parse_log(data: bytes, format: str, game_id: str | None, wanted: Wanted) -> 
     if format not in _READERS:
         raise Unreadable(f"its format is {format!r}, not one of {', '.join(_READERS)}")
     log = _READERS[format](data, wanted)
-    game = replace(log.game, game_id=game_id or log.game.game_id)
-    if tenhou_id := find_id(game.game_id or ""):
+    game, game_id = log.game, game_id or log.game.game_id
+    facts: dict[str, Any] = {}
+    if tenhou_id := find_id(game_id or ""):
         lobby = tenhou_id.lobby if game.lobby is None else game.lobby
         room = game.room or ("general" if format == "mjlog" else tenhou_id.room)  # as its <GO> says
-        game = replace(game, date=tenhou_id.start, room=room, lobby=lobby)
+        facts = {"date": tenhou_id.start, "room": room, "lobby": lobby}
+    game = replace(game, game_id=game_id, **facts)
     known = set(range(game.rules.players)) - log.hidden
     if log.hidden and not (wanted.one_seat and known):
         raise Skipped(SkipReason.HIDDEN_HANDS, "not every seat's tiles are shown")
@@ -135,9 +133,7 @@ def _under(log: ParsedLog, rules: Rules | None) -> Game:
     return replace(log.game, rules=replace(rules, **stated), final_points=points)
 
 
-def _fit(log: ParsedLog, rules: Rules | None) -> "Fit":
-    from mj_etl.formats.fitting import nearest_fit
-
+def _fit(log: ParsedLog, rules: Rules | None) -> Fit:
     open_rules = _OF_EACH_GAME if rules or log.site == "tenhou" else RULE_NAMES
     return nearest_fit(_under(log, rules), set(open_rules) - log.stated, log.says_it_is_over)
 

@@ -16,7 +16,7 @@ from mj_agent.networks.ragged.tokens import GROUPS
 from mj_datasets.loading.packed import plane
 from mj_engine.compiling.jit import kernel
 from mj_engine.features.layout import Layout
-from mj_engine.features.reading import read_plane
+from mj_engine.features.planes import read_plane
 from mj_engine.hand.tiles import KINDS, RANKS, SUITS
 
 _FULL_HAND = 14

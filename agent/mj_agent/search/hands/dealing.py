@@ -28,7 +28,7 @@ from mj_engine.hand.hand import change_count, red_five
 from mj_engine.hand.shanten import shanten, waits
 from mj_engine.hand.tiles import COPIES, FIVES, KINDS
 from mj_engine.rules.events import HAND_SIZE
-from mj_engine.rules.table import Table, players_at, seat_after
+from mj_engine.rules.table import Table, seat_after
 from mj_engine.rules.winning import value_of
 
 _TRIES_A_FORM, _FORMS, _DEALS = 40, 8, 25
@@ -188,10 +188,10 @@ def _fits(table: Table, seat: int, form: int, spelled: Any) -> bool:
 def _stays_in_wall(table: Table, viewer: int, five: int, in_wall: int) -> bool:
     """Of a red five that is unseen. Else it gives it to a seat that holds a five, if any does."""
     total = float(in_wall)
-    for steps in range(1, players_at(table)):
+    for steps in range(1, table.players):
         total += _RED_ODDS * table.round.seats[seat_after(table, viewer, steps)].hand.counts[five]
     point = np.random.random() * total
-    for steps in range(1, players_at(table)):
+    for steps in range(1, table.players):
         hand = table.round.seats[seat_after(table, viewer, steps)].hand
         point -= _RED_ODDS * hand.counts[five]
         if point < 0:

@@ -9,7 +9,7 @@ from mj_engine.rules.decisions import CHOICES, DISCARDING, NAMING_A_TILE, Choice
 from mj_engine.rules.events import DECLARES_RIICHI, TSUMOGIRI, USES_RED, Ending, EventType
 from mj_engine.rules.legal import meld_of_call
 from mj_engine.rules.melding import own_kinds
-from mj_engine.rules.table import Move, Phase, Table, has_drawn_tile, players_at
+from mj_engine.rules.table import Move, Phase, Table, has_drawn_tile
 
 USUAL = -1
 """In place of flags: keep a red five where a plain one will do, use it in a call, and prefer the
@@ -53,7 +53,7 @@ def concrete_move(table: Table, seat: int, choice: int, tile: int, flags: int) -
             flags = USES_RED if hand.reds & own_kinds(call, kind_of(round.tile)) else 0
         return Move(call, seat, round.tile, flags, round.actor)
     kind = kind_of(tile)
-    if kind == NORTH and players_at(table) == 3 and flags == USUAL:
+    if kind == NORTH and table.players == 3 and flags == USUAL:
         return Move(EventType.KITA.value, seat, NORTH, 0, 0)
     if has(hand.pons, kind):
         return Move(EventType.ADDED_KAN.value, seat, plainest(hand, kind), 0, 0)

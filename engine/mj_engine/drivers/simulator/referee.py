@@ -31,7 +31,6 @@ from mj_engine.rules.table import (
     is_replacement_due,
     is_round_over,
     next_to_draw,
-    players_at,
     seat_after,
     uras_due,
 )
@@ -80,14 +79,14 @@ def deal(match: Match) -> None:
     table = match.table
     if not match.is_wall_given:
         walls.shuffle_wall(match.wall, table, match.seed, match.next_number, match.next_honba)
-    walls.sort_hands(match.wall, players_at(table))
+    walls.sort_hands(match.wall, table.players)
     match.event_count, match.is_wall_given = 0, False
     emit(match, Move(EventType.ROUND.value, match.next_dealer, 0, 0, match.next_number))
     emit(match, Move(EventType.HONBA.value, 0, 0, 0, match.next_honba))
     emit(match, Move(EventType.STICKS.value, 0, 0, 0, table.sticks))
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         emit(match, Move(EventType.SCORE.value, seat, 0, 0, table.scores[seat]))
-    for place in range(players_at(table) * HAND_SIZE):
+    for place in range(table.players * HAND_SIZE):
         emit(match, Move(EventType.DEAL.value, place // HAND_SIZE, as_int(match.wall[place]), 0, 0))
     _name_indicators(match, 1)
 
@@ -117,7 +116,7 @@ def play_on(match: Match) -> None:
     table = match.table
     match.deciders = 0
     while not is_round_over(table):
-        for seat in range(players_at(table)):
+        for seat in range(table.players):
             moves = legal(table, seat)
             kept = match.legal[seat]
             kept[0], kept[1], kept[2], kept[3] = moves
@@ -165,7 +164,7 @@ def _draw_or_end(match: Match) -> None:
     if is_replacement_due(match.table):
         _name_indicators(match, indicators_at_replacement(match.table))
         place = walls.replacement_place(round.replacements)
-    tile = as_int(match.wall[walls.wall_size(match.table) + place])
+    tile = as_int(match.wall[match.table.wall_size + place])
     if match.tallies_luck and round.wall < match.table.live_draws:  # the first is part of the deal
         tally_luck(round, drawer, tile, match.luck)
     emit(match, Move(EventType.DRAW.value, drawer, tile, 0, 0))
@@ -179,8 +178,8 @@ def _name_indicators(match: Match, count: int) -> None:
 
 @inner
 def _name(match: Match, type: int, place: int) -> None:
-    tile = as_int(match.wall[walls.wall_size(match.table) + place])
-    emit(match, Move(type, 0, tile, 0, _DORA_OF[players_at(match.table), tile]))
+    tile = as_int(match.wall[match.table.wall_size + place])
+    emit(match, Move(type, 0, tile, 0, _DORA_OF[match.table.players, tile]))
 
 
 @inner
@@ -191,14 +190,14 @@ def _declare_wins(match: Match, claimants: int) -> None:
         emit(match, Move(EventType.RYUUKYOKU.value, 0, 0, 0, Ending.TRIPLE_RON.value))
         return
     winners = 0
-    for steps in range(players_at(table)):
+    for steps in range(table.players):
         seat = seat_after(table, round.actor, steps)
         if has(claimants, seat) and size(winners) < table.rules.ron_winners:
             winners |= 1 << seat
             for index in range(round.uras_named, uras_due(table)):
                 if round.seats[seat].riichi:
                     _name(match, EventType.URA.value, walls.FIRST_URA + index)
-    for steps in range(players_at(table)):
+    for steps in range(table.players):
         seat = seat_after(table, round.actor, steps)
         if has(winners, seat):
             emit(match, Move(EventType.WIN.value, seat, 0, 0, round.actor))

@@ -44,12 +44,9 @@ STANDINGS = np.dtype(
 class IllegalAction(ValueError):
     """An action that the rules do not allow. No table has changed."""
 
-    def __init__(self, message: str, row: int) -> None:
-        super().__init__(message, row)
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
         self.row = row
-
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from mj_engine.features.facts import write_facts
 from mj_engine.features.rows import Rows, write_row
 from mj_engine.rules.events import SEATS, Ending
 from mj_engine.rules.legal import Legal
-from mj_engine.rules.table import Table, move_of, players_at
+from mj_engine.rules.table import Table, move_of
 
 ALL_LEGAL = -1
 
@@ -85,7 +85,7 @@ def _begin_game(match: Match) -> None:
     match.seed += match.stride
     match.finished = False
     match.next_number = match.next_dealer = match.next_honba = table.rounds = table.sticks = 0
-    for seat in range(players_at(table)):
+    for seat in range(table.players):
         table.scores[seat], match.serials[seat] = table.rules.starting_score, 0
 
 

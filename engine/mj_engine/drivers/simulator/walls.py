@@ -19,7 +19,7 @@ from mj_engine.hand.tiles import (
 )
 from mj_engine.rules.events import HAND_SIZE
 from mj_engine.rules.ruleset import Rules, usual_rules
-from mj_engine.rules.table import DEAD_WALL, MAX_KANS, Table, players_at
+from mj_engine.rules.table import DEAD_WALL, MAX_KANS, Table
 
 # A wall holds the deals, seat 0's first, then the live draws, and then the dead wall. Counted from
 # the wall's end, that has the following, each in the order of use:
@@ -55,15 +55,15 @@ _TILE_SETS = np.array(
 @inner
 def shuffle_wall(wall: Any, table: Table, seed: int, number: int, honba: int) -> None:
     """It follows from the seed, round number and honba. No two rounds of a game share those."""
-    for place in range(wall_size(table)):
+    for place in range(table.wall_size):
         wall[place] = _unshuffled(table, place)
-    _shuffle(wall[: wall_size(table)], seed, number << 32 | honba)
+    _shuffle(wall[: table.wall_size], seed, number << 32 | honba)
 
 
 @inner
 def shuffle_rest(wall: Any, table: Table, seed: int) -> None:
     """For a round in progress: put the tiles that are left into the places that are left."""
-    round, size, count = table.round, wall_size(table), 0
+    round, size, count = table.round, table.wall_size, 0
     for tile in range(TILES):
         copies = -as_int(round.used[tile])
         for place in range(size):
@@ -89,13 +89,8 @@ def sort_hands(wall: Any, players: int) -> None:
 
 
 @inner
-def wall_size(table: Table) -> int:
-    return table.live_draws + DEAD_WALL + players_at(table) * HAND_SIZE
-
-
-@inner
 def _unshuffled(table: Table, place: int) -> int:
-    return as_int(_TILE_SETS[players_at(table) - 3, table.rules.red_fives, place])
+    return as_int(_TILE_SETS[table.players - 3, table.rules.red_fives, place])
 
 
 @inner

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from mj_common.tenhou_id import ROOM_BITS, GameType
 from mj_engine.hand.scoring import MANGAN, NEARLY_MANGAN
 from mj_engine.hand.tiles import TILES
-from mj_engine.hand.yaku import YAKUMAN
-from mj_engine.hand.yaku_list import Yaku
+from mj_engine.hand.yaku_list import YAKUMAN_HAN, Yaku
 from mj_engine.rules.events import DECLARES_RIICHI, SEATS, TSUMOGIRI, Ending, EventType
 from mj_engine.rules.game import RIICHI_STICK, Game
 from mj_engine.rules.melds import tiles_from_hand
@@ -20,14 +19,11 @@ from mj_engine.rules.results import NOBODY
 from mj_engine.rules.ruleset import Rules, rules_as_text
 from mj_etl.formats.melds import KIND
 from mj_etl.formats.mjlog import codes
-from mj_etl.formats.mjlog.codes import SCORE_UNIT, TILE_IDS
+from mj_etl.formats.mjlog.codes import SCORE_UNIT
 from mj_etl.formats.origin import own_keys
 from mj_etl.formats.record import own_rules
 from mj_etl.formats.rounds import Event, Round, rounds_of
 
-_DRAW, _DISCARD = int(EventType.DRAW), int(EventType.DISCARD)  # an enum's member is slow to get
-_DRAWS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DRAW_TAGS]
-_DISCARDS = [[f"<{tag}{id}/>" for id in range(TILE_IDS)] for tag in codes.DISCARD_TAGS]
 _ENDING_TYPES = {ending: type for type, ending in codes.ENDINGS.items()}
 _LIMIT_HAN = (5, 6, 8, 11, 13)  # mangan to yakuman
 
@@ -114,33 +110,23 @@ class _RoundWriter:
         self.last_seat = 0
 
     def write(self) -> list[str]:
-        elements = [*map(self._other, self.round.before), self._opening()]
-        append, hands, unused = elements.append, self.hands, self.unused
-        for move in self.round.play:
-            type, seat, tile, flags, _ = move
-            if type == _DRAW:
-                self.last_tile = tile_id = next(unused[tile])
-                hands[seat].setdefault(tile, []).append(tile_id)
-                append(_DRAWS[seat][tile_id])
-            elif type == _DISCARD:
-                self.last_tile = tile_id = hands[seat][tile].pop(-1 if flags & TSUMOGIRI else 0)
-                discard = _DISCARDS[seat][tile_id]
-                append(self._riichi(move, discard) if flags & DECLARES_RIICHI else discard)
-            else:
-                append(self._other(move))
-                continue
-            self.last_seat = seat
-        ura = [next(unused[tile]) for tile in self.round.ura]
-        for result in self.round.results:
-            won = result["ending"] in (Ending.TSUMO, Ending.RON)
-            append(self._win(result, ura) if won else self._ryuukyoku(result))
+        round = self.round
+        elements = [*map(self._event, round.before), self._opening(), *map(self._event, round.play)]
+        ura = [next(self.unused[tile]) for tile in round.ura]
+        for result in round.results:
+            is_win = result["ending"] in (Ending.TSUMO, Ending.RON)
+            elements.append(self._win(result, ura) if is_win else self._ryuukyoku(result))
         return elements
+
+    def _take(self, seat: int, tile: int) -> int:
+        self.hands[seat].setdefault(tile, []).append(tile_id := next(self.unused[tile]))
+        return tile_id
 
     def _opening(self) -> str:
         round = self.round
-        for hand, tiles in zip(self.hands, round.hands, strict=False):
+        for seat, tiles in enumerate(round.hands):
             for tile in tiles:
-                hand.setdefault(tile, []).append(next(self.unused[tile]))
+                self._take(seat, tile)
         self.indicators.append(next(self.unused[round.indicator]))
         return _element(
             "INIT",
@@ -159,12 +145,19 @@ class _RoundWriter:
         if not self.round.is_accepted(move):
             return declaration
         self.scores[seat] -= RIICHI_STICK
-        return declaration + _element(
-            "REACH", who=seat, ten=_joined(_hundreds(self.scores)), step=2
-        )
+        scores = _joined(_hundreds(self.scores))
+        return declaration + _element("REACH", who=seat, ten=scores, step=2)
 
-    def _other(self, move: Event) -> str:
-        type, seat, tile, _, _ = move
+    def _event(self, move: Event) -> str:
+        type, seat, tile, flags, _ = move
+        if type == EventType.DRAW:
+            self.last_tile, self.last_seat = self._take(seat, tile), seat
+            return f"<{codes.DRAW_TAGS[seat]}{self.last_tile}/>"
+        if type == EventType.DISCARD:
+            tile_id = self.hands[seat][tile].pop(-1 if flags & TSUMOGIRI else 0)
+            self.last_tile, self.last_seat = tile_id, seat
+            discard = f"<{codes.DISCARD_TAGS[seat]}{tile_id}/>"
+            return self._riichi(move, discard) if flags & DECLARES_RIICHI else discard
         if type == EventType.DORA:
             self.indicators.append(next(self.unused[tile]))
             return _element("DORA", hai=self.indicators[-1])
@@ -180,18 +173,18 @@ class _RoundWriter:
         if type == EventType.ADDED_KAN:
             self.last_tile, self.last_seat = hand[tile].pop(), seat
             pon = self.pons[KIND[tile]]
-            melds[melds.index(pon)] = code = codes.added_kan_code(pon)
+            melds[melds.index(pon)] = code = pon & ~codes.PON | codes.ADDED_KAN
             return code
         if type == EventType.KITA:
             self.last_tile, self.last_seat = hand[tile].pop(), seat
-            melds.append(codes.kita_code(self.last_tile))
+            melds.append(self.last_tile << 8 | codes.NORTH)
             return melds[-1]
         ids = [hand[other].pop(0) for other in tiles_from_hand(type, tile, flags)]
         supplier = (source - seat) % SEATS
         if type == EventType.CLOSED_KAN:
-            code, self.last_tile = codes.kan_code(min(ids)), min(ids)
+            code, self.last_tile = min(ids) << 8, min(ids)
         elif type == EventType.OPEN_KAN:
-            code = codes.kan_code(self.last_tile, supplier)
+            code = self.last_tile << 8 | supplier
         elif type == EventType.PON:
             code = self.pons[KIND[tile]] = codes.pon_code(self.last_tile, ids, supplier)
         else:
@@ -222,9 +215,7 @@ class _RoundWriter:
         han, fu = int(result["han"]), int(result["fu"])
         if han < _LIMIT_HAN[0]:
             return 1 if fu << 2 + han >= (NEARLY_MANGAN if self.rules.kiriage else MANGAN) else 0
-        is_capped = not self.rules.counted_yakuman and "yaku" in _yaku(
-            result["yaku"].tolist(), False
-        )
+        is_capped = not self.rules.counted_yakuman and YAKUMAN_HAN not in result["yaku"]
         return bisect_right(_LIMIT_HAN[:-1] if is_capped else _LIMIT_HAN, han)
 
     def _ryuukyoku(self, result: np.void) -> str:
@@ -238,7 +229,7 @@ class _RoundWriter:
         }.get(ending, [False] * SEATS)
         return _element(
             "RYUUKYOKU",
-            type=_ENDING_TYPES[ending],
+            type=_ENDING_TYPES.get(ending),
             ba=_joined([self.round.honba, result["sticks"]]),
             sc=_payments(result),
             **{f"hai{seat}": self._hand(seat) for seat in range(SEATS) if shown[seat]},
@@ -247,7 +238,7 @@ class _RoundWriter:
 
 def _yaku(han_of: list[int], in_riichi: bool) -> dict[str, str]:
     listed = {yaku: han for yaku, han in enumerate(han_of) if han}
-    if yakuman := [yaku for yaku in listed if YAKUMAN >> yaku & 1]:
+    if yakuman := [yaku for yaku in listed if listed[yaku] == YAKUMAN_HAN]:
         return {"yakuman": _joined(yakuman)}
     if in_riichi:
         listed.setdefault(Yaku.URA.value, 0)
