@@ -23,7 +23,7 @@ def shards(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def impatient_and_direct(monkeypatch):
-    monkeypatch.setattr(storage, "RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(storage, "FIRST_PAUSE", 0)
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith(("AWS_", "MJ_CACHE")):
             monkeypatch.delenv(name)

@@ -25,15 +25,7 @@ def count_sites(game_ids: Iterable[str]) -> dict[str, int]:
 
 def write_card(storage: Storage, manifest: Manifest) -> None:
     """A README or a licence that the user wrote or adopted is left alone."""
-    for name, page in _render(manifest).items():
-        with suppress(FileNotFoundError):
-            if (old := storage.read(name)) == page or not may_replace(old):
-                continue
-        storage.write(name, page)
-
-
-def _render(manifest: Manifest) -> dict[str, bytes]:
-    return render_card(
+    pages = render_card(
         __package__,
         manifest=manifest,
         sites=sum((Counter(shard.sites) for shard in manifest.shards), Counter[str]()),
@@ -41,3 +33,8 @@ def _render(manifest: Manifest) -> dict[str, bytes]:
         tables=TABLES,
         filters=json.dumps(manifest.filters),  # on one line of a code block, names stay text
     )
+    for name, page in pages.items():
+        with suppress(FileNotFoundError):
+            if (old := storage.read(name)) == page or not may_replace(old):
+                continue
+        storage.write(name, page)

@@ -10,14 +10,7 @@ from mj_common.errors import MjError
 from mj_common.files import expanded
 from mj_common.plugins import load_plugins
 from mj_datasets.shards.cache import Cache
-from mj_datasets.shards.manifest import (
-    DAMAGED,
-    MANIFEST,
-    Manifest,
-    Shard,
-    digest_of,
-    paths_to_try,
-)
+from mj_datasets.shards.manifest import DAMAGED, MANIFEST, Manifest, Shard, digest_of, paths_to_try
 from mj_datasets.shards.samples import Sample, read_samples
 from mj_datasets.shards.storage import Remote, open_storage
 from mj_engine.features.declarations import BUILT_IN, FEATURES, HIDDEN

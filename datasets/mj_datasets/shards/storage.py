@@ -3,17 +3,18 @@
 import contextlib
 import os
 import re
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar
 
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, replacing, write_bytes
 
-RETRY_PAUSES = (0.1, 0.5, 2.0, 8.0)
-"""Seconds before each further try of a remote request."""
+TRIES, FIRST_PAUSE = 5, 0.125
+"""Of a remote request. Each pause is four times the last: 10 seconds in all."""
 SILENCE_SECONDS = 60
 
 T = TypeVar("T")
@@ -103,20 +104,17 @@ class Remote:
 
     def _retried(self, path: str, request: Callable[[Any, str], T]) -> T:
         files, url = self._file_system(), f"{self.location}/{path}"
-        pauses = iter(RETRY_PAUSES)
-        while True:
-            try:
-                return request(files, url)
-            except FileNotFoundError:
-                raise
-            except Exception as error:  # aiohttp and botocore share no base class
-                pause = next(pauses, None)
-                if pause is None or _is_refusal(error):
-                    raise MjError(
-                        f"Cannot reach {url}: {str(error) or type(error).__name__}. "
-                        "Check the address, the connection and your credentials."
-                    ) from error
-                time.sleep(pause)
+        wait, stop = wait_exponential(FIRST_PAUSE, exp_base=4), stop_after_attempt(TRIES)
+        patiently = Retrying(wait=wait, stop=stop, retry=retry_if_exception(_passes), reraise=True)
+        try:
+            return patiently(request, files, url)
+        except FileNotFoundError:
+            raise
+        except Exception as error:  # aiohttp and botocore share no base class
+            raise MjError(
+                f"Cannot reach {url}: {str(error) or type(error).__name__}. "
+                "Check the address, the connection and your credentials."
+            ) from error
 
     def _file_system(self) -> Any:
         # fsspec keeps an instance for each process; one kept here would break in a forked worker.
@@ -159,6 +157,9 @@ def file_stats(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
     return {path: stat for path, stat in stats.items() if S_ISREG(stat.st_mode)}
 
 
-def _is_refusal(error: Exception) -> bool:
-    refused = isinstance(error, PermissionError) or getattr(error, "status", 0) in (400, 401, 403)
-    return refused or type(error).__name__ == "NoCredentialsError"
+def _passes(error: BaseException) -> bool:
+    """Whether another try may fare better."""
+    is_refusal = getattr(error, "status", 0) in (400, 401, 403)
+    is_refusal |= type(error).__name__ == "NoCredentialsError"
+    is_final = isinstance(error, FileNotFoundError | PermissionError)
+    return isinstance(error, Exception) and not (is_refusal or is_final)
