@@ -43,21 +43,4 @@ __all__ = [
     "save_model",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "arena.match": "Match play_match",
-        "asking.answer": "ask",
-        "model.checkpoint": "load_model save_model",
-        "model.model": "Model",
-        "model.conformance": "check_network",
-        "networks.contract": "Network Outputs",
-        "networks.heads": "Head",
-        "networks.observations": "Observations",
-        "networks.registry": "register_network",
-        "networks.settings": "PRESETS NetworkSettings QuickSettings",
-        "naming": "load_player",
-        "players.player": "Moves Player Questions register_player",
-        "model.policy": "Prediction",
-    },
-)
+__getattr__ = lazy_exports(__name__)

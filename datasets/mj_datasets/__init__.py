@@ -25,13 +25,4 @@ __all__ = [
     "WorkerStream",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "loading.batch": "Batch",
-        "shards.dataset": "DamagedShard Dataset",
-        "inspecting.index": "Index Rows",
-        "loading.stream": "Stream",
-        "loading.tensors": "Expander Tensors WorkerStream",
-    },
-)
+__getattr__ = lazy_exports(__name__)

@@ -43,20 +43,4 @@ __all__ = [
     "replay_game",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "rules.decisions": "Choice",
-        "rules.events": "TSUMOGIRI USES_RED Ending EventType",
-        "features.declarations": "FEATURES HIDDEN",
-        "features.layout": "Plane Scalar",
-        "features.plugged_in": "Seen register_feature",
-        "rules.game": "Game",
-        "rules.ruleset": "RULESETS Rules",
-        "drivers.replay": "ReplayError replay_game",
-        "hand.yaku_list": "Yaku",
-        "drivers.simulator.reports": "Ended IllegalAction Pending",
-        "drivers.simulator.simulator": "Simulator",
-        "hand.tiles": "TILE_NAMES",
-    },
-)
+__getattr__ = lazy_exports(__name__)

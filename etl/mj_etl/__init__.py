@@ -9,4 +9,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Skipped", "Unreadable", "load_rules", "read_game", "recognise", "write_game"]
 
-__getattr__ = lazy_exports(__name__, {"formats": " ".join(__all__)})
+__getattr__ = lazy_exports(__name__)

@@ -9,4 +9,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Baseline", "Lesson", "Objective", "register_objective"]
 
-__getattr__ = lazy_exports(__name__, {"supervised.objective": " ".join(__all__)})
+__getattr__ = lazy_exports(__name__)

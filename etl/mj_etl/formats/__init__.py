@@ -26,12 +26,4 @@ __all__ = [
     "write_game",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "hashes": "deal_hash moves_hash",
-        "reading": "read_game replay_log",
-        "rules_file": "load_rules",
-        "writing": "write_game",
-    },
-)
+__getattr__ = lazy_exports(__name__)
