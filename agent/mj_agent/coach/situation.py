@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mj_agent.coach.standings import Standings, standings_of
+from mj_agent.coach.standings import standings_of
 from mj_agent.model.moves import Move
 from mj_agent.model.policy import Floats
 from mj_agent.search.sight import CHI_OR_PON, Sight, is_kita, is_twin
@@ -60,11 +60,8 @@ class Situation:
             record = sight.round["seats"][other := (sight.seat + 1 + place) % players]
             is_dealer, is_in_riichi = bool(table["dealer"] == other), bool(record["riichi"])
             self.opponents.append(Opponent(name, is_dealer, is_in_riichi, record, risks[place]))
+        self.standings = standings_of(sight)
         self.outlook = cache(partial(Outlook, self))
-
-    @cached_property
-    def standings(self) -> Standings:
-        return standings_of(self.sight)
 
     @cached_property
     def prospects(self) -> np.ndarray:

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_agent.model.moves import members
 from mj_agent.players import rng
 from mj_agent.players.player import Integers, Moves, Player, Questions, register_player
+from mj_engine.hand.tiles import KINDS
 from mj_engine.rules.decisions import TILE_MASKS
 
 
@@ -14,7 +16,7 @@ class RandomPlayer(Player):
 
     def decide(self, questions: Questions) -> Moves:
         for_choice, for_tile = rng.uniform(questions.keys(), 2).T
-        choices = _any_member(questions.actions["legal_choices"].astype(np.int64), for_choice)
+        choices = _any_member(questions.actions["legal_choices"], for_choice)
         masks = [questions.actions[name] for name in TILE_MASKS.values()]
         kinds = np.select([choices == choice.value for choice in TILE_MASKS], masks)
         return Moves.of(choices, _any_member(kinds, for_tile))
@@ -22,9 +24,6 @@ class RandomPlayer(Player):
 
 def _any_member(sets: Integers, draws: NDArray[np.float32]) -> Integers:
     """The member that lies this share of the way through each set."""
-    skipped = (draws.astype(np.float64) * np.bitwise_count(sets)).astype(np.int64)
-    for count in range(skipped.max(initial=0)):
-        without_lowest = sets & (sets - 1)
-        sets = np.where(count < skipped, without_lowest, sets)
-    below_lowest = (sets & -sets) - 1
-    return np.bitwise_count(below_lowest).astype(np.int64)
+    held = members(sets, KINDS)
+    skipped = (draws.astype(np.float64) * held.sum(1)).astype(np.int64)
+    return (held.cumsum(1) > skipped[:, None]).argmax(1)

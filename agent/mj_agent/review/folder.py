@@ -21,10 +21,7 @@ class ReviewFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._summaries: dict[str, Summary] = {}
-        self._pages: dict[str, str] = {}
-        for name, summary in self._read().items():
-            self._note(name, summary)
+        self._summaries = self._read()
         self._met: set[str] = set()
 
     def review(self, subject: Subject, reviewer: Reviewer) -> tuple[Path, Summary, bool]:
@@ -43,7 +40,7 @@ class ReviewFolder:
     def put(self, subject: Subject, page: str, summary: Summary) -> Path:
         name = self._page_of(subject) or self._claim(subject, page)
         write_page(self.path / name, page)
-        self._note(name, summary)
+        self._summaries[name] = summary
         self._met.add(name)
         return self.path / name
 
@@ -65,13 +62,11 @@ class ReviewFolder:
         found = {page.name: read_summary(page) for page in sorted(self.path.glob("review-*.html"))}
         return {name: summary for name, summary in found.items() if summary}
 
-    def _note(self, name: str, summary: Summary) -> None:
-        self._summaries[name], self._pages[summary["log"]] = summary, name
-        if summary["rank"]:  # else another log of the game may tell more
-            self._pages[summary["game"]] = name
-
     def _page_of(self, subject: Subject) -> str | None:
-        return self._pages.get(subject.key) or self._pages.get(subject.identity)
+        """That of this log, or of another log of the game, unless this one may tell more."""
+        pages = {each["game"]: name for name, each in self._summaries.items() if each["rank"]}
+        pages |= {each["log"]: name for name, each in self._summaries.items()}
+        return pages.get(subject.key) or pages.get(subject.identity)
 
     def _claim(self, subject: Subject, page: str) -> str:
         """A new page's name. Its file is made here, so that no other command takes it too."""
