@@ -9,7 +9,7 @@ from mj_agent.commands.review import main
 from mj_engine.features.declarations import FEATURES
 from mj_engine.rules.decisions import ACTION
 from mj_engine.rules.game import PlayerInfo
-from tests.agent.reviews import HOSTILE
+from tests.agent.reviews import EAST_ONLY, HOSTILE
 from tests.games import played_games
 
 
@@ -43,8 +43,9 @@ def random_rows():
 
 @pytest.fixture(scope="module")
 def game():
+    """Of five rounds, with kans and riichis. Seat 1 often holds a red five beside a plain one."""
     return replace(
-        played_games(1)[0],
+        played_games(3, rules=EAST_ONLY)[2],
         players=tuple(map(PlayerInfo, ["あ", HOSTILE, HOSTILE[9:], ""])),
         room="upper",
     )

@@ -6,9 +6,15 @@ from mj_agent.players.guest.dialects import as_seen
 from mj_common.language import msg
 from mj_engine import Rules
 from mj_etl.formats import write_game
+from tests.games import played_games
 
 HOSTILE = '</script><img src=x onerror="document.title=1">'
 EAST_ONLY = Rules(hanchan=False)
+
+
+def short_games(count):
+    """The shortest first, which has two rounds. The others have four or more."""
+    return sorted(played_games(64, rules=EAST_ONLY), key=lambda game: len(game.events))[:count]
 
 
 def unpacked(message):

@@ -10,8 +10,9 @@ from mj_agent.arena.interval import is_clear, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
 from mj_common.student import student_quantile
-from mj_engine import Rules, Simulator
+from mj_engine import Simulator
 from mj_etl.formats import recognise, replay_log
+from tests.agent.matches import BRIEF, BRIEFLY, FOUR_DEALS
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def arena(run, tmp_path):
 
 @pytest.mark.parametrize("player", ["rule", "starter"])
 def test_equal_deterministic_players_are_exactly_even(arena, player):
-    result = arena(player, player, "--games", 7, "--length", "east")
+    result = arena(player, player, "--games", 7, *BRIEFLY)
     assert (result["games"], result["mean_rank"], result["ci95"]) == (8, 2.5, [2.5, 2.5])
 
 
@@ -34,7 +35,7 @@ def test_bf16_reaches_every_model_and_turns_few_moves():
 
 def test_long_names_are_cut_in_the_tables_and_given_below(arena):
     mixture = "50%rule@noise=0.000000000001,50%random"
-    lines = arena(mixture, "rule", "--games", 8, "--length", "east")["said"].splitlines()
+    lines = arena(mixture, "rule", "--games", 8, *BRIEFLY)["said"].splitlines()
     assert [len(line.split()) for line in lines if line.startswith("…1,50%random (1)")] == [11, 7]
     assert f"(1) {mixture}" in lines and "(2) rule@noise=0.000000000001" in lines
 
@@ -47,7 +48,7 @@ def test_rule_beats_random(arena):
 
 def test_intervals_of_equal_sampling_players_cover_an_even_result():
     player = load_player("rule@noise=4")
-    match = play_match(player, player, 4000, rules=Rules(hanchan=False))
+    match = play_match(player, player, 4000, rules=BRIEF)
     parts = match.seats.with_columns(part=pl.col("game") // 20).partition_by("part")
     intervals = np.array([Match(seats, match.rounds).ci95 for seats in parts])
     covered = (intervals[:, 0] <= 2.5) & (intervals[:, 1] >= 2.5)
@@ -67,9 +68,11 @@ def test_students_quantiles():
 
 def test_a_match_is_the_same_at_any_batch_size_and_another_seed_is_not():
     players = load_player("50%random,50%rule@noise=2"), load_player("rule@noise=1")
-    first, second = (play_match(*players, 12, 3, tables=tables) for tables in (5, 12))
+    first, second = (play_match(*players, 12, 3, rules=BRIEF, tables=tables) for tables in (5, 12))
     assert first.seats.equals(second.seats) and first.rounds.equals(second.rounds)
-    assert set(first.seats["seed"]).isdisjoint(play_match(*players, 12, 4).seats["seed"])
+    assert set(first.seats["seed"]).isdisjoint(
+        play_match(*players, 12, 4, rules=BRIEF).seats["seed"]
+    )
 
 
 @pytest.mark.parametrize("format", ["mjlog", "mjai"])
@@ -105,7 +108,7 @@ def test_the_tables_agree_with_the_saved_games(arena, tmp_path, format):
 def test_the_same_command_keeps_what_it_wrote_for_an_earlier_model(arena, tmp_path, random_model):
     def played(seed):
         save_model(random_model(seed=seed), tmp_path / "model")
-        flags = "--games", 4, "--length", "east", "--save", tmp_path / "games"
+        flags = "--games", 4, *BRIEFLY, "--save", tmp_path / "games"
         arena(tmp_path / "model", "rule", *flags)
         return {f: f.read_bytes() for f in tmp_path.glob("[ag]*/**/*") if f.is_file()}
 
@@ -116,18 +119,18 @@ def test_the_same_command_keeps_what_it_wrote_for_an_earlier_model(arena, tmp_pa
 
 
 def test_a_blind_test_records_who_played(arena):
-    result = arena("25%rule,75%random", "random", "--games", 200, "--length", "east")
+    result = arena("25%rule,75%random", "random", "--games", 200, *FOUR_DEALS)
     rule, random = result["variants"]["rule"], result["variants"]["random"]
     assert 30 < rule["seats"] < 70 and rule["seats"] + random["seats"] == 200
     assert rule["ci95"][1] < 1.4 and random["ci95"][0] < 2.5 < random["ci95"][1]
 
-    result = arena("random", "25%rule,75%random", "--games", 40, "--mix-per", "round")
+    result = arena("random", "25%rule,75%random", "--games", 80, "--mix-per", "round", *FOUR_DEALS)
     rule, random = (result["opponent"]["variants"][name] for name in ("rule", "random"))
     assert rule["rates"]["win"] > 0.3 > 0.02 > random["rates"]["win"] and "mean_rank" not in rule
 
 
 def test_a_round_robin(arena):
-    result = arena("rule", "random", "rule@noise=300", "--games", 16, "--length", "east")
+    result = arena("rule", "random", "rule@noise=300", "--games", 16, *FOUR_DEALS)
     ranks = {(m["player"], m["opponent"]["player"]): m["mean_rank"] for m in result["matches"]}
     assert len(ranks) == 6 and ranks["rule", "random"] < 1.5 and ranks["random", "rule"] > 3
     assert "3 rule@noise=300" in result["said"]
@@ -138,7 +141,7 @@ def test_a_round_robin(arena):
 
 
 def test_players_against_one_opponent_are_compared_seed_by_seed(arena):
-    players, flags = ("rule@noise=1", "rule@noise=1", "random"), ("--games", 40, "--length", "east")
+    players, flags = ("rule@noise=1", "rule@noise=1", "random"), ("--games", 40, *BRIEFLY)
     result = arena(*players, "--against", "rule", *flags)
     first, same, worse = result["comparison"]
     alone = arena(players[0], "--against", "rule", *flags)
@@ -160,14 +163,9 @@ def test_players_against_one_opponent_are_compared_seed_by_seed(arena):
 )
 def test_our_bot_as_a_guest_plays_as_it_does_at_home(kind, flags):
     bot = shlex.quote(f"{sys.prefix}/bin/mj-bot")
-    guest, rule = (
-        load_player(f"{kind}:{bot} --model rule --length east {flags}"),
-        load_player("rule"),
-    )
-    away, home = (
-        play_match(each, rule, 4, 1, rules=Rules(hanchan=False)) for each in (guest, rule)
-    )
-    assert away.rounds.equals(home.rounds)
+    guest, rule = load_player(f"{kind}:{bot} --model rule {flags}"), load_player("rule")
+    away, home = (play_match(each, rule, 4, 3, rules=BRIEF) for each in (guest, rule))
+    assert away.rounds.equals(home.rounds) and home.rounds["round"].max() >= 2
 
 
 @pytest.mark.parametrize(
@@ -196,13 +194,13 @@ def test_wrong_usage(arena):
 
 
 def test_until_sure_stops_early_and_counts_whole_seeds_from_the_first(arena):
-    result = arena("rule", "random", "--until-sure", "--games", 1200, "--length", "east")
-    assert result["verdict"] == "stronger" and result["games"] < 400
+    result = arena("rule", "random", "--until-sure", "--games", 240, *FOUR_DEALS)
+    assert result["verdict"] == "stronger" and result["games"] < 200
     assert result["ci95"][1] < 2.5 < result["opponent"]["ci95"][0]
-    fixed = arena("rule", "random", "--games", result["games"], "--length", "east")
+    fixed = arena("rule", "random", "--games", result["games"], *FOUR_DEALS)
     assert (fixed["mean_rank"], fixed["rates"]) == (result["mean_rank"], result["rates"])
     assert fixed["ci95"][1] < result["ci95"][1]
-    even = arena("rule", "rule", "--until-sure", "--games", 40, "--length", "east")
+    even = arena("rule", "rule", "--until-sure", "--games", 40, *BRIEFLY)
     assert (even["games"], even["verdict"]) == (40, "not shown")
 
 

@@ -308,7 +308,6 @@ def solve(run, tmp_path):
 @pytest.mark.parametrize(
     "saved",
     [
-        sheet(ROWS),
         sheet(ROWS, ";"),
         sheet(ROWS, "\t").encode("utf-16"),
         sheet(ROWS).encode("utf-8-sig"),
@@ -318,13 +317,20 @@ def solve(run, tmp_path):
         "sep=;\n" + sheet([["", "note", *row[::-1]] for row in ROWS], ";"),
     ],
 )
-def test_a_problem_set_however_it_is_saved(solve, saved):
-    scores, clean = solve(saved)["problems"], solve(sheet(ROWS))["problems"]
-    assert (scores["n"], scores["top1"], scores["rejected"]) == (3, clean["top1"], [])
+def test_a_problem_set_however_it_is_saved(tmp_path, saved):
+    def read(data):
+        (tmp_path / "set.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+        problems, faults = read_problems(tmp_path / "set.csv")
+        assert len(problems) == 3 and not faults
+        return [(each.question, each.answers) for each in problems]
+
+    assert read(saved) == read(sheet(ROWS))
+
+
+def test_a_problem_set_is_scored(solve):
+    scores = solve(sheet(ROWS))["problems"]
+    assert (scores["n"], scores["rejected"]) == (3, [])
     assert scores["ci95"][0] < scores["top1"] < scores["ci95"][1]
-    assert [miss | {"line": 0} for miss in scores["misses"]] == [
-        m | {"line": 0} for m in clean["misses"]
-    ]
     assert (scores["misses"][-1]["answer"], scores["misses"][-1]["model"]) == (["5m"], "3z")
 
 

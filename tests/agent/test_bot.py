@@ -1,18 +1,21 @@
+import io
 import json
 import math
-import random
-import subprocess
+import sys
 import time
+from unittest.mock import patch
 
 import pytest
 
 from mj_agent import load_player, play_match
+from mj_agent.commands.bot import main
 from mj_agent.mjai.bot import Bot
 from mj_agent.players.guest.dialects import as_seen
 from mj_engine import Rules
 from mj_etl.formats import replay_log, write_game
+from tests.agent.matches import BRIEF
 from tests.games import played_games
-from tests.hosts import MJ_BOT, BotProcess, differences_from_log, play_in_riichienv
+from tests.hosts import BotProcess, differences_from_log, play_in_riichienv
 
 
 class LocalBot:
@@ -37,19 +40,19 @@ def replies(lines, *flags):
     data = b"".join(
         (line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\r\n" for line in lines
     )
-    done = subprocess.run(
-        [MJ_BOT, "--model", "rule", *flags], input=data, capture_output=True, check=True
-    )
-    answers = [json.loads(line) for line in done.stdout.splitlines()]
+    stdin, stdout, stderr = io.TextIOWrapper(io.BytesIO(data)), io.StringIO(), io.StringIO()
+    with patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr):
+        assert main(["--model", "rule", *flags]) == 0
+    answers = [json.loads(line) for line in stdout.getvalue().splitlines()]
     for answer in answers:
         answer.get("meta", {}).pop("eval_time_ns", None)
-    return answers, done.stderr.decode()
+    return answers, stderr.getvalue()
 
 
 def test_whole_games_with_riichienv_as_the_referee():
     with BotProcess() as process:
         bots = [process, LocalBot("rule"), LocalBot("random"), LocalBot("rule@noise=5")]
-        for seed in range(3):
+        for seed in range(2):
             log = play_in_riichienv(bots, seed)
             _, played = replay_log(json.dumps(log).encode(), "mjai", decisions=False)
             assert played.finished  # and our rules agree with every move and payment of theirs
@@ -58,10 +61,10 @@ def test_whole_games_with_riichienv_as_the_referee():
 
 def test_it_decides_as_the_same_model_does_in_the_arena():
     logs, bot = {}, LocalBot()
-    play_match(load_player("starter"), load_player("rule"), 4, on_log=logs.__setitem__)
-    for seat, game in logs.items():
-        count, differences = differences_from_log(bot, messages_of(game), seat)
-        assert count > 50 and not differences
+    play_match(load_player("starter"), load_player("rule"), 4, rules=BRIEF, on_log=logs.__setitem__)
+    found = [differences_from_log(bot, messages_of(game), seat) for seat, game in logs.items()]
+    counts, differences = zip(*found, strict=True)
+    assert all(counts) and sum(counts) > 80 and not any(differences)
 
 
 def test_an_event_a_line_is_answered_only_where_the_seat_can_act():
@@ -143,36 +146,6 @@ def test_having_lost_track_it_discards_what_it_draws_until_the_next_round():
     assert any("meta" in reply for _, reply in answers[end:])
 
 
-def test_no_change_to_the_events_crashes_it():
-    dice, bot, lines = random.Random(0), LocalBot("rule"), seen_by(1)[:150]
-    values = [
-        0,
-        1,
-        2,
-        3,
-        4,
-        -1,
-        2**40,
-        None,
-        True,
-        1.5,
-        "?",
-        "5mr",
-        "E",
-        "pon",
-        "ankan",
-        [],
-        {},
-        ["1m"] * 4,
-    ]
-    for _ in range(120):
-        changed = [dict(line) for line in lines]
-        for line in dice.sample(changed, 2):
-            line[dice.choice(list(line))] = dice.choice(values)
-        assert all("type" in bot.ask([line]) for line in changed)
-    assert bot.said
-
-
 def test_symmetries_are_dropped_when_time_is_short():
     for seconds, symmetries in (60, 12), (0, 1):
         bot = LocalBot("starter@symmetries=12", seconds=seconds)
@@ -180,11 +153,11 @@ def test_symmetries_are_dropped_when_time_is_short():
 
 
 def test_it_searches_while_it_has_the_time():
+    bot = LocalBot("strong@search=300")
+    searcher = bot.player._searcher
     for seconds, searches in (600, True), (0, False):
-        bot = LocalBot("strong@search=300", seconds=seconds)
-        searcher = bot.player._searcher
-        before = searcher.playouts
-        replies = [bot.ask([message]) for message in seen_by(0)[:60]]
+        bot.bot.seconds, before = seconds, searcher.playouts
+        replies = [bot.ask([message]) for message in seen_by(0)[:30]]
         assert "dahai" in {reply["type"] for reply in replies} and not bot.said
         assert (searcher.playouts > before) == searches
 

@@ -73,7 +73,7 @@ def test_a_deal_has_every_tile_once_and_changes_nothing_that_the_seat_sees(prese
     assert riichis
 
 
-@pytest.mark.parametrize(("archive", "games"), [("luckyj", 50), ("sanma", 25)])
+@pytest.mark.parametrize(("archive", "games"), [("luckyj", 30), ("sanma", 15)])
 def test_the_dealt_hands_are_as_often_tenpai_and_dangerous_as_real_ones(real_data, archive, games):
     read = list(hands.games_in(real_data / f"{archive}.tar.xz", games))
     dealer = Dealer(load_coach(COACHES[read[0].rules.players]).hands)

@@ -9,6 +9,7 @@ import sys
 import tarfile
 import threading
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from mj_agent.players.guest.dialects import Akochan, as_seen
 from mj_engine import Rules, replay_game
 from mj_etl.formats import read_game
 from mj_etl.formats.mjai.names import TILE_NAMES
+from tests.agent.matches import BRIEF, BRIEFLY
 from tests.agent.test_bot import LocalBot, messages_of, replies
 from tests.games import played_games
 from tests.hosts import MJ_BOT, play_in_riichienv
@@ -233,10 +235,14 @@ def test_a_guest_in_each_dialect_plays_whole_games(guest, tmp_path, monkeypatch)
     Path("akochan/system.exe").chmod(0o755)
     logs = {}
     match = play_match(
-        load_player(guest), load_player("rule"), 8, rules=EAST, on_log=logs.__setitem__
+        load_player(guest),
+        load_player("rule"),
+        4,
+        rules=replace(EAST, extension=False),
+        on_log=logs.__setitem__,
     )
     own = match.rounds.filter("challenger")
-    assert len(logs) == 8 and own["called"].sum() > 5
+    assert len(logs) == 4 and own["called"].sum() > 5
     assert all(replay_game(game).finished for game in logs.values())
 
 
@@ -253,7 +259,7 @@ def test_the_arena_listens_on_loopback_for_our_bot_which_plays_as_at_home(monkey
     monkeypatch.setattr(socket, "create_server", listening)
     rule = load_player("rule")
     away, home = (
-        play_match(each, rule, 4, 1, rules=EAST) for each in (load_player("mjai-tcp:0"), rule)
+        play_match(each, rule, 4, 3, rules=BRIEF) for each in (load_player("mjai-tcp:0"), rule)
     )
     assert away.rounds.equals(home.rounds) and addresses[0][0] == "127.0.0.1"
 
@@ -264,7 +270,7 @@ def test_the_arena_listens_on_loopback_for_our_bot_which_plays_as_at_home(monkey
 )
 def test_a_guest_that_fails_is_named_and_its_games_are_kept(run, tmp_path, fault, cause):
     guest = f"mjai-tcp:{STAND_IN} client {{port}} {fault}"
-    flags = "--length", "east", "--timeout", 2, "--out", tmp_path, "--save", tmp_path / "games"
+    flags = *BRIEFLY, "--timeout", 2, "--out", tmp_path, "--save", tmp_path / "games"
     result = run(arena.main, guest, "rule", *flags, code=1)
     assert (
         cause in result["error"] and "stand_in_bot.py" in result["error"] and result["games"] == 2

@@ -19,7 +19,7 @@ from mj_engine.hand.tiles import TILE_NAMES
 from mj_engine.rules.events import event_array
 from mj_engine.rules.game import PlayerInfo
 from mj_etl.formats import write_game
-from tests.agent.reviews import EAST_ONLY, HOSTILE, one_seats_view
+from tests.agent.reviews import HOSTILE, one_seats_view, short_games
 from tests.engine.script import Round
 from tests.games import played_games
 
@@ -93,7 +93,7 @@ def pages(tmp_path_factory, game):
     """Of seat 1: `game`, five short games, and a file that cannot be read."""
     folder = tmp_path_factory.mktemp("games")
     (folder / "game.xml").write_bytes(write_game(game, "mjlog"))
-    for number, short in enumerate(played_games(5, seed=1, rules=EAST_ONLY)):
+    for number, short in enumerate(short_games(5)):
         named = replace(short, players=(PlayerInfo(HOSTILE),) * 4)
         (folder / f"<b>short #{number}.xml").write_bytes(write_game(named, "mjlog"))
     (folder / "<i>cut.xml").write_bytes(write_game(game, "mjlog")[:99])
@@ -503,14 +503,16 @@ def test_a_red_five_and_a_plain_one_are_chosen_apart(opened, one):
 
 @pytest.mark.parametrize("sort", ["four", "three", "one seat", "cut short", "discards alone"])
 def test_every_frame_draws_whole_hands_of_known_tiles(review, opened, sort, random_model):
-    rules = replace(RULESETS["majsoul3"], hanchan=False) if sort == "three" else EAST_ONLY
-    (game,) = played_games(1, rules=rules)
+    # The third has kans. Another model changes only the verdicts, for which two rounds do.
+    game = short_games(3)[0 if sort == "discards alone" else 2]
+    if sort == "three":
+        (game,) = played_games(1, rules=replace(RULESETS["majsoul3"], hanchan=False))
     log = one_seats_view(game, 0) if sort == "one seat" else write_game(game, "mjai")
     save_model(random_model([Head.DISCARD]), Path("discard"))
     flags = ("--model", "discard") if sort == "discards alone" else ()
-    log = b"\n".join(log.splitlines()[:200]) if sort == "cut short" else log
+    log = b"\n".join(log.splitlines()[:60]) if sort == "cut short" else log
     page = opened(review(log, "--seat", 0, *flags)["out"])
-    assert page.locator("#table .other").count() == rules.players - 1
+    assert page.locator("#table .other").count() == game.rules.players - 1
     faults = page.evaluate(
         """() => (byId("reveal").checked = true, frames).flatMap((frame) => {
           show(frame);

@@ -26,12 +26,12 @@ from mj_engine.rules.events import event_array
 from mj_engine.rules.game import PlayerInfo
 from mj_engine.rules.ruleset import usual_rules
 from mj_etl.formats import write_game
-from tests.agent.reviews import EAST_ONLY, one_seats_view
+from tests.agent.reviews import one_seats_view, short_games
 from tests.crawler.conftest import site  # noqa: F401
 from tests.engine.script import Round
 from tests.games import played_games
 
-ID = "2018010100gm-0089-0000-0123abcd"
+ID = "2018010100gm-0081-0000-0123abcd"
 
 
 def test_a_model_agrees_wholly_with_its_own_game(review):
@@ -67,8 +67,8 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
     log = write_game(game, "mjlog")
     files = {
         "a/game.xml": log,
-        "b/Game.json": write_game(replace(played_games(2)[1], players=game.players), "mjai"),
-        "three.xml": log.replace(b'type="137"', b'type="153"'),
+        "b/Game.json": write_game(replace(short_games(1)[0], players=game.players), "mjai"),
+        "three.xml": log.replace(b'type="129"', b'type="145"'),
         "notes.txt": b"hello",
     }
     for name, content in files.items():
@@ -89,7 +89,7 @@ def test_a_folder_gets_a_page_for_each_game_that_can_be_reviewed(review, game, t
 
 
 def test_a_folder_counts_each_game_once_and_prints_its_index(review):
-    first, second, third = played_games(3, rules=EAST_ONLY)
+    second, first, third = short_games(3)
     lines = write_game(first, "mjai").splitlines()
     starts = [at for at, line in enumerate(lines) if b"start_kyoku" in line]
     files = {
@@ -117,7 +117,7 @@ def test_a_folder_counts_each_game_once_and_prints_its_index(review):
 
 def test_a_page_replaces_neither_somebodys_file_nor_another_games_page(review):
     Path("review-game-0.html").write_text("<!doctype html>mine")
-    logs = [write_game(game, "mjai") for game in played_games(2, rules=EAST_ONLY)]
+    logs = [write_game(game, "mjai") for game in short_games(2)]
     first, second = (b"\n".join(log.splitlines()[:30]) for log in logs)
     pages = [review(log, "--seat", 0)["out"] for log in (first, second, first)]
     assert pages == [f"review-game-0-{number}.html" for number in (2, 3, 2)]
@@ -146,7 +146,7 @@ def test_a_page_of_an_earlier_release_is_made_again(review, monkeypatch):
 
 def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
     (tmp_path / "games").mkdir()
-    for names, game in zip(("abcd", "bacd"), played_games(2, rules=EAST_ONLY), strict=True):
+    for names, game in zip(("abcd", "bacd"), short_games(2), strict=True):
         named = replace(game, players=tuple(map(PlayerInfo, names)))
         (tmp_path / "games" / f"{names}.xml").write_bytes(write_game(named, "mjlog"))
     assert "Seat 0 had 2 different players" in review("games", "--seat", 0)["said"]
@@ -157,7 +157,7 @@ def test_a_seat_number_that_mixes_players_is_pointed_out(review, tmp_path):
 
 def test_a_folder_loads_a_named_model_once_and_tells_of_a_hidden_seat_once(review, monkeypatch):
     Path("games").mkdir()
-    for number, game in enumerate(played_games(3, rules=EAST_ONLY)):
+    for number, game in enumerate(short_games(3)):
         lines = one_seats_view(game, 2).splitlines()[:30]
         Path(f"games/{number}.json").write_bytes(b"\n".join(lines))
     monkeypatch.setattr("mj_agent.review.reviewer.load_model", loading := Mock(wraps=load_model))
@@ -212,8 +212,8 @@ def test_one_seats_view_is_reviewed_as_the_whole_game_is(review, game):
     )
 
 
-def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review, game):
-    result = review(write_game(game, "mjlog"), "--seat", 0, "--playouts", 10_000)
+def test_the_costs_add_up_to_the_loss_and_a_mistake_is_beyond_its_margin(review):
+    result = review(write_game(played_games(1)[0], "mjlog"), "--seat", 0, "--playouts", 10_000)
     costs = result["costs"]
     worst = max(costs, key=lambda cost: (cost["verdict"] == "mistake", cost["cost"]))
     assert "{played} cost {cost:.3f}. Best was {best}.".format(**worst) in result["said"]
@@ -263,7 +263,7 @@ def test_the_loss_orders_players_as_their_results_do(players):
 
 
 def test_a_folder_is_reviewed_again_only_where_it_changed(review, tmp_path):
-    first, second, third = (write_game(game, "mjlog") for game in played_games(3, rules=EAST_ONLY))
+    first, second, third = (write_game(game, "mjlog") for game in short_games(3))
     (games := tmp_path / "games").mkdir()
     (games / "b.xml").write_bytes(first)
     assert review("games", "--seat", 0, "--out", "pages")["reviewed"] == 1
@@ -292,9 +292,9 @@ def test_a_folder_is_reviewed_again_only_where_it_changed(review, tmp_path):
     assert review("games", "--seat", 0, "--out", "pages", "--symmetries", 6)["reviewed"] == 0
 
 
-def test_games_that_are_reviewed_one_by_one_share_an_index(review):
-    logs = [write_game(game, "mjlog") for game in played_games(2, rules=EAST_ONLY)]
-    excerpt = b"\n".join(write_game(played_games(3)[2], "mjai").splitlines()[:200])
+def test_games_that_are_reviewed_one_by_one_share_an_index(review, game):
+    logs = [write_game(game, "mjlog") for game in short_games(2)]
+    excerpt = b"\n".join(write_game(game, "mjai").splitlines()[:60])
     losses = [review(log, "--seat", 0, "--out", "new/")["loss"] for log in (*logs, excerpt)]
     index = Path("new/index.html").read_text()
     assert "3 games" in index and f'id="loss">{statistics.mean(losses[:2]):.2f}' in index
@@ -305,14 +305,14 @@ def test_games_that_are_reviewed_one_by_one_share_an_index(review):
 )
 def test_the_index_gives_an_hour_only_if_the_log_has_one(review, game, start_time, shown):
     head = {"uuid": "240301-01234567-89ab-cdef-0123-456789abcdef", "start_time": start_time}
-    first, rest = write_game(game, "mjai").split(b"\n", 1)
-    log = json.dumps(json.loads(first) | {"majsoul": head}).encode() + b"\n" + rest
+    first, *rest = write_game(game, "mjai").splitlines()[:30]
+    log = b"\n".join([json.dumps(json.loads(first) | {"majsoul": head}).encode(), *rest])
     review(log, "--seat", 0, "--out", "new/")
     assert f">{shown}<" in Path("new/index.html").read_text()
 
 
 def test_somebodys_own_index_is_left_alone(review, tmp_path):
-    for number, game in enumerate(played_games(2, rules=EAST_ONLY)):
+    for number, game in enumerate(short_games(2)):
         (tmp_path / f"{number}.xml").write_bytes(write_game(game, "mjlog"))
     (tmp_path / "index.html").write_text("<!doctype html>mine")
     for name in "practice.html", "mjforge-practice.html":
