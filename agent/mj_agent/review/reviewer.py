@@ -56,7 +56,7 @@ class Reviewer:
         game, seat = subject.game, subject.seat
         (model, searcher, _), worth = self._load(game.rules.players), self._worth(subject)
         try:
-            played = replay_game(game) if subject.shows_all else replay_seat(game, seat)
+            played = replay_game(game) if subject.shows_other_hands else replay_seat(game, seat)
         except ReplayError as error:
             raise refusal(subject.source, error) from error
         idle = MjError(

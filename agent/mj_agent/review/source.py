@@ -57,7 +57,8 @@ class Subject:
             raise HiddenSeat(
                 msg("{source} shows only the tiles of seat {seat}. Give --seat {seat}.", **slots)
             )
-        self.source, self.game, self.seat, self.shows_all = log.source, game, own, not hidden
+        self.source, self.game, self.seat = log.source, game, own
+        self.shows_other_hands = not hidden
         self.title = game.game_id or Path(log.source).name.partition(".")[0]
         self.key = digest([log.data, self.title, own])
         self.identity = self._hash_of(0, len(game.events))
