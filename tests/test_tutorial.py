@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import nullcontext
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from mj_trainer.rl.league import in_a_sentence
 from tests.built import build, sample_games, write_logs
+from tests.release.freeze import short_trials
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text("utf-8")
 SHOWN = re.findall(r"(?ms)^```console\n\$ (.*?)\n(.*?)^```", PAGE)
@@ -59,7 +61,8 @@ def test_the_commands_print_what_the_page_shows(shell):
     names = [command.split()[0].removeprefix("mj-") for command, _ in SHOWN]
     assert names == ["build-shards", "inspect", "train", "eval", "rl", "arena"]
     for command, shown in SHOWN:
-        output = shell(command)
+        with short_trials() if command.startswith("mj-rl") else nullcontext():
+            output = shell(command)
         if command.startswith("mj-rl"):
             assert output.splitlines()[-1].startswith("The model ")
             output += verdicts()

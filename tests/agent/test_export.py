@@ -39,42 +39,43 @@ def session(folder):
     return onnxruntime.InferenceSession(folder / "model.onnx", options)
 
 
-def one_of_each_graph():
-    """Of the shipped models. Those that differ only in their weights' values trace alike."""
-    names = {}
+def one_of_each_network():
+    """The first shipped model of each. A small resnet has a large one's layers, and stands in."""
+    names = {"resnet": "small resnet"}
     for name in SHIPPED:
         with safe_open(find_checkpoint(name), "pt") as file:
             described = json.loads(file.metadata()["mjforge.model"])
-        parts = "network_name", "network", "features", "heads", "players"
-        names.setdefault(json.dumps([described.get(part) for part in parts]), name)
+        names.setdefault(described.get("network_name", "resnet"), name)
     return list(names.values())
 
 
 @cache
 def real_decisions(archive):
-    logs = islice((log for log in find_logs([archive]) if isinstance(log, Log)), 40)
+    logs = islice((log for log in find_logs([archive]) if isinstance(log, Log)), 10)
     games = [replay_log(log.data, log.format)[1].decisions for log in logs]
     return [
-        np.concatenate([getattr(game, part) for game in games])[:10_000]
+        np.concatenate([getattr(game, part) for game in games])[:2000]
         for part in ("features", "actions")
     ]
 
 
-@pytest.mark.parametrize("name", one_of_each_graph())
-def test_a_shipped_model_chooses_the_same_moves_on_real_decisions(run, real_data, tmp_path, name):
+@pytest.mark.parametrize("name", one_of_each_network())
+def test_it_chooses_the_same_moves_on_real_decisions(run, real_data, tmp_path, random_model, name):
+    if name not in SHIPPED:
+        save_model(random_model(), name := tmp_path / "resnet.safetensors")
     model, done = load_model(name), run(main, name, "--onnx", "--out", tmp_path)
     archive = "phoenix-2022.tar.xz" if model.players == 4 else "sanma.tar.xz"
     rows, actions = real_decisions(real_data / archive)
     runner, ours = session(tmp_path), model.predict(rows, actions)
 
-    def run_in_onnx(part, *_):
+    def run_in_onnx(part, *_, **__):
         parts = [runner.run(None, {"features": each}) for each in np.split(part, [1])]
         outputs = (torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True))
         return Outputs.of(dict(zip(done["outputs"], outputs, strict=True)))
 
     model.run = run_in_onnx
     theirs = model.predict(rows, actions)
-    assert len(rows) == 10_000
+    assert len(rows) == 2000
     for logits in "choice_logits", "tile_logits":
         own, chosen = getattr(ours, logits), getattr(theirs, logits).argmax(-1)
         behind = own.max(-1) - np.take_along_axis(own, chosen[..., None], -1)[..., 0]

@@ -185,8 +185,8 @@ def test_a_self_play_run_goes_on_with_its_weights_optimisers_and_pool(record, ru
     before, done = state("rl"), load_model("data/runs/rl").history[-1]
     cloning = runs.RunFolder(Path("data/runs/rl")).state.stream["position"]
     pool = {file: file.read_bytes() for file in Path("data/runs/rl/pool").iterdir()}
-    with short_trials():
-        result = run(rl.main, *record["commands"]["rl"].split())
+    with short_trials():  # more tables may be given to a run that resumes, and are quicker
+        result = run(rl.main, *record["commands"]["rl"].split(), "--tables", 16)
     assert f"Resuming at step {done['steps']}." in result["said"]
     assert result["steps"] > done["steps"] and result["samples"] > done["samples"]
     assert runs.RunFolder(Path("data/runs/rl")).state.stream["position"] > cloning

@@ -325,7 +325,8 @@ def test_the_gpu_check_runs_through(monkeypatch, capfd):
     def forked(command, cwd, env):
         monkeypatch.chdir(cwd)
         assert command[1:3] == ["-m", "pytest"]
-        print(*finish(process := Forked(SCRIPTS / "pytest", *command[3:], **env)))
+        some = "-k", "remembering or deep or starter"  # emulated bf16 is slow
+        print(*finish(process := Forked(SCRIPTS / "pytest", *command[3:], *some, **env)))
         return process
 
     monkeypatch.setattr(gpu_check, "subprocess", SimpleNamespace(run=forked))
