@@ -12,6 +12,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ import torch
 from mj_agent import Head, Model, NetworkSettings, load_model, save_model
 from mj_agent.arena import match
 from mj_agent.model.checkpoint import write_tensors
+from mj_agent.networks.settings import QuickSettings
+from mj_agent.search.coach import Coach, load_coach, save_coach
 from mj_datasets import Stream
 from mj_datasets.store.logs import LogStore
-from mj_engine import Game, Rules, Simulator
+from mj_engine import FEATURES, Game, Rules, Simulator
 from mj_etl.building.filters import Filters
 from mj_etl.formats import deal_hash, write_game
 from mj_trainer.commands import rl, train
@@ -59,6 +62,14 @@ def outputs(checkpoint: str, shards: str = "data/shards") -> dict[str, np.ndarra
     rows, actions = batch.features[::20], batch.actions[::20]
     prediction = load_model(checkpoint).predict(rows, actions, layout=stream.dataset.layout)
     return {name: value for name, value in vars(prediction).items() if value is not None}
+
+
+def weight_sums(coach: Coach) -> dict[str, float]:
+    parts = {"player": coach.player.network, "hands": coach.hands, "estimate": coach.estimate}
+    return {
+        name: sum(weight.double().square().sum().item() for weight in part.state_dict().values())
+        for name, part in parts.items()
+    }
 
 
 def losses(run: str) -> list[float]:
@@ -102,6 +113,17 @@ def _make_start() -> None:
         for parameter in model.network.parameters():
             parameter += 0.1 * torch.randn_like(parameter)
     save_model(model, Path("start.safetensors"))
+
+
+def _make_coach() -> dict[str, float]:
+    """Its weights repeat a short pattern, so that they take no room in the archive."""
+    player = Model(QuickSettings(8, 4, 1, 4), Head, FEATURES.names)
+    coach = replace(load_coach("coach"), player=player, history={"games": 8})
+    for network in player.network, coach.hands, coach.estimate:
+        for number, weight in enumerate(network.state_dict().values()):
+            weight.copy_(((torch.arange(weight.numel()) + number) % 7 - 3).view_as(weight) / 64)
+    save_coach(coach, Path("data/runs/coach/coach.safetensors"))
+    return weight_sums(coach)
 
 
 def _interrupt(main: Callable[[Sequence[str]], int], command: str) -> None:
@@ -163,6 +185,7 @@ def freeze(archive: Path) -> None:
         _interrupt(train.main, COMMANDS["supervised"])
         _interrupt(rl.main, COMMANDS["rl"])
         _slim(Path("data"))
+        record["coach"] = _make_coach()
         for run in COMMANDS:
             np.savez(f"{run}-outputs.npz", allow_pickle=False, **outputs(f"data/runs/{run}"))
         record["losses"] = _losses_when_resumed()

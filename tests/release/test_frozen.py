@@ -12,7 +12,9 @@ import pytest
 from safetensors.numpy import load
 
 from mj_agent import load_model
+from mj_agent.commands import ask
 from mj_agent.model import checkpoint
+from mj_agent.search import coach
 from mj_crawler.options import CrawlOptions
 from mj_crawler.queue import Queue
 from mj_datasets import Dataset, Index, Stream
@@ -26,7 +28,7 @@ from mj_etl.formats import read_game
 from mj_trainer.commands import rl, train
 from mj_trainer.run import folder as runs
 from tests.built import build
-from tests.release.freeze import FROZEN, losses, outputs, short_trials
+from tests.release.freeze import FROZEN, losses, outputs, short_trials, weight_sums
 
 ARCHIVES = sorted(FROZEN.glob("*.tar.xz"))
 STORE = Path("data/logs.sqlite")
@@ -68,9 +70,10 @@ def test_the_present_version_of_each_format_is_frozen(tmp_path):
                 json.loads((data / "shards/manifest.json").read_bytes())["version"],
                 version(data / "runs/supervised/model.safetensors"),
                 version(data / "runs/supervised/state.safetensors"),
+                *map(version, data.glob("runs/coach/coach.safetensors")),
             )
         )
-    present = (store.VERSION, manifest.VERSION, checkpoint.VERSION, runs.VERSION)
+    present = (store.VERSION, manifest.VERSION, checkpoint.VERSION, runs.VERSION, coach.VERSION)
     assert present in frozen, "run `python -m tests.release.freeze NAME`"
 
 
@@ -171,6 +174,13 @@ def test_a_checkpoint_gives_its_recorded_outputs(record, name):
         assert len(recorded) >= 8
         for output, values in recorded.items():
             np.testing.assert_allclose(today[output], values, rtol=1e-3, atol=1e-3, err_msg=output)
+
+
+@pytest.mark.parametrize("record", [FROZEN / "0.3.0.tar.xz"], indirect=True)
+def test_a_coach_opens_with_all_its_parts_and_plays_moves_out(record, run):
+    assert weight_sums(coach.load_coach("data/runs/coach")) == record["coach"]
+    asked = "123456789m12355p", "--turn", 17, "--playouts", 400, "--coach", "data/runs/coach"
+    assert run(ask.main, *asked)["moves"][0]["playouts"]
 
 
 def test_a_supervised_run_goes_on_as_it_would_have(record, run):
