@@ -52,7 +52,7 @@ def test_verify_finds_a_label_outside_its_mask(run, tmp_path, monkeypatch):
         played.decisions.actions["choice"][:1] = 5
         return played
 
-    monkeypatch.setattr("mj_engine.drivers.replay.replay", mislabelled)
+    monkeypatch.setattr("mj_etl.building.shard.replay", mislabelled)
     build(tmp_path, write_logs(tmp_path / "logs", sample_games()[:1]))
     assert "a label outside its mask" in run(main, "verify", "--data", tmp_path, code=1)["error"]
 

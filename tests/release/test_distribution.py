@@ -101,6 +101,7 @@ def test_all_that_it_imports_is_required_outside_the_tests(wheel):
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
+    imported.remove("compression")  # Python's own from 3.14, and only there is it imported
     imported -= {*sys.stdlib_module_names, *(package.name for package in PACKAGES)}
     providers = packages_distributions()
     assert "torch" in imported

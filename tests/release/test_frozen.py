@@ -207,4 +207,5 @@ def test_a_self_play_run_goes_on_with_its_weights_optimisers_and_pool(record, ru
         moves = [abs(after[name] - before[name]).max() for name in before if name.startswith(part)]
         assert 0 < max(moves) < 0.01, part
     assert all(file.read_bytes() == data for file, data in pool.items())
-    assert len(list(Path("data/runs/rl/pool").iterdir())) == len(pool) + 1
+    # The start, and the learner after each of the two iterations.
+    assert len(pool) < len(list(Path("data/runs/rl/pool").iterdir())) == 3

@@ -160,6 +160,7 @@ def test_a_model_that_learned_from_the_games_is_warned_of(mj, games, tmp_path):
 def test_figures_for_classes():
     tally = Tally()
     chances = np.array([[0.75, 0.15, 0.06, 0.04]] * 4)
+    tally.add(chances[:0], np.zeros(0, int), np.zeros(0, int), {})  # a batch may have none
     tally.add(chances, np.array([0, 0, 2, 3]), np.array([7, 8, 7, 8]), {})
     report = tally.report()
     assert (report["n"], report["games"], report["top1"], report["top3"]) == (4, 2, 0.5, 0.75)

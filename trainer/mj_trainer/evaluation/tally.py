@@ -48,8 +48,8 @@ class Tally:
         self.sums["log_loss"] -= np.log(of_truth.clip(_LEAST_PROBABILITY), dtype=np.float64).sum()
         # Calibration is that of a yes, or of the likeliest class.
         bins = np.minimum((sureness * BINS).astype(np.int64), BINS - 1)
-        weights = None, sureness, happened
-        self.sums["bins"] += np.stack([np.bincount(bins, each, BINS) for each in weights])
+        counts = [np.bincount(bins, weights, BINS) for weights in (None, sureness, happened)]
+        self.sums["bins"] += np.array(counts, np.float64)  # with no rows they are whole numbers
         for key, inside in slices.items():
             self.sums[key] += np.array([inside.sum(), (inside & is_right).sum()])
 
