@@ -43,7 +43,7 @@ _GROUPS = int(_GROUP_OF.max())
 # There is an output for each of TRACES. Those of a low λ teach the hidden layer the most, but
 # they also learn the critic's errors, above all about calls. These blends are what gets played.
 _WEIGHTS = torch.tensor([1, 1, 1, 0.5])
-_TILE_BLEND, _CHOICE_BLEND = torch.tensor([0, 0.35, 0.4, 0.35]), torch.tensor([0, 0, 0.25, 0.55])
+_TILE_BLEND, _CHOICE_BLEND = torch.tensor([0, 0.4, 0, 0.45]), torch.tensor([0, 0.1, 0, 0.9])
 
 
 class Regression(nn.Module):
