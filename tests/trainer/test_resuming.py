@@ -137,3 +137,8 @@ def test_a_run_keeps_the_defaults_that_it_began_with(mj, monkeypatch):
 )
 def test_an_earlier_runs_own_batch_size_counts_as_given(stored, defaults):
     assert upgraded(stored)["defaults"] == defaults
+
+
+def test_strong_takes_the_batches_of_the_network_within_it():
+    sizes = (TrainSettings("all").sizes(load_model(name), True) for name in ("starter", "strong"))
+    assert list(sizes) == [{"batch_size": 8192}] * 2

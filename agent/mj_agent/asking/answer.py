@@ -93,6 +93,7 @@ class Candidate:
     """How often the model declares it with this discard; None if that is illegal or untrained."""
     cost: float | None = None
     """In places, with riichi if that is better."""
+    margin: float | None = None
 
 
 @dataclass(frozen=True)
@@ -179,10 +180,10 @@ def advise(
     shares = np.exp(prediction.log_policy()).mean(0).tolist()
     policy = {move: share for move, share in zip(MOVES, shares, strict=True) if share}
     moves = [judge(situation, costs, move, policy.get(move)) for move in costs]
-    by_tile: dict[str, float] = {}
+    by_tile: dict[str, dict[str, Any]] = {}
     for (choice, tile), move in zip(costs, moves, strict=True):
         if choice in DISCARDING:
-            by_tile.setdefault(TILE_NAMES[KIND_OF[tile]], move.cost)
+            by_tile.setdefault(TILE_NAMES[KIND_OF[tile]], {"cost": move.cost, "margin": move.margin})
     candidates.sort(key=lambda each: each.tile != next(iter(by_tile)))
     has_north = any(each.tile == TILE_NAMES[NORTH] for each in candidates)
     has_kita = known.players == 3 and has_north and Head.KAN in model.heads
@@ -193,7 +194,7 @@ def advise(
         round=int(known.table["number"]),
         turn=asked.turn,
         can_win=bool((actions["legal_choices"] & (1 << Choice.WIN)).any()),
-        discards=[replace(each, cost=by_tile.get(each.tile)) for each in candidates],
+        discards=[replace(each, **by_tile.get(each.tile, {})) for each in candidates],
         kita=policy.get((Choice.KAN, NORTH), 0.0) if has_kita else None,
         moves=moves,
         standings=situation.standings.advice,

@@ -229,10 +229,10 @@ def _print_discards(answer: "Answer") -> None:
     if answer.kita is not None:
         _paragraph(msg("The policy of kita is {share}.", share=f"{answer.kita:.1%}"))
     cli.say()
-    widths, headings = (-7, -_BAR - 7, 5, 7, 5, 0), (msg("discard"), msg("policy"), msg("cost"))
-    _row(widths, *headings, msg("shanten"), msg("tiles"), msg("accepts"))
+    widths, headings = (-7, -_BAR - 7, 5, 5, 7, 5, 0), (msg("discard"), msg("policy"), msg("cost"))
+    _row(widths, *headings, "±", msg("shanten"), msg("tiles"), msg("accepts"))
     for each in answer.discards:
-        facts = f"{each.cost or 0:.3f}", each.shanten, each.acceptance
+        facts = f"{each.cost or 0:.3f}", f"{each.margin or 0:.3f}", each.shanten, each.acceptance
         accepts = format_tiles(parse_tiles("".join(each.accepted)))
         _row(widths, each.tile, _bar(each.probability), *facts, accepts)
     for each in (each for each in answer.discards if each.waits):

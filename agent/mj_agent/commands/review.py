@@ -166,7 +166,7 @@ def _write_index(
         )
         remedy = msg("To review only one of them, give --seat a name and --out a new folder.")
         cli.warn(sentences(mixed, remedy))
-    cli.say(msg("Logs read: {read} of {found}. Pages written: {new}.", **counts))
+    cli.say(msg("Logs read: {read} of {found}. New reviews: {new}.", **counts))
     slots = {"count": len(games), "path": cli.safe(index)}
     cli.say(msg("Games in the index: {count}. Open {path} in a browser.", **slots))
     return totals | {"index": index, "reviewed": counts["new"], "leaks": leaks}

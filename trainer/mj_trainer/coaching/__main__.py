@@ -61,8 +61,9 @@ def command(options: CoachingOptions) -> cli.Result:
             coach.hands.load_state_dict(load_coach(COACHES[4]).hands.state_dict())
         surprise = learn_hands(coach.hands, dataset, options.epochs, folder / "hands.safetensors")
         history = {"epochs": options.epochs, "surprise": round(surprise, 3)}
-    searcher = Searcher(coach, load_model(STRONGEST[player.players]), options.workers)
-    digest = f"{weights_digest(options.player)} {history}"
+    adviser = STRONGEST[player.players]
+    searcher = Searcher(coach, load_model(adviser), options.workers)
+    digest = f"{weights_digest(options.player)} {weights_digest(adviser)} {history}"
     measured = measure(searcher, folder / "playouts", options.games, digest)
     history |= {"games": options.games, "playouts": measured["lost"].numel()}
     out = folder / "coach.safetensors"

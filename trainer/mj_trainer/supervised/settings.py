@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from mj_agent.networks.settings import DeepSettings, QuickSettings
 from mj_common.errors import UsageError
 from mj_trainer.run.settings import (
     ABOVE_ZERO,
@@ -115,7 +116,7 @@ class TrainSettings(Settings):
 
     def sizes(self, model: Any, on_gpu: bool) -> dict[str, Any]:
         """A step of `quick` or `deep` is so short that the optimiser would take a third of it."""
-        is_light = model.network_name in ("quick", "deep")
+        is_light = isinstance(model.settings, QuickSettings | DeepSettings)
         usual = 1024 if is_light and not self.init else 512
         if on_gpu:
             usual = 8192 if is_light else 1024
