@@ -140,5 +140,7 @@ def test_an_earlier_runs_own_batch_size_counts_as_given(stored, defaults):
 
 
 def test_strong_takes_the_batches_of_the_network_within_it():
-    sizes = (TrainSettings("all").sizes(load_model(name), True) for name in ("starter", "strong"))
+    sizes = (
+        TrainSettings("all", {}).sizes(load_model(name), True) for name in ("starter", "strong")
+    )
     assert list(sizes) == [{"batch_size": 8192}] * 2

@@ -183,7 +183,9 @@ def advise(
     by_tile: dict[str, dict[str, Any]] = {}
     for (choice, tile), move in zip(costs, moves, strict=True):
         if choice in DISCARDING:
-            by_tile.setdefault(TILE_NAMES[KIND_OF[tile]], {"cost": move.cost, "margin": move.margin})
+            by_tile.setdefault(
+                TILE_NAMES[KIND_OF[tile]], {"cost": move.cost, "margin": move.margin}
+            )
     candidates.sort(key=lambda each: each.tile != next(iter(by_tile)))
     has_north = any(each.tile == TILE_NAMES[NORTH] for each in candidates)
     has_kita = known.players == 3 and has_north and Head.KAN in model.heads
