@@ -8,11 +8,11 @@ PHOENIX_RATES = {
 1,626 hanchan that `starter3` comes from."""
 
 PHOENIX_LEAKS = {
-    "efficiency": {4: 0.0008, 3: 0},  # of three: measured below 0, within its noise
-    "pushing": {4: 0.0021, 3: 0.0065},
-    "folding": {4: 0.0020, 3: 0.0013},
-    "calling": {4: 0.0028, 3: 0},
-    "riichi": {4: 0.0021, 3: 0.0057},
-    "winning": {4: 0.0005, 3: 0.0005},
+    "efficiency": {4: 0.001, 3: 0},  # of three: measured below 0, within its noise
+    "pushing": {4: 0.0013, 3: 0.0041},
+    "folding": {4: 0.0016, 3: 0.0018},
+    "calling": {4: 0.0022, 3: 0.0006},
+    "riichi": {4: 0.0027, 3: 0.0049},
+    "winning": {4: 0.0005, 3: 0.0009},
 }
 """The places that the included coaches say they lose in a round. docs/coach.md has the method."""
