@@ -207,7 +207,8 @@ def test_there_is_one_recommendation(run, question, best):
     assert line.startswith(f"Best move: {best}") and first["tiles"][0] in line
     assert ("riichi" in line) == (first["choice"] == "riichi")
     assert result["discards"][0]["cost"] == min(each["cost"] for each in result["discards"])
-    margins = {move["tiles"][0]: move["margin"] for move in reversed(result["moves"])}
+    discarding = [move for move in result["moves"] if move["choice"] in ("discard", "riichi")]
+    margins = {move["tiles"][0]: move["margin"] for move in reversed(discarding)}
     for each in result["discards"]:
         assert f"{each['cost']:.3f}  {margins[each['tile']]:.3f}" in result["said"]
 
