@@ -214,7 +214,7 @@ def test_search_makes_the_same_move_whatever_the_true_hands_are():
     waits = "123m456m789m23p11z", "123m456m789m23s11z", "19m19p19s1234567z"
     for riichi in waits:
         script = "dora=2z 9p 6z>6z* 8s 8s 8p 7m 7m 7m 5s>"
-        round = Round({0: "234p34678s888m33z", 1: riichi}, script)
+        round = Round({0: "234p34678s888m34z", 1: riichi}, script)
         row, game = round.row(0), Game(event_array(round.events), round.rules)
         zero, searcher = np.zeros(1, int), player._searcher
         before = searcher.playouts

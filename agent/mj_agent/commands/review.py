@@ -129,12 +129,12 @@ def _review_one(
         html, summary = reviewer.page(subject)
         out = ReviewFolder(Path()).put(subject, html, summary)
     page = _page(out, summary)
-    for cost in sorted(page["costs"], key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
-        if cost["verdict"] == "mistake":
-            slots = {name: move_in_words(*cost[name].split()) for name in ("played", "best")}
-            slots |= {"round": translated(cost["round"]), "turn": cost["turn"]}
-            slots["cost"] = f"{cost['cost']:.3f}"
-            cli.say(msg("{round}, turn {turn}: {played} cost {cost}. Best was {best}.", **slots))
+    mistakes = [cost for cost in page["costs"] if cost["verdict"] == "mistake"]
+    for cost in sorted(mistakes, key=lambda cost: -cost["cost"])[:_MISTAKES_SAID]:
+        slots = {name: move_in_words(*cost[name].split()) for name in ("played", "best")}
+        slots |= {"round": translated(cost["round"]), "turn": cost["turn"]}
+        slots["cost"] = f"{cost['cost']:.3f}"
+        cli.say(msg("{round}, turn {turn}: {played} cost {cost}. Best was {best}.", **slots))
     totals = _sum_up([page], [page], failures)
     cli.say(msg("Wrote {path}. Open it in a browser.", path=cli.safe(out)))
     return page | totals
