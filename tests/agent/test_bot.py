@@ -157,7 +157,7 @@ def test_it_searches_while_it_has_the_time():
     searcher = bot.player._searcher
     for seconds, searches in (600, True), (0, False):
         bot.bot.seconds, before = seconds, searcher.playouts
-        replies = [bot.ask([message]) for message in seen_by(0)[:120]]
+        replies = [bot.ask([message]) for message in seen_by(0)]
         assert "dahai" in {reply["type"] for reply in replies} and not bot.said
         assert (searcher.playouts > before) == searches
 
