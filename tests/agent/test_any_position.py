@@ -23,7 +23,8 @@ def names(moves):
 
 
 def test_whether_to_call(run):
-    given = run(main, "123m456p23s99p55z1z", "--offered", "across:5z", "--playouts", 1500)
+    # Passing costs about 0.04 places. So many playouts make its margin under a third of that.
+    given = run(main, "123m456p23s99p55z1z", "--offered", "across:5z", "--playouts", 12_000)
     assert names(given["moves"]) == ["pon 5z", "pass"] and given["moves"][1]["verdict"] == "mistake"
     assert (given["offered"], given["discards"]) == ("5z", []) and "Best move: pon" in given["said"]
     choices = [move.choice for move in ask("123m456p789s23s99p", offered="1s", seconds=0).moves]
