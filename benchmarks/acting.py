@@ -13,9 +13,9 @@ import torch
 from benchmarks.measuring import Section, medians, one_core, rate
 from mj_agent import Model, Network, Outputs, Questions, load_player, register_network
 from mj_agent.model.checkpoint import Snapshot
-from mj_agent.model.hardware import keep_freed_memory
 from mj_agent.networks.heads import MOVE_HEADS
 from mj_common import cli
+from mj_common.processes import keep_freed_memory
 from mj_engine import Choice
 from mj_engine.drivers.simulator.tables import Tables
 from mj_trainer.rl.actor import Actor, ActorPlan, Role

@@ -17,7 +17,6 @@ import torch
 import tyro
 
 from benchmarks.hands import games_in
-from mj_agent.model.hardware import keep_freed_memory
 from mj_agent.model.moves import Move
 from mj_agent.review.analysis import analyse, search_game
 from mj_agent.review.overview import LEAKS, mean_of
@@ -26,6 +25,7 @@ from mj_agent.search.playouts import play_out
 from mj_agent.search.searcher import Searcher, load_searcher
 from mj_agent.search.sight import answer_of
 from mj_agent.search.worth import PLACE, worth_of
+from mj_common.processes import keep_freed_memory
 from mj_engine import Game, replay_game
 from mj_engine.drivers.simulator.tables import position_after
 

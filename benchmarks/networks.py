@@ -9,8 +9,9 @@ import torch
 
 from benchmarks.measuring import Figure, Section, rate
 from mj_agent import PRESETS, Head, Model
-from mj_agent.model.hardware import find_device, has_bf16, keep_freed_memory
+from mj_agent.model.hardware import find_device, has_bf16
 from mj_agent.networks.settings import QUICK_PRESETS
+from mj_common.processes import keep_freed_memory
 from mj_datasets import Batch, Dataset, Stream
 from mj_trainer.run.world import World
 from mj_trainer.supervised.learner import Learner

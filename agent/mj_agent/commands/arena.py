@@ -15,6 +15,7 @@ import tyro
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_bytes
+from mj_common.processes import keep_freed_memory
 
 if TYPE_CHECKING:
     from mj_agent.arena.match import Match
@@ -153,10 +154,7 @@ def _play(
     from mj_agent.arena.match import BrokenOff, play_match
     from mj_engine.drivers.warm_up import REPLAYING, SIMULATING, expect_compilation
 
-    if "torch" in sys.modules:  # which players without a network do not wait for
-        from mj_agent.model.hardware import keep_freed_memory
-
-        keep_freed_memory()
+    keep_freed_memory()
     expect_compilation(*SIMULATING, *(REPLAYING if options.save else ()))
     games = options.games + -options.games % rules.players
     matches: Matches = {}

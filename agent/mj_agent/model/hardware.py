@@ -1,8 +1,5 @@
-"""Choosing a device and a precision, and making the CPU fast."""
+"""Choosing a device and a precision."""
 
-import ctypes
-import mmap
-import platform
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
@@ -12,10 +9,6 @@ from llvmlite import binding
 from torch import Tensor
 
 from mj_common.errors import UsageError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-_MADV_HUGEPAGE = 14  # from mman.h
-_BLOCK = 30 << 20  # small enough to come from the heap
 
 
 def find_device(name: str = "auto", local_rank: int | None = None) -> torch.device:
@@ -71,23 +64,3 @@ def padded(rows: Tensor, bf16: bool) -> Tensor:
     step = 1 << len(rows).bit_length() >> (5 if rows.is_cpu else 2)  # a 16th or a half, at most
     blanks = -len(rows) % max(step, 8)
     return torch.cat([rows, rows.new_zeros(blanks, *rows.shape[1:])]) if blanks else rows
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the kernel, and faulting it in again.
-
-    This holds for the whole process, so it is for commands to call, not for libraries.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
-    libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-    # Looking up small pages is slow on a virtual machine. Until it is used, this is address space.
-    libc.malloc.restype = ctypes.c_void_p
-    blocks = [libc.malloc(_BLOCK) for _ in range(24)]
-    for block in filter(None, blocks):
-        page = ctypes.c_void_p(block - block % mmap.PAGESIZE)
-        libc.madvise(page, _BLOCK + mmap.PAGESIZE, _MADV_HUGEPAGE)
-        libc.free(ctypes.c_void_p(block))

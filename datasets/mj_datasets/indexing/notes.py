@@ -15,7 +15,7 @@ from mj_engine.features.safety import LOW_SIDES
 from mj_engine.hand.hand import Hand, change_count, is_red, kind_of
 from mj_engine.hand.scoring import ron_payment
 from mj_engine.hand.shanten import shanten
-from mj_engine.hand.tiles import COPIES, EAST, HONOURS, MAN, NO_TILE, PIN, RANKS, SOU
+from mj_engine.hand.tiles import COPIES, EAST, NO_TILE, RANKS
 from mj_engine.rules.apply import apply
 from mj_engine.rules.decisions import DISCARDING
 from mj_engine.rules.events import CALLS, DECLARES_RIICHI, SEATS, TSUMOGIRI, EventType
@@ -38,7 +38,7 @@ from mj_engine.rules.winning import open_dora, riichi_yaku, value_of
 NO_GAP = 2**31 - 1
 """Above the first place, and below the last."""
 _ZERO, _ONE = b"01"
-_SUIT_LETTERS, _SUITS = np.array(list(b"mpsz")), np.array([MAN, PIN, SOU, HONOURS])
+_SUIT_LETTERS = np.array(list(b"mpsz"))
 _LONGEST_TEXT = 14 + len(_SUIT_LETTERS)
 
 
@@ -51,7 +51,7 @@ DECISION = [
     *_record(i4="game event row gap_above gap_below", b1="in_riichi dealer_in_riichi pushes"),
     *_record(i1="length offered offered_by shanten calls wall held_dora riichi_seats"),
     *_record(i1="seat_wind place rounds_left"),
-    ("hand", "u1", _LONGEST_TEXT),  # as `format_tiles` writes it, then zeros
+    ("hand", "u1", _LONGEST_TEXT + 2),  # as `format_tiles` writes it, then zeros
 ]
 WIN = [
     *_record(i8="waits", i4="game event", i2="round", b1="red in_riichi"),
@@ -161,25 +161,24 @@ def _note_standing(table: Table, seat: int, note: Record) -> None:
     note.gap_above = note.gap_below = NO_GAP
     for other in range(table.players):
         lead = table.scores[seat] - table.scores[other]
-        if lead < 0 or (lead == 0 and rank_of(table, other) < rank):
-            note.gap_above = min(note.gap_above, -lead)
-        elif other != seat:
-            note.gap_below = min(note.gap_below, lead)
+        is_above = lead < 0 if lead or other == seat else rank_of(table, other) < rank
+        note.gap_above = min(note.gap_above, -lead if is_above else NO_GAP)
+        note.gap_below = min(note.gap_below, NO_GAP if is_above or other == seat else lead)
 
 
 @inner
 def _spell(hand: Hand, text: Any) -> int:
-    end = 0
-    for suit in range(len(_SUITS)):
-        for kind in members(hand.held & _SUITS[suit]):
-            for copy in range(hand.counts[kind]):
-                text[end + copy] = _ONE + kind % RANKS
-            if has(hand.reds, kind):
-                text[end] = _ZERO
-            end += hand.counts[kind]
-        if hand.held & _SUITS[suit]:
-            text[end] = _SUIT_LETTERS[suit]
-            end += 1
+    """Writes too much and steps back, which is quicker than branches that go either way."""
+    end, last_suit = 0, -1
+    for kind in members(hand.held):
+        suit, rank = divmod(kind, RANKS)
+        end -= suit == last_suit  # over the letter
+        for copy in range(COPIES):
+            text[end + copy] = _ONE + rank
+        text[end] = _ZERO if has(hand.reds, kind) else _ONE + rank
+        end, last_suit = end + hand.counts[kind] + 1, suit
+        text[end - 1] = _SUIT_LETTERS[suit]
+    text[end] = text[end + 1] = 0
     return end
 
 

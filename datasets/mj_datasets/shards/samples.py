@@ -40,7 +40,7 @@ MAX_ARRAY_BYTES = 2**28
 _SUFFIX = ".npy.zst"
 _LARGE = ("features", "hidden", "outcomes")
 # A row mostly repeats the one before, so a small table of long matches finds all there is to find.
-_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=11)
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=9)
 _NPY_PREAMBLE = 10  # the magic string, the version, and two bytes for the header's length
 _DESCRIPTIONS = {dtype: npy.dtype_to_descr(dtype) for dtype in ARRAYS.values()}
 _rules_from_text, _rules_as_text = lru_cache(rules_from_text), lru_cache(rules_as_text)

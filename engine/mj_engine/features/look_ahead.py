@@ -119,7 +119,7 @@ def _try_discards(table: Table, seat: int, discards: int, unseen: Unseen, work: 
 @inner
 def least_shanten(hand: Hand, discards: int) -> tuple[int, int]:
     """After the best of these discards: in any form, and as four sets and a pair."""
-    if discards == hand.held and shanten(hand) > 0:
+    if discards == hand.held and shanten(hand) >= 0:
         return shanten(hand), regular_shanten(hand)
     best = best_regular = _FAR
     for kind in members(discards):

@@ -6,7 +6,7 @@ from mj_engine.compiling.bits import has, members, only_if, size
 from mj_engine.compiling.jit import Record, inner
 from mj_engine.hand.hand import Hand, melded_triplets
 from mj_engine.hand.shanten import orphans_shanten, pairs_shanten
-from mj_engine.hand.tiles import DRAGONS, KINDS, ORPHANS, RUN_STARTS, SEVENS, THREES
+from mj_engine.hand.tiles import DRAGONS, ORPHANS, RUN_STARTS, SEVENS, THREES
 from mj_engine.hand.yaku import (
     DOUBLE_YAKUMAN,
     YAKUMAN,
@@ -77,10 +77,11 @@ def _better(first: Value, second: Value) -> Value:
 def _concealed_runs(hand: Hand, pair: int, triplets: int) -> tuple[int, int]:
     """The runs that the other concealed tiles make, and how many pairs of them are equal."""
     runs = twins = begun_last = begun_before = 0
-    for kind in range(KINDS):
+    starts = RUN_STARTS & hand.held >> 1 & hand.held >> 2
+    for kind in members(hand.held):
         spare = hand.counts[kind] - (2 if kind == pair else 0) - (3 if has(triplets, kind) else 0)
         begun = spare - begun_last - begun_before
-        if begun < 0 or (begun and not has(RUN_STARTS, kind)):
+        if begun < 0 or (begun and not has(starts, kind)):
             return _NO_GROUPING, 0
         runs |= only_if(begun > 0, kind)
         twins += begun // 2

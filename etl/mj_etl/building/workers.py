@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mj_common.errors import MjError
-from mj_common.processes import child_processes, joined_ray, run_now
+from mj_common.processes import child_processes, joined_ray, keep_freed_memory, run_now
 from mj_datasets.indexing.notes import take_notes
 from mj_engine.drivers.replay import replay
 from mj_engine.drivers.warm_up import REPLAYING, expect_compilation
@@ -28,6 +28,7 @@ class Workers:
 @contextmanager
 def local_workers(count: int) -> Iterator[Workers]:
     if count == 1:
+        keep_freed_memory()
         yield _with_engine_compiled(Workers(run_now, backlog=0))
         return
     pool = child_processes(count)

@@ -1,5 +1,6 @@
 """mj-build-shards: replay the log store into shards for training, with an index for polars."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +65,8 @@ class BuildOptions(cli.DataOptions):
 
 
 def build_shards(options: BuildOptions) -> cli.Result:
+    # Before Arrow loads. Its own pool would give its pages back, and fault them in for each shard.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from mj_etl.building.build import complete_index
 
     storage = open_storage(options.shards or options.folder.shards)

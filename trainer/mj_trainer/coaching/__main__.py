@@ -38,11 +38,11 @@ def command(options: CoachingOptions) -> cli.Result:
 
     from mj_agent import load_model
     from mj_agent.model.checkpoint import weights_digest
-    from mj_agent.model.hardware import keep_freed_memory
     from mj_agent.model.starters import COACHES, STRONGEST, check_players
     from mj_agent.search.coach import check_player, load_coach, save_coach
     from mj_agent.search.hands.model import HandModel
     from mj_agent.search.searcher import Searcher
+    from mj_common.processes import keep_freed_memory
     from mj_datasets import Dataset
     from mj_trainer.coaching.estimates import fit, measure
     from mj_trainer.coaching.hands import learn_hands

@@ -64,7 +64,8 @@ class EvalOptions(cli.DataOptions):
 
 def command(options: EvalOptions) -> cli.Result:
     from mj_agent import load_model
-    from mj_agent.model.hardware import find_device, keep_freed_memory
+    from mj_agent.model.hardware import find_device
+    from mj_common.processes import keep_freed_memory
 
     keep_freed_memory()
     device = find_device(options.device)

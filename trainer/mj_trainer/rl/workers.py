@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from mj_agent.model.hardware import keep_freed_memory
 from mj_common.errors import MjError
 from mj_common.plugins import Portable, adopt_plugins, portable_plugins
-from mj_common.processes import child_processes, joined_ray, run_now
+from mj_common.processes import child_processes, joined_ray, keep_freed_memory, run_now
 from mj_trainer.run.method import Run
 
 

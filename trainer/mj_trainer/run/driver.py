@@ -10,11 +10,12 @@ from typing import Any
 import torch
 
 from mj_agent.model.checkpoint import describe
-from mj_agent.model.hardware import allow_tf32, keep_freed_memory
+from mj_agent.model.hardware import allow_tf32
 from mj_common import cli
 from mj_common.errors import MjError
 from mj_common.folder import DataFolder
 from mj_common.plugins import load_plugins
+from mj_common.processes import keep_freed_memory
 from mj_trainer.run.folder import State
 from mj_trainer.run.method import Halted, Run
 from mj_trainer.run.request import Request
