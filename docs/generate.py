@@ -21,8 +21,7 @@ from mj_agent.search import coach
 from mj_common import cli
 from mj_datasets.shards import manifest, samples
 from mj_datasets.store import logs as store
-from mj_engine import RULESETS, Choice, Ending, EventType, Rules
-from mj_engine.features.reference import reference as features
+from mj_engine import FEATURES, HIDDEN, RULESETS, Choice, Ending, EventType, Rules
 from mj_trainer.run import folder as runs
 
 DOCS = Path(__file__).parent
@@ -61,6 +60,24 @@ def storage() -> str:
         "Codes": _table(("Field", "Values"), [(name, _codes(c)) for name, c in codes.items()]),
     }
     return "\n".join(f"## {title}\n\n{table}" for title, table in tables.items())
+
+
+def features() -> str:
+    planes = len(FEATURES.plane_channels(FEATURES.names).strip)
+    scalars = len(FEATURES.scalar_channels(FEATURES.names).byte)
+    sections = [
+        f"## Sizes\n\nA packed row has {FEATURES.width} bytes, and its hidden labels "
+        f"{HIDDEN.width}.\nIt expands to 34 × {planes} plane channels and {scalars} scalar ones.\n"
+    ]
+    seats = {1: "", 3: "opponents", 4: "all"}
+    for title, declared in (
+        ("Planes", FEATURES.planes),
+        ("Scalars", FEATURES.scalars),
+        ("Hidden labels", [*HIDDEN.planes, *HIDDEN.scalars]),
+    ):
+        rows = ((f"`{f.name}`", seats[f.seats], f.maximum, f.meaning) for f in declared)
+        sections.append(f"## {title}\n\n" + _table(("Name", "Seats", "Most", "Meaning"), rows))
+    return "\n".join(sections)
 
 
 def rules() -> str:

@@ -1,7 +1,6 @@
 """Features against their declared meanings, and under the symmetries of the game."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from mj_datasets.loading.tensors import Augmenter, Tensors
 from mj_engine import FEATURES, HIDDEN, EventType, replay_game
 from mj_engine.drivers.position import Position, observe_positions
 from mj_engine.features.layout import Layout, Plane, Scalar
-from mj_engine.features.reference import reference
 from mj_engine.features.symmetry import SUIT_ORDERS, SYMMETRIES, kind_images
 from mj_engine.hand.tiles import FIRST_RED_FIVE, KIND_OF, format_tiles, parse_tiles
 from tests.engine.probes import shantens
@@ -129,8 +127,3 @@ def test_a_feature_that_no_byte_holds_is_refused(feature):
 def test_a_position_of_absurd_numbers_is_refused(facts):
     with pytest.raises(ValueError, match="is over"):
         observe_positions([Position(parse_tiles("123456789m12345p"), **facts)])
-
-
-def test_the_docs_list_the_declared_features():
-    page = Path(__file__).parents[2] / "docs" / "features.md"
-    assert page.read_text().endswith(reference()), "run `make docs`"

@@ -180,13 +180,14 @@ def advise(
     shares = np.exp(prediction.log_policy()).mean(0).tolist()
     policy = {move: share for move, share in zip(MOVES, shares, strict=True) if share}
     moves = [judge(situation, costs, move, policy.get(move)) for move in costs]
-    by_tile: dict[str, dict[str, Any]] = {}
+    cheapest: dict[str, Judgement] = {}  # of the moves that discard each kind
     for (choice, tile), move in zip(costs, moves, strict=True):
         if choice in DISCARDING:
-            by_tile.setdefault(
-                TILE_NAMES[KIND_OF[tile]], {"cost": move.cost, "margin": move.margin}
-            )
-    candidates.sort(key=lambda each: each.tile != next(iter(by_tile)))
+            cheapest.setdefault(TILE_NAMES[KIND_OF[tile]], move)
+    for at, each in enumerate(candidates):
+        if found := cheapest.get(each.tile):
+            candidates[at] = replace(each, cost=found.cost, margin=found.margin)
+    candidates.sort(key=lambda each: each.tile != next(iter(cheapest)))
     has_north = any(each.tile == TILE_NAMES[NORTH] for each in candidates)
     has_kita = known.players == 3 and has_north and Head.KAN in model.heads
     return Answer(
@@ -196,7 +197,7 @@ def advise(
         round=int(known.table["number"]),
         turn=asked.turn,
         can_win=bool((actions["legal_choices"] & (1 << Choice.WIN)).any()),
-        discards=[replace(each, **by_tile.get(each.tile, {})) for each in candidates],
+        discards=candidates,
         kita=policy.get((Choice.KAN, NORTH), 0.0) if has_kita else None,
         moves=moves,
         standings=situation.standings.advice,

@@ -28,7 +28,7 @@ class ExportOptions(cli.Options):
 
 
 def export(options: ExportOptions) -> cli.Result:
-    need_extra("onnx", "mj-export", "onnx", "onnxscript")
+    need_extra("onnx", "Exporting", "onnx", "onnxscript")
     out = expanded(options.out)
     file, card = out / FILE, out / CARD
     if not _is_free(card):

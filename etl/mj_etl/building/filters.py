@@ -12,6 +12,7 @@ import tyro
 from mj_common.cli import command_line, flag
 from mj_common.errors import UsageError
 from mj_common.tenhou_id import Room
+from mj_datasets.shards.manifest import filter_arguments
 from mj_engine.rules.ruleset import (
     RULESETS,
     Rules,
@@ -165,12 +166,7 @@ class Filters:
 
 def as_flags(filters: Mapping[str, Any]) -> str:
     """Filters as they would be typed."""
-    words = [
-        f"{flag(name)} {command_line(each)}"
-        for name, value in filters.items()
-        for each in (value if isinstance(value, list) else [value])
-    ]
-    return " ".join(words) or "no filters"
+    return command_line(*filter_arguments(filters)) or "no filters"
 
 
 def _day(game: "Game") -> str | None:
