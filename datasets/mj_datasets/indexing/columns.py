@@ -3,7 +3,6 @@
 They avoid `pyarrow.compute`, whose import would delay the start of every build.
 """
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-_COUNTERS = ("row", "event")
+_SLOWLY_CHANGING = ("wall", "row", "event")
 
 
 def known_where(is_known: NDArray[np.bool_], values: NDArray[Any]) -> pa.Array:
@@ -50,22 +49,23 @@ def parquet(table: pa.Table, nullable: Sequence[str] | None = None) -> bytes:
         fields = [field.with_nullable(field.name in nullable) for field in table.schema]
         table = pa.table(table.columns, schema=pa.schema(fields))
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    small = [each.name for each in table.schema if each.type == pa.int8() or each.name in _COUNTERS]
+    slow = [name for name in _SLOWLY_CHANGING if name in table.schema.names]
+    small = [each.name for each in table.schema if each.type == pa.int8() and each.name not in slow]
     flags = [field.name for field in table.schema if field.type == pa.bool_()]
-    sink = io.BytesIO()
+    sink = pa.BufferOutputStream()
     pq.write_table(
         table,
         sink,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[*coded, "waits.list.element", "yaku.list.element"],
-        column_encoding=dict.fromkeys(small, "DELTA_BINARY_PACKED") | dict.fromkeys(flags, "PLAIN"),
+        use_dictionary=[*coded, *small, "waits.list.element", "yaku.list.element"],
+        column_encoding=dict.fromkeys(slow, "DELTA_BINARY_PACKED") | dict.fromkeys(flags, "PLAIN"),
         write_batch_size=2**14,
         max_rows_per_page=2**20,
         write_statistics=[name for name in ("game_id", "split", "shard") if name in coded],
         store_schema=False,  # so that every tool reads names back as plain strings
     )
-    return sink.getvalue()
+    return sink.getvalue().to_pybytes()
 
 
 def offsets(lengths: NDArray[Any]) -> NDArray[np.int32]:
