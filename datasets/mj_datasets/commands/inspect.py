@@ -12,7 +12,6 @@ import tyro
 from mj_common import cli
 from mj_common.errors import MjError, UsageError
 from mj_common.files import expanded, write_page
-from mj_datasets.shards.manifest import filter_arguments
 
 if TYPE_CHECKING:
     from mj_datasets.inspecting.verify import Fault
@@ -97,6 +96,7 @@ def _summary(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
 
 
 def _verify(dataset: "Dataset", options: InspectOptions) -> dict[str, Any]:
+    from mj_datasets.inspecting.figures import filter_arguments
     from mj_datasets.inspecting.verify import verify
 
     manifest, faults = dataset.manifest, verify(dataset)

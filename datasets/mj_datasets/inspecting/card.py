@@ -14,7 +14,6 @@ from mj_common.cards import template
 from mj_datasets.inspecting import figures
 from mj_datasets.inspecting.figures import Counts, count_by, most_common
 from mj_datasets.shards.dataset import Dataset
-from mj_datasets.shards.manifest import filter_arguments
 from mj_engine.hand.tiles import KINDS, TILE_NAMES
 
 TURNS = range(1, 19)
@@ -70,7 +69,7 @@ def render_card(name: str, dataset: Dataset) -> str:
     return template(__package__, "templates/card.html").render(
         name=name,
         summary=summary,
-        filters=filter_arguments(summary["filters"]),
+        filters=figures.filter_arguments(summary["filters"]),
         sections={title: [c for c in charts if c.largest] for title, charts in sections.items()},
         players=most_common(counts["players"])[:LISTED],
         player_count=len(counts["players"]),

@@ -115,3 +115,12 @@ def most_common(counts: Counter[Any]) -> list[tuple[Any, int]]:
 
 def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
+
+
+def filter_arguments(filters: dict[str, Any]) -> list[str]:
+    """A manifest's filters as mj-build-shards takes them. The `=` keeps "-name-" a value."""
+    return [
+        f"{cli.flag(name)}={each}"
+        for name, value in filters.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rich.filesize import decimal
 
 from mj_common import cli
-from mj_datasets.shards.manifest import filter_arguments
+from mj_datasets.inspecting.figures import filter_arguments
 from mj_engine.features.layout import Layout
 from mj_engine.hand.tiles import KINDS, RANKS, TILE_NAMES, format_tiles, parse_tiles
 from mj_engine.rules.game import PLACES

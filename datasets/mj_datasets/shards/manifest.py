@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from mj_common import cli
 from mj_common.checksums import is_intact, sealed
 from mj_common.errors import MjError, UsageError
 from mj_common.files import write_bytes
@@ -187,12 +186,3 @@ class Manifest:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.from_bytes(path.read_bytes(), path)
-
-
-def filter_arguments(filters: Mapping[str, Any]) -> list[str]:
-    """A manifest's filters as mj-build-shards takes them. The `=` keeps "-name-" a value."""
-    return [
-        f"{cli.flag(name)}={each}"
-        for name, value in filters.items()
-        for each in (value if isinstance(value, list) else [value])
-    ]

@@ -12,7 +12,6 @@ import tyro
 from mj_common.cli import command_line, flag
 from mj_common.errors import UsageError
 from mj_common.tenhou_id import Room
-from mj_datasets.shards.manifest import filter_arguments
 from mj_engine.rules.ruleset import (
     RULESETS,
     Rules,
@@ -166,7 +165,12 @@ class Filters:
 
 def as_flags(filters: Mapping[str, Any]) -> str:
     """Filters as they would be typed."""
-    return command_line(*filter_arguments(filters)) or "no filters"
+    words = [
+        f"{flag(name)} {command_line(each)}"
+        for name, value in filters.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    return " ".join(words) or "no filters"
 
 
 def _day(game: "Game") -> str | None:
