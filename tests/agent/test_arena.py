@@ -9,7 +9,7 @@ from mj_agent import Questions, load_player, play_match, save_model
 from mj_agent.arena.interval import is_clear, mean_interval
 from mj_agent.arena.match import Match
 from mj_agent.commands.arena import main
-from mj_common.student import student_quantile
+from mj_common.intervals import student_quantile
 from mj_engine import Simulator
 from mj_etl.formats import recognise, replay_log
 from tests.agent.matches import BRIEF, BRIEFLY, FOUR_DEALS

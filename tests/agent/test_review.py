@@ -14,7 +14,7 @@ from benchmarks import costs
 from mj_agent import load_model, load_player, play_match
 from mj_agent.model.starters import STARTERS
 from mj_agent.review.folder import ReviewFolder
-from mj_agent.review.overview import mean_of
+from mj_agent.review.overview import _rates, mean_of
 from mj_agent.review.reviewer import Reviewer
 from mj_agent.review.source import MAX_GAMES, Subject
 from mj_agent.search.effort import Effort
@@ -309,6 +309,13 @@ def test_the_index_gives_an_hour_only_if_the_log_has_one(review, game, start_tim
     log = b"\n".join([json.dumps(json.loads(first) | {"majsoul": head}).encode(), *rest])
     review(log, "--seat", 0, "--out", "new/")
     assert f">{shown}<" in Path("new/index.html").read_text()
+
+
+def test_what_never_varied_in_a_few_games_gets_no_exact_interval():
+    found = _rates([{"players": 4, "rank": 1, "play": {"rounds": 10, "win": 3}}] * 2, 4)
+    share, interval, _ = found["rates"]["riichi"]
+    assert share == 0 and interval == pytest.approx([0, 0.161], abs=0.001)
+    assert found["rank"] == (1, None)
 
 
 def test_somebodys_own_index_is_left_alone(review, tmp_path):

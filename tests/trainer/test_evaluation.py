@@ -179,6 +179,12 @@ def test_figures_for_yes_or_no():
     assert report["ci95"] is None
 
 
+def test_a_few_games_without_a_miss_leave_doubt():
+    rows = np.array([1, 3])
+    assert interval_over_games(rows, rows) == pytest.approx([0.342, 1], abs=0.001)
+    assert interval_over_games(rows, 0 * rows) == pytest.approx([0, 0.658], abs=0.001)
+
+
 def test_intervals_cover_the_truth_when_a_games_rows_go_together():
     random = np.random.default_rng(0)
     rows = random.integers(200, 600, (1000, 100))

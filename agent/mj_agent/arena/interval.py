@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mj_common.student import student_quantile
+from mj_common.intervals import student_quantile
 
 _ODDS = 2 / 0.05  # each end of an interval may be wrong once in 40
 _BETS = 0.8 / 2 ** np.arange(9)  # each is sharpest at four times the samples of the one before

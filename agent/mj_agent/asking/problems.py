@@ -1,6 +1,5 @@
 """A set of "what would you discard" problems, and a model's score on it."""
 
-import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +11,9 @@ from mj_agent.asking.question import Question, read_question
 from mj_agent.asking.sheet import read_rows
 from mj_agent.model.model import Model
 from mj_common import cli
+from mj_common.intervals import wilson_interval
 from mj_engine.hand.tiles import KIND_OF, TILE_NAMES, dora_of, format_tiles
 from mj_engine.rules.ruleset import usual_rules
-
-_Z95 = 1.96
 
 
 class Problem(NamedTuple):
@@ -89,9 +87,3 @@ def score_problems(problems: list[Problem], model: Model) -> dict[str, Any]:
     n, right = len(problems), len(problems) - len(misses)
     shares = {"top1": right / n, "ci95": wilson_interval(right, n), "top3": in_top_three / n}
     return {"n": n, **shares, "misses": misses}
-
-
-def wilson_interval(right: int, n: int) -> list[float]:
-    middle = (right + _Z95**2 / 2) / (n + _Z95**2)
-    margin = _Z95 * math.sqrt(right * (n - right) / n + _Z95**2 / 4) / (n + _Z95**2)
-    return [max(middle - margin, 0), min(middle + margin, 1)]

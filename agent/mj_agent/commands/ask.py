@@ -197,10 +197,11 @@ def _print(answer: "Answer") -> None:
     cli.say(msg("{hand}   dora {dora}   {round}, {seat}, turn {turn}", turn=answer.turn, **slots))
     if answer.offered:
         cli.say()
-        widths = -16, -_BAR - 7, 5
-        _row(widths, msg("{tile} is offered", tile=answer.offered), msg("policy"), msg("cost"))
+        widths, offered = (-16, -_BAR - 7, 5, 5), msg("{tile} is offered", tile=answer.offered)
+        _row(widths, offered, msg("policy"), msg("cost"), "±")
         for move in answer.moves:
-            _row(widths, _words(move), _bar(move.chance or 0), f"{move.cost:.3f}")
+            costs = f"{move.cost:.3f}", f"{move.margin:.3f}"
+            _row(widths, _words(move), _bar(move.chance or 0), *costs)
     else:
         _print_discards(answer)
     _print_costs(answer)

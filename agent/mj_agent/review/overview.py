@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from mj_agent.players.phoenix import PHOENIX_LEAKS, PHOENIX_RATES
 from mj_agent.review.page import Summary
 from mj_agent.review.practice import mixed
+from mj_common.intervals import student_quantile, wilson_interval
 from mj_common.language import msg, sentences
-from mj_common.student import student_quantile
 
 LEAKS = {
     "efficiency": msg("The choice among discards that are about as safe: shape, speed and value."),
@@ -145,6 +145,8 @@ def _rates(games: Sequence[Summary], players: int) -> dict[str, Any]:
     counts: Counter[str] = sum((Counter(game["play"]) for game in games), Counter())
     rounds, rates = counts["rounds"], {}
     for name, theirs in PHOENIX_RATES[players].items() if rounds else ():
-        rates[name] = mean_of([1] * counts[name] + [0] * (rounds - counts[name])), theirs
+        rates[name] = counts[name] / rounds, wilson_interval(counts[name], rounds), theirs
     ranks = [game["rank"] for game in games if game["rank"]]
-    return {"rounds": rounds, "rates": rates, "rank": mean_of(ranks) if ranks else None}
+    # Games that all ended in one place say nothing of how much the place varies.
+    rank = mean_of(ranks if len(set(ranks)) > 1 else ranks[:1]) if ranks else None
+    return {"rounds": rounds, "rates": rates, "rank": rank}

@@ -17,13 +17,14 @@ from mj_agent.search.choosing import ROUNDS, Belief, choose
 from mj_agent.search.decision import WIN, Decision
 from mj_agent.search.estimate import HARMS
 from mj_agent.search.measuring import Measurer, Playouts, Trial
+from mj_common.intervals import Z95
 
 LEAST_MISTAKE = 0.005
 """In places. Playouts must show that a mistake costs at least this."""
 FEWEST_PLAYOUTS = 16
 """Fewer show nothing, since their mean is far from normal."""
 
-_Z95, _FALSE_ALARMS = 1.96, 0.05  # in a game, or among the moves of a question
+_FALSE_ALARMS = 0.05  # in a game, or among the moves of a question
 _CHOOSING, _TESTING, _MEASURING = 0.2, 0.6, 0.2  # shares of a review's playouts
 _TEST, _MEASURE = ROUNDS, ROUNDS + 1
 _EVENLY = 0.3  # the share of a test that is spread evenly, so that the sum of all has little noise
@@ -164,14 +165,14 @@ def _costs(
         guess = max(decision.guesses[at] - decision.guesses[best], 0)
         doubt = math.hypot(*decision.doubts[[at, best]], guess * HARMS.std())
         opinion = float(decision.chances[at]), at == 0
-        cost = Cost(float(guess), _Z95 * doubt, *opinion)
+        cost = Cost(float(guess), Z95 * doubt, *opinion)
         if at in playouts:
             own, rival = playouts[at], playouts[best][: len(playouts[at])]
             mean, error = measurer.difference(own, rival, decision.worth)
             least = mean - np.broadcast_to(sureness, len(decision.moves))[at] * error
             points = float(rival["points"].mean() - own["points"].mean())
             is_mistake = bool(least >= LEAST_MISTAKE)
-            cost = Cost(mean, _Z95 * error, *opinion, points, len(own), is_mistake, _rates(own))
+            cost = Cost(mean, Z95 * error, *opinion, points, len(own), is_mistake, _rates(own))
         if move == WIN and decision.final_places is not None:
             cost = cost._replace(final_place=float(decision.final_places @ np.arange(1, 5)))
         costs[move] = cost._replace(places=0, margin=0) if at == best else cost

@@ -94,7 +94,7 @@ def _accuracy(report: Report) -> Table:
 
 
 def _yes_no(report: Report) -> Table:
-    table = cli.table("yes or no", "said yes", "majority baseline", "precision", "recall")
+    table = cli.table("yes or no", "truly yes", "majority baseline", "precision", "recall")
     for name, scores in report.items():
         if "baseline" in scores:
             keys = ("rate", "baseline", "precision", "recall")

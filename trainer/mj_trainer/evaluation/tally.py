@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mj_common.intervals import Z95, wilson_interval
+
 BINS = 10
-_Z95 = 1.96
 _LEAST_PROBABILITY = 1e-7
 
 Array = NDArray[Any]
@@ -123,5 +124,7 @@ def interval_over_games(
     if (games := len(rows)) < 2:
         return None
     share = right.sum() / rows.sum()
+    if share in (least, most):  # no game differs from another, which with few of them is chance
+        return wilson_interval(int(share) * games, games)
     error = math.sqrt(((right - share * rows) ** 2).sum() * games / (games - 1)) / rows.sum()
-    return [max(share - _Z95 * error, least), min(share + _Z95 * error, most)]
+    return [max(share - Z95 * error, least), min(share + Z95 * error, most)]

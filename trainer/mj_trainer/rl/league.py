@@ -98,7 +98,7 @@ class League:
         verdict, even = Verdict.of(ranks, self.players), even_rank(self.players)
         seeds = seeds_to_tell(ranks, max(abs(even - verdict.mean_rank), _LEAST_GAIN))
         result = {"step": favourite.version, "confirmed": verdict.high < even, **asdict(verdict)}
-        return result | {"games_to_tell": math.ceil(self.players * seeds / 1000) * 1000}
+        return result | {"games_to_tell": max(math.ceil(self.players * seeds / 1000), 4) * 1000}
 
     def save(self, run: Path) -> dict[str, Any]:
         """Write the pool. The result goes into the run's state."""

@@ -205,7 +205,7 @@ class SelfPlay(Run):
 
     def report(self) -> dict[str, Any]:
         folder, record, best = self.folder, self.record, self.record["best"]
-        games = max(best.get("games_to_tell", 0), 4000)
+        games = best.get("games_to_tell", 40_000)
         is_latest = best["step"] == record["steps"]
         subject = "The model" if is_latest else f"The model of step {best['step']:,}"
         sentence = in_a_sentence(subject, best, self._rules.players)
