@@ -161,9 +161,10 @@ def _note_standing(table: Table, seat: int, note: Record) -> None:
     note.gap_above = note.gap_below = NO_GAP
     for other in range(table.players):
         lead = table.scores[seat] - table.scores[other]
-        is_above = lead < 0 if lead or other == seat else rank_of(table, other) < rank
-        note.gap_above = min(note.gap_above, -lead if is_above else NO_GAP)
-        note.gap_below = min(note.gap_below, NO_GAP if is_above or other == seat else lead)
+        if lead < 0 or (lead == 0 and rank_of(table, other) < rank):
+            note.gap_above = min(note.gap_above, -lead)
+        elif other != seat:
+            note.gap_below = min(note.gap_below, lead)
 
 
 @inner
