@@ -15,6 +15,7 @@ import tyro
 from mj_agent import load_model
 from mj_agent.asking.filling import USUAL_TURN, fill
 from mj_agent.asking.question import read_question
+from mj_common.intervals import Z95
 from mj_datasets import Index
 from mj_engine import TILE_NAMES
 from mj_engine.drivers.position import observe_positions
@@ -62,7 +63,7 @@ def main(shards: str, /, model: str = "starter", split: str = "val", positions: 
             probabilities[way].append((policy.argmax() == made, -np.log(max(policy[made], 1e-7))))
     for way, scores in probabilities.items():
         top1, loss = np.mean(scores, axis=0)
-        margin = 1.96 * np.sqrt(top1 * (1 - top1) / len(scores))
+        margin = Z95 * np.sqrt(top1 * (1 - top1) / len(scores))
         print(f"{way:<40} {top1:.1%} ± {margin:.1%} of {len(scores):,}, log loss {loss:.3f}")
 
 

@@ -25,6 +25,7 @@ from mj_agent.search.playouts import play_out
 from mj_agent.search.searcher import Searcher, load_searcher
 from mj_agent.search.sight import answer_of
 from mj_agent.search.worth import PLACE, worth_of
+from mj_common.intervals import Z95
 from mj_common.processes import keep_freed_memory
 from mj_engine import Game, replay_game
 from mj_engine.drivers.simulator.tables import position_after
@@ -100,7 +101,7 @@ def report(games: Sequence[dict[str, Any]]) -> None:
             by_game = np.bincount(numbers.astype(int), real - real.mean())
             print(
                 f"| {band} | {len(rows)} | {len(rows) / len(games):.2f} | {charged.mean():.3f} "
-                f"| {real.mean():.3f} ± {1.96 * np.linalg.norm(by_game) / len(rows):.3f} |"
+                f"| {real.mean():.3f} ± {Z95 * np.linalg.norm(by_game) / len(rows):.3f} |"
             )
 
 

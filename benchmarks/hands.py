@@ -16,6 +16,7 @@ from mj_agent.model.starters import COACHES
 from mj_agent.search.coach import load_coach
 from mj_agent.search.hands.dealing import Dealer
 from mj_agent.search.sight import Sight
+from mj_common.intervals import Z95
 from mj_datasets.store.logs import Log
 from mj_engine import Game, replay_game
 from mj_engine.drivers.simulator.referee import MATCH
@@ -95,7 +96,7 @@ def main(
                 if len(own := rows if at < 0 else rows[band == at]):
                     numbers, dealt, real, _ = own.T
                     by_game = np.bincount(numbers.astype(int), real - real.mean())
-                    margin = 1.96 * np.linalg.norm(by_game) / len(own)
+                    margin = Z95 * np.linalg.norm(by_game) / len(own)
                     words = "any" if at < 0 else f"{edges[at]} to {edges[at + 1]}"
                     print(
                         f"| {name} | {who} | {words} | {len(own):,} | {dealt.mean():.4f} "

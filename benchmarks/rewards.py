@@ -11,6 +11,7 @@ import tyro
 from mj_agent import load_model
 from mj_agent.model.checkpoint import Snapshot
 from mj_agent.model.policy import placements
+from mj_common.intervals import Z95
 from mj_engine.rules.events import SEATS, seat_order
 from mj_engine.rules.ruleset import usual_rules
 from mj_trainer.rl.actor import Actor, ActorPlan, Role
@@ -58,7 +59,7 @@ def report(model, judges: dict[str, Judge], ends: list[dict[str, torch.Tensor]])
     errors = {n: (final[last] - w[0]).square().mean(1) * counts for n, w in worths.items()}
     for name, (before, after) in worths.items():
         gains = torch.zeros(TABLES).index_add(0, table, next(iter(errors.values())) - errors[name])
-        gain, margin = gains.sum() / counts.sum(), 1.96 * gains.std() * TABLES**0.5 / counts.sum()
+        gain, margin = gains.sum() / counts.sum(), Z95 * gains.std() * TABLES**0.5 / counts.sum()
         low, middle, high = ((gain + way * margin).clamp(min=0).sqrt() for way in (-1, 0, 1))
         spread = (after - before)[counts, : model.players].std()
         print(f"  {name:<28}{spread:8,.0f}{middle:8,.0f} ({low:,.0f} to {high:,.0f})")

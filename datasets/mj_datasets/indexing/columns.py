@@ -61,7 +61,7 @@ def parquet(table: pa.Table, nullable: Sequence[str] | None = None) -> bytes:
         use_dictionary=[*coded, *small, "waits.list.element", "yaku.list.element"],
         column_encoding=dict.fromkeys(slow, "DELTA_BINARY_PACKED") | dict.fromkeys(flags, "PLAIN"),
         write_batch_size=2**14,
-        max_rows_per_page=2**20,
+        max_rows_per_page=2**20,  # fewer pages are quicker to write
         write_statistics=[name for name in ("game_id", "split", "shard") if name in coded],
         store_schema=False,  # so that every tool reads names back as plain strings
     )

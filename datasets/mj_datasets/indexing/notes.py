@@ -179,7 +179,7 @@ def _spell(hand: Hand, text: Any) -> int:
         text[end] = _ZERO if has(hand.reds, kind) else _ONE + rank
         end, last_suit = end + hand.counts[kind] + 1, suit
         text[end - 1] = _SUIT_LETTERS[suit]
-    text[end] = text[end + 1] = 0
+    text[end] = text[end + 1] = 0  # over spare digits, for which the field has two more bytes
     return end
 
 

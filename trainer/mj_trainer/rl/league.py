@@ -16,6 +16,7 @@ from mj_common import cli
 from mj_common.errors import MjError
 
 _LEAST_GAIN = 0.01  # in places; a smaller one is not worth the games that would show it
+_LEAST_GAMES = 4000  # to suggest for a match
 
 Trial = Callable[[Snapshot, Snapshot, int], NDArray[Any]]
 """Plays a challenger against an opponent for at most so many games, and gives each seed's rank."""
@@ -98,7 +99,8 @@ class League:
         verdict, even = Verdict.of(ranks, self.players), even_rank(self.players)
         seeds = seeds_to_tell(ranks, max(abs(even - verdict.mean_rank), _LEAST_GAIN))
         result = {"step": favourite.version, "confirmed": verdict.high < even, **asdict(verdict)}
-        return result | {"games_to_tell": max(math.ceil(self.players * seeds / 1000), 4) * 1000}
+        needed = math.ceil(self.players * seeds / 1000) * 1000
+        return result | {"games_to_tell": max(needed, _LEAST_GAMES)}
 
     def save(self, run: Path) -> dict[str, Any]:
         """Write the pool. The result goes into the run's state."""
@@ -143,6 +145,11 @@ def _file(run: Path, step: int) -> Path:
     return run / "pool" / f"step-{step:08}.safetensors"
 
 
+def games_to_tell(best: dict[str, Any]) -> int:
+    """Not every stored run has the figure."""
+    return int(best.get("games_to_tell", 40_000))
+
+
 def in_a_sentence(subject: str, best: dict[str, Any], players: int = 4) -> str:
     """What `name_best` found."""
     gain, least, most = (even_rank(players) - best[name] for name in ("mean_rank", "high", "low"))
@@ -156,5 +163,5 @@ def in_a_sentence(subject: str, best: dict[str, Any], players: int = 4) -> str:
         return f"{subject} is weaker than its start, which stays the best: {figures}."
     return (
         f"{subject} shows no measurable gain, at {figures}; about "
-        f"{best.get('games_to_tell', 40_000):,} games in mj-arena would tell."
+        f"{games_to_tell(best):,} games in mj-arena would tell."
     )

@@ -24,7 +24,7 @@ from mj_trainer.rl.actor_group import ActorGroup
 from mj_trainer.rl.cloning import Cloning
 from mj_trainer.rl.controls import HEADS, EntropyControl, ReturnScale, entropy_target
 from mj_trainer.rl.experience import Rollout
-from mj_trainer.rl.league import League, in_a_sentence
+from mj_trainer.rl.league import League, games_to_tell, in_a_sentence
 from mj_trainer.rl.learner import Learner
 from mj_trainer.rl.settings import RlSettings
 from mj_trainer.rl.start import first_model
@@ -205,7 +205,7 @@ class SelfPlay(Run):
 
     def report(self) -> dict[str, Any]:
         folder, record, best = self.folder, self.record, self.record["best"]
-        games = best.get("games_to_tell", 40_000)
+        games = games_to_tell(best)
         is_latest = best["step"] == record["steps"]
         subject = "The model" if is_latest else f"The model of step {best['step']:,}"
         sentence = in_a_sentence(subject, best, self._rules.players)
